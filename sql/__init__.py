@@ -1,0 +1,22 @@
+"""The SQL that recallwatch ships: pull queries and the store's migrations."""
+
+from importlib.resources import files
+
+
+def statement(name: str, **parts: object) -> str:
+    """The text of `<name>.sql` with its `{parts}` filled in. Parts are SQL: quote users' text first."""
+    return files(__name__).joinpath(f"{name}.sql").read_text(encoding="utf-8").format(**parts)
+
+
+def migrations() -> dict[int, str]:
+    """Each migration's SQL by its number, in order."""
+    found = files(__name__).joinpath("migrations").iterdir()
+    return dict(sorted((int(file.name.split("_")[0]), file.read_text(encoding="utf-8")) for file in found))
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"

@@ -1,0 +1,1 @@
+"""Monitor classification models in production."""

@@ -1,0 +1,42 @@
+"""The `recallwatch` command. Commands import their libraries when called, so that starting is quick."""
+
+import logging
+import sys
+
+import typer
+
+from recallwatch.cli import alerting, decisions, onboarding, operations, reporting, running
+from recallwatch.errors import RecallwatchError
+
+app = typer.Typer(
+    help="Monitor classification models in production, and page when recall or calibration drifts.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # these would print local variables, which may hold secrets
+)
+for group in (onboarding, running, alerting, operations, reporting, decisions):
+    app.add_typer(group.commands)
+
+
+class _StderrHandler(logging.Handler):
+    """Looks up stderr for each record, since a progress bar swaps it while it shows."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr)
+
+
+_HANDLER = _StderrHandler()
+
+
+def main(arguments: list[str] | None = None) -> None:
+    logger = logging.getLogger("recallwatch")
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    logger.addHandler(_HANDLER)
+    try:
+        app(arguments, prog_name="recallwatch")
+    except RecallwatchError as error:
+        from recallwatch.cli.output import print_text
+
+        print_text(f"Error: {error}", "red", stderr=True)
+        sys.exit(error.exit_status)

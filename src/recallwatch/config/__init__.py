@@ -1,0 +1,6 @@
+"""The configuration file, as validated models."""
+
+from recallwatch.config.load import Config, load_config
+from recallwatch.config.monitor import VERSION_SEGMENT, Monitor
+
+__all__ = ["VERSION_SEGMENT", "Config", "Monitor", "load_config"]

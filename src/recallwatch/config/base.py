@@ -1,0 +1,54 @@
+"""What every section of the configuration shares."""
+
+from pathlib import Path
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo, model_validator
+
+from recallwatch.errors import suggestion
+
+
+class Section(BaseModel):
+    # Inputs stay out of errors because they may be secrets.
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given if isinstance(given, dict) else ():
+            if key not in known:
+                raise ValueError(f"unknown key {key!r}.{suggestion(key, known)} Known keys: {', '.join(known)}")
+        return given
+
+
+def _beside_configuration(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path.cwd())
+    return folder / path.expanduser()
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        hint = suggestion(name, available_timezones())
+        raise ValueError(f"unknown time zone {name!r}.{hint} Use an IANA name such as 'Europe/Berlin'") from None
+    return name
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else value
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+RelativePath = Annotated[Path, AfterValidator(_beside_configuration)]
+Zone = Annotated[str, AfterValidator(_known_zone)]
+# A value from the data (a class, a version), which TOML lets people write as a number or a boolean too.
+Value = Annotated[str, BeforeValidator(_as_text)]
+Columns = Annotated[tuple[str, ...], BeforeValidator(as_list)]

@@ -1,0 +1,93 @@
+"""Reading recallwatch.toml."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import ByteSize, Field, ValidationError, field_validator, model_validator
+
+from recallwatch.config.base import RelativePath
+from recallwatch.config.monitor import Monitor
+from recallwatch.config.operations import OperationSettings
+from recallwatch.errors import InputError, listing, suggestion
+
+DEFAULT_MEMORY = 2 * 10**9
+LEAST_MEMORY = 10**9
+
+
+class Config(OperationSettings):
+    store: RelativePath = Field(Path("monitoring.duckdb"), validate_default=True)
+    memory: ByteSize = ByteSize(DEFAULT_MEMORY)
+    monitors: Annotated[dict[str, Monitor], Field(min_length=1)]
+
+    @field_validator("monitors", mode="before")
+    @classmethod
+    def _name_monitors(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {name: keys | {"name": name} if isinstance(keys, dict) else keys for name, keys in given.items()}
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        if self.memory < LEAST_MEMORY:
+            raise ValueError('memory is less than the libraries alone need. Set it to "1GB" or more')
+        for monitor in self.monitors.values():
+            for name in set(monitor.channels or ()) - set(self.channels):
+                raise ValueError(
+                    f"monitors.{monitor.name}.channels names {name!r}, but there is no [channels.{name}]."
+                    f"{suggestion(name, self.channels)} Channels: {listing(self.channels)}"
+                )
+        return self
+
+
+def load_config(path: str | Path, store: str | Path | None = None, monitors: Sequence[str] | None = None) -> Config:
+    """The configuration at `path`, with `store` in place of its own and only the named monitors."""
+    path = Path(path).absolute()
+    try:
+        config = Config.model_validate(_read_toml(path), context={"folder": path.parent})
+    except ValidationError as error:
+        raise InputError(f"{path}: {describe(error)}") from None
+    if store is not None:
+        config = config.model_copy(update={"store": Path(store).absolute()})
+    for monitor in config.monitors.values():
+        if monitor.database and monitor.database.resolve() == config.store.resolve():
+            raise InputError(
+                f"The store and the database of monitor {monitor.name!r} are both {config.store}. "
+                "Sources are never written to: give the store a file of its own."
+            )
+    for name in set(monitors or ()) - set(config.monitors):
+        raise InputError(
+            f"{path} has no monitor {name!r}.{suggestion(name, config.monitors)} It has {listing(config.monitors)}."
+        )
+    chosen = {name: monitor for name, monitor in config.monitors.items() if not monitors or name in monitors}
+    return config.model_copy(update={"monitors": chosen})
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        raise InputError(
+            f"There is no configuration at {path}. Pass --config PATH, or write one with `recallwatch init SOURCE`."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Pass --config with a readable TOML file.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+
+
+def describe(error: ValidationError) -> str:
+    """Each wrong setting, with what was found there unless that could be a secret."""
+    lines = []
+    for found in error.errors(include_url=False):
+        place = ".".join(str(part) for part in found["loc"])
+        message = found["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list")
+        if found["type"] == "missing":
+            message = "this setting is required. Add it"
+        elif found["type"] != "value_error" and place.startswith("monitors.") and not isinstance(found["input"], dict):
+            message += f", but it is {found['input']!r}"
+        lines.append(f"{place}: {message}." if place else f"{message}.")
+    return "\n".join(lines)

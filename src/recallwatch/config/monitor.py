@@ -1,0 +1,78 @@
+"""One monitored model."""
+
+from datetime import date
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, NonNegativeInt, model_validator
+
+from recallwatch.config.alerting import AlertingSettings
+from recallwatch.config.base import Columns, RelativePath, Section, Value, Zone, as_list
+from recallwatch.config.decisions import DecisionSettings
+from recallwatch.config.detection import DetectionSettings
+from recallwatch.config.sources import Labels, Predictions
+
+MAX_WINDOW_DAYS = 366
+VERSION_SEGMENT = "model_version"
+
+
+class DatedThreshold(Section):
+    value: FiniteFloat
+    since: date = Field(date.min, alias="from")
+
+
+def _as_dated(given: Any) -> Any:
+    return given if isinstance(given, list | tuple) else [{"value": given}]
+
+
+def _in_date_order(thresholds: tuple[DatedThreshold, ...]) -> tuple[DatedThreshold, ...]:
+    if len({threshold.since for threshold in thresholds}) < len(thresholds):
+        raise ValueError("two thresholds start on the same day. Give each after the first its own `from`")
+    return tuple(sorted(thresholds, key=lambda threshold: threshold.since))
+
+
+def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(dict.fromkeys(values))
+
+
+WindowDays = Annotated[int, Field(ge=1, le=MAX_WINDOW_DAYS)]
+
+
+class Monitor(AlertingSettings, DecisionSettings, DetectionSettings):
+    name: str
+    database: RelativePath | None = None
+    timezone: Zone = "UTC"
+    threshold: Annotated[tuple[DatedThreshold, ...], BeforeValidator(_as_dated), AfterValidator(_in_date_order)] = ()
+    lag_days: NonNegativeInt = 1
+    start: date | None = None
+    segments: Annotated[Columns, AfterValidator(_distinct)] = ()
+    windows: Annotated[tuple[WindowDays, ...], Field(min_length=1), AfterValidator(_distinct)] = (1, 7, 28)
+    classes: Annotated[tuple[Value, ...], Field(min_length=1), AfterValidator(_distinct)] | None = None
+    live_version: Annotated[tuple[Value, ...], BeforeValidator(as_list)] = ()
+    channels: tuple[str, ...] | None = None
+    suite: RelativePath | None = None
+    predictions: Predictions = Field(default_factory=Predictions)
+    labels: Labels = Field(default_factory=Labels)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for side, source in (("predictions", self.predictions), ("labels", self.labels)):
+            if self.database is None and source.file is None:
+                raise ValueError(f"{side} have no place to come from. Set database (a DuckDB file), or {side}.file")
+        scores = self.predictions.scores
+        if scores and self.classes and set(scores) != set(self.classes):
+            raise ValueError("classes and predictions.scores name different classes. Remove classes")
+        if self.declared_classes and self.labels.missing == "negative" and self.labels.negative is None:
+            raise ValueError('missing = "negative" with several classes needs labels.negative: the class of no label')
+        if self.predictions.score_type == "probability" and any(not 0 <= t.value <= 1 for t in self.threshold):
+            raise ValueError("threshold is outside 0 to 1, but scores are probabilities. Fix it, or set score_type")
+        return self
+
+    @property
+    def declared_classes(self) -> tuple[str, ...]:
+        """A multiclass monitor's classes in the order declared; nothing for a binary one."""
+        return tuple(self.predictions.scores or self.classes or self.labels.outcomes or ())
+
+    def threshold_on(self, day: date) -> float:
+        """The threshold in force on a day, in the score column's units. The default is even odds."""
+        default = 0.0 if self.predictions.score_type == "logit" else 0.5
+        return next((dated.value for dated in reversed(self.threshold) if dated.since <= day), default)

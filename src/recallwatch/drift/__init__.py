@@ -1,0 +1,1 @@
+"""Statistical tests of recent days against the reference."""

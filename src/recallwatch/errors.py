@@ -1,0 +1,28 @@
+"""Errors that are shown to the user as one message, with no traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class RecallwatchError(Exception):
+    """The work failed. The message names the cause and the cure."""
+
+    exit_status = 1
+
+
+class InputError(RecallwatchError):
+    """The command line, the configuration or the input's shape is wrong, so a retry cannot help."""
+
+    exit_status = 2
+
+
+def listing(values: Iterable[object], most: int = 12) -> str:
+    shown = [repr(value) for value in values]
+    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more or "none"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence offering the nearest known name, with a leading space, or nothing."""
+    nearest = get_close_matches(name, list(known), n=1, cutoff=0.5)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""

@@ -1,0 +1,1 @@
+"""Reading predictions and labels from DuckDB databases and files."""

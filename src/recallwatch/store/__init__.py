@@ -1,0 +1,1 @@
+"""The DuckDB file that holds tallies, monitoring tables and alerts."""

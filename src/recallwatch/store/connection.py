@@ -1,0 +1,95 @@
+"""An open store: frames in and out, and the format check."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from recallwatch.errors import InputError
+from recallwatch.sql import identifier, literal, migrations
+
+
+def connect(memory: int = 256 * 10**6) -> duckdb.DuckDBPyConnection:
+    """A DuckDB instance of our own, to attach files to: nothing is shared with the caller's connections."""
+    settings: dict[str, Any] = {"autoinstall_known_extensions": False, "TimeZone": "UTC", "memory_limit": f"{memory}B"}
+    connection = duckdb.connect(config=settings)
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+class Store:
+    """Public views are in the main schema, and the tables behind them in `internal`."""
+
+    def __init__(self, path: Path, *, read_only: bool) -> None:
+        self.path = path
+        self.connection = connect()
+        options = "READ_ONLY" if read_only else "STORAGE_VERSION 'v1.0.0'"
+        try:
+            self.connection.execute(f"ATTACH {literal(path)} AS store (TYPE duckdb, {options}); USE store")
+        except duckdb.Error:
+            self.connection.close()
+            raise
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def frame(self, sql: str, *parameters: object) -> pl.DataFrame:
+        return self.connection.sql(sql, params=list(parameters)).pl()
+
+    def rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
+        return self.connection.execute(sql, list(parameters)).fetchall()
+
+    def execute(self, sql: str, *parameters: object) -> None:
+        self.rows(sql, *parameters)
+
+    def insert(self, table: str, frame: pl.DataFrame, **constants: object) -> None:
+        """Append to `internal.<table>` by column name, with the same `constants` in every row."""
+        if frame.is_empty():
+            return
+        added = "".join(f", ? AS {identifier(name)}" for name in constants)
+        self.connection.register("incoming", frame.to_arrow())
+        self.execute(f"INSERT INTO internal.{table} BY NAME SELECT *{added} FROM incoming", *constants.values())
+        self.connection.unregister("incoming")
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.connection.begin()
+        try:
+            yield
+        except BaseException:
+            self.connection.rollback()
+            raise
+        self.connection.commit()
+
+    def fact(self, monitor: str, name: str) -> Any:
+        """A small JSON value remembered about a monitor, or None."""
+        found = self.rows("SELECT value FROM internal.facts WHERE monitor = ? AND name = ?", monitor, name)
+        return json.loads(found[0][0]) if found else None
+
+    def set_fact(self, monitor: str, name: str, value: Any) -> None:
+        self.execute("DELETE FROM internal.facts WHERE monitor = ? AND name = ?", monitor, name)
+        self.execute("INSERT INTO internal.facts VALUES (?, ?, ?)", monitor, name, json.dumps(value, default=str))
+
+    def missing_migrations(self) -> dict[int, str]:
+        """What this file lacks of the current format. Refuses a newer store, or a database that is no store."""
+        tables = self.rows("SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = 'store'")
+        if tables and ("internal", "migrations") not in tables:
+            raise InputError(f"{self.path} is a DuckDB database, but not a recallwatch store. Choose another file.")
+        known = migrations()
+        reached = self.rows("SELECT max(number) FROM internal.migrations")[0][0] if tables else 0
+        if reached > max(known):
+            raise InputError(
+                f"{self.path} has store format {reached}, which is newer than the format {max(known)} "
+                "of this recallwatch. Upgrade recallwatch, or pass --store with another file."
+            )
+        return {number: sql for number, sql in known.items() if number > reached}
+
+    def migrate(self) -> None:
+        with self.transaction():
+            for number, sql in self.missing_migrations().items():
+                self.connection.execute(sql)
+                self.execute("INSERT INTO internal.migrations VALUES (?, now())", number)

@@ -1,0 +1,1 @@
+"""Folding rows into small sums per day and slice that add up."""

@@ -1,0 +1,105 @@
+"""The tallies: what one row of each frame stands for, and its columns.
+
+A slice is (`segment`, `segment_value`), both null for overall. `class` is null for a binary monitor. A multiclass
+monitor has tallies for each class against the rest, and under a null class, in `bins` only, for its top class: the
+score is the top score and the row is positive when that class is the true one.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+# Codes of `actual` and `flagged`, and in rows also a class's position among the declared ones.
+POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
+BAD = -2  # in rows only: a value that is no class; tallied as UNKNOWN
+
+# Score bins are the ten of ECE with the outer two cut finer, since a rare-event model lives inside one tenth.
+# Bin i spans BIN_EDGES[i] to BIN_EDGES[i + 1]. Scores that are no probabilities all go in bin 0.
+BIN_EDGES = np.array([0, 1, 3, 10, 20, 50, *range(100, 901, 100), 950, 980, 990, 997, 999, 1000]) / 1000
+TENTH_OF_BIN = np.floor(BIN_EDGES[:-1] * 10 + 1e-9).astype(np.int8)
+NO_SCORE = -1  # the bin of rows with a bad score or none
+
+SLICE = ["segment", "segment_value"]
+UNIT = [*SLICE, "class"]
+
+_DAY_AND_SLICE = {"day": pl.Date(), "segment": pl.String(), "segment_value": pl.String()}
+_CELL = {**_DAY_AND_SLICE, "class": pl.String(), "bin": pl.Int8(), "flagged": pl.Int8(), "actual": pl.Int8()}
+_SIZES = {"n": pl.Int64(), "weight": pl.Float64(), "weight_sq": pl.Float64()}
+
+DAY_COUNTS = [
+    "n_predictions",  # after repeats are dropped; shadow versions included, as in every count here
+    "n_bad_scores",
+    "n_bad_decisions",
+    "n_bad_weights",
+    "n_missing_ids",
+    "n_unusable",  # no decision can be made, or the weight or id is bad
+    "n_disagreements",  # the logged decision is not what the score and the threshold give
+    "n_early_labels",  # dated before their prediction's day
+]
+
+SCHEMAS = {
+    # One cell of the confusion matrix. `actual` is null while unlabelled.
+    "confusion": pl.Schema(
+        {**_DAY_AND_SLICE, "actual": pl.String(), "predicted": pl.String(), "n": pl.Int64(), "weight": pl.Float64()}
+    ),
+    # Every prediction, by score bin, decision and latest label. The three sums are weighted; the last two are
+    # meaningful for labelled rows with a probability.
+    "bins": pl.Schema(
+        {**_CELL, **_SIZES, "score_sum": pl.Float64(), "log_loss_sum": pl.Float64(), "brier_sum": pl.Float64()}
+    ),
+    # The labelled cells of `bins` by the label's age in whole days. A correction is -1 and +1 at its own age, so
+    # the sum over ages up to a is the day as it looked a days later. Labels with no time have age 0.
+    "arrivals": pl.Schema({**_CELL, "age": pl.Int16(), **_SIZES}),
+    # Labelled scores in ascending order, as cells with the weight of each side. A cell that is not `tied` stands
+    # for a short run of neighbouring scores.
+    "ranks": pl.Schema(
+        {
+            **_DAY_AND_SLICE,
+            "class": pl.String(),
+            "scores": pl.List(pl.Float64()),
+            "positives": pl.List(pl.Float64()),
+            "negatives": pl.List(pl.Float64()),
+            "tied": pl.List(pl.Boolean()),
+        }
+    ),
+    # A day with predictions, and its faults.
+    "profile": pl.Schema({"day": pl.Date(), **dict.fromkeys(DAY_COUNTS, pl.Int64())}),
+    # What the labels dated `label_day` changed in a day's totals. Labels with no time have the day's own date.
+    "label_days": pl.Schema(
+        {
+            "day": pl.Date(),
+            "label_day": pl.Date(),
+            "n_labeled": pl.Int64(),
+            "n_positive": pl.Int64(),  # of a binary monitor
+            "n_bad_labels": pl.Int64(),
+        }
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Tallies:
+    confusion: pl.DataFrame
+    bins: pl.DataFrame
+    arrivals: pl.DataFrame
+    ranks: pl.DataFrame
+    profile: pl.DataFrame
+    label_days: pl.DataFrame
+
+    @classmethod
+    def of(cls, **parts: list[pl.DataFrame]) -> Self:
+        """Tallies stacked from parts, in the columns and types of SCHEMAS. A frame with no parts is empty."""
+        return cls(
+            **{
+                name: pl.concat([schema.to_frame(), *(p.select(*schema).cast(schema) for p in parts.get(name, []))])
+                for name, schema in SCHEMAS.items()
+            }
+        )
+
+    def frames(self) -> dict[str, pl.DataFrame]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def filter(self, keep: pl.Expr) -> Self:
+        return type(self)(**{name: frame.filter(keep) for name, frame in self.frames().items()})
