@@ -1,7 +1,48 @@
 """How a text file was saved."""
 
+import codecs
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
 from recallwatch.config.base import Section
+
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"unknown encoding {name!r}. Use a name such as 'utf-8', 'utf-16' or 'cp1252'") from None
+    return codecs.lookup(name).name
+
+
+def _one_character(given: str) -> str:
+    delimiter = _DELIMITER_NAMES.get(given.lower(), given)
+    if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
+        raise ValueError(f"{given!r} is not a delimiter. Give one character, such as ';', or the word 'tab'")
+    return delimiter
+
+
+def _order_or_pattern(given: str) -> str:
+    if given.lower() in ("dmy", "mdy", "ymd"):
+        return given.lower()
+    if "%" not in given:
+        raise ValueError(f"{given!r} is not a date format. Use 'dmy', 'mdy', 'ymd' or a pattern such as '%d.%m.%Y %Hh'")
+    return given
 
 
 class FileFormat(Section):
-    encoding: str = "utf-8"
+    """Each setting but the encoding is worked out from the file, and is needed only where the file is ambiguous."""
+
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = Field(
+        "utf-8", description="The text encoding, such as cp1252 or utf-16."
+    )
+    delimiter: Annotated[str, AfterValidator(_one_character)] | None = Field(
+        None, description="The character between fields, or 'tab'."
+    )
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark: '.' or ','.")
+    date_format: Annotated[str, AfterValidator(_order_or_pattern)] | None = Field(
+        None, description="The order in dates such as 01/02/2026 (dmy, mdy or ymd), or a strptime pattern."
+    )
