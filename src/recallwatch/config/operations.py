@@ -1,13 +1,21 @@
 """Settings for running in production."""
 
-from typing import Any
+from pydantic import Field, SecretStr
 
-from pydantic import Field
+from recallwatch.config.base import RelativePath, Section, Zone
+from recallwatch.config.channels import AnyChannel
+from recallwatch.config.secrets import VariableName, WebAddress, WithSecrets
 
-from recallwatch.config.base import RelativePath, Section
+
+class Schedule(Section):
+    cron: str = "0 6 * * *"
+    timezone: Zone | None = None
 
 
-class OperationSettings(Section):
-    channels: dict[str, Any] = Field(default_factory=dict)
+class OperationSettings(WithSecrets):
+    channels: dict[str, AnyChannel] = Field(default_factory=dict)
+    schedule: Schedule = Field(default_factory=Schedule)
+    heartbeat_url: SecretStr | None = None
+    heartbeat_url_env: VariableName | None = None
     report: RelativePath | None = None
-    report_url: str | None = None
+    report_url: WebAddress | None = None

@@ -1,0 +1,43 @@
+"""Any service that Apprise knows."""
+
+import re
+
+import apprise
+
+from recallwatch.channels import text
+from recallwatch.channels.notification import Notification, TryAgain
+from recallwatch.config.channels import Apprise
+from recallwatch.errors import InputError
+
+_MENTION = re.compile(r"(?<!\w)@|(?<=<)[!#]")
+
+
+def validate(channel: Apprise) -> None:
+    _services(channel)
+
+
+def send(channel: Apprise, notification: Notification, report_url: str | None) -> None:
+    event = notification.event
+    trouble = apprise.NotifyType.FAILURE if event.severity == "page" else apprise.NotifyType.WARNING
+    result = _services(channel).notify(
+        title=_without_mentions(text.title(event)),
+        body=_without_mentions(text.body(event, report_url)),
+        notify_type=apprise.NotifyType.SUCCESS if event.event == "resolved" else trouble,
+        body_format=apprise.NotifyFormat.TEXT,
+    )
+    if not result:
+        raise TryAgain("Apprise could not send the message")
+
+
+def _services(channel: Apprise) -> apprise.Apprise:
+    services = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False))
+    if not services.add(channel.secret("url")):
+        raise InputError("Apprise does not understand the url. Compare it with Apprise's page for that service.")
+    for service in services:
+        service.socket_connect_timeout = service.socket_read_timeout = channel.timeout
+    return services
+
+
+def _without_mentions(message: str) -> str:
+    """Many chat services ping on a bare @everyone. A zero-width space leaves it readable and inert."""
+    return _MENTION.sub("\\g<0>\u200b", message)

@@ -1,0 +1,29 @@
+"""Slack's incoming webhooks."""
+
+import html
+
+from recallwatch.channels import http, text
+from recallwatch.channels.notification import Notification
+from recallwatch.config.channels import Slack
+
+PAUSE_SECONDS = 1.0  # one message a second is allowed
+_LONGEST_TEXT = 4000
+
+
+def send(channel: Slack, notification: Notification, report_url: str | None) -> None:
+    event = notification.event
+    ending = _escaped(text.footer(event, report_url))
+    opening = _escaped([text.title(event), *text.alert_lines(event)])
+    room = max(_LONGEST_TEXT - len(ending) - 1, 100)
+    message = {
+        "text": f"{text.shorten(opening, room)}\n{ending}",
+        "mrkdwn": False,
+        "unfurl_links": False,
+        "unfurl_media": False,
+    }
+    http.post(channel.secret("url"), http.encode(message), channel.timeout)
+
+
+def _escaped(lines: list[str]) -> str:
+    """Angle brackets make mentions and links. Slack decodes exactly the three entities written here."""
+    return html.escape("\n".join(lines), quote=False)
