@@ -1,0 +1,38 @@
+"""Reading alerts and the reference from the store. Light enough for `status`: no numpy."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from recallwatch.config.alerting import LEAST_REFERENCE_DAYS
+from recallwatch.store.connection import Store
+
+STATE = "alerting"  # the name of the fact that holds what one day's judging hands to the next
+
+
+@dataclass(frozen=True)
+class ReferenceDays:
+    days: tuple[date, ...]  # ascending, with gaps where a day was empty, failed quality or was under an alert
+    complete: bool  # if not, later days may still join
+    source: str  # "learned", "configured" or "accepted"
+
+    @property
+    def usable(self) -> bool:
+        return len(self.days) >= LEAST_REFERENCE_DAYS
+
+
+def reference_days(store: Store, monitor: str) -> ReferenceDays:
+    """The days that a monitor is now judged against."""
+    days = store.rows("SELECT day FROM reference_days WHERE monitor = ? ORDER BY day", monitor)
+    state = (store.fact(monitor, STATE) or {}).get("reference", {})
+    return ReferenceDays(tuple(day for (day,) in days), state.get("complete", False), state.get("source", "learned"))
+
+
+def alert_rows(store: Store, monitors: list[str], *, only_open: bool) -> list[dict[str, Any]]:
+    """Rows of the `alerts` view, oldest first."""
+    found = store.connection.sql(
+        """SELECT * FROM alerts WHERE list_contains(?, monitor) AND (resolved_on IS NULL OR NOT ?)
+        ORDER BY opened_on, monitor, severity = 'notice', segment IS NOT NULL, signal <> 'recall', alert_id""",
+        params=[monitors, only_open],
+    )
+    return [dict(zip(found.columns, row, strict=True)) for row in found.fetchall()]
