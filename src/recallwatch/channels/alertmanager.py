@@ -6,6 +6,7 @@ from recallwatch.channels import http, text
 from recallwatch.channels.notification import Notification
 from recallwatch.config.channels import Alertmanager
 
+TRACKS_INCIDENTS = True
 FORGETS = True  # a restart or `endsAt` ends its alerts, so every run repeats the open ones
 _PATH = "/api/v2/alerts"
 

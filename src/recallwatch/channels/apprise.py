@@ -4,11 +4,13 @@ import re
 
 import apprise
 
-from recallwatch.channels import text
+from recallwatch.channels import http, text
 from recallwatch.channels.notification import Notification, TryAgain
+from recallwatch.channels.secrecy import library_logs_muted
 from recallwatch.config.channels import Apprise
 from recallwatch.errors import InputError
 
+_STATUS = re.compile(r"error=(\d{3})\b")
 _MENTION = re.compile(r"(?<!\w)@|(?<=<)[!#]")
 
 
@@ -19,14 +21,17 @@ def validate(channel: Apprise) -> None:
 def send(channel: Apprise, notification: Notification, report_url: str | None) -> None:
     event = notification.event
     trouble = apprise.NotifyType.FAILURE if event.severity == "page" else apprise.NotifyType.WARNING
-    result = _services(channel).notify(
-        title=_without_mentions(text.title(event)),
-        body=_without_mentions(text.body(event, report_url)),
-        notify_type=apprise.NotifyType.SUCCESS if event.event == "resolved" else trouble,
-        body_format=apprise.NotifyFormat.TEXT,
-    )
+    with library_logs_muted() as warnings:
+        result = _services(channel).notify(
+            title=_without_mentions(text.title(event)),
+            body=_without_mentions(text.body(event, report_url)),
+            notify_type=apprise.NotifyType.SUCCESS if event.event == "resolved" else trouble,
+            body_format=apprise.NotifyFormat.TEXT,
+        )
     if not result:
-        raise TryAgain("Apprise could not send the message")
+        reason = f"Apprise says: {' '.join(warnings) or 'not sent'}"
+        status = _STATUS.search(reason)  # the log is the only place where Apprise shows it
+        raise http.fault_of(int(status[1]))(reason) if status else TryAgain(reason)
 
 
 def _services(channel: Apprise) -> apprise.Apprise:

@@ -20,7 +20,7 @@ REFUSALS_BEFORE_OVERTAKING = 2
 
 
 def sender_of(channel: Channel) -> ModuleType:
-    """A module with `send`, and perhaps `validate`, `PAUSE_SECONDS` between messages, and `FORGETS`."""
+    """The module with the channel's `send`. The package's docstring says what else it may define."""
     return import_module(f"recallwatch.channels.{channel.type}")
 
 

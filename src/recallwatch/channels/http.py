@@ -39,7 +39,7 @@ def request(
     except httpx.TimeoutException:
         raise TryAgain(f"no answer within {timeout:g} seconds") from None
     except httpx.RequestError as error:
-        raise TryAgain(f"network error: {error or type(error).__name__}") from None
+        raise TryAgain(f"network error: {str(error) or type(error).__name__}") from None
 
 
 @cache
@@ -48,17 +48,23 @@ def _trust() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
+def fault_of(status: int) -> type[DeliveryError]:
+    if status in _PASSING or status >= 500:
+        return TryAgain
+    return MessageRefused if status in _ABOUT_THE_MESSAGE else DeliveryError
+
+
 def _failure(response: httpx.Response) -> DeliveryError:
     status = response.status_code
     reason = f"HTTP {status} {httpx.codes.get_reason_phrase(status)}".strip()
-    if status in _PASSING or status >= 500:
+    if fault_of(status) is TryAgain:
         return TryAgain(reason, _retry_after(response.headers.get("Retry-After", "")))
     if response.is_redirect:
         return DeliveryError(f"{reason}. Set the channel's url to the address that it redirects to")
     said = next(response.iter_text(), "").strip()
     if said and not said.startswith("<"):  # an HTML error page says nothing that the status does not
         reason += f": {said}"
-    return MessageRefused(reason) if status in _ABOUT_THE_MESSAGE else DeliveryError(reason)
+    return fault_of(status)(reason)
 
 
 def _retry_after(header: str) -> float:

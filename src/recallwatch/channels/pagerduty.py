@@ -8,6 +8,7 @@ from recallwatch.channels.notification import Notification
 from recallwatch.config.channels import PagerDuty
 
 DEFAULT_URL = "https://events.pagerduty.com/v2/enqueue"
+TRACKS_INCIDENTS = True
 PAUSE_SECONDS = 0.5  # about 120 events a minute are allowed
 _LONGEST_SUMMARY = 1024
 _LONGEST_KEY = 255

@@ -8,21 +8,30 @@ from contextvars import ContextVar
 from urllib.parse import unquote
 
 _SHORTEST_PART = 6
-_sending = ContextVar("sending", default=False)
+_held_back: ContextVar[list[str] | None] = ContextVar("held_back", default=None)
+
+
+def _may_be_logged(record: logging.LogRecord) -> bool:
+    warnings = _held_back.get()
+    if warnings is not None and record.levelno >= logging.WARNING:
+        warnings.append(record.getMessage())
+    return warnings is None
+
 
 # These log whole URLs, and a webhook's URL is its password.
 for _name in ("httpx", "httpcore.http11", "apprise", "urllib3.connectionpool"):
-    logging.getLogger(_name).addFilter(lambda _record: not _sending.get())
+    logging.getLogger(_name).addFilter(_may_be_logged)
 
 
 @contextmanager
-def library_logs_muted() -> Iterator[None]:
-    """For this thread only, so that the host program's own requests are still logged."""
-    token = _sending.set(True)
+def library_logs_muted() -> Iterator[list[str]]:
+    """Yields the warnings held back. Only this thread is muted: the host program's requests are still logged."""
+    warnings: list[str] = []
+    token = _held_back.set(warnings)
     try:
-        yield
+        yield warnings
     finally:
-        _sending.reset(token)
+        _held_back.reset(token)
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:

@@ -9,12 +9,12 @@ from recallwatch.alerts.events import Event
 from recallwatch.channels.notification import Notification
 from recallwatch.channels.routing import channels_for
 from recallwatch.config import Config, Monitor
+from recallwatch.errors import InputError
 from recallwatch.store.connection import Store
 
 _EVENT = "e.event, e.event_id, e.incident_id, e.monitor, e.severity, e.summary, e.alerts"
 _NOTIFICATIONS = f"""
-    SELECT {_EVENT}, o.channel, epoch(e.queued_at), o.attempts, o.refusals, epoch(o.last_attempt_at),
-           epoch(o.not_before), o.error
+    SELECT {_EVENT}, o.channel, e.queued_at, o.attempts, o.refusals, o.last_attempt_at, o.not_before, o.error
     FROM internal.outbox AS o JOIN internal.events AS e USING (event_id)
 """
 
@@ -41,6 +41,22 @@ def pending(store: Store) -> list[Notification]:
     """What is still to be delivered, oldest first."""
     rows = store.rows(f"{_NOTIFICATIONS} WHERE o.status = 'pending' ORDER BY e.position, o.channel")
     return [_notification(row) for row in rows]
+
+
+def pending_named(store: Store, names: list[str], monitors: list[str] | None) -> list[Notification]:
+    """What is pending of the given event ids or channels."""
+    waiting = [found for found in pending(store) if not monitors or found.event.monitor in monitors]
+    for name in names:
+        if not any(name in found.key for found in waiting):
+            raise InputError(
+                f"Nothing undelivered has the event id or channel {name!r}. `recallwatch deliveries` lists them."
+            )
+    return [found for found in waiting if set(names) & set(found.key)]
+
+
+def deliveries(store: Store, monitors: list[str] | None, *, everything: bool) -> list[dict[str, Any]]:
+    rows = store.frame("FROM deliveries WHERE ? OR status = 'pending' ORDER BY position, channel", everything)
+    return [row for row in rows.to_dicts() if not monitors or row["monitor"] in monitors]
 
 
 def standing(store: Store) -> list[Notification]:
@@ -86,7 +102,9 @@ def discard(store: Store, notifications: Iterable[Notification]) -> None:
     with store.transaction():
         for unwanted in notifications:
             store.execute(
-                "UPDATE internal.outbox SET status = 'discarded' WHERE event_id = ? AND channel = ?", *unwanted.key
+                "UPDATE internal.outbox SET status = 'discarded' "
+                "WHERE event_id = ? AND channel = ? AND status = 'pending'",
+                *unwanted.key,
             )
 
 
@@ -95,7 +113,7 @@ def _add_event(store: Store, event: Event, queued_at: datetime, *, is_new: bool)
     if store.rows("SELECT 1 FROM internal.events WHERE event_id = ?", event.event_id):
         return False
     store.execute(
-        "INSERT INTO internal.events SELECT coalesce(max(position), 0) + 1, ?, ?, ?, ?, ?, ?, ?, ?, ? FROM internal.events",
+        "INSERT INTO internal.events SELECT count(*) + 1, ?, ?, ?, ?, ?, ?, ?, ?, ? FROM internal.events",
         event.event_id,
         event.event,
         event.incident_id,
@@ -131,10 +149,10 @@ def _notification(row: tuple[Any, ...]) -> Notification:
     return Notification(
         _event(row),
         channel,
-        datetime.fromtimestamp(queued_at, UTC),
+        queued_at,
         attempts=attempts,
         refusals=refusals,
-        last_attempt_at=last_attempt_at and datetime.fromtimestamp(last_attempt_at, UTC),
-        not_before=not_before and datetime.fromtimestamp(not_before, UTC),
+        last_attempt_at=last_attempt_at,
+        not_before=not_before,
         error=error,
     )
