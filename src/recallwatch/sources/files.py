@@ -1,6 +1,5 @@
-"""Data files as DuckDB relations."""
+"""Data files as DuckDB relations: Parquet as it is, and text files through a typed Parquet copy."""
 
-import glob
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,18 +8,28 @@ from typing import Literal
 import duckdb
 
 from recallwatch.config.files import FileFormat
-from recallwatch.errors import InputError
+from recallwatch.errors import InputError, suggestion
+from recallwatch.sources.text import words
+from recallwatch.sources.text.names import column_key
+from recallwatch.sources.text.numbers import number_expressions
+from recallwatch.sources.text.staging import TextFiles, digest, read_parquet, write_parquet
+from recallwatch.sources.text.times import TimeColumn
+from recallwatch.sql import identifier
 
-Role = Literal["id", "time", "number", "text"]
+__all__ = ["Role", "column_key", "file_columns", "file_relation", "matching_files", "time_expression"]
 
+# "label" is for labels, decisions and outcomes, where NA means none. In "text", a segment, it may be North America.
+Role = Literal["id", "time", "number", "label", "text"]
 
-def column_key(name: str) -> str:
-    """What two spellings of one column name share."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+_PATTERN = re.compile(r"[*?[]")
+_OTHER_FORMATS = re.compile(r"\.(xls[xmb]?|ods|numbers|zip|bz2|xz|zst|7z|tar|tgz|feather|arrow|orc|avro|pkl|pickle)$")
 
 
 def file_columns(connection: duckdb.DuckDBPyConnection, path: Path, format: FileFormat, scratch: Path) -> list[str]:
-    return connection.sql(f"FROM {file_relation(connection, path, format, {}, scratch)}").columns
+    files = matching_files(path)
+    if _are_parquet(files):
+        return connection.sql(f"FROM {_parquet_relation(connection, path, files)}").columns
+    return TextFiles(files, format, scratch).columns(connection)
 
 
 def file_relation(
@@ -31,18 +40,119 @@ def file_relation(
     scratch: Path,
     timezone: str = "UTC",
 ) -> str:
-    """SQL to put after FROM for a file or glob."""
-    files = [str(path)] if path.is_file() else sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
-    if not files:
-        raise InputError(f"There is no file at {path}. Check the path.")
-    names = ", ".join("'" + name.replace("'", "''") + "'" for name in files)
-    if all(name.endswith(".parquet") for name in files):
-        return f"read_parquet([{names}], union_by_name = true)"
-    return f"read_csv([{names}])"
+    """SQL to put after FROM for a file or glob, with rows in file order. It is good for as long as `scratch` is.
+
+    Parquet keeps its own types. In a text file a "number" is DOUBLE; a "time" is DATE, TIMESTAMP or TIMESTAMPTZ; and
+    every other column is VARCHAR, trimmed, and NULL where empty.
+    """
+    files = matching_files(path)
+    if _are_parquet(files):
+        return _parquet_relation(connection, path, files)
+    text = TextFiles(files, format, scratch)
+    staged = text.staged(connection)
+    if not roles:
+        return staged
+    typed = text.folder / f"typed-{digest(sorted(roles.items()), format.decimal, format.date_format, timezone)}.parquet"
+    if not typed.exists():
+        _refuse_repeats(connection, staged, text, roles, path)
+        numbers = [column for column, role in roles.items() if role == "number"]
+        typing = number_expressions(connection, staged, numbers, format.decimal, text.has_semicolons, path.name)
+        for column, role in roles.items():
+            if role == "time":
+                times = TimeColumn(
+                    connection, staged, identifier(column), f"Column {column!r} of {path.name}", timezone
+                )
+                typing[column] = times.expression(format.date_format)
+            elif role == "id":
+                typing[column] = words.id_expression(connection, staged, column, path.name)
+            elif role == "label":
+                typing[column] = words.label_expression(connection, staged, column)
+            elif role == "text":
+                typing[column] = words.text_expression(column)
+        replaced = ", ".join(f"{expression} AS {identifier(column)}" for column, expression in typing.items())
+        write_parquet(connection, f"SELECT * REPLACE ({replaced}) FROM {staged}", typed)
+    return read_parquet([typed], hive=False)
 
 
 def time_expression(
     connection: duckdb.DuckDBPyConnection, relation: str, column: str, format: FileFormat, timezone: str
 ) -> str:
-    """SQL giving a DATE, TIMESTAMP or TIMESTAMPTZ for a column of text or numbers."""
-    return 'TRY_CAST("' + column.replace('"', '""') + '" AS TIMESTAMP)'
+    """SQL giving a DATE, TIMESTAMP or TIMESTAMPTZ for a column of text or numbers. It reads the column to decide."""
+    times = TimeColumn(connection, relation, f"{identifier(column)}::VARCHAR", f"Column {column!r}", timezone)
+    return times.expression(format.date_format)
+
+
+def matching_files(path: Path) -> list[Path]:
+    """The file at `path`, or those its pattern matches, by name, without hidden files or the like of _SUCCESS."""
+    if path.is_dir():
+        kind = next((file.suffix for file in sorted(path.rglob("*.*")) if _is_data(file)), ".parquet")
+        raise InputError(f"{path} is a folder. Name the files in it with a pattern such as '{path}/**/*{kind}'.")
+    if path.is_file():
+        return [path]
+    if path.exists():
+        raise InputError(f"{path} is a pipe or device, and files are read more than once. Save it to a file first.")
+    # Only what follows the last folder that exists is a pattern: "exports [old]" may be a real name.
+    folder = next(parent for parent in path.parents if parent.is_dir())
+    pattern = str(path.relative_to(folder))
+    if not _PATTERN.search(pattern):
+        hint = suggestion(pattern, (entry.name for entry in folder.iterdir()))
+        raise InputError(f"There is no file at {path}.{hint or ' Check the path.'}")
+    try:
+        found = [file for file in folder.glob(pattern + "/*" * pattern.endswith("**")) if _is_data(file)]
+    except ValueError:
+        raise InputError(f"{path} is not a valid pattern. Write ** as a whole folder: logs/**/*.csv.") from None
+    found = [file for file in found if not any(part[0] in "._" for part in file.relative_to(folder).parts[:-1])]
+    if not found:
+        raise InputError(f"No file matches {path}. Check the pattern; ** matches folders at any depth.")
+    return sorted(found)
+
+
+def _is_data(file: Path) -> bool:
+    return file.is_file() and not file.name.startswith((".", "_", "~$"))
+
+
+def _are_parquet(files: list[Path]) -> bool:
+    kinds = {_is_parquet(file): file for file in files}
+    if len(kinds) > 1:
+        raise InputError(f"{kinds[True]} is Parquet but {kinds[False]} is not. Narrow the pattern to one kind of file.")
+    return True in kinds
+
+
+def _is_parquet(file: Path) -> bool:
+    if other := _OTHER_FORMATS.search(file.name.lower()):
+        raise InputError(
+            f"{file}: .{other[1]} files are not read. Save it as CSV, JSON Lines (gzip is fine) or Parquet."
+        )
+    try:
+        with file.open("rb") as stream:
+            start = stream.read(12)
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}. Check its permissions.") from None
+    if start[8:] == b"DUCK":
+        raise InputError(f"{file} is a DuckDB database. Give it as a monitor's `database`, with a `table` or `query`.")
+    if start[:2] == b"\x1f\x8b" and file.suffix.lower() != ".gz":
+        raise InputError(f"{file} is compressed with gzip. Add .gz to its name.")
+    return start[:4] == b"PAR1" or file.suffix.lower() == ".parquet"
+
+
+def _parquet_relation(connection: duckdb.DuckDBPyConnection, path: Path, files: list[Path]) -> str:
+    relation = read_parquet(files, hive=True)
+    try:
+        connection.sql(f"FROM {relation}")
+    except duckdb.Error as error:
+        reason = str(error).splitlines()[0].split(": ", 1)[-1]
+        raise InputError(
+            f"{path} cannot be read as Parquet: {reason}. If a file is damaged or half written, replace or remove it."
+        ) from None
+    return relation
+
+
+def _refuse_repeats(
+    connection: duckdb.DuckDBPyConnection, staged: str, text: TextFiles, roles: Mapping[str, Role], path: Path
+) -> None:
+    """The export of a join has its key twice, which is harmless. Two different columns of one name are not."""
+    for column in roles:
+        for repeat in text.names.repeats.get(column, ()):
+            differs = f"FROM {staged} WHERE {identifier(column)} <> {identifier(repeat)} LIMIT 1"
+            if connection.sql(differs).fetchall():
+                raise InputError(f"{path} has two different columns named {column!r}. Rename one of them.")

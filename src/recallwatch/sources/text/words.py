@@ -1,0 +1,55 @@
+"""Ids and labels, which stay text."""
+
+import duckdb
+
+from recallwatch.errors import InputError
+from recallwatch.sql import identifier, literal
+
+# What databases, R, pandas and spreadsheets write for no value. "None" is left out: it is a likely class.
+_NO_VALUE = ("\\n", "null", "nan", "nat", "<na>", "#n/a", "(null)", "[null]", "na", "n/a")
+ROUNDED_BY_SPREADSHEET = r"\d([.,]\d{1,5})?E\+\d\d"
+
+
+def is_missing(value: str) -> str:
+    """SQL that is true for a number or time that says there is none."""
+    return f"lower({value}) IN ({', '.join(map(literal, (*_NO_VALUE, 'none', '-', '.', '?')))})"
+
+
+def text_expression(column: str) -> str:
+    value = identifier(column)
+    return f"CASE WHEN {value} IN ('\\N', 'NULL') THEN NULL ELSE {value} END"
+
+
+def label_expression(connection: duckdb.DuckDBPyConnection, relation: str, column: str) -> str:
+    value = identifier(column)
+    [(has_region_codes, has_commas)] = connection.sql(
+        f"""SELECT bool_or(value SIMILAR TO '[A-Z]{{2}}|EMEA|APAC' AND value NOT IN ('NA', 'NO', 'OK')),
+                   bool_or(value SIMILAR TO '-?\\d+,0+')
+            FROM (SELECT DISTINCT {value} AS value FROM {relation})"""
+    ).fetchall()
+    # Among classes such as EU and US, NA is one of them.
+    markers = [marker for marker in _NO_VALUE if not (has_region_codes and marker == "na")]
+    kept = f"regexp_replace({value}, '^(-?\\d+),0+$', '\\1.0')" if has_commas else value
+    return f"CASE WHEN lower({value}) IN ({', '.join(map(literal, markers))}) THEN NULL ELSE {kept} END"
+
+
+def id_expression(connection: duckdb.DuckDBPyConnection, relation: str, column: str, source: str) -> str:
+    value = identifier(column)
+    [(rounded, has_points, has_formulas)] = connection.sql(
+        f"""SELECT min({value}) FILTER ({value} LIKE '%E+__' AND {value} SIMILAR TO '{ROUNDED_BY_SPREADSHEET}'),
+                   bool_or({value} LIKE '%.0' OR {value} LIKE '%,0'), bool_or({value} ^@ '="')
+            FROM {relation}"""
+    ).fetchall()
+    if rounded:
+        raise InputError(
+            f"Column {column!r} of {source} holds ids such as {rounded!r}: a spreadsheet has rounded them, so they no "
+            "longer tell rows apart. Export the file again from its origin, or with that column formatted as text."
+        )
+    kept = value
+    if has_formulas:  # ="007" is how exports keep leading zeros from Excel
+        kept = f"""regexp_replace({value}, '^="(.*)"$', '\\1')"""
+    elif has_points:  # pandas writes whole numbers as 7.0 once one of them is missing
+        whole = f"SELECT bool_and({value} SIMILAR TO '-?\\d+([.,]0)?' OR {is_missing(value)}) FROM {relation}"
+        if connection.sql(whole).fetchall()[0][0]:
+            kept = f"regexp_replace({value}, '[.,]0$', '')"
+    return f"CASE WHEN {value} IN ('\\N', 'NULL', 'NaN', 'nan') THEN NULL ELSE {kept} END"

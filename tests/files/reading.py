@@ -1,0 +1,32 @@
+"""Reads text through the file reader, as a monitor or a file command does."""
+
+import tempfile
+from pathlib import Path
+
+from recallwatch.config.files import FileFormat
+from recallwatch.sources.files import file_columns, file_relation
+from recallwatch.store.connection import connect
+
+CONNECTION = connect()
+
+
+def read(path, roles=None, timezone="UTC", **format):
+    with tempfile.TemporaryDirectory() as scratch:
+        columns = file_columns(CONNECTION, path, FileFormat(**format), Path(scratch))
+        relation = file_relation(CONNECTION, path, FileFormat(**format), roles or {}, Path(scratch), timezone)
+        frame = CONNECTION.sql(f"FROM {relation}").pl()
+    assert sorted(frame.columns) == sorted(columns)
+    return frame
+
+
+def save(folder, content, name="data.csv"):
+    path = folder / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def column(folder, values, role, name="value", delimiter="\t", **options):
+    """One column of values, read in the given role."""
+    lines = [f"row{delimiter}{name}", *(f"{row}{delimiter}{value}" for row, value in enumerate(values))]
+    return read(save(folder, "\n".join(lines)), {name: role}, **options)[name]
