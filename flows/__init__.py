@@ -1,1 +1,19 @@
-"""The daily run and the backfill."""
+"""The daily run and the backfill. `daily` and `backfill` are Prefect flows, imported when first used."""
+
+from typing import TYPE_CHECKING, Any
+
+from recallwatch.flows.environment import set_prefect_defaults
+
+if TYPE_CHECKING:
+    from recallwatch.flows.prefect_flows import backfill, daily
+
+__all__ = ["backfill", "daily"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    set_prefect_defaults()
+    from recallwatch.flows import prefect_flows
+
+    return getattr(prefect_flows, name)

@@ -7,6 +7,8 @@ import pytest
 
 from recallwatch.cli import main
 
+pytest_plugins = ["tests.prefect_server"]
+
 SHARED = Path(__file__).parents[2] / "shared"
 
 # A developer's own Prefect server must never receive test runs.

@@ -1,5 +1,106 @@
-"""Commands."""
+"""`run` and `backfill`."""
+
+from dataclasses import asdict
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from recallwatch.cli.options import DEFAULT_CONFIG, AsJson, ConfigPath, MonitorNames, StorePath, day_option
+from recallwatch.errors import InputError
+
+if TYPE_CHECKING:
+    from recallwatch.config import Config
+    from recallwatch.tasks.request import Request, RunResult
+
 commands = typer.Typer()
+
+AsOf = Annotated[date | None, day_option("--as-of", "As things stood at the end of this day.")]
+WithPrefect = Annotated[bool, typer.Option("--prefect", help="Run as a Prefect flow even with no API configured.")]
+
+
+@commands.command()
+def run(
+    config: ConfigPath = DEFAULT_CONFIG,
+    store: StorePath = None,
+    monitor: MonitorNames = None,
+    as_of: AsOf = None,
+    prefect: WithPrefect = False,
+    as_json: AsJson = False,
+) -> None:
+    """The daily job: bring the tables up to date, judge them and notify."""
+    from recallwatch.tasks.request import Request
+
+    _start(config, store, monitor, Request(as_of=as_of), prefect, as_json)
+
+
+@commands.command()
+def backfill(
+    config: ConfigPath = DEFAULT_CONFIG,
+    store: StorePath = None,
+    monitor: MonitorNames = None,
+    first: Annotated[date | None, day_option("--from", "The first day to recompute.")] = None,
+    last: Annotated[date | None, day_option("--to", "The last day to recompute.")] = None,
+    as_of: AsOf = None,
+    accept_loss: Annotated[bool, typer.Option("--accept-loss", help="Restate days whose rows were lost.")] = False,
+    prefect: WithPrefect = False,
+    as_json: AsJson = False,
+) -> None:
+    """Recompute history and replay alerting over it. Sends nothing."""
+    from recallwatch.tasks.request import Request
+
+    if first and last and first > last:
+        raise InputError(f"--from {first} is after --to {last}. Swap them.")
+    request = Request(command="backfill", as_of=as_of, first=first, last=last, accept_loss=accept_loss)
+    _start(config, store, monitor, request, prefect, as_json)
+
+
+def _start(
+    path: Path, store: Path | None, monitors: list[str] | None, request: "Request", prefect: bool, as_json: bool
+) -> None:
+    from recallwatch.config import load_config
+    from recallwatch.flows.environment import prefect_api_is_configured
+    from recallwatch.flows.monitoring import update
+    from recallwatch.tasks.request import RunFailed
+
+    config = load_config(path, store, monitors)
+    if prefect or prefect_api_is_configured():
+        from recallwatch.flows.launch import launch
+
+        result = launch(path, config, request)
+    else:
+        result = update(config, request)
+    if result.exit_status != InputError.exit_status:
+        _show(config, result, as_json)
+    if result.exit_status:
+        raise RunFailed(result)
+
+
+def _show(config: "Config", result: "RunResult", as_json: bool) -> None:
+    from recallwatch.cli.output import print_json, print_table, print_text
+    from recallwatch.store.files import read_store
+
+    with read_store(config.store) as store:
+        incidents = store.frame("FROM incidents WHERE list_contains(?, monitor) ORDER BY ALL", list(config.monitors))
+    still_open = incidents.filter(incidents["resolved_on"].is_null())
+    if as_json:
+        monitors = [asdict(run) for run in result.monitors]
+        print_json({"monitors": monitors, "open_incidents": still_open.to_dicts(), "undelivered": result.undelivered})
+        return
+    print_table(
+        None,
+        ["Monitor", "Status", "As of", "Days folded", "Rows read", "Days restated", "Incidents", "Open"],
+        [
+            [
+                *(run.monitor, run.status, run.as_of, run.days_folded, run.rows_read, run.days_restated),
+                *(len(found.filter(monitor=run.monitor)) for found in (incidents, still_open)),
+            ]
+            for run in result.monitors
+        ],
+    )
+    if not still_open.is_empty():
+        shown = still_open.select("monitor", "incident_id", "opened_on", "message")
+        print_table("Open incidents", ["Monitor", "Incident", "Opened", "What"], shown.rows())
+    if len(incidents) > len(still_open):
+        print_text("`recallwatch alerts --all` lists the past ones too.", "dim")

@@ -1,15 +1,21 @@
 """The tallies: what one row of each frame stands for, and its columns.
 
 A slice is (`segment`, `segment_value`), both null for overall. `class` is null for a binary monitor. A multiclass
-monitor has tallies for each class against the rest, and under a null class, in `bins` only, for its top class: the
+monitor has tallies for each class against the rest, and under a null class, except in `ranks`, for its top class: the
 score is the top score and the row is positive when that class is the true one.
+
+Tallies add by stacking: a very large day is folded in parts, so a key may have several rows, to be summed.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from datetime import date
 from typing import Self
 
 import numpy as np
 import polars as pl
+
+EPOCH = date(1970, 1, 1)  # arrays count days from here
 
 # Codes of `actual` and `flagged`, and in rows also a class's position among the declared ones.
 POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
@@ -17,7 +23,8 @@ BAD = -2  # in rows only: a value that is no class; tallied as UNKNOWN
 
 # Score bins are the ten of ECE with the outer two cut finer, since a rare-event model lives inside one tenth.
 # Bin i spans BIN_EDGES[i] to BIN_EDGES[i + 1]. Scores that are no probabilities all go in bin 0.
-BIN_EDGES = np.array([0, 1, 3, 10, 20, 50, *range(100, 901, 100), 950, 980, 990, 997, 999, 1000]) / 1000
+BIN_STEPS = 10 * 128  # a power of two per tenth, so that rounding never moves a score across a tenth
+BIN_EDGES = np.array([0, 1, 4, 13, 26, 64, *range(128, 1153, 128), 1216, 1254, 1267, 1276, 1279, 1280]) / BIN_STEPS
 TENTH_OF_BIN = np.floor(BIN_EDGES[:-1] * 10 + 1e-9).astype(np.int8)
 NO_SCORE = -1  # the bin of rows with a bad score or none
 
@@ -29,12 +36,15 @@ _CELL = {**_DAY_AND_SLICE, "class": pl.String(), "bin": pl.Int8(), "flagged": pl
 _SIZES = {"n": pl.Int64(), "weight": pl.Float64(), "weight_sq": pl.Float64()}
 
 DAY_COUNTS = [
-    "n_predictions",  # after repeats are dropped; shadow versions included, as in every count here
+    "n_predictions",  # after repeats are dropped
+    "n_shadow",  # made by versions that are not live, and left out of every other count
     "n_bad_scores",
+    "n_out_of_range",  # those of the bad scores that are numbers
     "n_bad_decisions",
     "n_bad_weights",
     "n_missing_ids",
-    "n_unusable",  # no decision can be made, or the weight or id is bad
+    "n_unusable",  # the score, weight or id is bad, or no decision can be made
+    "n_matched",  # have a label in the source, good or bad
     "n_disagreements",  # the logged decision is not what the score and the threshold give
     "n_early_labels",  # dated before their prediction's day
 ]
@@ -52,8 +62,8 @@ SCHEMAS = {
     # The labelled cells of `bins` by the label's age in whole days. A correction is -1 and +1 at its own age, so
     # the sum over ages up to a is the day as it looked a days later. Labels with no time have age 0.
     "arrivals": pl.Schema({**_CELL, "age": pl.Int16(), **_SIZES}),
-    # Labelled scores in ascending order, as cells with the weight of each side. A cell that is not `tied` stands
-    # for a short run of neighbouring scores.
+    # Labelled scores, in no order, as cells with the weight of each side. A cell that is not `tied` stands for a
+    # short run of neighbouring scores. Logits are kept as they are.
     "ranks": pl.Schema(
         {
             **_DAY_AND_SLICE,
@@ -77,6 +87,7 @@ SCHEMAS = {
         }
     ),
 }
+_EMPTY = {name: schema.to_frame() for name, schema in SCHEMAS.items()}
 
 
 @dataclass(frozen=True)
@@ -93,9 +104,15 @@ class Tallies:
         """Tallies stacked from parts, in the columns and types of SCHEMAS. A frame with no parts is empty."""
         return cls(
             **{
-                name: pl.concat([schema.to_frame(), *(p.select(*schema).cast(schema) for p in parts.get(name, []))])
+                name: pl.concat([_EMPTY[name], *(p.select(*schema).cast(schema) for p in parts.get(name, []))])
                 for name, schema in SCHEMAS.items()
             }
+        )
+
+    @classmethod
+    def stack(cls, parts: Sequence["Tallies"]) -> Self:
+        return cls(
+            **{name: pl.concat([empty, *(getattr(part, name) for part in parts)]) for name, empty in _EMPTY.items()}
         )
 
     def frames(self) -> dict[str, pl.DataFrame]:

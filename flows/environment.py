@@ -1,0 +1,47 @@
+"""What can be settled about Prefect before paying for its import."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+_TELEMETRY_OFF = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+}
+
+
+def set_prefect_defaults() -> None:
+    """Telemetry is off unless the user has set it. Call this before importing Prefect."""
+    # Prefect's 20 seconds are too few for a first start on a busy machine.
+    for name, value in (_TELEMETRY_OFF | {"PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180"}).items():
+        os.environ.setdefault(name, value)
+
+
+def prefect_api_is_configured() -> bool:
+    """Prefect is imported, to have the last word, only if one of its settings files mentions an API."""
+    if os.environ.get("PREFECT_API_URL"):
+        return True
+    home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+    profiles = Path(os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml"))
+    mentioned = any("PREFECT_API_URL" in _text(path).upper() for path in (profiles, Path(".env")))
+    tables = [_toml(Path("prefect.toml")), _toml(Path("pyproject.toml")).get("tool", {}).get("prefect", {})]
+    if not mentioned and not any("api" in table for table in tables):
+        return False
+    set_prefect_defaults()
+    from prefect.settings import get_current_settings
+
+    return bool(get_current_settings().api.url)
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
+
+
+def _toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(_text(path))
+    except tomllib.TOMLDecodeError:
+        return {}

@@ -1,0 +1,145 @@
+"""The sequence of steps behind the daily run, a catch-up and a backfill, with or without Prefect."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from recallwatch.config import Config, Monitor
+from recallwatch.errors import InputError, RecallwatchError
+from recallwatch.flows.progress import Bar, progress_bar
+from recallwatch.sources.feed import Feed, Folded, Job
+from recallwatch.store.connection import Store
+from recallwatch.store.files import Writer, write_store
+from recallwatch.tasks.deliver import deliver, report_crash
+from recallwatch.tasks.fold import fold_here
+from recallwatch.tasks.judge import finish_judging, judge
+from recallwatch.tasks.measure import measure
+from recallwatch.tasks.plan import horizon_of, open_feed, plan
+from recallwatch.tasks.record import record_run
+from recallwatch.tasks.request import MonitorRun, Request, RunResult
+from recallwatch.tasks.save import save
+from recallwatch.tasks.unfinished import begin_backfill, set_unfinished, unfinished_backfill
+from recallwatch.tasks.validate import validate
+
+log = logging.getLogger(__name__)
+
+Folder = Callable[[Feed, Sequence[Job]], Iterator[Folded]]
+
+
+class _NothingToPublish(Exception):
+    """Every monitor was given bad input, so the store stays as it was."""
+
+
+def update(config: Config, request: Request, folder: Folder = fold_here) -> RunResult:
+    """Bring every monitor's tables up to date and judge them. A run then notifies; a backfill does not."""
+    result = RunResult()
+    try:
+        with write_store(config.store) as writer:
+            with suppress(_NothingToPublish):
+                _update_monitors(writer, config, request, folder, result)
+            if request.command == "run":
+                result.undelivered = deliver(writer, config, result.failures)
+    except (OSError, duckdb.Error, RecallwatchError) as error:
+        if not isinstance(error, RecallwatchError):
+            error = RecallwatchError(
+                f"Cannot write {config.store}: {error}. The store is as it was last published. Check that its disk "
+                "has room for a second copy and is writable, then run again to finish the work."
+            )
+        if request.command == "run" and not (request.as_of and isinstance(error, InputError)):
+            with suppress(OSError):
+                report_crash(config, str(error))
+        raise error from None
+    return result
+
+
+def _update_monitors(writer: Writer, config: Config, request: Request, folder: Folder, result: RunResult) -> None:
+    with writer.draft() as store, writer.scratch() as scratch, progress_bar(len(config.monitors)) as bar:
+        for monitor in config.monitors.values():
+            horizon_of(store, monitor, request)  # a day that is refused is refused before any work
+        if request.command == "backfill":
+            begin_backfill(store, list(config.monitors), request)
+        for monitor in config.monitors.values():
+            bar.next_monitor(monitor.name)
+            run = MonitorRun(monitor.name, result.run_id, request.command)
+            result.monitors.append(run)
+            try:
+                _MonitorUpdate(store, config, monitor, scratch, folder, bar, run).carry_out(request)
+            except Exception as error:  # one failing monitor must not stop the others
+                _note_failure(run, error, result)
+            record_run(store, run)
+            set_unfinished(store, monitor.name, None)
+        if result.exit_status == InputError.exit_status:
+            raise _NothingToPublish
+        finish_judging(store, config)
+
+
+@dataclass
+class _MonitorUpdate:
+    store: Store
+    config: Config
+    monitor: Monitor
+    scratch: Path
+    folder: Folder
+    bar: Bar
+    run: MonitorRun
+
+    def carry_out(self, request: Request) -> None:
+        backfill, planned = unfinished_backfill(self.store, self.monitor.name)
+        if backfill:
+            self._steps(backfill, everything=not planned)
+        if request != backfill:
+            self._steps(request, everything=False)
+
+    def _steps(self, request: Request, *, everything: bool) -> None:
+        store, config, monitor, bar = self.store, self.config, self.monitor, self.bar
+        horizon = horizon_of(store, monitor, request)
+        learned = (store.fact(monitor.name, "progress") or {}).get("learned")
+        bar.show("looking for changes", 0)
+        with (
+            TemporaryDirectory(dir=self.scratch) as scratch,
+            open_feed(config, monitor, horizon, Path(scratch), learned) as feed,
+        ):
+            reasons = plan(store, feed, request, everything=everything)
+            if everything:
+                set_unfinished(store, monitor.name, request, planned=True)
+            self._fold_and_save(feed, reasons)
+            bar.show("validating", 0.8)
+            history = validate(store, feed)
+        bar.show("measuring", 0.85)
+        measure(store, config, monitor, history)
+        bar.show("judging", 0.95)
+        self.run.as_of = min(horizon.as_of, horizon.through)
+        judge(store, config, monitor, history, self.run.as_of, request.command == "backfill")
+        self.run.n_undated, self.run.n_stray = feed.survey.n_undated, feed.survey.n_stray
+
+    def _fold_and_save(self, feed: Feed, reasons: dict[date, list[str]]) -> None:
+        run, jobs = self.run, feed.jobs(reasons, self.config.memory)
+        left, parts = dict(reasons), []
+        for number, folded in enumerate(self.folder(feed, jobs)):
+            batch = jobs[number].batch
+            self.bar.show(f"folding {batch.days[-1]}", 0.1 + 0.7 * (number + 1) / len(jobs))
+            run.rows_read += batch.n_rows
+            parts.append(folded)
+            if len(parts) == batch.parts:
+                run.days_restated += save(
+                    self.store, feed, {day: left.pop(day) for day in batch.days}, parts, run.run_id
+                )
+                parts = []
+        if left:  # days that have no rows any more
+            run.days_restated += save(self.store, feed, left, [], run.run_id)
+        run.days_folded += len(reasons)
+
+
+def _note_failure(run: MonitorRun, error: Exception, result: RunResult) -> None:
+    expected = isinstance(error, RecallwatchError | OSError | duckdb.IOException)
+    run.status, run.error = "failed", str(error) if expected else f"{type(error).__name__}: {error}"
+    if isinstance(error, InputError):
+        result.bad_input.add(run.monitor)
+    if not expected:
+        log.exception("%s failed unexpectedly", run.monitor)

@@ -1,0 +1,64 @@
+"""The Prefect flows. They take the configuration's path, never its contents, which hold secrets."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+
+from prefect import flow
+from prefect.logging.handlers import APILogHandler
+
+from recallwatch.config import Config, load_config
+from recallwatch.flows.monitoring import Folder, update
+from recallwatch.tasks.fold import fold_here
+from recallwatch.tasks.record import publish_summary
+from recallwatch.tasks.request import Request, RunFailed, RunResult
+
+
+@flow(name="recallwatch-daily", persist_result=False)
+def daily(
+    config: str | Path = "recallwatch.toml",
+    as_of: date | None = None,
+    store: str | Path | None = None,
+    monitors: list[str] | None = None,
+) -> RunResult:
+    """Bring the monitoring tables up to date, judge them and notify."""
+    return _run(load_config(config, store, monitors), Request(as_of=as_of))
+
+
+@flow(name="recallwatch-backfill", persist_result=False)
+def backfill(
+    config: str | Path = "recallwatch.toml",
+    from_day: date | None = None,
+    to_day: date | None = None,
+    as_of: date | None = None,
+    store: str | Path | None = None,
+    monitors: list[str] | None = None,
+    accept_loss: bool = False,
+) -> RunResult:
+    """Recompute history and replay alerting over it. Sends nothing."""
+    request = Request(command="backfill", as_of=as_of, first=from_day, last=to_day, accept_loss=accept_loss)
+    return _run(load_config(config, store, monitors), request)
+
+
+def _run(config: Config, request: Request, folder: Folder = fold_here) -> RunResult:
+    with _logs_sent_to_prefect():
+        result = update(config, request, folder)
+    publish_summary(result)
+    if result.exit_status:
+        raise RunFailed(result)
+    return result
+
+
+@contextmanager
+def _logs_sent_to_prefect() -> Iterator[None]:
+    logger, handler = logging.getLogger("recallwatch"), APILogHandler()
+    level = logger.level
+    logger.setLevel(level or logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)

@@ -1,0 +1,164 @@
+"""ROC AUC and average precision of trailing windows, from the `ranks` tally."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from recallwatch.tallies.rows import Floats, Integers, Mask
+
+_CELLS_AT_ONCE = 40_000  # over the days of one block; keeps its matrices near the size of the processor's cache
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """Cells in order of day. `place` orders them by unit, then from the top score down; equal scores share one."""
+
+    day: Integers
+    place: Integers
+    positives: Floats
+    negatives: Floats
+    unit_at: Integers  # by place
+    tied_at: Mask  # by place
+
+
+def ranking_metrics(ranks: pl.DataFrame, n_units: int, n_days: int, skip: int, windows: Sequence[int]) -> Floats:
+    """An array over (window, day after the first `skip`, unit, metric), NaN where undefined.
+
+    `ranks` has `unit` and `index` (the day's position) in place of slice, class and day.
+    """
+    found = np.full((len(windows), n_days - skip, n_units, 2), np.nan)
+    busiest_day = ranks.group_by("unit").agg(size=pl.col("scores").list.len().max()).sort("unit")
+    groups = busiest_day.select(
+        "unit", group=pl.col("size").cum_sum() * min(2 * max(windows), n_days) // _CELLS_AT_ONCE
+    )
+    for part in ranks.join(groups, on="unit").sort("index").partition_by("group"):
+        cells = _ordered(part)
+        starts = np.searchsorted(cells.day, np.arange(n_days + 1))
+        for of_length, length in zip(found, windows, strict=True):
+            if length == 1:
+                _measure_days(cells, slice(starts[skip], None), of_length, skip)
+                continue
+            # A block of windows spans twice as many days as one window, which bounds the wasted work.
+            for first in range(skip, n_days, length):
+                since, until = max(first - length + 1, 0), min(first + length, n_days)
+                _measure_block(
+                    cells, slice(starts[since], starts[until]), length, first, of_length[first - skip : until - skip]
+                )
+    return found
+
+
+def _ordered(ranks: pl.DataFrame) -> _Cells:
+    sizes = ranks["scores"].list.len().to_numpy()
+    scores, positives, negatives, tied = (
+        ranks[name].explode().to_numpy() for name in ("scores", "positives", "negatives", "tied")
+    )
+    unit = np.repeat(ranks["unit"].to_numpy(), sizes)
+    order = np.argsort(-scores)
+    scores_in_order = scores[order]
+    level = np.empty(len(order), np.int64)
+    level[order] = np.concatenate([[0], np.cumsum(scores_in_order[1:] != scores_in_order[:-1])])
+    n_levels = 2 * len(order)
+    keys, place = np.unique(unit.astype(np.int64) * n_levels + 2 * level + tied, return_inverse=True)
+    return _Cells(
+        np.repeat(ranks["index"].to_numpy(), sizes), place, positives, negatives, keys // n_levels, keys % 2 == 1
+    )
+
+
+def _columns(group: Integers, has_positives: Mask) -> tuple[Integers, Integers]:
+    """Each place's column and each column's first place. Negatives between two positives need no more than one."""
+    opens = has_positives.copy()
+    opens[1:] |= has_positives[:-1] | (group[1:] != group[:-1])
+    opens[0] = True
+    return np.cumsum(opens) - 1, np.flatnonzero(opens)
+
+
+def _measure_days(cells: _Cells, span: slice, out: Floats, skip: int) -> None:
+    """One-day windows share nothing, so all are measured as one row."""
+    n_places = len(cells.unit_at)
+    keys, index = np.unique(cells.day[span].astype(np.int64) * n_places + cells.place[span], return_inverse=True)
+    if not len(keys):
+        return
+    day, place = np.divmod(keys, n_places)
+    unit = cells.unit_at[place]
+    starts = np.flatnonzero(np.diff(day * out.shape[1] + unit, prepend=-1))
+    positives, negatives = (np.bincount(index, side[span])[None] for side in (cells.positives, cells.negatives))
+    out[day[starts] - skip, unit[starts]] = _areas(positives, negatives, cells.tied_at[place], starts)[0]
+
+
+def _measure_block(cells: _Cells, span: slice, length: int, first: int, out: Floats) -> None:
+    if span.start == span.stop:
+        return
+    present = np.zeros(len(cells.unit_at), bool)
+    present[cells.place[span]] = True
+    places = np.flatnonzero(present)
+    present[:] = False
+    present[cells.place[span][cells.positives[span] > 0]] = True
+    column_of_place, opening = _columns(cells.unit_at[places], present[places])
+    column = np.empty(len(present), np.int64)
+    column[places] = column_of_place
+    row = cells.day[span].astype(np.int64) - (first - length + 1)
+    shape = (len(out) + length - 1, len(opening))
+    at = row * shape[1] + column[cells.place[span]]
+    positives, negatives = (
+        _trailing(np.bincount(at, side[span], shape[0] * shape[1]).reshape(shape), length)
+        for side in (cells.positives, cells.negatives)
+    )
+    unit = cells.unit_at[places[opening]]
+    starts = np.flatnonzero(np.diff(unit, prepend=-1))
+    out[:, unit[starts]] = _areas(positives, negatives, cells.tied_at[places[opening]], starts)
+
+
+def _trailing(daily: Floats, length: int) -> Floats:
+    """Sums of each `length` consecutive rows of a block, by additions alone, so that nothing stays exactly nothing."""
+    middle = length - 1
+    for row in range(middle - 1, -1, -1):
+        daily[row] += daily[row + 1]
+    for row in range(middle + 2, len(daily)):
+        daily[row] += daily[row - 1]
+    sums = daily[: len(daily) - middle]
+    sums[1:] += daily[middle + 1 :]
+    return sums
+
+
+def _areas(positives: Floats, negatives: Floats, tied: Mask, starts: Integers) -> Floats:
+    """Both metrics for each row, and each run of columns from one of `starts`, which is in descending score."""
+    totals = [np.add.reduceat(side, starts, axis=1) for side in (positives, negatives)]
+    held = np.flatnonzero(positives.any(axis=0))
+    run = np.searchsorted(starts, held, "right") - 1
+    own = [positives[:, held], negatives[:, held]]
+    through = [np.cumsum(own[0], axis=1), np.cumsum(negatives, axis=1)[:, held]]
+    if len(starts) > 1:
+        for side, total in zip(through, totals, strict=True):
+            side -= (np.cumsum(total, axis=1) - total)[:, run]
+    # A tie is flagged all at once. In a run of distinct scores, the average positive is halfway through it.
+    later = np.where(tied[held], 0, 0.5)
+    found = through[0] - later * own[0]
+    precision = found / np.maximum(found + through[1] - later * own[1], np.finfo(float).tiny)
+    areas = np.full((*totals[0].shape, 2), np.nan)
+    opening = np.flatnonzero(np.diff(run, prepend=-1))
+    if len(held):
+        outranked, precise = (
+            np.add.reduceat(own[0] * term, opening, axis=1) for term in (through[1] - own[1] / 2, precision)
+        )
+        n_positive, n_negative = (total[:, run[opening]] for total in totals)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            areas[:, run[opening], 0] = np.where(n_negative > 0, 1 - outranked / (n_positive * n_negative), np.nan)
+            areas[:, run[opening], 1] = precise / n_positive
+    return np.clip(areas, 0, 1)
+
+
+def curve_points(ranks: pl.DataFrame, by: Sequence[str] = ()) -> pl.DataFrame:
+    """`tp`, `fp`, `fn` and `tn` with each cell's `score` as the threshold, over all days, from the top score down."""
+    cells = ranks.select(*by, "scores", "positives", "negatives").explode("scores", "positives", "negatives")
+    levels = cells.group_by(*by, score="scores").agg(pl.col("positives", "negatives").sum())
+    counts = {
+        "tp": pl.col("positives").cum_sum(),
+        "fp": pl.col("negatives").cum_sum(),
+        "fn": pl.col("positives").cum_sum(reverse=True) - pl.col("positives"),
+        "tn": pl.col("negatives").cum_sum(reverse=True) - pl.col("negatives"),
+    }
+    return levels.sort(*by, "score", descending=True).select(
+        *by, "score", **{name: count.over(by) if by else count for name, count in counts.items()}
+    )

@@ -1,0 +1,71 @@
+"""The Great Expectations suite that decides whether a day passes."""
+
+from collections import defaultdict
+from functools import cache
+from typing import Any
+
+import polars as pl
+
+from recallwatch.errors import RecallwatchError
+from recallwatch.quality.checks import FAULTS, MOST_UNUSABLE_SHARE, Unmatched
+
+
+@cache
+def validator() -> tuple[Any, Any]:
+    """A batch definition and the suite. Importing Great Expectations is slow, so a run may call this early."""
+    import great_expectations as gx
+    from great_expectations.data_context.types.base import ProgressBarsConfig
+    from great_expectations.expectations import core
+
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    asset = context.data_sources.add_pandas("profiles").add_dataframe_asset("days")
+    expectations = [
+        core.ExpectColumnValuesToBeBetween(column="unusable_share", max_value=MOST_UNUSABLE_SHARE),
+        core.ExpectColumnValuesToBeInSet(column="labels_match", value_set=[True]),
+        core.ExpectColumnValuesToBeBetween(column="n_suite_problems", max_value=0),
+        *(core.ExpectColumnValuesToBeBetween(column=f"{fault}_of_limit", max_value=1) for fault in FAULTS),
+    ]
+    suite = gx.ExpectationSuite(name="recallwatch", expectations=expectations)
+    return asset.add_batch_definition_whole_dataframe("all"), suite
+
+
+def judge_profile(rows: pl.DataFrame, unmatched: Unmatched | None) -> pl.DataFrame:
+    """`day`, `known_on`, `passed` and `problems` for each of the profile's rows."""
+    failed: dict[int, set[str]] = defaultdict(set)
+    if not rows.is_empty():
+        shares = {f"{fault}_of_limit": pl.col(fault) / pl.col(f"{fault}_limit") for fault in FAULTS}
+        checked = rows.select("unusable_share", "labels_match", "n_suite_problems", **shares)
+        batches, suite = validator()
+        outcome = batches.get_batch({"dataframe": checked.to_pandas()}).validate(suite, result_format="COMPLETE")
+        for result in outcome.results:
+            column = result.expectation_config.kwargs["column"]
+            if not result.success and not result.result:
+                raise RecallwatchError(f"Great Expectations could not check {column}: {result.exception_info}")
+            for index in result.result.get("unexpected_index_list") or ():
+                failed[index].add(column)
+    ours = [_describe(rows.row(i, named=True), failed[i], unmatched) if i in failed else None for i in range(len(rows))]
+    found = pl.Series(ours, dtype=pl.String)
+    problems = pl.concat_str(found, pl.col("suite_problems").list.join("; "), separator=" ", ignore_nulls=True)
+    return rows.select("day", "known_on", passed=found.is_null(), problems=problems.str.strip_chars().replace("", None))
+
+
+def _describe(row: dict[str, Any], failed: set[str], unmatched: Unmatched | None) -> str:
+    n, problems = row["n_predictions"], []
+    if "unusable_share" in failed:
+        counts = ", ".join(f"{row[fault]:,} {words}" for fault, words in FAULTS.items() if row[fault])
+        problems.append(f"Over half of the {n:,} predictions are unusable: {counts}.")
+    else:
+        problems += [
+            f"{row[fault]:,} {words} in {n:,} predictions, where up to {row[f'{fault}_limit']:,.0f} would be usual."
+            for fault, words in FAULTS.items()
+            if f"{fault}_of_limit" in failed
+        ]
+    if problems and row["n_out_of_range"] > row["n_bad_scores"] / 2:
+        problems.append('Scores lie outside 0 to 1: if they are no probabilities, set score_type to "logit" or "rank".')
+    if unmatched and "labels_match" in failed:
+        problems.append(
+            f"No label matches any prediction: a prediction's id is {unmatched.prediction_id!r} and a label's is "
+            f"{unmatched.label_id!r}. Check predictions.id and labels.id, or set wait_days if labels take longer."
+        )
+    return " ".join(problems)

@@ -1,0 +1,111 @@
+"""Time columns and the monitor's days.
+
+Converting each row's time zone in SQL costs more than the join. Times therefore travel as microseconds, and days are
+looked up by quarter of an hour, the finest step at which any zone's day begins.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from recallwatch.sql import literal
+from recallwatch.tallies.rows import Integers
+
+MICROS_PER_TICK = 15 * 60 * 10**6
+MICROS_PER_DAY = 24 * 60 * 60 * 10**6
+# Times outside these years are strays either way, and are moved to the nearest end so that they stay valid dates.
+EARLIEST, LATEST = (int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * 10**6 for year in (1000, 9000))
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A time column, by its name in SQL."""
+
+    column: str
+    type: str
+    zone: str
+
+    @property
+    def zoned(self) -> bool:
+        return self.type == "TIMESTAMP WITH TIME ZONE"
+
+    @property
+    def micros(self) -> str:
+        return f"epoch_us({self.column})"
+
+    @property
+    def tick(self) -> str:
+        """Quarter hours since EARLIEST: counting from there makes SQL's division round down."""
+        return f"({self.micros} - ({EARLIEST})) // {MICROS_PER_TICK}"
+
+    @property
+    def local(self) -> str:
+        """SQL for the time on the monitor's wall clock. Slow for a column with a zone."""
+        return f"timezone({literal(self.zone)}, {self.column})" if self.zoned else self.column
+
+    def moment(self, wall_clock: datetime) -> str:
+        if self.zoned:
+            return f"TIMESTAMPTZ '{wall_clock.replace(tzinfo=ZoneInfo(self.zone)).astimezone(UTC).isoformat()}'"
+        return f"TIMESTAMP '{wall_clock.isoformat()}'"
+
+    def within(self, days: Iterable[date]) -> str:
+        """SQL that is true on these days, written so that DuckDB can skip blocks of rows."""
+        spans = runs_of(days)
+        each = " OR ".join(self.within_span(first, last) for first, last in spans)
+        return each if len(spans) == 1 else f"{self.within_span(spans[0][0], spans[-1][1])} AND ({each})"
+
+    def within_span(self, first: date, last: date) -> str:
+        start, end = (self.moment(datetime.combine(day, time())) for day in (first, last + timedelta(1)))
+        return f"{self.column} >= {start} AND {self.column} < {end}"
+
+    def days(self, micros: Integers) -> Integers:
+        """Days since 1970 in the monitor's zone."""
+        micros = np.clip(micros, EARLIEST, LATEST)
+        if not self.zoned or self.zone == "UTC" or not len(micros):
+            return (micros // MICROS_PER_DAY).astype(np.int32)
+        ticks = micros // MICROS_PER_TICK
+        first, last = int(ticks.min()), int(ticks.max())
+        if last - first > len(ticks):
+            return self._convert(ticks)
+        return self._convert(np.arange(first, last + 1)).take(ticks - first)
+
+    def _convert(self, ticks: Integers) -> Integers:
+        instants = pl.Series(ticks * MICROS_PER_TICK).cast(pl.Datetime("us", "UTC"))
+        return instants.dt.convert_time_zone(self.zone).dt.date().to_physical().to_numpy()
+
+    def dates_of_ticks(self, ticks: pl.Series) -> pl.Series:
+        days = self.days(ticks.fill_null(0).to_numpy() * MICROS_PER_TICK + EARLIEST)
+        return pl.select(day=pl.when(ticks.is_not_null()).then(pl.Series(days).cast(pl.Date))).to_series()
+
+
+def runs_of(days: Iterable[date], bridging: int = 0) -> list[tuple[date, date]]:
+    """The first and last day of each run of consecutive days, across gaps of up to `bridging` days."""
+    spans: list[tuple[date, date]] = []
+    for day in sorted(days):
+        if spans and (day - spans[-1][1]).days <= bridging + 1:
+            spans[-1] = (spans[-1][0], day)
+        else:
+            spans.append((day, day))
+    return spans
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """How much of the sources exists for a run."""
+
+    through: date  # the last day whose predictions are taken
+    as_of: date  # the last whole day, up to which days are judged
+    labels_until: datetime  # on the monitor's wall clock
+    today: date
+
+    @classmethod
+    def at(cls, zone: str, lag_days: int, as_of: date | None = None, reached: date | None = None) -> "Horizon":
+        now = datetime.now(ZoneInfo(zone)).replace(tzinfo=None)
+        today = now.date()
+        through = as_of or max(today - timedelta(lag_days), reached or date.min)
+        labels_until = min(now, datetime.combine(as_of, time.max)) if as_of else now
+        return cls(through, min(through, today - timedelta(1)), labels_until, today)

@@ -1,0 +1,27 @@
+"""The validated days of a monitor."""
+
+from datetime import date
+
+import polars as pl
+
+from recallwatch.quality.history import DayHistory
+from recallwatch.store import tallies
+from recallwatch.store.connection import Store
+
+
+def read_history(store: Store, monitor: str) -> DayHistory:
+    days, verdicts, label_days = (tallies.read(store, table, monitor) for table in ("days", "verdicts", "label_days"))
+    timed = bool((store.fact(monitor, "validated") or {}).get("timed"))
+    return DayHistory(days.sort("day"), verdicts.sort("day", "known_on"), label_days.sort("day", "label_day"), timed)
+
+
+def young_days(days: pl.DataFrame) -> set[date]:
+    return set(days.filter(pl.col("final_on").is_null())["day"])
+
+
+def accepted_period(store: Store, monitor: str) -> tuple[date, date] | None:
+    found = store.rows(
+        "SELECT first_day, last_day FROM requests WHERE monitor = ? AND action = 'accept' ORDER BY made_at DESC LIMIT 1",
+        monitor,
+    )
+    return (found[0][0], found[0][1]) if found else None

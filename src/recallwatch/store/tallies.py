@@ -1,0 +1,49 @@
+"""Reading and replacing a monitor's tallies and the other tables that have a row for a day."""
+
+from collections.abc import Collection
+from datetime import date
+
+import polars as pl
+
+from recallwatch.sql import literal
+from recallwatch.store.connection import Store
+from recallwatch.tallies.schema import SCHEMAS, Tallies
+
+# Rows in this order compress to a third of their size.
+_ORDER = ["segment", "segment_value", "class", "day", "actual", "flagged", "bin", "age"]
+
+
+def on_days(days: Collection[date]) -> str:
+    if not days:
+        return "false"
+    span = f"day BETWEEN '{min(days)}' AND '{max(days)}'"
+    if len(days) > (max(days) - min(days)).days:
+        return span
+    return f"{span} AND day IN ({', '.join(map(literal, days))})"
+
+
+def read(store: Store, table: str, monitor: str, where: str = "true") -> pl.DataFrame:
+    return store.frame(
+        f"SELECT * EXCLUDE (monitor) FROM internal.{table} WHERE monitor = {literal(monitor)} AND {where}"
+    )
+
+
+def delete(store: Store, table: str, monitor: str, where: str = "true") -> None:
+    store.execute(f"DELETE FROM internal.{table} WHERE monitor = {literal(monitor)} AND {where}")
+
+
+def replace(store: Store, table: str, monitor: str, rows: pl.DataFrame, where: str = "true") -> None:
+    delete(store, table, monitor, where)
+    store.insert(table, rows, monitor=monitor)
+
+
+def read_tallies(store: Store, monitor: str, days: Collection[date], names: Collection[str] = SCHEMAS) -> Tallies:
+    """The tallies called `names` for these days. The others are left empty."""
+    return Tallies.of(**{name: [read(store, name, monitor, on_days(days))] for name in names})
+
+
+def replace_tallies(store: Store, monitor: str, stored_days: Collection[date], tallies: Tallies) -> None:
+    for name, rows in tallies.frames().items():
+        if stored_days:
+            delete(store, name, monitor, on_days(stored_days))
+        store.insert(name, rows.sort([column for column in _ORDER if column in rows.columns]), monitor=monitor)

@@ -1,0 +1,165 @@
+"""From a batch of joined source rows to its tallies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+
+from recallwatch.config import VERSION_SEGMENT, Monitor
+from recallwatch.tallies.classes import Classes
+from recallwatch.tallies.fold import fold, fold_label_days
+from recallwatch.tallies.repeats import resolve_repeats
+from recallwatch.tallies.rows import (
+    Floats,
+    Integers,
+    Mask,
+    Revisions,
+    Rows,
+    Slices,
+    clean_scores,
+    clean_weights,
+    implied_decisions,
+)
+from recallwatch.tallies.schema import BAD, DAY_COUNTS, EPOCH, NEGATIVE, UNKNOWN, Tallies
+from recallwatch.tallies.sums import sum_by
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the codes in a batch stand for. Its columns are those of `tallies.repeats` and `sources.model`."""
+
+    monitor: Monitor
+    classes: Classes
+    slices: dict[str, Sequence[str | None]]  # by segment, in the order of the columns `segment_<i>`
+    n_scores: int
+    single_precision: bool
+    has_ids: bool
+    as_of: date
+
+    @property
+    def segment_columns(self) -> dict[str, str]:
+        return {segment: f"segment_{i}" for i, segment in enumerate(self.slices)}
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """One row for each prediction, as a frame and as arrays in the same order, with its faults by DAY_COUNTS name."""
+
+    frame: pl.DataFrame
+    rows: Rows
+    faults: dict[str, Mask]
+    live: Mask | None  # None if every version is
+
+
+def fold_batch(joined: pl.DataFrame, layout: Layout) -> Tallies:
+    if joined.is_empty():
+        return Tallies.of()
+    batch = resolve(joined, layout)
+    rows, faults, parts = batch.rows, batch.faults, []
+    if batch.live is not None:
+        shadow = rows.where(~batch.live)
+        shadow = replace(shadow, segments={VERSION_SEGMENT: shadow.segments[VERSION_SEGMENT]})
+        parts.append(fold(shadow, layout.classes, overall=False))
+        faults = {name: mask & batch.live for name, mask in faults.items()} | {"n_shadow": ~batch.live}
+        rows = rows.where(batch.live)
+    # A shadow's labels change no total, but their dates still say which days a change to the labels reaches.
+    label_days = fold_label_days(batch.rows, binary=layout.classes.binary)
+    if batch.live is not None:
+        label_days = label_days.with_columns(pl.exclude("day", "label_day") * 0)
+        if len(rows):
+            label_days = pl.concat([label_days, fold_label_days(rows, binary=layout.classes.binary)])
+    tallies = Tallies.stack([fold(rows, layout.classes), *parts])
+    extra = Tallies.of(profile=[_profile(batch.rows.day, faults)], label_days=[label_days])
+    return replace(tallies, profile=extra.profile, label_days=extra.label_days)
+
+
+def resolve(joined: pl.DataFrame, layout: Layout) -> Resolved:
+    frame, earlier = resolve_repeats(joined, layout.segment_columns.get(VERSION_SEGMENT))
+    monitor, day = layout.monitor, frame["day"].to_numpy()
+    faults = {"n_matched": frame["label"].is_not_null().to_numpy()}
+    unusable = np.zeros(len(frame), bool)
+    if layout.has_ids and frame["key"].has_nulls():
+        faults["n_missing_ids"] = frame["key"].is_null().to_numpy()
+        unusable |= faults["n_missing_ids"]
+
+    scores: list[Floats] = []
+    score_type, decision = monitor.predictions.score_type, np.full(len(frame), UNKNOWN, np.int8)
+    if layout.n_scores:
+        columns = [frame[f"score_{i}"].to_numpy() for i in range(layout.n_scores)]
+        scores, score_type, bad = clean_scores(columns, score_type)
+        if bad.any():
+            faults |= {"n_bad_scores": bad, "n_out_of_range": bad & ~np.isnan(sum(columns))}
+            unusable |= bad
+        if not monitor.predictions.confidence:
+            decision = implied_decisions(scores, _thresholds(monitor, day), single_precision=layout.single_precision)
+    if "decision" in frame.columns:
+        logged = frame["decision"].fill_null(UNKNOWN).to_numpy()
+        faults["n_disagreements"] = (logged >= 0) & (decision >= 0) & (logged != decision)
+        decision = np.where(logged >= 0, logged, decision)
+        faults["n_bad_decisions"] = (logged == BAD) | ((decision == UNKNOWN) & ~faults.get("n_bad_scores", np.False_))
+        unusable |= decision == UNKNOWN
+    weight = None
+    if "weight" in frame.columns:
+        weight, faults["n_bad_weights"] = clean_weights(frame["weight"].to_numpy())
+        unusable |= faults["n_bad_weights"]
+
+    segments = {
+        segment: Slices(layout.slices[segment], frame[column].to_numpy())
+        for segment, column in layout.segment_columns.items()
+    }
+    label, age = frame["label"].fill_null(UNKNOWN).to_numpy(), frame["age"].to_numpy()
+    rows = Rows(day, decision, label, age, scores, score_type, weight, segments, _revisions(frame, earlier))
+    faults |= {"n_unusable": unusable, "n_early_labels": age < 0}
+    if monitor.labels.missing == "negative":
+        rows = _with_silence_as_negative(rows, layout)
+    live = None
+    if monitor.live_version:
+        versions = segments[VERSION_SEGMENT]
+        live = np.array([version in monitor.live_version for version in versions.values])[versions.codes]
+    return Resolved(frame, rows, faults, live)
+
+
+def _thresholds(monitor: Monitor, day: Integers) -> float | Floats:
+    first = int(day.min())
+    daily = np.array([monitor.threshold_on(EPOCH + timedelta(number)) for number in range(first, day.max() + 1)])
+    return float(daily[0]) if (daily == daily[0]).all() else daily[day - first]
+
+
+def _revisions(frame: pl.DataFrame, earlier: pl.DataFrame) -> Revisions:
+    if earlier.is_empty():
+        return Revisions.none()
+    found = frame.select("key", "day").with_row_index().join(earlier, on=["key", "day"])
+    return Revisions(*(found[name].to_numpy().astype(np.int32) for name in ("index", "label", "since", "until")))
+
+
+def _with_silence_as_negative(rows: Rows, layout: Layout) -> Rows:
+    """Once the wait is over, a row with no label is a negative as of that age, until a label says otherwise."""
+    labels, past = layout.monitor.labels, rows.revisions
+    wait = labels.wait_days or 0
+    negative = NEGATIVE if layout.classes.binary else layout.classes.code(labels.negative or "")
+    waited = rows.day <= (layout.as_of - EPOCH).days - wait
+    first_age = rows.age.copy()
+    np.minimum.at(first_age, past.row, past.since)
+    late = np.flatnonzero(waited & (first_age > wait))
+    silent = waited & (rows.label == UNKNOWN)
+    return replace(
+        rows,
+        label=np.where(silent, negative, rows.label),
+        age=np.where(silent, np.maximum(rows.age, wait), rows.age),
+        revisions=Revisions(
+            np.concatenate([past.row, late]),
+            np.concatenate([past.label, np.full(len(late), negative)]),
+            np.concatenate([past.since, np.full(len(late), wait)]),
+            np.concatenate([past.until, first_age[late]]),
+        ),
+    )
+
+
+def _profile(day: Integers, faults: dict[str, Mask]) -> pl.DataFrame:
+    """Few combinations of faults occur, so counting each combination takes one pass for all of them."""
+    present = {name: mask.view(np.int8) for name, mask in faults.items() if mask.any()}
+    counts = {name: (pl.col("n") * (pl.col(name) if name in present else 0)).sum() for name in DAY_COUNTS}
+    counts["n_predictions"] = pl.col("n").sum() - counts["n_shadow"]
+    return sum_by({"day": day, **present}, {}).group_by("day").agg(**counts)

@@ -1,0 +1,130 @@
+"""Which class a label or a decision in the data stands for."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from recallwatch.errors import InputError, listing, suggestion
+from recallwatch.tallies.schema import BAD, NEGATIVE, POSITIVE, UNKNOWN
+
+MAX_CLASSES = 1_000
+
+_BOOLEAN_PAIRS = [("0", "1"), ("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y")]
+_TRUTH = {word: side for pair in _BOOLEAN_PAIRS for side, word in enumerate(pair)}
+_BLANK = {"", "nan", "-nan"}
+_STRAY_SHARE = 0.1
+
+
+def spelling(value: str) -> str:
+    """What is left of a value without letter case, surrounding spaces and a whole number's decimals."""
+    return re.sub(r"^(-?\d+)[.,]0*$", r"\1", value.strip().casefold())
+
+
+def is_boolean(value: str) -> bool:
+    return spelling(value) in _TRUTH
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The names of a model's classes, by code. A binary model's are (negative, positive)."""
+
+    names: tuple[str, ...]
+    binary: bool
+    negative_is_known: bool = True
+
+    def code(self, value: str) -> int:
+        if value in self.names:
+            return self.names.index(value)
+        word = spelling(value)
+        words = [spelling(name) for name in self.names]
+        if word in words:
+            return words.index(word)
+        if word in _BLANK:
+            return UNKNOWN
+        if self.binary and word in _TRUTH and words[POSITIVE] in _TRUTH:
+            return POSITIVE if _TRUTH[word] == _TRUTH[words[POSITIVE]] else NEGATIVE
+        return BAD
+
+
+def declared_classes(names: Sequence[str], labels: Mapping[str, int], column: str) -> Classes:
+    """The classes of a multiclass model. `labels` counts each value in the label column."""
+    if not 2 <= len(names) <= MAX_CLASSES:
+        raise InputError(f"Column {column!r} has {len(names):,} classes. Declare from 2 to {MAX_CLASSES:,}.")
+    classes = Classes(tuple(names), binary=False)
+    if {classes.code(value) for value in labels} - {UNKNOWN} == {BAD}:
+        raise InputError(
+            f"Column {column!r} holds {listing(sorted(labels))}, and none is one of the classes {listing(names)}. "
+            "Name the classes as the labels spell them."
+        )
+    return classes
+
+
+def binary_classes(
+    labels: Mapping[str, int], column: str, positive: str | None, negative: str | None, *, learn: bool = True
+) -> Classes:
+    """The classes of a binary model. With `learn`, the only other value that occurs is the negative one."""
+    counts: Counter[str] = Counter()
+    written: dict[str, str] = {}
+    for value, n in sorted(labels.items(), key=lambda item: (-item[1], item[0])):
+        if (word := spelling(value)) not in _BLANK:
+            counts[word] += n
+            written.setdefault(word, word if word[-1].isdigit() else value.strip())
+    if positive is None:
+        pair = _boolean_pair(counts, column, negative)
+        return Classes(pair[::-1] if negative and _TRUTH.get(spelling(negative)) else pair, binary=True)
+    others = [word for word in counts if word != spelling(positive)]
+    if negative is None and is_boolean(positive) and (any(word in _TRUTH for word in others) or not (others and learn)):
+        pair = next(pair for pair in _BOOLEAN_PAIRS if spelling(positive) in pair)
+        negative = pair[1 - _TRUTH[spelling(positive)]]
+    elif negative is None and learn and len(others) == 1:
+        negative = written[others[0]]
+    classes = Classes((negative or f"not {positive}", positive), binary=True, negative_is_known=negative is not None)
+    codes = [classes.code(word) for word in counts]
+    if POSITIVE not in codes and BAD in codes and NEGATIVE not in codes:
+        raise InputError(
+            f"The positive class is set to {positive!r}, but column {column!r} holds {listing(written.values())}."
+            f"{suggestion(positive, written.values())} Set positive to one of these."
+        )
+    if negative is None and learn and others:
+        raise InputError(
+            f"Besides {positive!r}, column {column!r} holds {listing(written[word] for word in others)}. "
+            "Set negative to the one that is the other class; the rest are then counted as bad labels."
+        )
+    return classes
+
+
+def _boolean_pair(counts: Counter[str], column: str, negative: str | None) -> tuple[str, str]:
+    sides = {_TRUTH[word] for word in counts if word in _TRUTH}
+    strays = sum(n for word, n in counts.items() if word not in _TRUTH and word != spelling(negative or ""))
+    if len(sides) < 2 and strays > _STRAY_SHARE * counts.total():
+        raise InputError(
+            f"Column {column!r} holds {listing(counts)}, not 0/1, true/false or yes/no. Set positive to the class "
+            "that the model looks for, or declare the classes of a multiclass model."
+        )
+    no, yes = max(_BOOLEAN_PAIRS, key=lambda pair: sum(counts[word] for word in pair))
+    return (negative if negative and not is_boolean(negative) else no), yes
+
+
+def decision_codes(classes: Classes, decisions: Mapping[str, int], column: str, flag: str | None) -> dict[str, int]:
+    """The code of each value of a decision column. `flag` is the value that flags, if it is not the class's name."""
+    codes = {value: classes.code(value) for value in decisions}
+    unread = [value for value, code in codes.items() if code == BAD]
+    if classes.binary and flag is not None:
+        flags = Classes((f"not {flag}", flag), binary=True)
+        return {
+            value: UNKNOWN if code == UNKNOWN else int(flags.code(value) == POSITIVE) for value, code in codes.items()
+        }
+    if classes.binary:
+        codes |= {value: _TRUTH[spelling(value)] for value in unread if is_boolean(value)}
+        unread = [value for value in unread if not is_boolean(value)]
+        if not classes.negative_is_known and len({spelling(value) for value in unread}) == 1:
+            return codes | dict.fromkeys(unread, NEGATIVE)
+    n_read = sum(decisions[value] for value, code in codes.items() if code >= 0)
+    if sum(decisions[value] for value in unread) > n_read:
+        cure = "Set predictions.positive to the value that flags a row" if classes.binary else "Spell them alike"
+        raise InputError(
+            f"Column {column!r} holds {listing(sorted(decisions))}, but the classes are {listing(classes.names)}. "
+            f"{cure}, or name another column as the decision."
+        )
+    return codes

@@ -1,0 +1,156 @@
+"""Rows in, tallies out."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from recallwatch.config.sources import MAX_LABEL_AGE
+from recallwatch.tallies.classes import Classes
+from recallwatch.tallies.ranks import fold_ranks
+from recallwatch.tallies.rows import Floats, Integers, Rows, Slices
+from recallwatch.tallies.schema import BAD, BIN_EDGES, BIN_STEPS, NO_SCORE, POSITIVE, SLICE, UNKNOWN, Tallies
+from recallwatch.tallies.sums import sum_by
+
+Parts = dict[str, list[pl.DataFrame]]
+
+LEAST_PROBABILITY = 1e-15
+_BIN_OF_STEP = (np.searchsorted(BIN_EDGES[:-1], (np.arange(BIN_STEPS + 1) + 0.5) / BIN_STEPS) - 1).astype(np.int8)
+_CELL = ["day", *SLICE, "bin", "flagged", "actual"]
+_SIZES = ["n", "weight", "weight_sq"]
+_SUMS = ["score_sum", "log_loss_sum", "brier_sum"]
+
+
+def fold(rows: Rows, classes: Classes, *, overall: bool = True, exact: bool = False) -> Tallies:
+    """The tallies of each slice, and with `overall` of all rows. `exact` keeps every positive's rank."""
+    if not len(rows):
+        return Tallies.of()
+    if classes.binary:
+        parts = fold_class(rows, None, overall=overall, exact=exact)
+        cells = pl.concat(parts["bins"]).rename({"flagged": "predicted"})
+    else:
+        parts = defaultdict(list, fold_class(rows.top_class(), None, overall=overall, ranked=False))
+        for code, name in enumerate(classes.names):
+            for tally, frames in fold_class(rows.against_rest(code), name, overall=overall, exact=exact).items():
+                parts[tally] += frames
+        cells = _by_slice(rows, {"actual": np.maximum(rows.label, UNKNOWN), "predicted": rows.decision}, {}, overall)
+    names = dict(enumerate(classes.names))
+    parts["confusion"] = [
+        cells.filter(pl.col("predicted") != UNKNOWN)
+        .group_by("day", *SLICE, "actual", "predicted")
+        .agg(pl.col("n", "weight").sum())
+        .with_columns(pl.col("actual", "predicted").replace_strict(names, default=None, return_dtype=pl.String))
+    ]
+    return Tallies.of(**parts)
+
+
+def fold_class(
+    rows: Rows, name: str | None, *, overall: bool = True, exact: bool = False, ranked: bool = True
+) -> Parts:
+    """The bins, arrivals and ranks of a binary model's rows, under a class's name."""
+    cells = _cells(rows, overall)
+    changes = [cells]
+    for past, sign in _revised(rows):
+        changes.append(_cells(past, overall).with_columns(pl.col(_SIZES) * sign))
+    arrivals = pl.concat(changes).filter(pl.col("actual") != UNKNOWN)
+    if len(changes) > 1:
+        arrivals = arrivals.group_by(*_CELL, "age").agg(pl.col(_SIZES).sum())
+        arrivals = arrivals.filter((pl.col("n") != 0) | (pl.col("weight") != 0))
+    parts = {"bins": [cells.group_by(_CELL).agg(pl.col(*_SIZES, *_SUMS).sum())], "arrivals": [arrivals]}
+    if rows.scores and ranked:
+        slicings = [*rows.segments.items(), *([(None, _whole(rows))] if overall else [])]
+        parts["ranks"] = [_named(fold_ranks(rows, s.codes, exact=exact), segment, s) for segment, s in slicings]
+    class_name = pl.lit(name, pl.String).alias("class")
+    return {tally: [frame.with_columns(class_name) for frame in frames] for tally, frames in parts.items()}
+
+
+def fold_label_days(rows: Rows, *, binary: bool) -> pl.DataFrame:
+    """What the labels of each date changed in each day's totals."""
+    changes = [
+        sum_by({"day": part.day, "age": part.age, "label": part.label}, {}).with_columns(pl.col("n") * sign)
+        for part, sign in [(rows, 1), *_revised(rows)]
+    ]
+    label, n = pl.col("label"), pl.col("n")
+    return (
+        pl.concat(changes)
+        .filter((label != UNKNOWN) | (pl.col("age") != 0))
+        .group_by("day", label_day=pl.col("day") + pl.col("age"))
+        .agg(
+            n_labeled=n.filter(label >= 0).sum(),
+            n_positive=n.filter((label == POSITIVE) & binary).sum(),
+            n_bad_labels=n.filter(label == BAD).sum(),
+        )
+    )
+
+
+def _revised(rows: Rows) -> list[tuple[Rows, int]]:
+    """Each earlier label twice: added at the age when it came, and taken away at the age when it was replaced."""
+    past = rows.revisions
+    if not len(past.row):
+        return []
+    then = replace(rows.take(past.row), label=past.label)
+    return [(replace(then, age=past.since), 1), (replace(then, age=past.until), -1)]
+
+
+def _cells(rows: Rows, overall: bool) -> pl.DataFrame:
+    bins, sums = _score_terms(rows)
+    keys = {
+        "age": np.clip(rows.age, 0, MAX_LABEL_AGE),
+        "bin": bins,
+        "flagged": rows.decision,
+        "actual": np.maximum(rows.label, UNKNOWN),
+    }
+    cells = _by_slice(rows, keys, sums, overall)
+    return cells.with_columns(pl.lit(0.0).alias(name) for name in _SUMS if name not in sums)
+
+
+def _score_terms(rows: Rows) -> tuple[Integers, dict[str, Floats]]:
+    """Each row's bin, and its term of each sum."""
+    if not rows.scores:
+        return np.full(len(rows), NO_SCORE, np.int8), {}
+    score = rows.scores[0]
+    if rows.score_type == "logit":
+        score = np.exp(-np.logaddexp(0, -score))
+    bad = np.isnan(score)
+    if bad.any():
+        score = np.where(bad, 0.0, score)
+    terms = {"score_sum": score}
+    if rows.score_type == "rank":
+        bins = np.zeros(len(rows), np.int8)
+    else:
+        bins = _BIN_OF_STEP.take((score * 10 * (BIN_STEPS // 10)).astype(np.int16))
+        given_to_truth = np.abs((rows.label != POSITIVE) - score)
+        terms["brier_sum"] = np.square(1 - given_to_truth)
+        terms["log_loss_sum"] = -np.log(np.maximum(given_to_truth, LEAST_PROBABILITY))
+    if bad.any():
+        bins[bad] = NO_SCORE
+        terms = {name: np.where(bad, 0.0, term) for name, term in terms.items()}
+    return bins, terms
+
+
+def _by_slice(rows: Rows, keys: dict[str, Integers], terms: dict[str, Floats], overall: bool) -> pl.DataFrame:
+    """Sizes and weighted sums for each day, slice and combination of keys."""
+    if rows.weight is not None:
+        terms = {name: term * rows.weight for name, term in terms.items()}
+        terms |= {"weight": rows.weight, "weight_sq": rows.weight**2}
+    found = [
+        _named(sum_by({"day": rows.day, "slice": slices.codes, **keys}, terms), segment, slices)
+        for segment, slices in list(rows.segments.items()) or [(None, _whole(rows))]
+    ]
+    if overall and rows.segments:  # any segment's slices add up to the whole, which spares a pass over the rows
+        whole = found[0].group_by("day", *keys).agg(pl.col("n", *terms).sum())
+        found.append(whole.with_columns(pl.lit(None, pl.String).alias(column) for column in SLICE))
+    cells = pl.concat(found, how="diagonal")
+    if rows.weight is None:
+        cells = cells.with_columns(weight=pl.col("n").cast(pl.Float64), weight_sq=pl.col("n").cast(pl.Float64))
+    return cells
+
+
+def _whole(rows: Rows) -> Slices:
+    return Slices([None], np.zeros(len(rows), np.int8))
+
+
+def _named(frame: pl.DataFrame, segment: str | None, slices: Slices) -> pl.DataFrame:
+    values = pl.Series("segment_value", slices.values, pl.String).gather(frame["slice"])
+    return frame.drop("slice").with_columns(values, segment=pl.lit(segment, pl.String))

@@ -1,0 +1,147 @@
+"""Predictions with their labels, one array per column: what the fold reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recallwatch.tallies.schema import UNKNOWN
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+ScoreType = Literal["probability", "logit", "rank"]
+
+
+@dataclass(frozen=True)
+class Slices:
+    """A segment column, as each row's position in `values`."""
+
+    values: Sequence[str | None]
+    codes: Integers
+
+
+@dataclass(frozen=True)
+class Revisions:
+    """Labels that a row had before its latest: `label` stood from age `since` until age `until`."""
+
+    row: Integers
+    label: Integers
+    since: Integers
+    until: Integers
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(*(np.empty(0, np.int32) for _ in range(4)))
+
+
+@dataclass(frozen=True)
+class Rows:
+    day: Integers  # days since 1970
+    decision: Integers  # a class's code, or UNKNOWN
+    label: Integers  # a class's code, UNKNOWN or BAD
+    age: Integers  # whole days from the prediction to its latest label, negative if that came first
+    # None, one (binary, or a multiclass decision's confidence) or one per class; NaN where bad.
+    scores: Sequence[Floats] = ()
+    score_type: ScoreType = "probability"
+    weight: Floats | None = None
+    segments: dict[str, Slices] = field(default_factory=dict)
+    revisions: Revisions = field(default_factory=Revisions.none)
+
+    def __len__(self) -> int:
+        return len(self.day)
+
+    def take(self, index: Integers) -> Self:
+        """These rows, without their revisions."""
+        return replace(
+            self,
+            day=self.day[index],
+            decision=self.decision[index],
+            label=self.label[index],
+            age=self.age[index],
+            scores=[score[index] for score in self.scores],
+            weight=None if self.weight is None else self.weight[index],
+            segments={name: Slices(slices.values, slices.codes[index]) for name, slices in self.segments.items()},
+            revisions=Revisions.none(),
+        )
+
+    def where(self, keep: Mask) -> Self:
+        past = self.revisions
+        kept = keep[past.row]
+        row = (np.cumsum(keep) - 1)[past.row[kept]]
+        revisions = Revisions(row, past.label[kept], past.since[kept], past.until[kept])
+        return replace(self.take(np.flatnonzero(keep)), revisions=revisions)
+
+    def against_rest(self, code: int) -> Self:
+        """A multiclass model's rows, as those of a binary model that looks for one class."""
+        return replace(
+            self,
+            decision=_is_class(self.decision, code),
+            label=_is_class(self.label, code),
+            scores=[self.scores[code]] if len(self.scores) > 1 else [],
+            revisions=replace(self.revisions, label=_is_class(self.revisions.label, code)),
+        )
+
+    def top_class(self) -> Self:
+        """A multiclass model's rows, as those of a binary model that says whether its top class is right."""
+        top, scores = self.decision, self.scores
+        if len(scores) > 1:
+            top, best = _top(scores)
+            scores = [best]
+        return replace(
+            self,
+            decision=_is_class(self.decision, self.decision),
+            label=_is_class(self.label, top),
+            scores=scores,
+            revisions=replace(self.revisions, label=_is_class(self.revisions.label, top[self.revisions.row])),
+        )
+
+
+def _is_class(codes: Integers, code: int | Integers) -> Integers:
+    return np.where(codes < 0, codes, codes == code).astype(np.int8)
+
+
+def _top(scores: Sequence[Floats]) -> tuple[Integers, Floats]:
+    """The class with the top score, the first declared in a tie, and that score."""
+    top, best = np.zeros(len(scores[0]), np.int16), scores[0].copy()
+    for code, score in enumerate(scores[1:], 1):
+        top[score > best] = code
+        np.maximum(best, score, out=best)
+    return top, best
+
+
+def clean_scores(columns: Sequence[NDArray[Any]], score_type: ScoreType) -> tuple[list[Floats], ScoreType, Mask]:
+    """Scores as float64, NaN in every column of a row that has a bad one; their type; and which rows those are.
+
+    Several logits become probabilities here, since each alone ranks nothing.
+    """
+    scores = [np.asarray(column, np.float64) for column in columns]
+    good = np.ones(len(scores[0]), bool)
+    for score in scores:
+        good &= (score >= 0) & (score <= 1) if score_type == "probability" else np.isfinite(score)
+    if not good.all():
+        scores = [np.where(good, score, np.nan) for score in scores]
+    if score_type == "logit" and len(scores) > 1:
+        best = _top(scores)[1]
+        odds = [np.exp(score - best) for score in scores]
+        total = sum(odds)
+        return [share / total for share in odds], "probability", ~good
+    return scores, score_type, ~good
+
+
+def clean_weights(column: NDArray[Any]) -> tuple[Floats, Mask]:
+    """Weights with 0 for the bad ones, and which those are."""
+    good = np.isfinite(column) & (column >= 0)
+    return np.where(good, column, 0).astype(np.float64), ~good
+
+
+def implied_decisions(scores: Sequence[Floats], threshold: float | Floats, *, single_precision: bool) -> Integers:
+    """What the scores decide. A float32 score is compared with the threshold as float32 would hold it."""
+    if len(scores) > 1:
+        decisions = _top(scores)[0]
+    else:
+        decisions = (scores[0] >= np.asarray(threshold, np.float32 if single_precision else np.float64)).view(np.int8)
+    decisions[np.isnan(scores[0])] = UNKNOWN
+    return decisions

@@ -1,0 +1,70 @@
+"""Recomputing the windows that hold a changed day."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+from math import ceil
+
+import polars as pl
+
+from recallwatch.config import Config, Monitor
+from recallwatch.metrics.windows import apply_formulas, mark_final, window_sums
+from recallwatch.quality.history import DayHistory
+from recallwatch.sources.clock import runs_of
+from recallwatch.sql import literal
+from recallwatch.store import pending, tallies
+from recallwatch.store.connection import Store
+from recallwatch.store.history import young_days
+from recallwatch.tasks.step import step
+
+# Working memory for each window that is computed and for each cell of ranks that is read, with room for the rest.
+_BYTES_PER_WINDOW, _BYTES_PER_CELL = 10_000, 600
+
+
+@step()
+def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory) -> None:
+    name = monitor.name
+    windows = sorted({*monitor.windows, *(target.window_days for target in monitor.targets if target.window_days)})
+    settings = [windows, monitor.beta, monitor.costs and monitor.costs.model_dump()]
+    stale = pending.to_measure(store, name)
+    if store.fact(name, "measured") != settings:
+        stale |= set(history.days["day"])
+    reach, last_day = timedelta(windows[-1] - 1), max(history.days["day"], default=date.min)
+    young = young_days(history.days)
+    for first, last in runs_of(stale, reach.days):
+        tallies.delete(store, "metrics", name, f"day BETWEEN '{first}' AND '{last + reach}'")
+        for sums in _sums(store, name, first, min(last + reach, last_day), windows, config.memory):
+            metrics = apply_formulas(sums, monitor, probabilities=monitor.predictions.score_type != "rank")
+            metrics = mark_final(metrics, young, missing_is_negative=monitor.labels.missing == "negative")
+            store.insert("metrics", metrics, monitor=name)
+    with store.transaction():
+        store.set_fact(name, "measured", settings)
+        pending.mark_measured(store, name)
+
+
+def _sums(
+    store: Store, name: str, first: date, last: date, windows: Sequence[int], memory: int
+) -> Iterator[pl.DataFrame]:
+    """The sums of the windows that end from `first` to `last`, in pieces that fit in memory."""
+    reach = timedelta(windows[-1] - 1)
+    of_monitor = f"monitor = {literal(name)} AND day BETWEEN"
+    n_units, last_with_rows = store.rows(
+        "SELECT count(DISTINCT (segment, segment_value, class)), max(day) "
+        f"FROM internal.bins WHERE {of_monitor} '{first - reach}' AND '{last}'"
+    )[0]
+    if not n_units:
+        return
+    last = min(last, last_with_rows + reach)
+    n_days = min(max(memory // (_BYTES_PER_WINDOW * n_units * len(windows)), 7), 14 * max(windows[-1], 28))
+    for offset in range(0, (last - first).days + 1, n_days):
+        start = first + timedelta(offset)
+        end = min(start + timedelta(n_days - 1), last)
+        days = f"'{start - reach}' AND '{end}'"
+        n_cells = store.rows(f"SELECT sum(len(tied)) FROM internal.ranks WHERE {of_monitor} {days}")[0][0] or 1
+        n_parts, parts = ceil(n_cells * _BYTES_PER_CELL / memory), []
+        for part in range(n_parts):
+            where = f"day BETWEEN {days} AND hash(segment, segment_value, class) % {n_parts} = {part}"
+            bins, ranks = (tallies.read(store, table, name, where) for table in ("bins", "ranks"))
+            if not bins.is_empty():
+                parts.append(window_sums(bins, ranks, start, end, windows))
+        if parts:
+            yield pl.concat(parts)

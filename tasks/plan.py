@@ -1,0 +1,160 @@
+"""Finding the days whose source rows, or settings, are not what they were when last folded."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date
+from hashlib import blake2b
+from pathlib import Path
+
+import polars as pl
+
+from recallwatch.config import Config, Monitor
+from recallwatch.errors import InputError
+from recallwatch.sources.clock import Horizon
+from recallwatch.sources.feed import Feed, open_classifier
+from recallwatch.sources.survey import Side
+from recallwatch.store import pending, tallies
+from recallwatch.store.connection import Store
+from recallwatch.store.pending import Reason
+from recallwatch.tallies.changes import changed_days, eroded_days
+from recallwatch.tasks.request import Request
+from recallwatch.tasks.step import step
+
+log = logging.getLogger(__name__)
+
+_COLUMNS = ["day", "n", "digest", "first_at"]
+
+
+def horizon_of(store: Store, monitor: Monitor, request: Request) -> Horizon:
+    progress = store.fact(monitor.name, "progress") or {}
+    reached, taken = (date.fromisoformat(progress[key]) if progress else None for key in ("reached", "through"))
+    horizon = Horizon.at(monitor.timezone, monitor.lag_days, request.as_of, reached)
+    if horizon.through > horizon.today:
+        raise InputError(f"--as-of {request.as_of} is in the future: today is {horizon.today} in {monitor.timezone}.")
+    if request.as_of and reached and request.as_of < reached:
+        raise InputError(
+            f"--as-of {request.as_of} is before {reached}, which the store has reached for {monitor.name!r}. "
+            "To replay an earlier day, pass --store with another file."
+        )
+    return replace(horizon, through=max(min(horizon.through, request.last or date.max), taken or date.min))
+
+
+@contextmanager
+def open_feed(
+    config: Config, monitor: Monitor, horizon: Horizon, scratch: Path, learned: dict[str, str] | None = None
+) -> Iterator[Feed]:
+    with open_classifier(monitor, horizon, scratch, config.memory, learned) as feed:
+        yield feed
+
+
+def settings_digest(feed: Feed, day: date) -> int:
+    described = f"{feed.settings} {feed.monitor.threshold_on(day)!r}"
+    return int.from_bytes(blake2b(described.encode(), digest_size=7).digest())
+
+
+def has_negatives(feed: Feed, day: date) -> bool:
+    labels = feed.monitor.labels
+    return labels.missing == "unknown" or (feed.horizon.as_of - day).days >= (labels.wait_days or 0)
+
+
+@step(retries=2)
+def plan(store: Store, feed: Feed, request: Request, *, everything: bool) -> dict[date, list[str]]:
+    """The days to fold now, each with its reasons. With `everything`, that is every day of the request."""
+    name, survey = feed.monitor.name, feed.survey
+    before = tallies.read(store, "fingerprints", name)
+    progress = store.fact(name, "progress") or {}
+    stored = dict(store.rows("SELECT day, kept FROM internal.profile WHERE monitor = ?", name))
+    now = _fingerprints(feed)
+    in_source = set(now["predictions"]["day"])
+
+    def old(side: str) -> pl.DataFrame:
+        return before.filter(side=side).select(_COLUMNS)
+
+    def eroded(side: str, found: Side) -> set[date]:
+        return eroded_days(old(side), found.days, progress.get(f"oldest_{side}", {}), found.oldest_ticks)
+
+    work = {
+        Reason.PREDICTIONS: changed_days(old("predictions"), now["predictions"]),
+        Reason.PREDICTIONS_ERODED: eroded("predictions", survey.predictions),
+        Reason.SETTINGS: changed_days(old("settings"), now["settings"]) & in_source & set(stored),
+        Reason.WAIT: changed_days(old("wait"), now["wait"]) & in_source & set(stored),
+        Reason.LABELS: changed_days(old("labels"), now["labels"]),
+        Reason.LABELS_ERODED: eroded("labels", survey.labels),
+        Reason.BACKFILL: set(filter(request.covers, in_source)) if everything else set(),
+    }
+    label_days = work[Reason.LABELS]
+    if progress.get("by_label_day"):  # then the stored fingerprints are of labels' own dates
+        links = tallies.read(store, "label_days", name)
+        for reason in (Reason.LABELS, Reason.LABELS_ERODED):
+            work[reason] = set(links.filter(pl.col("label_day").is_in(list(work[reason])))["day"])
+    if progress and progress["by_label_day"] != survey.by_label_day:
+        work[Reason.LABELS] = set(stored)
+    elif survey.by_label_day and label_days and in_source - work[Reason.PREDICTIONS] - work[Reason.BACKFILL]:
+        work[Reason.LABELS] |= feed.days_labelled_on(label_days)
+    work[Reason.ACCEPT_LOSS] = _losses_to_accept(feed, request, stored, progress.get("timezone"), work)
+    known = in_source | set(stored)
+
+    with store.transaction():
+        pending.add(store, name, {reason: days & known for reason, days in work.items()})
+        for side, fingerprints in now.items():
+            if changed := changed_days(old(side), fingerprints):
+                rows = fingerprints.filter(pl.col("day").is_in(list(changed))).with_columns(side=pl.lit(side))
+                tallies.replace(store, "fingerprints", name, rows, f"side = '{side}' AND {tallies.on_days(changed)}")
+        store.set_fact(name, "progress", _progress(feed))
+    _warn_of_undatable_rows(feed)
+    # A new day after the first cannot wait, whatever the request's range: it would pass for an empty one.
+    days = pending.to_fold(store, name)
+    start = min([*stored, *filter(request.covers, days)], default=date.max)
+    return {day: why for day, why in days.items() if request.covers(day) or (day not in stored and day > start)}
+
+
+def _fingerprints(feed: Feed) -> dict[str, pl.DataFrame]:
+    predictions = feed.survey.predictions.days.filter(pl.col("day") <= feed.horizon.through).select(_COLUMNS)
+    days = predictions["day"].to_list()
+
+    def of_values(values: list[int]) -> pl.DataFrame:
+        return predictions.with_columns(n=0, digest=pl.Series(values, dtype=pl.Int64), first_at=0)
+
+    return {
+        "predictions": predictions,
+        "labels": feed.survey.labels.days.select(_COLUMNS),
+        "settings": of_values([settings_digest(feed, day) for day in days]),
+        "wait": of_values([int(has_negatives(feed, day)) for day in days]),
+    }
+
+
+def _losses_to_accept(
+    feed: Feed, request: Request, stored: dict[date, str | None], zone_before: str | None, work: dict[Reason, set[date]]
+) -> set[date]:
+    monitor = feed.monitor
+    whole = {day for day, kept in stored.items() if not kept}
+    accepted = {day for day in whole if monitor.start and day < monitor.start}
+    work[Reason.PREDICTIONS_ERODED] -= accepted
+    work[Reason.LABELS_ERODED] -= accepted
+    if zone_before != monitor.timezone and not feed.survey.predictions.days.is_empty():
+        accepted |= whole  # rows that moved to the next day are not lost
+    if request.accept_loss:
+        accepted |= {day for day, kept in stored.items() if kept != "retention" and request.covers(day)}
+    return accepted
+
+
+def _progress(feed: Feed) -> dict[str, object]:
+    return {
+        "reached": max(feed.horizon.through, feed.horizon.as_of),
+        "through": feed.horizon.through,
+        "timezone": feed.monitor.timezone,
+        "by_label_day": feed.survey.by_label_day,
+        "oldest_predictions": feed.survey.predictions.oldest_ticks,
+        "oldest_labels": feed.survey.labels.oldest_ticks,
+        "learned": feed.learned,
+    }
+
+
+def _warn_of_undatable_rows(feed: Feed) -> None:
+    name, column = feed.monitor.name, feed.monitor.predictions.time
+    if count := feed.survey.n_undated:
+        log.warning("%s: %s predictions have a NULL time in %r and belong to no day", name, f"{count:,}", column)
+    if count := feed.survey.n_stray:
+        log.warning("%s: %s predictions are dated far from the rest in %r and are left out", name, f"{count:,}", column)
