@@ -1,5 +1,128 @@
-"""Commands."""
+"""`init`."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
+from recallwatch.cli.options import DEFAULT_CONFIG, AsJson, ConfigPath, StorePath
+from recallwatch.errors import InputError, RecallwatchError
+
 commands = typer.Typer()
+
+
+def _answer(help: str, metavar: str = "COLUMN") -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="Answers, for when the data leaves a choice open")
+
+
+def _saved(help: str, metavar: str) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="How text files were saved")
+
+
+@commands.command()
+def init(
+    sources: Annotated[
+        list[Path], typer.Argument(metavar="SOURCE...", help="A DuckDB file, data files, globs or folders.")
+    ],
+    config: ConfigPath = DEFAULT_CONFIG,
+    store: StorePath = None,
+    monitor: Annotated[str | None, typer.Option(metavar="NAME", help="The name of the new monitor.")] = None,
+    timezone: Annotated[str, typer.Option(metavar="ZONE", help="Where a day begins and ends.")] = "UTC",
+    as_json: AsJson = False,
+    predictions: Annotated[str | None, _answer("The table or file of predictions.", "NAME")] = None,
+    labels: Annotated[str | None, _answer("The table or file of labels.", "NAME")] = None,
+    id: Annotated[str | None, _answer("The predictions' id.")] = None,
+    time: Annotated[str | None, _answer("When a prediction was made.")] = None,
+    score: Annotated[str | None, _answer("The score, or one for each class with commas between.")] = None,
+    decision: Annotated[str | None, _answer("The logged decision.")] = None,
+    version: Annotated[str | None, _answer("The model's version.")] = None,
+    segment: Annotated[list[str] | None, _answer("A column to slice by. Repeatable.")] = None,
+    label: Annotated[str | None, _answer("The true outcome.")] = None,
+    label_id: Annotated[str | None, _answer("The prediction that a label belongs to.")] = None,
+    label_time: Annotated[str | None, _answer("When a label became known.")] = None,
+    positive: Annotated[str | None, _answer("The class that the model looks for.", "VALUE")] = None,
+    negative: Annotated[str | None, _answer("The other class.", "VALUE")] = None,
+    live_version: Annotated[str | None, _answer("The version whose decisions are used.", "VALUE")] = None,
+    threshold: Annotated[float | None, _answer("The lowest score that is flagged.", "T")] = None,
+    wait_days: Annotated[int | None, _answer("The days until labels are complete.", "DAYS")] = None,
+    encoding: Annotated[str, _saved("Such as cp1252 or utf-16.", "NAME")] = "utf-8",
+    delimiter: Annotated[str | None, _saved("The character between fields, or 'tab'.", "CHAR")] = None,
+    decimal: Annotated[str | None, _saved("The decimal mark: '.' or ','.", "CHAR")] = None,
+    date_format: Annotated[str | None, _saved("dmy, mdy, ymd or a strptime pattern.", "FORMAT")] = None,
+) -> None:
+    """Look at your predictions and labels, and write a commented configuration."""
+    config = config.absolute()
+    if config.exists() or config.is_symlink():
+        raise _exists(config)
+
+    from pydantic import TypeAdapter, ValidationError
+
+    from recallwatch.cli.output import print_json, print_table, print_text
+    from recallwatch.config.base import Zone
+    from recallwatch.config.files import FileFormat
+    from recallwatch.config.load import describe
+    from recallwatch.onboarding.choices import Chooser
+    from recallwatch.onboarding.draft import toml_value
+    from recallwatch.onboarding.proposal import propose
+
+    try:
+        saved = {"encoding": encoding, "delimiter": delimiter, "decimal": decimal, "date_format": date_format}
+        format = FileFormat.model_validate(saved)
+        TypeAdapter(Zone).validate_python(timezone)
+    except ValidationError as error:
+        raise InputError(describe(error)) from None
+    answers = {
+        "monitor": monitor, "store": store, "predictions": predictions, "labels": labels, "id": id, "time": time,
+        "score": score, "decision": decision, "version": version, "label": label, "label-id": label_id,
+        "label-time": label_time, "positive": positive, "negative": negative, "live-version": live_version,
+        "threshold": threshold, "wait-days": wait_days,
+    }  # fmt: skip
+    given = {option: str(answer) for option, answer in answers.items() if answer is not None}
+    chooser = Chooser(given, _ask if sys.stdin and sys.stdin.isatty() else None)
+    draft = propose(sources, config.parent, chooser, format, timezone, segment or ())
+    _write(config, draft.toml())
+
+    flag = "" if config == DEFAULT_CONFIG.absolute() else f" --config {shlex.quote(str(config))}"
+    steps = [f"recallwatch {command}{flag}" for command in ("backfill", "report")]
+    if as_json:
+        settings = {setting.path: setting.value for setting in draft.chosen()}
+        print_json(
+            {"config": config, "monitor": draft.name, "settings": settings, "findings": draft.findings, "next": steps}
+        )
+    else:
+        rows = [(setting.path, toml_value(setting.value), setting.reason) for setting in draft.chosen()]
+        print_table(f"Monitor {draft.name}", ["Setting", "Chosen", "Note"], rows)
+        for finding in draft.findings:
+            print_text(finding)
+        print_text(f"\nWrote {config}.")
+    if draft.trouble:
+        raise InputError(f"{config.name} needs an edit before it will run. {draft.trouble}")
+    if not as_json:
+        print_text("Check the time zone, then run:\n" if timezone == "UTC" else "Next, run:\n")
+        print_text("\n".join(f"  {step}" for step in steps), "bold")
+
+
+def _ask(question: str, prompt: str) -> str:
+    from recallwatch.cli.output import print_text
+
+    print_text(question, stderr=True)
+    return str(typer.prompt(prompt, err=True))
+
+
+def _exists(config: Path) -> InputError:
+    return InputError(
+        f"{config} already exists, and init never overwrites. Pass --config with another path, or move it."
+    )
+
+
+def _write(config: Path, text: str) -> None:
+    try:
+        config.parent.mkdir(parents=True, exist_ok=True)
+        with config.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise _exists(config) from None
+    except OSError as error:
+        raise RecallwatchError(f"Cannot write {config}: {error.strerror}. Pass --config with another path.") from None

@@ -1,0 +1,272 @@
+"""How the model's output lines up with the labels: scores, classes, the positive class and the decision."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from recallwatch.errors import InputError, listing
+from recallwatch.onboarding.choices import Chooser
+from recallwatch.onboarding.columns import Column, as_classes, as_numbers, says, share
+from recallwatch.onboarding.draft import Draft
+from recallwatch.onboarding.evidence import is_cut_of, mean_by_value, separation
+from recallwatch.onboarding.outputs import LOGIT, Output, says_decision, stems
+from recallwatch.onboarding.pairing import ANY_ROW, Pairing
+from recallwatch.onboarding.tables import Table
+from recallwatch.sources.files import column_key
+from recallwatch.sql import identifier
+from recallwatch.tallies.classes import MAX_CLASSES, binary_classes, is_boolean, spelling
+
+_UNDECIDED = "pending unknown unlabeled unlabelled unreviewed open tbd unsure unclear inconclusive skipped"
+_LOOKED_FOR = (
+    "fraud fraudulent spam churn churned default defaulted positive pos toxic abuse bad anomaly malignant late"
+)
+_SURE_OF_DIRECTION = 3  # standard errors
+
+
+@dataclass
+class Lineup:
+    draft: Draft
+    table: Table
+    output: Output
+    pairing: Pairing
+    chooser: Chooser
+
+    def settle(self) -> list[str]:
+        """Write the settings, and return the prediction columns that they use."""
+        self.written = self._label_values()
+        if self.pairing.outcomes:
+            self.draft.set("labels", "outcomes", self.pairing.outcomes, "a column for each class, 1 for the true one")
+        output, decision = self.output, self._decision()
+        is_confidence = output.kind == "score" and decision is not None and self._is_confidence(decision)
+        if output.kind == "scores" and (len(output.columns) > 2 or self.pairing.outcomes):
+            self._set_scores()
+        elif is_confidence or (output.kind == "decision" and len(self._real_classes()) > 2):
+            assert decision
+            self._set_classes(decision)
+            if is_confidence:
+                self.draft.set("predictions", "confidence", output.name, "the probability of the decision")
+        else:
+            self._set_binary(decision)
+        if decision:
+            self.draft.set("predictions", "decision", decision.name, "what the model decided")
+        used = [*output.columns, *([decision.name] if decision else [])]
+        for key, default in (("score", "score"), ("decision", "prediction")):
+            is_set = any(setting.path == f"predictions.{key}" for setting in self.draft.chosen())
+            is_ignored = key == "score" and (output.kind == "scores" or is_confidence)
+            if not (is_set or is_ignored) and default in map(column_key, self.table.columns):
+                self.draft.set("predictions", key, "", f"column {default} is not the {key}")
+        return used
+
+    def _label_values(self) -> dict[str, str]:
+        """Each class in all of the labels, commonest first, with its commonest spelling."""
+        pairing = self.pairing
+        if pairing.outcomes or pairing.label == ANY_ROW:
+            return {spelling(name): name for name in pairing.outcomes}
+        return _values(pairing.table, pairing.label)
+
+    def _real_classes(self) -> list[str]:
+        return [word for word in self.written if word != "-1" and not says(word, _UNDECIDED)] or list(self.written)
+
+    def _decision(self) -> Column | None:
+        table, output = self.table, self.output
+        if output.kind == "decision":
+            return table.columns[output.name]
+        if named := self.chooser.named("decision", list(table.columns)):
+            return table.columns[named]
+        strengths = {}
+        for column in table.having(lambda column: column.is_category):
+            if self.pairing.ids is None and column.name in (self.pairing.label, *self.pairing.outcomes.values()):
+                continue
+            as_labels = len(column.classes & set(self.written)) >= min(2, len(column.classes))
+            is_two_way = len(column.classes) == 2 and len(output.columns) < 3
+            follows = (is_two_way or as_labels) and output.determines(table.sample, column.sample)
+            is_named = says_decision(column) and (as_labels or (is_two_way and self._leans(column)))
+            if follows or is_named:
+                strengths[column.name] = (
+                    2 * is_named + 1.5 * follows + 1.5 * as_labels + 3 * (column.name == "prediction")
+                )
+        question = "Which column holds the model's decision?"
+        return table.columns[self.chooser.choose("decision", question, strengths)] if strengths else None
+
+    def _leans(self, column: Column) -> bool:
+        """Whether a column goes with the score at all. A `vip_flag` does not."""
+        gap, error = separation(self.table.sample[self.output.columns[0]], column.sample)
+        return gap > 0.6 or error > 0.25
+
+    def _is_confidence(self, decision: Column) -> bool:
+        score = self.table.columns[self.output.name]
+        if not score.within(0, 1) or not decision.classes & set(self.written):
+            return False
+        is_upper_half = (
+            score.within(0.5, 1) and len(decision.classes) > 1 and not is_cut_of(score.sample, decision.sample)
+        )
+        return len(decision.classes & set(self._real_classes())) > 2 or is_upper_half
+
+    def _set_classes(self, decision: Column) -> None:
+        decided = _values(self.table, decision.name)
+        names = {word: self.written[word] for word in self._real_classes()}
+        names |= {word: self.written.get(word, name) for word, name in decided.items()}
+        order = sorted(
+            names.values(), key=lambda name: (not name.isdigit(), name.zfill(20) if name.isdigit() else name)
+        )
+        self.draft.set("monitor", "classes", order, "any other label is counted as bad")
+
+    def _set_scores(self) -> None:
+        columns = self.output.columns
+        names = [
+            self.written.get(word or "", stem) for word, stem in zip(self._classes_named(), stems(columns), strict=True)
+        ]
+        reason = "they add up to 1"
+        if 2 * len(set(names) & set(self.written.values())) <= len(columns) and not self.pairing.outcomes:
+            names = [self._class_scored(column) for column in columns]
+            reason += "; each is matched to the label it is highest for"
+            if len(set(names)) < len(names):
+                raise InputError(
+                    f"Cannot tell which of the labels {listing(self.written.values())} each of {listing(columns)} "
+                    "scores. Name each column for its class, as in score_cat, in the source or in a view."
+                )
+        self.draft.set("predictions", "scores", dict(zip(names, columns, strict=True)), reason)
+
+    def _classes_named(self) -> list[str | None]:
+        """The label that each score column is named for. `p_not_spam` has both spam and not_spam: the longer counts."""
+        found: list[str | None] = []
+        for column, stem in zip(self.output.columns, stems(self.output.columns), strict=True):
+            name = f"_{column_key(column)}_ _{column_key(stem)}_".replace(".", "_")
+            found.append(max((word for word in self.written if f"_{column_key(word)}_" in name), key=len, default=None))
+        return found
+
+    def _class_scored(self, column: str) -> str:
+        means = mean_by_value(self.pairing.rows[column], self.pairing.labels)
+        return self.written[max(self._real_classes(), key=lambda word: means.get(word, 0))]
+
+    def _set_binary(self, decision: Column | None) -> None:
+        score = None if self.output.kind == "decision" else self.output.columns[-1]
+        positive = self._set_positive(score if self.output.kind == "score" else None, decision)
+        if self.output.kind == "scores":
+            is_positive = as_classes(self.pairing.labels) == positive
+            by_name = dict(zip(self._classes_named(), self.output.columns, strict=True))
+            means = mean_by_value(self.pairing.rows[self.output.columns[0]], is_positive)
+            score = by_name.get(positive) or self.output.columns[means.get("true", 0) <= means.get("false", 0)]
+        if score:
+            self.draft.set("predictions", "score", score, "the score of the positive class")
+            self._set_scale(self.table.columns[score], decision)
+        if decision and not decision.is_flag and not decision.classes <= set(self.written):
+            self._set_flag(decision, score, positive)
+
+    def _set_positive(self, score: str | None, decision: Column | None) -> str:
+        real, written, draft = self._real_classes(), self.written, self.draft
+        if (
+            len(real) < 2
+            and self.pairing.ids
+            and share(self.pairing.labels.cast(pl.String).is_in([None, "false"], nulls_equal=True)) > 0.5
+        ):
+            draft.set(
+                "labels", "missing", "negative", "only positives are listed, so no label in time means a negative"
+            )
+        if not real:
+            return "true"
+        flags = [word for word in real if is_boolean(word)]
+        real = flags if len(flags) > 1 else real
+        labels = as_classes(self.pairing.labels)
+        rates = dict(labels.value_counts(normalize=True).rows())
+        means = mean_by_value(self.pairing.rows[score], labels) if score else {}
+        gap, error = (
+            separation(self.pairing.rows[score], labels.set(~labels.is_in(real).fill_null(False), None))
+            if score
+            else (0, 1)
+        )
+        is_sure = gap > max(_SURE_OF_DIRECTION * error, 0.2 * (real == flags))
+        usual = binary_classes(dict.fromkeys(flags, 1), "", None, None).names[1] if real == flags else None
+        strengths = {}
+        for word in real:
+            is_highest = is_sure and word == max(real, key=lambda word: means.get(word, -1e300))
+            is_usual = says(word, _LOOKED_FOR) and not says(word, "not no non") if usual is None else word == usual
+            is_rare = len(real) == 2 and rates.get(word, 0) < 0.25 * sum(rates.get(other, 0) for other in real)
+            strengths[written[word]] = 5 * is_highest + 3 * is_usual + 1.5 * is_rare
+        if usual is not None and usual not in real and "positive" not in self.chooser.given:
+            return usual
+        positive = spelling(
+            self.chooser.choose("positive", "Which label is the one that the model looks for?", strengths)
+        )
+        if positive != usual:
+            others = {written[word]: 10 * rates.get(word, 0) for word in real if word != positive}
+            is_highest = is_sure and means.get(positive) == max(means.get(word, -1e300) for word in real)
+            draft.set(
+                "labels",
+                "positive",
+                written[positive],
+                "its scores are the higher" if is_highest else "the class looked for",
+            )
+            if others:
+                negative = self.chooser.choose("negative", "Which label is the other class?", others)
+                strays = [name for name in written.values() if name not in (written[positive], negative)]
+                draft.set(
+                    "labels", "negative", negative, f"counted as bad labels: {listing(strays, 4)}" if strays else ""
+                )
+        return positive
+
+    def _set_scale(self, score: Column, decision: Column | None) -> None:
+        typed = self.table.typed({score.name: "number"})
+        number = f"TRY_CAST({identifier(score.name)} AS DOUBLE)"
+        in_unit, low, high = self.table.workspace.row(
+            f"""SELECT avg(({number} BETWEEN 0 AND 1)::INT), min({number}), max({number})
+                FROM {typed} WHERE isfinite({number})"""
+        )
+        is_probability = (in_unit or 0) > 0.9 and not score.says(LOGIT)
+        if score.says(LOGIT):
+            self.draft.set("predictions", "score_type", "logit", "as the column's name says")
+        elif not is_probability:
+            reason = f'scores run from {low:g} to {high:g}, so calibration is not measured; or "logit"'
+            self.draft.set("predictions", "score_type", "rank", reason)
+        given = self.chooser.given.get("threshold")
+        is_read_alike = score.within(0, 1) == ((in_unit or 0) > 0.94)
+        if given is not None:
+            self.draft.set("monitor", "threshold", float(given), "a score at or above it is flagged")
+        elif decision and is_read_alike and (cut := _cut(score.sample, decision.sample)) is not None:
+            self.draft.set("monitor", "threshold", cut, f"where {decision.name} changes; logged decisions come first")
+        elif not (decision or is_probability or score.says(LOGIT)):
+            question = (
+                f"{score.name} runs from {low:g} to {high:g}, with no decision. From which score is a row flagged?"
+            )
+            self.draft.set(
+                "monitor", "threshold", self.chooser.number("threshold", question), "a score at or above it is flagged"
+            )
+        elif not decision:
+            self.draft.set(
+                "monitor", "threshold", 0.5 if is_probability else 0.0, "no decision is logged: set the one you use"
+            )
+
+    def _set_flag(self, decision: Column, score: str | None, positive: str) -> None:
+        """For decisions that are not spelled like the labels, such as approve and decline."""
+        rows = self.pairing.rows
+        likelihood = rows[score] if score else (as_classes(self.pairing.labels) == positive).cast(pl.Float64)
+        if means := mean_by_value(likelihood, rows[decision.name]):
+            flag = _values(self.table, decision.name)[max(means, key=lambda word: means[word])]
+            self.draft.set("predictions", "positive", flag, "the decision that flags a row")
+
+
+def _values(table: Table, column: str) -> dict[str, str]:
+    found = table.workspace.connection.sql(
+        f"""SELECT value::VARCHAR AS value
+            FROM (SELECT {identifier(column)} AS value, count(*) AS n FROM {table.relation} GROUP BY 1)
+            WHERE value IS NOT NULL ORDER BY n DESC, value LIMIT {2 * MAX_CLASSES + 1}"""
+    ).pl()["value"]
+    values: dict[str, str] = {}
+    for word, name in zip(as_classes(found), found, strict=True):
+        if word is not None:
+            values.setdefault(word, word if word.lstrip("-").isdigit() else name.strip())
+    if len(values) > MAX_CLASSES:
+        raise InputError(f"Column {column!r} holds over {MAX_CLASSES:,} classes, which is the limit. Name another one.")
+    return values
+
+
+def _cut(scores: pl.Series, decisions: pl.Series) -> float | None:
+    """The roundest threshold that gives the decisions, if one does."""
+    rows = pl.DataFrame({"score": as_numbers(scores), "decision": as_classes(decisions)}).drop_nulls()
+    ranges = rows.group_by("decision").agg(low=pl.col("score").min(), high=pl.col("score").max()).sort("low")
+    if ranges.height != 2 or ranges["high"][0] >= ranges["low"][1]:
+        return None
+    below, above = ranges["high"][0], ranges["low"][1]
+    # A score stored in single precision may lie a hair under the threshold that flagged it.
+    rounded = (round(value, digits) for digits in range(-2, 10) for value in ((below + above) / 2, above))
+    return float(next((cut for cut in rounded if below < cut <= above + 1e-7 * abs(above)), above))

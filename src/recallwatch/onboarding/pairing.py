@@ -1,0 +1,215 @@
+"""Where the labels are, and how they join the predictions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+
+import polars as pl
+
+from recallwatch.errors import InputError, listing
+from recallwatch.onboarding.choices import Chooser
+from recallwatch.onboarding.columns import Column, says, share, words
+from recallwatch.onboarding.evidence import sum_to_one
+from recallwatch.onboarding.outputs import Output, says_decision, stems
+from recallwatch.onboarding.tables import Table
+from recallwatch.sources.files import column_key
+from recallwatch.sql import identifier
+
+# Stands for the label of a table that lists only the positives, such as chargebacks.
+ANY_ROW = "(any row)"
+_LABEL = "label target actual truth true gold y outcome groundtruth gt observed verdict"
+_MAYBE_LABEL = "is was did has class result status fraud churn churned default defaulted converted clicked spam final"
+_LABEL_TABLE = "label outcome truth actual feedback review annotation result target verdict resolution"
+_EVENT_TABLE = "chargeback click conversion dispute fraud churn default purchase claim cancellation refund"
+_MOST_TABLES, _MOST_JOINS, _MOST_JOINED_ROWS = 12, 4, 300_000
+_SURE_ENOUGH = 2.75
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """One way to find a label for each prediction. With no ids, it is in the prediction's own row."""
+
+    table: Table
+    ids: tuple[str, str] | None
+    label: str
+    strength: float
+    # A sample of predictions, and the label of each.
+    rows: pl.DataFrame
+    labels: pl.Series
+    outcomes: dict[str, str] = field(default_factory=dict)
+
+
+def choose_pairing(predictions: Table, outputs: list[Output], tables: Sequence[Table], chooser: Chooser) -> Pairing:
+    named = chooser.named("labels", [table.name for table in tables])
+    likeliest = sorted(tables, key=lambda table: -_table_strength(table, predictions))
+    tried = [table for table in likeliest if named in (None, table.name)][:_MOST_TABLES]
+    wanted = chooser.given.get("label")
+    if wanted is not None and wanted != ANY_ROW:
+        chooser.named("label", list(dict.fromkeys(name for table in tried for name in table.columns)))
+    found = [pairing for table in tried for pairing in _pairings(predictions, outputs, table, chooser)]
+    if not found:
+        shown = "; ".join(f"{table.name} has {listing(table.columns)}" for table in tried[:4])
+        raise InputError(
+            f"Found no labels for the predictions in {predictions.name}: no column of classes beside them, or in a "
+            f"table that shares their ids. {shown}. Add the labels' file to the command, or name the columns with "
+            "--label, --id and --label-id."
+        )
+
+    def narrow(option: str, question: str, names: list[str], least: float = 0) -> list[Pairing]:
+        strengths: dict[str, float] = {}
+        for name, pairing in zip(names, found, strict=True):
+            strengths[name] = max(strengths.get(name, 0), pairing.strength)
+        chosen = chooser.choose(option, question, strengths, least)
+        return [pairing for name, pairing in zip(names, found, strict=True) if name == chosen]
+
+    found = narrow("labels", "Which table holds the labels?", [pairing.table.name for pairing in found])
+    name = found[0].table.name
+    if found[0].ids:
+        ids = [pairing.ids or ("", "") for pairing in found]
+        found = narrow("label-id", f"Which column of {name} names the prediction?", [theirs for _, theirs in ids])
+        ids = [pairing.ids or ("", "") for pairing in found]
+        found = narrow("id", f"Which column of {predictions.name} is its id?", [ours for ours, _ in ids])
+    labels = [pairing.label for pairing in found]
+    return narrow("label", f"Which column of {name} is the true outcome?", labels, _SURE_ENOUGH)[0]
+
+
+def _table_strength(table: Table, predictions: Table) -> float:
+    shares_id = any(
+        column_key(c.name) in map(column_key, predictions.columns) for c in table.having(lambda c: c.says_id)
+    )
+    named = max((_name_strength(column) for column in table.having(lambda column: column.is_category)), default=0)
+    return 9 if table is predictions else named + shares_id + 2 * says(table.name, f"{_LABEL_TABLE} {_EVENT_TABLE}")
+
+
+def _name_strength(column: Column) -> float:
+    if column.name.lower() == "label":
+        return 4.5
+    return 3 if column.says(_LABEL) and not column.says("source by type id") else 1 if column.says(_MAYBE_LABEL) else 0
+
+
+def _pairings(predictions: Table, outputs: list[Output], table: Table, chooser: Chooser) -> Iterator[Pairing]:
+    wanted = chooser.given.get("label")
+    if wanted is None:
+        columns = table.having(lambda column: column.is_category and not says_decision(column))
+        columns += [] if table is predictions else table.having(says_decision)
+    else:
+        columns = table.having(lambda column: column_key(column.name) == column_key(wanted))
+    if table is predictions:
+        yield from _labels(table, None, table.sample, table.sample, columns, outputs, 0, wanted)
+        return
+    for ours, theirs, affinity in _joins(predictions, table, chooser):
+        others = [column for column in columns if column is not theirs]
+        rows, labels = _joined(predictions, table, ours, theirs, others)
+        joined = rows[ours.name].filter(labels[ANY_ROW]).n_unique()
+        # Of the sampled predictions, as many should join as the smaller table allows, give or take retention.
+        possible = ours.n_distinct * min(1, table.n_rows / predictions.n_rows)
+        if joined and joined >= 0.05 * possible:
+            strength = 1 + affinity + 2 * says(table.name, _LABEL_TABLE) + min(joined / possible, 1) - 1
+            yield from _labels(table, (ours.name, theirs.name), rows, labels, others, outputs, strength, wanted)
+
+
+def _labels(
+    table: Table,
+    ids: tuple[str, str] | None,
+    rows: pl.DataFrame,
+    labels: pl.DataFrame,
+    columns: list[Column],
+    outputs: list[Output],
+    strength: float,
+    wanted: str | None,
+) -> Iterator[Pairing]:
+    def evidence(values: pl.Series) -> float:
+        return max(output.evidence(rows, values) for output in outputs)
+
+    outcomes = {} if wanted else _outcomes(outputs, columns)
+    if outcomes:
+        flags = Output("scores", tuple(outcomes.values()), 0)
+        yield Pairing(table, ids, flags.name, strength + 9, rows, flags.decisions(labels), outcomes)
+        return
+    is_sparse = ids is not None and share(labels[ANY_ROW]) < 0.5
+    has_classes = False
+    for column in columns:
+        values, named = labels[column.name], _name_strength(column)
+        if column.n_distinct == 1 and not (named or wanted):
+            continue
+        # What follows from the score alone is a decision, however well it is "predicted".
+        if not (wanted or named >= 3) and any(output.determines(rows, values) for output in outputs):
+            continue
+        shown = evidence(labels[ANY_ROW] if is_sparse and column.n_distinct == 1 else values)
+        is_binary = any(output.kind == "score" for output in outputs) and not any(o.kind != "score" for o in outputs)
+        too_many = 1.5 * (is_binary and len(column.classes) > 4 and named < 3)
+        # Features beside the score are often what it was made from, so there the data alone is never sure.
+        shown *= 1 if ids or named else 0.6
+        has_classes |= named >= 3 or shown > 1 or column.n_distinct == 1
+        yield Pairing(table, ids, column.name, strength + named + shown - too_many, rows, values)
+    if is_sparse and (wanted == ANY_ROW or not (wanted or has_classes)):
+        listed = labels[ANY_ROW]
+        yield Pairing(table, ids, ANY_ROW, strength + says(table.name, _EVENT_TABLE) + evidence(listed), rows, listed)
+
+
+def _outcomes(outputs: list[Output], columns: list[Column]) -> dict[str, str]:
+    """Each class's own column of 0 and 1, where there is one for every column of scores."""
+    flags = [column for column in columns if column.numbers is not None and column.is_flag]
+    for output in outputs:
+        if output.kind != "scores":
+            continue
+        found = {}
+        for score, stem in zip(output.columns, stems(output.columns), strict=True):
+            fitting = [flag for flag in flags if words(score) <= words(flag.name)]
+            fitting = fitting or [flag for flag in flags if words(stem) <= words(flag.name)]
+            if fitting:
+                found[stem] = min(fitting, key=lambda flag: len(flag.name))
+        if len({flag.name for flag in found.values()}) == len(output.columns) and sum_to_one(
+            [flag.sample for flag in found.values()]
+        ):
+            return {stem: flag.name for stem, flag in found.items()}
+    return {}
+
+
+def _joins(predictions: Table, table: Table, chooser: Chooser) -> list[tuple[Column, Column, float]]:
+    """The likeliest pairs of id columns, each with the strength that its names give it."""
+
+    def candidates(side: Table, option: str) -> list[Column]:
+        if option in chooser.given:
+            return side.having(lambda column: column_key(column.name) == column_key(chooser.given[option]))
+        return side.having(lambda column: column.could_be_id)
+
+    chooser.named("id", list(predictions.columns))
+    joins = []
+    for ours, theirs in product(candidates(predictions, "id"), candidates(table, "label-id")):
+        if (ours.numbers is None) != (theirs.numbers is None):
+            continue
+        is_bare = words(theirs.name) == {"id"}  # most often the table's own counter
+        alike = bool(words(ours.name) & words(theirs.name) - {"id"}) or any(
+            says(predictions.name, word) for word in words(theirs.name) - {"id"}
+        )
+        named = (0.5 if is_bare else 1.5) if words(ours.name) == words(theirs.name) else alike
+        # A customer's id may be in both tables too, but the prediction's own repeats least.
+        unique = ours.n_distinct / len(ours.filled) > 0.9
+        joins.append((ours, theirs, named + 1.5 * unique - 1.5 + 0.25 * (ours.says_id + theirs.says_id)))
+    return sorted(joins, key=lambda join: -join[2])[:_MOST_JOINS]
+
+
+def same_id(ours: Column, theirs: Column) -> str:
+    """SQL that is true where `p` and `l` have the same id."""
+    left, right = f"p.{identifier(ours.name)}", f"l.{identifier(theirs.name)}"
+    if ours.sample.dtype.is_numeric() and theirs.sample.dtype.is_numeric():
+        return f"{left} = {right}"
+    if ours.numbers is not None and theirs.numbers is not None:  # one side may have become 7.0
+        return " = ".join(f"regexp_replace({side}::VARCHAR, '[.,]0$', '')" for side in (left, right))
+    return f"{left}::VARCHAR = {right}::VARCHAR"
+
+
+def _joined(
+    predictions: Table, table: Table, ours: Column, theirs: Column, columns: list[Column]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    connection = table.workspace.connection
+    connection.register("sampled_ids", pl.DataFrame([ours.sample]).with_row_index("sampled row"))
+    picked = "".join(f", l.{identifier(column.name)}::VARCHAR AS {identifier(column.name)}" for column in columns)
+    matches = connection.sql(
+        f"""SELECT p."sampled row", true AS {identifier(ANY_ROW)}{picked}
+            FROM sampled_ids p JOIN {table.relation} l ON {same_id(ours, theirs)} LIMIT {_MOST_JOINED_ROWS}"""
+    ).pl()
+    everything = pl.DataFrame({"sampled row": pl.arange(len(ours.sample), dtype=pl.UInt32, eager=True)})
+    labels = everything.join(matches, on="sampled row", how="left").with_columns(pl.col(ANY_ROW).fill_null(False))
+    return predictions.sample[labels["sampled row"]], labels

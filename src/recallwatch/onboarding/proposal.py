@@ -1,0 +1,242 @@
+"""From sources to a draft configuration, step by step."""
+
+import re
+import shlex
+import tempfile
+import tomllib
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from recallwatch.config import Config
+from recallwatch.config.files import FileFormat
+from recallwatch.config.load import DEFAULT_MEMORY, describe
+from recallwatch.errors import InputError, listing
+from recallwatch.onboarding import identity
+from recallwatch.onboarding.choices import Chooser
+from recallwatch.onboarding.classes import Lineup
+from recallwatch.onboarding.columns import says, words
+from recallwatch.onboarding.draft import Draft, Section
+from recallwatch.onboarding.outputs import Output, find_outputs
+from recallwatch.onboarding.pairing import ANY_ROW, Pairing, choose_pairing
+from recallwatch.onboarding.segments import set_segments
+from recallwatch.onboarding.tables import Table, Workspace, find_paths, find_tables
+from recallwatch.sources.clock import Horizon
+from recallwatch.sources.feed import open_classifier
+from recallwatch.sources.files import column_key
+from recallwatch.sources.tables import open_database
+from recallwatch.sql import identifier, literal
+
+_PREDICTIONS = "prediction pred score scored scoring inference model output forecast decision"
+_GENERIC = f"{_PREDICTIONS} log logs data main warehouse export fct fact stg raw tbl csv tsv jsonl parquet gz duckdb db"
+
+
+def propose(
+    sources: Sequence[Path], folder: Path, chooser: Chooser, format: FileFormat, timezone: str, segments: Sequence[str]
+) -> Draft:
+    """A configuration, to be kept in `folder`, for the model whose predictions are in `sources`."""
+    database, files = find_paths(sources)
+    with tempfile.TemporaryDirectory(prefix="recallwatch-") as temporary:
+        scratch = Path(temporary)
+        with closing(open_database(database, scratch, DEFAULT_MEMORY // 2)) as connection:
+            connection.execute(f"SET TimeZone = {literal(timezone)}")
+            tables = find_tables(Workspace(connection, scratch, format, timezone), database, files)
+            draft = _draft(tables, database, folder, chooser, segments)
+        draft.trouble = _trouble(draft, scratch)
+    return draft
+
+
+def _draft(
+    tables: list[Table], database: Path | None, folder: Path, chooser: Chooser, segments: Sequence[str]
+) -> Draft:
+    table, outputs = _choose_predictions(tables, chooser)
+    pairing = choose_pairing(table, outputs, tables, chooser)
+    output = _choose_output(outputs, pairing, chooser)
+    time = identity.choose_time(table, chooser)
+
+    draft = Draft(folder, chooser.given.get("monitor") or _name(table, database))
+    if database and (table.database or pairing.table.database):
+        draft.set("monitor", "database", database, "opened read-only")
+    if "store" in chooser.given:
+        draft.store = draft.plain(Path(chooser.given["store"]).absolute())
+    elif database == folder / draft.store:
+        draft.store = "recallwatch.duckdb"
+    draft.set("monitor", "timezone", table.workspace.timezone, "where a day begins and ends")
+    _set_place(draft, "predictions", table)
+    _set_place(draft, "labels", pairing.table)
+    _set_label(draft, pairing)
+    used = Lineup(draft, table, output, pairing, chooser).settle()
+    if time is None:
+        raise _undated(draft, table, pairing)
+    draft.set("predictions", "time", time, _span(table, time))
+    used += [time] if pairing.ids else [time, pairing.label, *pairing.outcomes.values()]
+    version = identity.set_version(draft, table, used, chooser)
+    ids = identity.set_ids(draft, table, pairing, time, version, chooser)
+    _set_label_time(draft, table, pairing, ids, time, chooser)
+    set_segments(draft, table, output, time, [*used, version or time, *(ours for ours, _ in ids)], segments)
+    for column in table.having(lambda column: column.says("weight") and column.numbers is not None)[:1]:
+        draft.suggest("predictions", "weight", column.name, "if rows should count by it")
+    draft.suggest("monitor", "lag_days", 1, "2 if yesterday's rows are loaded after the daily run")
+    return draft
+
+
+def _trouble(draft: Draft, scratch: Path) -> str | None:
+    """Opens the sources just as a run will."""
+    with suppress(OSError):  # paths are resolved through the folder; writing the file will report a fault
+        draft.folder.mkdir(parents=True, exist_ok=True)
+    try:
+        config = Config.model_validate(tomllib.loads(draft.toml()), context={"folder": draft.folder})
+        monitor = config.monitors[draft.name]
+        with open_classifier(monitor, Horizon.at(monitor.timezone, monitor.lag_days), scratch, config.memory) as feed:
+            feed.jobs(feed.survey.predictions.days["day"].tail(3).to_list(), config.memory)
+            return None
+    except ValidationError as error:
+        return describe(error)
+    except InputError as error:
+        return str(error)
+
+
+def _choose_predictions(tables: list[Table], chooser: Chooser) -> tuple[Table, list[Output]]:
+    named = chooser.named("predictions", [table.name for table in tables])
+    found = {table.name: (table, _outputs(table, chooser)) for table in tables if named in (None, table.name)}
+    strengths = {
+        name: min(outputs[0].strength, 4)
+        + 1.5 * says(name, _PREDICTIONS)
+        + 3 * bool(table.having(lambda column: column.is_time))
+        - 2 * says(name, "backup bak old tmp temp copy test train training stg staging")
+        for name, (table, outputs) in found.items()
+        if outputs
+    }
+    if not strengths:
+        shown = "; ".join(f"{name} has {listing(table.columns)}" for name, (table, _) in list(found.items())[:6])
+        given = [f"--{option} {chooser.given[option]!r}" for option in ("score", "decision") if option in chooser.given]
+        raise InputError(
+            f"Found no {' or '.join(given) or 'column of scores or decisions'}. {shown}. "
+            "Name the model's output with --score or --decision."
+        )
+    return found[chooser.choose("predictions", "Which table holds the predictions?", strengths)]
+
+
+def _outputs(table: Table, chooser: Chooser) -> list[Output]:
+    names = {column_key(name): name for name in table.columns}
+    score, decision = (chooser.given.get(option) for option in ("score", "decision"))
+    if score is not None:
+        keys = [column_key(score)] if column_key(score) in names else list(map(column_key, score.split(",")))
+        columns = tuple(names[key] for key in keys if key in names)
+        return [Output("scores" if len(keys) > 1 else "score", columns, 6)] if len(columns) == len(keys) else []
+    outputs = find_outputs(table)
+    if decision is None:
+        return outputs
+    if column_key(decision) not in names:
+        return []
+    scores = [output for output in outputs if output.kind != "decision" and output.strength >= 3]
+    return scores or [Output("decision", (names[column_key(decision)],), 6)]
+
+
+def _choose_output(outputs: list[Output], pairing: Pairing, chooser: Chooser) -> Output:
+    by_name = {output.name: output for output in outputs if pairing.ids or output.name != pairing.label}
+    if not by_name:
+        raise InputError(f"Column {pairing.label!r} cannot be both output and label. Name each: --score and --label.")
+    if len(by_name) == 1:
+        return next(iter(by_name.values()))
+    strengths = {
+        name: output.strength + output.evidence(pairing.rows, pairing.labels) for name, output in by_name.items()
+    }
+    option = "decision" if by_name[max(strengths, key=lambda name: strengths[name])].kind == "decision" else "score"
+    return by_name[chooser.choose(option, f"Which column is the model's {option}?", strengths)]
+
+
+def _name(table: Table, database: Path | None) -> str:
+    """`fraud` for a table fraud_scores, or for predictions.csv in a folder called fraud."""
+    place = table.file or database
+    assert place
+    for text in (Path(table.name).name, place.name, place.parent.name):
+        kept = [word for word in re.findall(r"[a-z][a-z\d]+", text.lower()) if not says(word, _GENERIC)]
+        if kept and words(kept[0]):
+            return "_".join(kept)
+    return "model"
+
+
+def _set_place(draft: Draft, section: Section, table: Table) -> None:
+    draft.set(section, "file" if table.file else "table", table.file or table.name, f"{table.n_rows:,} rows")
+    for key, value in table.workspace.format.model_dump(exclude_defaults=True).items():
+        draft.set(section, key, value)
+
+
+def _set_label(draft: Draft, pairing: Pairing) -> None:
+    table = pairing.table
+    if pairing.label != ANY_ROW:
+        if not pairing.outcomes:
+            values = sorted(table.columns[pairing.label].classes)
+            draft.set("labels", "label", pairing.label, f"holds {listing(values, 5)}" if values else "")
+    elif table.file:
+        raise InputError(
+            f"{table.name} seems to list only the positives, with no label column. Add a column `label` that is 1 in "
+            "every row, or name the column of outcomes with --label."
+        )
+    else:
+        name = ".".join(map(identifier, table.name.split(".", 1)))
+        draft.settings = [setting for setting in draft.settings if setting.path != "labels.table"]
+        draft.set("labels", "query", f"SELECT *, 1 AS is_listed FROM {name}", f"{table.n_rows:,} rows")
+        draft.set("labels", "label", "is_listed", "each row is a positive")
+
+
+def _span(table: Table, time: str) -> str:
+    moment = table.local_time(time)
+    first, last = table.workspace.row(
+        f"SELECT min({moment})::DATE::VARCHAR, max({moment})::DATE::VARCHAR FROM {table.relation}"
+    )
+    return f"{first} to {last}"
+
+
+def _set_label_time(
+    draft: Draft, table: Table, pairing: Pairing, ids: list[tuple[str, str]], time: str, chooser: Chooser
+) -> None:
+    chosen = {setting.path for setting in draft.chosen()}
+    taken = [theirs for _, theirs in ids] + ([] if pairing.ids else [time])
+    label_time = identity.choose_label_time(pairing, taken, chooser)
+    delay = identity.label_delay(table, pairing, ids, time, label_time) if label_time else None
+    if label_time:
+        draft.set("labels", "time", label_time, "when the label became known")
+    if delay:
+        half = f"{delay[0] * 24:.0f} hours" if delay[0] < 2 else f"{delay[0]:.0f} days"
+        finding = f"half of the labels come within {half}, and 99% by day {delay[1]}"
+        draft.findings.append(f"Label delay: {finding}.")
+    else:
+        finding = "labels have no time, so their delay is unknown"
+        draft.findings.append("Labels have no time column, so they count as known on their prediction's day.")
+    if "labels.missing" in chosen:
+        question = "Only positives are listed. After how many days does no label mean a negative?"
+        days = chooser.number("wait-days", question) if not delay or "wait-days" in chooser.given else max(delay[1], 1)
+        draft.set("labels", "wait_days", int(days), finding)
+    elif "wait-days" in chooser.given:
+        draft.set("labels", "wait_days", int(chooser.given["wait-days"]), finding)
+    else:
+        draft.suggest("labels", "wait_days", delay[1] if delay else 7, f"learned unless set; {finding}")
+
+
+def _undated(draft: Draft, table: Table, pairing: Pairing) -> InputError:
+    message = f"{table.name} has no column of dates, and a monitor follows a model from day to day."
+    if table.file is None or pairing.ids:
+        return InputError(f"{message} It has {listing(table.columns)}. If one is a time, name it with --time.")
+    command = [
+        "recallwatch",
+        "evaluate",
+        str(table.file.relative_to(Path.cwd()) if table.file.is_relative_to(Path.cwd()) else table.file),
+    ]
+    options = "label outcomes score scores score_type confidence decision threshold encoding delimiter decimal"
+    for setting in sorted(draft.chosen(), key=lambda setting: setting.section != "labels"):
+        is_repeat = setting.section == "labels" and setting.key in FileFormat.model_fields
+        if (
+            setting.key in options.split() and not is_repeat and setting.value != ""
+        ) or setting.path == "labels.positive":
+            values = setting.value
+            for value in (
+                [f"{name}={column}" for name, column in values.items()] if isinstance(values, dict) else [values]
+            ):
+                command += [f"--{setting.key.replace('_', '-')}", str(value)]
+    return InputError(
+        f"{message} Name the column with --time if there is one. To score the file once:\n\n  {shlex.join(command)}\n"
+    )

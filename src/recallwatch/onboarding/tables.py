@@ -1,0 +1,198 @@
+"""The tables that `init` was pointed at, each with a sample of its rows."""
+
+import logging
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os.path import abspath
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from recallwatch.config.files import FileFormat
+from recallwatch.errors import InputError
+from recallwatch.onboarding.columns import Column
+from recallwatch.onboarding.patterns import pattern_for, series_key
+from recallwatch.sources.files import Role, column_key, file_columns, file_relation, matching_files, time_expression
+from recallwatch.sql import identifier
+
+logger = logging.getLogger(__name__)
+
+SAMPLE_CELLS = 2_000_000
+SAMPLE_ROWS = 100_000
+_DATA_FILE = re.compile(r"\.(parquet|(csv|tsv|jsonl|ndjson)(\.gz)?|duckdb|db|ddb)$", re.IGNORECASE)
+_KEPT_TYPES = re.compile(r"BOOLEAN|VARCHAR|FLOAT|DOUBLE|U?(TINY|SMALL|BIG)INT|U?INTEGER|DATE|TIMESTAMP.*")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    connection: duckdb.DuckDBPyConnection
+    scratch: Path
+    format: FileFormat
+    timezone: str
+
+    def frame(self, sql: str) -> pl.DataFrame:
+        rows: pl.DataFrame = self.connection.sql(sql).pl()
+        return rows
+
+    def row(self, sql: str) -> tuple[Any, ...]:
+        return self.connection.sql(sql).fetchall()[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A table or view of `database`, or the files at `file`."""
+
+    workspace: Workspace
+    name: str
+    relation: str
+    database: Path | None = None
+    file: Path | None = None
+    is_view: bool = False
+
+    @cached_property
+    def sample(self) -> pl.DataFrame:
+        """Rows from all over the table, without the columns that no role could use (lists, blobs)."""
+        rows = self.workspace.connection.sql(f"FROM {self.relation}")
+        kept = [
+            plain for name, type in zip(rows.columns, rows.types, strict=True) if (plain := _plain(name, str(type)))
+        ]
+        if not kept:
+            return pl.DataFrame()
+        size = max(2000, min(SAMPLE_ROWS, SAMPLE_CELLS // len(kept)))
+        # Counting a view's rows could take as long as the view does.
+        percent = 100 if self.is_view else 100 * size / max(self.n_rows, 1)
+        # Whole blocks of 2,048 rows are quicker to sample, and enough of them are as telling.
+        method = "system" if percent < 2 and size > 40_000 else "bernoulli"
+        how = f"USING SAMPLE {percent:.6f} PERCENT ({method}, 1)" if percent < 100 else f"LIMIT {size}"
+        return self.workspace.frame(f"SELECT {', '.join(kept)} FROM {self.relation} {how}")
+
+    @cached_property
+    def n_rows(self) -> int:
+        return int(self.workspace.row(f"SELECT count(*) FROM {self.relation}")[0])
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        return {values.name: Column(values.name, values) for values in self.sample}
+
+    def having(self, test: Callable[[Column], object]) -> list[Column]:
+        return [column for column in self.columns.values() if test(column)]
+
+    def typed(self, roles: dict[str, Role]) -> str:
+        """The relation as a monitor will read it."""
+        if self.file is None:
+            return self.relation
+        space = self.workspace
+        return file_relation(space.connection, self.file, space.format, roles, space.scratch, space.timezone)
+
+    def local_time(self, column: str) -> str:
+        """SQL giving a column as TIMESTAMP in the monitor's zone."""
+        space, time = self.workspace, identifier(column)
+        if not self.sample[column].dtype.is_temporal():
+            time = time_expression(space.connection, self.relation, column, space.format, space.timezone)
+        return f"({time})::TIMESTAMP"  # the connection is in that zone
+
+
+def _plain(name: str, type: str) -> str | None:
+    column = identifier(name)
+    if _KEPT_TYPES.fullmatch(type) and not type.endswith("]"):
+        return column
+    if re.fullmatch(r"DECIMAL\(\d+,[1-9]\d*\)", type):
+        return f"{column}::DOUBLE AS {column}"
+    return f"{column}::VARCHAR AS {column}" if re.fullmatch(r"UUID|U?HUGEINT|(ENUM|DECIMAL)\(.*\)", type) else None
+
+
+def find_paths(sources: Sequence[Path]) -> tuple[Path | None, list[Path]]:
+    """The database among the sources, and the files or patterns. A folder stands for the data files in it."""
+    paths = list(dict.fromkeys(path for source in sources for path in _contents(Path(abspath(source.expanduser())))))  # noqa: PTH100
+    databases = [path for path in paths if _is_database(path)]
+    if len(databases) > 1:
+        raise InputError(f"{databases[0]} and {databases[1]} are both databases, and a monitor reads one. Name one.")
+    return next(iter(databases), None), [path for path in paths if path not in databases]
+
+
+def find_tables(workspace: Workspace, database: Path | None, files: list[Path]) -> list[Table]:
+    tables = (_database_tables(workspace, database) if database else []) + _file_tables(workspace, files)
+    tables = [table for table in tables if _has_rows(table)]
+    if not tables:
+        raise InputError(f"{database or files[0]} holds no rows. Point init at logged predictions and their labels.")
+    return tables
+
+
+def _contents(source: Path) -> list[Path]:
+    if not source.is_dir():
+        matching_files(source)
+        return [source]
+    files = [file for file in matching_files(source / "**") if _DATA_FILE.search(file.name)]
+    if not files:
+        raise InputError(f"{source} holds no DuckDB, Parquet, CSV, TSV or JSON Lines file. Name the files themselves.")
+    return files
+
+
+def _is_database(path: Path) -> bool:
+    try:
+        with path.open("rb") as stream:
+            start = stream.read(16)
+    except OSError:  # a pattern, or a fault that the file reader will explain
+        return False
+    if start.startswith(b"SQLite format"):
+        raise InputError(f"{path} is a SQLite database. Copy its tables to a DuckDB file, or export them as CSV.")
+    return start[8:12] == b"DUCK"
+
+
+def _database_tables(workspace: Workspace, database: Path) -> list[Table]:
+    found = workspace.connection.sql(
+        """SELECT table_catalog, table_schema, table_name, table_type = 'VIEW' FROM information_schema.tables
+           WHERE table_catalog = current_database() ORDER BY ALL"""
+    ).fetchall()
+    return [
+        Table(
+            workspace,
+            name if schema == "main" else f"{schema}.{name}",
+            ".".join(map(identifier, (catalog, schema, name))),
+            database=database,
+            is_view=is_view,
+        )
+        for catalog, schema, name, is_view in found
+    ]
+
+
+def _file_tables(workspace: Workspace, paths: list[Path]) -> list[Table]:
+    """Files with the same columns make one table, as when the shell has expanded `logs/*.csv`."""
+    connection, format, scratch = workspace.connection, workspace.format, workspace.scratch
+    series: dict[str, list[Path]] = {}
+    for path in paths:
+        series.setdefault(series_key(path), []).append(path)
+    groups: dict[object, list[Path]] = {}
+    for files in series.values():
+        largest = max(files, key=lambda file: file.stat().st_size if file.exists() else 0)
+        columns = frozenset(map(column_key, file_columns(connection, largest, format, scratch)))
+        groups.setdefault((columns, largest.suffix), []).extend(files)
+    patterns = []
+    for files in groups.values():
+        pattern = pattern_for(files)
+        others = set(paths) - set(files)
+        if len(files) > 1 and (not all(map(Path.exists, files)) or others & set(matching_files(pattern))):
+            raise InputError(
+                f"{files[0]} and {files[1]} look like parts of one table, but {pattern} also matches other files. "
+                "Give init one pattern for each table, in quotes."
+            )
+        patterns.append(pattern)
+    names = [pattern.name for pattern in patterns]
+    if len(set(names)) < len(names) or any("*" in str(pattern) for pattern in patterns):
+        names = [str(p.relative_to(Path.cwd()) if p.is_relative_to(Path.cwd()) else p) for p in patterns]
+    return [
+        Table(workspace, name, file_relation(connection, pattern, format, {}, scratch), file=pattern)
+        for name, pattern in zip(names, patterns, strict=True)
+    ]
+
+
+def _has_rows(table: Table) -> bool:
+    try:
+        return not table.sample.is_empty()
+    except duckdb.Error as error:  # one broken view must not hide the rest of a warehouse
+        logger.warning("Left out %s, which cannot be read: %s", table.name, str(error).splitlines()[0])
+        return False
