@@ -10,6 +10,7 @@ import duckdb
 from recallwatch.alerts.events import Event
 from recallwatch.channels.dispatch import dispatch, needs_repeats, setting_fault
 from recallwatch.channels.notification import Notification
+from recallwatch.channels.routing import channels_in_use
 from recallwatch.config import Config
 from recallwatch.errors import RecallwatchError
 from recallwatch.store import outbox
@@ -95,7 +96,7 @@ def _log_outcome(config: Config, owed: list[Notification], repeats: list[Notific
             "Channel %s has %d undelivered: %s. The next run tries again; see `recallwatch deliveries`.",
             *(name, count, reason),
         )
-    for name, channel in config.channels.items():
-        if name not in counts and (fault := setting_fault(channel)):
+    for name in channels_in_use(config):
+        if name not in counts and (fault := setting_fault(config.channels[name])):
             log.warning("Channel %s could not send a page: %s", name, fault)
     return len(left)
