@@ -2,7 +2,9 @@
 
 import logging
 from contextlib import ExitStack
+from datetime import date
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from recallwatch import flows
 from recallwatch.config import Config
@@ -42,3 +44,13 @@ def launch(path: Path, config: Config, request: Request) -> RunResult:
 
 def _is_not_our_own_error(record: logging.LogRecord) -> bool:
     return not (record.exc_info and isinstance(record.exc_info[1], RecallwatchError))
+
+
+def backfill_then_run(path: Path, backfilled_to: date) -> None:
+    """The demo's two flow runs, on a server of their own so that a team's real one sees nothing of them."""
+    daily, backfill = flows.daily, flows.backfill
+    for name in ("prefect", "recallwatch"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    with TemporaryDirectory() as home, local_prefect_server(Path(home)) as url, prefect_api(url):
+        backfill(str(path), as_of=backfilled_to)
+        daily(str(path))

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from recallwatch.cli import alerting, decisions, onboarding, operations, reporting, running
+from recallwatch.cli import alerting, decisions, demo, onboarding, operations, reporting, running
 from recallwatch.errors import RecallwatchError
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # these would print local variables, which may hold secrets
 )
-for group in (onboarding, running, alerting, operations, reporting, decisions):
+for group in (demo, onboarding, running, alerting, operations, reporting, decisions):
     app.add_typer(group.commands)
 
 

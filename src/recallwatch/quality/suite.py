@@ -15,16 +15,15 @@ def validator() -> tuple[Any, Any]:
     """A batch definition and the suite. Importing Great Expectations is slow, so a run may call this early."""
     import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig
-    from great_expectations.expectations import core
 
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("profiles").add_dataframe_asset("days")
     expectations = [
-        core.ExpectColumnValuesToBeBetween(column="unusable_share", max_value=MOST_UNUSABLE_SHARE),
-        core.ExpectColumnValuesToBeInSet(column="labels_match", value_set=[True]),
-        core.ExpectColumnValuesToBeBetween(column="n_suite_problems", max_value=0),
-        *(core.ExpectColumnValuesToBeBetween(column=f"{fault}_of_limit", max_value=1) for fault in FAULTS),
+        gx.expectations.ExpectColumnValuesToBeBetween(column="unusable_share", max_value=MOST_UNUSABLE_SHARE),
+        gx.expectations.ExpectColumnValuesToBeInSet(column="labels_match", value_set=[True]),
+        gx.expectations.ExpectColumnValuesToBeBetween(column="n_suite_problems", max_value=0),
+        *(gx.expectations.ExpectColumnValuesToBeBetween(column=f"{fault}_of_limit", max_value=1) for fault in FAULTS),
     ]
     suite = gx.ExpectationSuite(name="recallwatch", expectations=expectations)
     return asset.add_batch_definition_whole_dataframe("all"), suite

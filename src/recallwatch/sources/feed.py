@@ -102,7 +102,7 @@ class ClassifierFeed:
         self.survey = survey(sources, self._refuse_recurring_ids)
         self.settings = json.dumps(
             [
-                monitor.model_dump(include=_TALLIED_SETTINGS),  # type: ignore[arg-type]
+                monitor.model_dump(include=_TALLIED_SETTINGS),
                 self.classes.names,
                 list(sources.segments),
                 [monitor.labels.wait_days, monitor.labels.negative] if monitor.labels.missing == "negative" else None,
@@ -124,7 +124,8 @@ class ClassifierFeed:
         if may_share and (may_recur or ranges.select(rising.fill_null(False).all()).item()):
             return
         rows = (
-            f"SELECT hash({sources.key}) AS key, {sources.clock.local}::DATE AS day, {version or 'NULL'}::VARCHAR AS version "
+            f"SELECT hash({sources.key}) AS key, {sources.clock.local}::DATE AS day, "
+            f"{version or 'NULL'}::VARCHAR AS version "
             f"FROM ({sources.predictions}) WHERE {sources.key} IS NOT NULL "
             f"AND {sources.clock.within_span(ranges['day'][0], ranges['day'][-1])}"
         )

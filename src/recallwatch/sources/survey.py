@@ -51,8 +51,8 @@ def survey(sources: Sources, before_joining: Callable[[pl.DataFrame], None]) -> 
         labelled = "label IS NOT NULL" + " OR label_at IS NOT NULL" * bool(label_clock)
         relation = f"(FROM {sources.joined()} WHERE {labelled})"
         labels = _ticks(sources, relation, clock, sources.label_columns, moment).filter(pl.col("day") >= first)
-    n_undated, n_stray = ticks["n"].sum() - dated["n"].sum(), dated["n"].sum() - real["n"].sum()
-    return Survey(predictions, _side(labels), by_label_day, int(n_undated), int(n_stray))
+    n_all, n_dated, n_real = (int(part["n"].sum()) for part in (ticks, dated, real))
+    return Survey(predictions, _side(labels), by_label_day, n_all - n_dated, n_dated - n_real)
 
 
 def prediction_days_labelled_on(sources: Sources, label_days: Collection[date]) -> set[date]:
@@ -69,7 +69,7 @@ def _ticks(
     sources: Sources, relation: str, clock: Clock, columns: list[str], moment: str, integer_id: str = "NULL"
 ) -> pl.DataFrame:
     parts = {"tick": clock.tick, "columns": ", ".join(columns), "moment": moment, "id": integer_id}
-    ticks = sources.connection.sql(statement("fingerprint", relation=relation, **parts)).pl()
+    ticks: pl.DataFrame = sources.connection.sql(statement("fingerprint", relation=relation, **parts)).pl()
     return ticks.with_columns(clock.dates_of_ticks(ticks["tick"]))
 
 

@@ -21,7 +21,7 @@ def young_days(days: pl.DataFrame) -> set[date]:
 
 def accepted_period(store: Store, monitor: str) -> tuple[date, date] | None:
     found = store.rows(
-        "SELECT first_day, last_day FROM requests WHERE monitor = ? AND action = 'accept' ORDER BY made_at DESC LIMIT 1",
+        "SELECT first_day, last_day FROM requests WHERE monitor = ? AND action = 'accept' ORDER BY made_at DESC",
         monitor,
     )
     return (found[0][0], found[0][1]) if found else None

@@ -85,7 +85,8 @@ def resolve(joined: pl.DataFrame, layout: Layout) -> Resolved:
         unusable |= faults["n_missing_ids"]
 
     scores: list[Floats] = []
-    score_type, decision = monitor.predictions.score_type, np.full(len(frame), UNKNOWN, np.int8)
+    score_type = monitor.predictions.score_type
+    decision: Integers = np.full(len(frame), UNKNOWN, np.int8)
     if layout.n_scores:
         columns = [frame[f"score_{i}"].to_numpy() for i in range(layout.n_scores)]
         scores, score_type, bad = clean_scores(columns, score_type)

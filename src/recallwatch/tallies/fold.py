@@ -134,9 +134,10 @@ def _by_slice(rows: Rows, keys: dict[str, Integers], terms: dict[str, Floats], o
     if rows.weight is not None:
         terms = {name: term * rows.weight for name, term in terms.items()}
         terms |= {"weight": rows.weight, "weight_sq": rows.weight**2}
+    slicings: list[tuple[str | None, Slices]] = [*rows.segments.items()] or [(None, _whole(rows))]
     found = [
         _named(sum_by({"day": rows.day, "slice": slices.codes, **keys}, terms), segment, slices)
-        for segment, slices in list(rows.segments.items()) or [(None, _whole(rows))]
+        for segment, slices in slicings
     ]
     if overall and rows.segments:  # any segment's slices add up to the whole, which spares a pass over the rows
         whole = found[0].group_by("day", *keys).agg(pl.col("n", *terms).sum())

@@ -14,9 +14,11 @@ from recallwatch.tallies.rows import Floats, Integers, Mask, Rows
 from recallwatch.tallies.schema import POSITIVE
 from recallwatch.tallies.sums import pack, unpack
 
-MOST_ROWS_KEPT = 4096  # in one slice on one day
-MOST_SCORES_KEPT = 1024  # distinct ones, on each side
+# For one slice on one day. A slice's share of the day's rows multiplies each by up to FINEST.
+MOST_ROWS_KEPT = 4096
 NEGATIVE_CUTS, POSITIVE_CUTS = 809, 500
+FINEST = 4
+MOST_SCORES_KEPT = 1024  # distinct ones, on each side
 # Precision turns on single rows at the top of the ranking, so cells there grow by a tenth at a time.
 _TOP_RANKS = np.unique((1.1 ** np.arange(250)).astype(np.int64))
 
@@ -63,9 +65,12 @@ class _Side:
         return np.concatenate([chosen, alone, np.nextafter(alone, np.inf)])
 
 
-def _summarise(negatives: _Side, positives: _Side, *, exact: bool) -> Cells:
+def _summarise(negatives: _Side, positives: _Side, fineness: int, *, exact: bool) -> Cells:
     few = all(np.count_nonzero(side.changes()) <= MOST_SCORES_KEPT for side in (negatives, positives))
-    cuts = [negatives.cuts(None if few else NEGATIVE_CUTS), positives.cuts(None if few or exact else POSITIVE_CUTS)]
+    cuts = [
+        negatives.cuts(None if few else fineness * NEGATIVE_CUTS),
+        positives.cuts(None if few or exact else fineness * POSITIVE_CUTS),
+    ]
     edges = np.append(np.unique(np.concatenate(cuts)), np.inf)
     lowest, highest = np.full(len(edges) - 1, np.inf), np.full(len(edges) - 1, -np.inf)
     weights = []
@@ -97,19 +102,21 @@ def fold_ranks(rows: Rows, slice_codes: Integers, *, exact: bool) -> pl.DataFram
     weight = None if rows.weight is None else rows.weight[order]
 
     ranked = counts[:, 0] + counts[:, 1]
-    large, small = np.flatnonzero(ranked > MOST_ROWS_KEPT), np.flatnonzero((ranked > 0) & (ranked <= MOST_ROWS_KEPT))
-    kept = np.arange(ranked[small].sum()) + np.repeat(
-        starts[small, 0] - np.cumsum(ranked[small]) + ranked[small], ranked[small]
-    )
+    of_day = ranked.reshape(sizes).sum(axis=1).repeat(sizes[1])
+    fineness = np.maximum(FINEST * ranked // np.maximum(of_day, 1), 1)
+    is_large = ranked > fineness * MOST_ROWS_KEPT
+    large, small = np.flatnonzero(is_large), np.flatnonzero((ranked > 0) & ~is_large)
+    lengths = ranked[small]
+    kept = np.arange(lengths.sum()) + np.repeat(starts[small, 0] - (np.cumsum(lengths) - lengths), lengths)
     positive = rows.label[order[kept]] == POSITIVE
     own = np.ones(len(kept)) if weight is None else weight[kept]
     parts: list[Cells] = [(scores[kept], own * positive, own * ~positive, np.ones(len(kept), bool))]
-    for first, middle, last in starts[large]:
+    for (first, middle, last), how_fine in zip(starts[large], fineness[large], strict=True):
         spans = slice(first, middle), slice(middle, last)
         both = [_Side.sorted(scores[span], None if weight is None else weight[span]) for span in spans]
-        parts.append(_summarise(*both, exact=exact))
+        parts.append(_summarise(both[0], both[1], how_fine, exact=exact))
 
-    offsets = np.cumsum([0, *ranked[small], *(len(part[0]) for part in parts[1:])])
+    offsets = np.cumsum([0, *lengths, *(len(part[0]) for part in parts[1:])])
     day, code = unpack(np.concatenate([small, large]), lows, sizes)
     lists = {
         name: pl.Series(pa.LargeListArray.from_arrays(offsets, np.concatenate(arrays)))

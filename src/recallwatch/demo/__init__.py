@@ -1,0 +1,1 @@
+"""A generated fraud warehouse to try recallwatch on."""

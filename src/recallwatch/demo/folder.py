@@ -1,0 +1,68 @@
+"""The demo's folder: its warehouse and a configuration to learn from."""
+
+import shutil
+from datetime import date
+from pathlib import Path
+
+import duckdb
+
+from recallwatch.demo.warehouse import THRESHOLD, generate
+from recallwatch.errors import InputError
+
+CONFIGURATION = f"""\
+# Written by `recallwatch demo`. Copy it, and point it at your own tables.
+store = "monitoring.duckdb"      # the monitoring tables; any DuckDB client can read them
+report = "report.html"           # rewritten by each run
+
+[monitors.fraud]
+database = "warehouse.duckdb"    # only ever read
+timezone = "UTC"                 # where a day begins and ends
+threshold = {THRESHOLD}                  # a score from here up flags a payment
+segments = ["region"]            # each region is watched on its own too
+costs = {{ fp = 5, fn = 200 }}     # a review for nothing, and a missed fraud
+
+[monitors.fraud.predictions]
+table = "predictions"
+id = "prediction_id"
+time = "predicted_at"
+score = "score"
+
+[monitors.fraud.labels]          # these come up to ten days late; how long to wait is learned
+table = "labels"
+id = "prediction_id"
+label = "label"
+time = "labeled_at"
+positive = "fraud"
+
+# A promise that holds whatever the model did before:
+# [[monitors.fraud.targets]]
+# metric = "recall"
+# min = 0.5
+
+# Where pages go. Other types: pagerduty, slack, alertmanager, email, apprise.
+# [channels.oncall]
+# type = "webhook"
+# url_env = "ONCALL_URL"
+"""
+
+_FILES = ["recallwatch.toml", "warehouse.duckdb", "monitoring.duckdb", "report.html"]
+
+
+def write_demo(folder: Path, last_day: date) -> Path:
+    """Returns the configuration's path. Replaces an earlier demo that is as it was written, and nothing else."""
+    config = folder / _FILES[0]
+    present = [name for name in _FILES if (folder / name).exists()]
+    if present and not (config.is_file() and config.read_bytes() == CONFIGURATION.encode()):
+        raise InputError(f"{folder / present[0]} is in the way, and is not as a demo left it. Name another folder.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        config.write_bytes(CONFIGURATION.encode())
+    except OSError as error:
+        raise InputError(f"Cannot write the demo to {folder}: {error.strerror}. Name another folder.") from None
+    for name in _FILES[1:]:
+        (folder / name).unlink(missing_ok=True)
+    shutil.rmtree(folder / "monitoring.duckdb.work", ignore_errors=True)
+    with duckdb.connect(folder / "warehouse.duckdb") as warehouse:
+        for table, rows in zip(("predictions", "labels"), generate(last_day), strict=True):
+            warehouse.from_arrow(rows.to_arrow()).create(table)
+    return config

@@ -1,0 +1,50 @@
+"""Half a year of card payments scored by a fraud model, with two things going wrong."""
+
+from datetime import date, datetime, time, timedelta
+
+import numpy as np
+import polars as pl
+
+DAYS = 180
+PAYMENTS_A_DAY = 6_000
+REGIONS = {"north": 0.35, "south": 0.3, "east": 0.2, "west": 0.15}
+FRAUD_RATE, SEPARATION, THRESHOLD, LONGEST_DELAY_DAYS = 0.05, 2.8, 0.5, 10
+
+NEW_SCAM_REGION, NEW_SCAM_DAYS, NEW_SCAM_SHARE = "east", range(90, 111), 0.45
+OVERCONFIDENT_FROM, OVERCONFIDENCE = 155, 1.5
+
+
+def first_day(last_day: date) -> date:
+    return last_day - timedelta(DAYS - 1)
+
+
+def generate(last_day: date) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Predictions up to `last_day`, and the labels that had come by the end of it."""
+    rng, start = np.random.default_rng(7), first_day(last_day)
+    weekend = (start.weekday() + np.arange(DAYS)) % 7 >= 5
+    day = np.repeat(np.arange(DAYS), rng.poisson(PAYMENTS_A_DAY * np.where(weekend, 0.6, 1)))
+    n = len(day)
+    region = rng.choice(list(REGIONS), n, p=list(REGIONS.values()))
+    fraud = rng.random(n) < FRAUD_RATE
+
+    # A new scam looks like an honest payment to the model, so recall falls where it is tried.
+    unseen = (region == NEW_SCAM_REGION) & np.isin(day, NEW_SCAM_DAYS) & (rng.random(n) < NEW_SCAM_SHARE)
+    evidence = rng.normal(size=n) + SEPARATION * (fraud & ~unseen)
+    logit = np.log(FRAUD_RATE / (1 - FRAUD_RATE)) + SEPARATION * evidence - SEPARATION**2 / 2
+    # Stretching the logit moves no score across 0.5: decisions stay as they were, and the probabilities are wrong.
+    logit *= np.where(day >= OVERCONFIDENT_FROM, OVERCONFIDENCE, 1)
+
+    delay_days = np.minimum(rng.gamma(3, np.where(fraud, 1.2, 0.6)), LONGEST_DELAY_DAYS)
+    seconds = np.sort(day * 86_400 + rng.integers(86_400, size=n))
+    payments = pl.DataFrame(
+        {
+            "prediction_id": np.arange(n),
+            "predicted_at": np.datetime64(start, "us") + seconds.astype("timedelta64[s]"),
+            "score": 1 / (1 + np.exp(-logit)),
+            "region": region,
+            "label": np.where(fraud, "fraud", "legit"),
+            "labeled_at": np.datetime64(start, "us") + (seconds + delay_days * 86_400).astype("timedelta64[s]"),
+        }
+    )
+    labels = payments.filter(pl.col("labeled_at") <= datetime.combine(last_day, time.max)).sort("labeled_at")
+    return payments.drop("label", "labeled_at"), labels.select("prediction_id", "label", "labeled_at")

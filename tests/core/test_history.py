@@ -1,0 +1,184 @@
+"""Restating what changed, and keeping what must not."""
+
+import polars as pl
+import pytest
+
+from tests.support import Project, assert_same_history, day, scored_rows
+
+END = day(24)
+
+
+@pytest.fixture
+def project(tmp_path):
+    predictions, labels = scored_rows(days=20, per_day=100)
+    project = Project(tmp_path, 'segments = ["region"]', predictions=predictions, labels=labels)
+    project.run(END)
+    return project
+
+
+def figures(project):
+    history = project.history()
+    return history | {"data_quality": history["data_quality"].drop("kept", "other_configuration")}
+
+
+def kept_days(project, why):
+    return project.query(f"FROM data_quality WHERE kept = '{why}' ORDER BY day")["day"].to_list()
+
+
+def test_only_the_changed_day_is_read_and_its_restatement_is_recorded(project):
+    project.change("DELETE FROM predictions WHERE prediction_id = 550")
+    assert project.run(END).rows_read == 99
+    project.change("UPDATE labels SET label = 1 - label WHERE prediction_id = 950")
+    project.run(END)
+    recorded = project.query("SELECT day, reason, was_final, n_before, n_after FROM restatements ORDER BY day")
+    assert recorded.rows() == [
+        (day(5), "predictions changed", True, 100, 99),
+        (day(9), "labels changed", True, 100, 100),
+    ]
+    project.assert_equals_fresh_backfill(END)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        'segments = ["region"]\nthreshold = [{ value = 0.5 }, { from = 2025-01-10, value = 0.3 }]',
+        "windows = [3]\nbeta = 0.5\ncosts = { fp = 1, fn = 2 }",
+        "labels.wait_days = 9",
+        "start = 2025-01-05",
+    ],
+)
+def test_a_change_of_configuration_restates(project, settings):
+    project.configure(settings)
+    project.run(END)
+    project.assert_equals_fresh_backfill(END)
+
+
+def test_a_change_of_time_zone_loses_no_day(project):
+    project.change("ALTER TABLE predictions ALTER predicted_at TYPE TIMESTAMPTZ USING predicted_at AT TIME ZONE 'UTC'")
+    project.configure('timezone = "Pacific/Kiritimati"')
+    project.run(END)
+    project.assert_equals_fresh_backfill(END)
+
+
+@pytest.mark.parametrize(
+    "retention",
+    [
+        "DELETE FROM predictions WHERE predicted_at < '2025-01-06 09:30'",
+        "DELETE FROM predictions WHERE predicted_at < '2025-01-01 04:00'",
+        "DELETE FROM labels WHERE labeled_at < '2025-01-08 15:00'",
+        "DELETE FROM labels WHERE prediction_id < 730; DELETE FROM predictions WHERE prediction_id < 730",
+    ],
+)
+def test_retention_changes_no_figure_and_raises_nothing(project, retention):
+    before, alerts = figures(project), len(project.query("FROM alerts"))
+    project.change(retention)
+    project.run(END)
+    assert_same_history(figures(project), before)
+    project.backfill(END, accept_loss=True)
+    assert_same_history(figures(project), before)
+    assert kept_days(project, "retention")[0] == day(0)
+    assert len(project.query("FROM alerts")) == alerts
+
+
+def test_kept_days_are_marked_when_the_configuration_moves_on(project):
+    project.change("DELETE FROM predictions WHERE predicted_at < '2025-01-03'")
+    project.configure('segments = ["region"]\nthreshold = 0.2')
+    project.run(END)
+    assert project.query("FROM data_quality WHERE other_configuration ORDER BY day")["day"].to_list() == [
+        day(0),
+        day(1),
+    ]
+
+
+def test_rows_deleted_all_over_the_first_day_are_no_retention(project):
+    project.change("DELETE FROM predictions WHERE prediction_id IN (0, 50)")
+    project.run(END)
+    project.assert_equals_fresh_backfill(END)
+
+
+@pytest.mark.parametrize("table", ["predictions", "labels"])
+def test_a_lost_day_keeps_its_figures_until_the_rows_return_or_the_loss_is_accepted(project, table):
+    before = figures(project)
+    lose = f"DELETE FROM {table} WHERE prediction_id BETWEEN 810 AND 889"
+    project.change(f"CREATE TABLE whole AS FROM {table}; {lose}")
+    project.run(END)
+    project.backfill(END)
+    assert_same_history(figures(project), before)
+    assert kept_days(project, "loss") == [day(8)]
+    assert len(project.query("FROM alerts WHERE signal = 'data_quality' AND resolved_on IS NULL")) == 1
+
+    project.change(f"CREATE OR REPLACE TABLE {table} AS FROM whole")
+    project.run(END)
+    assert kept_days(project, "loss") == []
+
+    project.change(lose)
+    project.run(END)
+    project.backfill(END, accept_loss=True)
+    project.assert_equals_fresh_backfill(END)
+
+
+@pytest.mark.parametrize("table", ["predictions", "labels"])
+def test_an_emptied_source_is_a_failed_load(project, table):
+    before = figures(project)
+    project.change(f"DELETE FROM {table}")
+    project.run(END)
+    assert_same_history(figures(project), before)
+    assert len(kept_days(project, "loss")) == 20
+
+
+def test_a_range_is_backfilled_and_the_next_run_does_the_rest(tmp_path):
+    predictions, labels = scored_rows(days=12, per_day=20)
+    project = Project(tmp_path, predictions=predictions, labels=labels)
+    project.backfill(END, first=day(4), last=day(7))
+    assert project.query("SELECT min(day), max(day), bool_and(is_final) FROM metrics").row(0) == (day(4), day(7), True)
+    project.run(END)
+    project.assert_equals_fresh_backfill(END)
+
+
+def test_an_interrupted_backfill_resumes(project, monkeypatch):
+    from recallwatch.flows import monitoring
+    from recallwatch.sources import pull
+
+    def save_until_the_tenth_day(store, feed, reasons, *rest):
+        if max(reasons) > day(9):
+            raise KeyboardInterrupt
+        return save(store, feed, reasons, *rest)
+
+    save = monitoring.save
+    monkeypatch.setattr(pull, "rows_per_batch", lambda *_: 500)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(monitoring, "save", save_until_the_tenth_day)
+        project.backfill(END)
+    assert project.backfill(END).days_folded == 10
+    assert project.backfill(END).days_folded == 20
+
+
+def test_finality_is_learned_from_how_labels_arrive(tmp_path):
+    predictions, labels = scored_rows(days=30, longest_delay=5)
+    project = Project(tmp_path, predictions=predictions, labels=labels.filter(pl.col("prediction_id") % 10 > 0))
+    project.run(day(4))
+    assert not project.query("FROM metrics")["is_final"].any()
+    project.run(day(29))
+    assert project.query("SELECT max(day) FROM metrics WHERE is_final").item() == day(24)
+
+
+def test_untimed_labels_are_final_at_their_usual_share(tmp_path):
+    predictions, labels = scored_rows(days=12)
+    sampled = labels.filter(pl.col("prediction_id") % 2 == 0, (pl.col("prediction_id") < 2000) | (pl.col("label") == 0))
+    project = Project(
+        tmp_path, predictions=predictions, labels=sampled.filter(pl.col("prediction_id") < 2300).drop("labeled_at")
+    )
+    project.run(day(11))
+    assert project.query("SELECT max(day) FROM metrics WHERE is_final").item() == day(9)
+
+
+def test_no_label_means_negative_once_the_wait_is_over(tmp_path):
+    predictions, labels = scored_rows(days=10)
+    settings = 'labels.missing = "negative"\nlabels.wait_days = 4'
+    project = Project(tmp_path, settings, predictions=predictions, labels=labels.filter(label=1))
+    project.run(day(9))
+    daily = project.query("FROM metrics WHERE window_days = 1 ORDER BY day")
+    assert daily["is_final"].to_list() == daily["precision"].is_not_null().to_list() == [True] * 6 + [False] * 4
+    assert daily["recall"].null_count() == 0
+    assert daily["prevalence"][0] == labels["label"][:200].mean()
+    assert project.query("SELECT max(day) FROM calibration_bins").item() == day(5)

@@ -1,0 +1,61 @@
+"""Stored ROC AUC and average precision stay within tolerance for any distribution of scores."""
+
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from recallwatch.config.decisions import DecisionSettings
+from recallwatch.metrics.windows import apply_formulas, window_sums
+from recallwatch.tallies.classes import Classes
+from recallwatch.tallies.fold import fold
+from recallwatch.tallies.rows import Rows
+from recallwatch.tallies.schema import EPOCH
+from tests.core.oracle import assert_agrees
+
+DAYS = 4
+
+
+def sigmoid(z):
+    return 1 / (1 + np.exp(-z))
+
+
+SHAPES = {
+    "ordinary": lambda z, day, rng: sigmoid(z),
+    "squeezed near a half": lambda z, day, rng: 0.5 + z * 1e-4,
+    "mostly squeezed": lambda z, day, rng: np.where(rng.random(len(z)) < 0.9, 0.5 + z * 1e-9, sigmoid(z)),
+    "nearly all at the ends": lambda z, day, rng: sigmoid(np.clip(z * 20, -36, 36)),
+    "two decimals": lambda z, day, rng: sigmoid(z).round(2),
+    "four decimals": lambda z, day, rng: sigmoid(z).round(4),
+    "a default score": lambda z, day, rng: np.where(rng.random(len(z)) < 0.3, 0.6, sigmoid(z)),
+    "squeezed on some days": lambda z, day, rng: np.where(day % 2, sigmoid(z), 0.3 + z * 1e-6),
+    "constant on some days": lambda z, day, rng: np.where(day % 2, sigmoid(z), 0.7),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(
+    ("per_day", "prevalence", "weighted"),
+    [(30, 0.3, False), (6_000, 0.002, False), (9_000, 0.4, True), (30_000, 0.06, False)],
+)
+def test_windows_rank_as_scikit_learn_does(shape, per_day, prevalence, weighted):
+    rng, n = np.random.default_rng(per_day), per_day * DAYS
+    day, y = rng.integers(DAYS, size=n), rng.random(n) < prevalence
+    score = SHAPES[shape](rng.normal(size=n) + 1.5 * y, day, rng)
+    weight = rng.exponential(size=n) if weighted else None
+    rows = Rows(day, (score >= 0.5).view(np.int8), y.view(np.int8), np.zeros(n, np.int16), [score], weight=weight)
+    tallies = fold(rows, Classes(("0", "1"), binary=True))
+    sums = window_sums(tallies.bins, tallies.ranks, EPOCH + timedelta(2), EPOCH + timedelta(DAYS - 1), [1, 2, 3])
+
+    for stored in apply_formulas(sums, DecisionSettings()).filter(pl.col("class").is_null()).iter_rows(named=True):
+        last = (stored["day"] - EPOCH).days
+        within = (day <= last) & (day > last - stored["window_days"])
+        given = y[within], score[within]
+        weights = {"sample_weight": weight[within] if weighted else None}
+        expected = {
+            "roc_auc": roc_auc_score(*given, **weights),
+            "average_precision": average_precision_score(*given, **weights),
+        }
+        assert_agrees(stored, expected, np.bincount(y[within]).min())
