@@ -127,6 +127,24 @@ WAREHOUSES = {
         {"log": "SELECT t, if(y, 'spam', 'ham') AS outcome, if(p > 0.5, 'spam', 'ham') AS predicted FROM cases"},
         {"predictions.decision": "predicted", "predictions.score": None, "labels.positive": "spam"},
     ),
+    "a stray label with a high score": (
+        {"log": "SELECT t, p AS score, if(p > 0.998, 'sik', if(y, 'sick', 'well')) AS label FROM cases"},
+        {"labels.positive": "sick", "labels.negative": "well"},
+    ),
+    "a score of the other class": (
+        {"log": "SELECT t, 1 - p AS p_repaid, y::INT AS target FROM cases"},
+        {"labels.positive": "0"},
+    ),
+    "unusual types and stray times": (
+        {
+            "predictions": """SELECT md5(i::VARCHAR)::UUID AS uid, p::DECIMAL(5, 4) AS score, [1] AS tags,
+                {'a': 1} AS meta,
+                r::ENUM('north', 'south', 'west') AS zone, NULL AS spare, INTERVAL 1 DAY AS took,
+                coalesce(['infinity', '9999-12-31', '1970-01-01'][i]::TIMESTAMPTZ, t) AS "when" FROM cases""",
+            "labels": "SELECT md5(i::VARCHAR)::UUID::VARCHAR AS uid, y::FLOAT AS label, later::DATE AS day FROM cases",
+        },
+        {"predictions.id": "uid", "predictions.time": "when", "segments": ["zone"], "labels.positive": None},
+    ),
     "logits": (
         {"log": "SELECT t, ln((p + 1e-9) / (1 - p)) AS logit, y AS target FROM cases"},
         {"predictions.score_type": "logit", "threshold": 0.0},

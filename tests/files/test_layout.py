@@ -37,6 +37,7 @@ AS_SAVED = {
     "commented header": "# " + CLEAN,
     "units row": "id,score,label\n,(0-1),-\n" + BODY,
     "empty rows": CLEAN.replace("\n008", "\n\n,,\n   \n , ,\n008") + ",,\n\n",
+    "a whole sheet of empty rows": CLEAN + "Total,1.75,\n" + ",,\n" * 200_000,
     "footer": CLEAN + "(3 rows)\n",
     "padded footer": CLEAN + ",,\nSource: risk team,,\n",
     "totals": CLEAN + "Total,1.75,\n",
@@ -76,8 +77,9 @@ def test_the_header_is_found_among_rows_of_words(tmp_path, content):
     assert frame.select("truth", "guess").rows() == [("cat", "dog"), ("dog", "dog"), ("cat", "cat")]
 
 
-def test_a_class_called_total_is_not_a_row_of_totals(tmp_path):
-    assert read(save(tmp_path, "field,score\ntotal,0.5\ndate,0.2\nvendor,0.1\ntotal,0.9\n")).height == 4
+@pytest.mark.parametrize("rows", ["total,0.5 date,0.2 vendor,0.1 total,0.9", "(A),(B) (B),(B) +,- -,-"])
+def test_classes_that_look_like_totals_or_units_are_rows(tmp_path, rows):
+    assert read(save(tmp_path, "\n".join(["truth,guess", *rows.split()]))).height == 4
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,19 @@ def test_text_and_typed_columns_get_the_same_verdicts(tmp_path, rows):
     assert suite.columns == ["amount", "items", "region", "vip", "day", "at", "country"]
 
 
+def test_days_judged_together_get_the_verdicts_they_would_alone(tmp_path):
+    suite = suite_of(
+        tmp_path,
+        expect("column_values_to_not_be_null", column="items"),
+        expect("column_values_to_be_between", column="items", max_value=10),
+        expect("column_values_to_be_between", column="items", max_value=10, mostly=0.6),
+        expect("table_row_count_to_be_between", min_value=2),
+    )
+    days = [TYPED[:2], TYPED[2:]]
+    assert suite.problems_of_each(days) == [suite.problems(rows) for rows in days]
+    assert list(map(len, suite.problems_of_each(days))) == [2, 1]
+
+
 def test_words_among_numbers_fail_a_numeric_expectation(tmp_path):
     suite = suite_of(tmp_path, expect("column_values_to_be_between", column="amount", min_value=0))
     [problem] = suite.problems(pl.DataFrame({"amount": ["1", "2", "lots"]}))

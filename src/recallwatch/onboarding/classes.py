@@ -1,5 +1,6 @@
 """How the model's output lines up with the labels: scores, classes, the positive class and the decision."""
 
+import math
 from dataclasses import dataclass
 
 import polars as pl
@@ -8,7 +9,7 @@ from recallwatch.errors import InputError, listing
 from recallwatch.onboarding.choices import Chooser
 from recallwatch.onboarding.columns import Column, as_classes, as_numbers, says, share
 from recallwatch.onboarding.draft import Draft
-from recallwatch.onboarding.evidence import is_cut_of, mean_by_value, separation
+from recallwatch.onboarding.evidence import is_cut_of, mean_by_value, scored_highest, separation
 from recallwatch.onboarding.outputs import LOGIT, Output, says_decision, stems
 from recallwatch.onboarding.pairing import ANY_ROW, Pairing
 from recallwatch.onboarding.tables import Table
@@ -20,7 +21,6 @@ _UNDECIDED = "pending unknown unlabeled unlabelled unreviewed open tbd unsure un
 _LOOKED_FOR = (
     "fraud fraudulent spam churn churned default defaulted positive pos toxic abuse bad anomaly malignant late"
 )
-_SURE_OF_DIRECTION = 3  # standard errors
 
 
 @dataclass
@@ -141,7 +141,7 @@ class Lineup:
 
     def _set_binary(self, decision: Column | None) -> None:
         score = None if self.output.kind == "decision" else self.output.columns[-1]
-        positive = self._set_positive(score if self.output.kind == "score" else None, decision)
+        positive = self._set_positive(score if self.output.kind == "score" else None)
         if self.output.kind == "scores":
             is_positive = as_classes(self.pairing.labels) == positive
             by_name = dict(zip(self._classes_named(), self.output.columns, strict=True))
@@ -153,56 +153,34 @@ class Lineup:
         if decision and not decision.is_flag and not decision.classes <= set(self.written):
             self._set_flag(decision, score, positive)
 
-    def _set_positive(self, score: str | None, decision: Column | None) -> str:
+    def _set_positive(self, score: str | None) -> str:
         real, written, draft = self._real_classes(), self.written, self.draft
-        if (
-            len(real) < 2
-            and self.pairing.ids
-            and share(self.pairing.labels.cast(pl.String).is_in([None, "false"], nulls_equal=True)) > 0.5
-        ):
-            draft.set(
-                "labels", "missing", "negative", "only positives are listed, so no label in time means a negative"
-            )
-        if not real:
-            return "true"
+        labels = as_classes(self.pairing.labels)
+        labelled = self.pairing.labels if self.pairing.label == ANY_ROW else labels.is_not_null()
+        if len(real) < 2 and share(labelled) < 0.5:
+            draft.set("labels", "missing", "negative", "only positives are listed, so no label in time is a negative")
         flags = [word for word in real if is_boolean(word)]
         real = flags if len(flags) > 1 else real
-        labels = as_classes(self.pairing.labels)
-        rates = dict(labels.value_counts(normalize=True).rows())
-        means = mean_by_value(self.pairing.rows[score], labels) if score else {}
-        gap, error = (
-            separation(self.pairing.rows[score], labels.set(~labels.is_in(real).fill_null(False), None))
-            if score
-            else (0, 1)
-        )
-        is_sure = gap > max(_SURE_OF_DIRECTION * error, 0.2 * (real == flags))
         usual = binary_classes(dict.fromkeys(flags, 1), "", None, None).names[1] if real == flags else None
+        if usual is not None and usual not in real:
+            return usual
+        counts = {word: int((labels == word).sum()) for word in real}
+        # Scores that are only a little lower for the 1s are a poor model, not a model of the 0s.
+        highest = scored_highest(self.pairing.rows[score], labels, real, 0.2 if usual else 0) if score else None
         strengths = {}
         for word in real:
-            is_highest = is_sure and word == max(real, key=lambda word: means.get(word, -1e300))
-            is_usual = says(word, _LOOKED_FOR) and not says(word, "not no non") if usual is None else word == usual
-            is_rare = len(real) == 2 and rates.get(word, 0) < 0.25 * sum(rates.get(other, 0) for other in real)
-            strengths[written[word]] = 5 * is_highest + 3 * is_usual + 1.5 * is_rare
-        if usual is not None and usual not in real and "positive" not in self.chooser.given:
-            return usual
-        positive = spelling(
-            self.chooser.choose("positive", "Which label is the one that the model looks for?", strengths)
-        )
+            is_usual = word == usual if usual else says(word, _LOOKED_FOR) and not says(word, "not no non")
+            is_rare = len(real) == 2 and counts[word] < 0.25 * sum(counts.values())
+            strengths[written[word]] = 5 * (word == highest) + 3 * is_usual + 1.5 * is_rare
+        name = self.chooser.choose("positive", "Which label is the one that the model looks for?", strengths)
+        positive = spelling(name)
         if positive != usual:
-            others = {written[word]: 10 * rates.get(word, 0) for word in real if word != positive}
-            is_highest = is_sure and means.get(positive) == max(means.get(word, -1e300) for word in real)
-            draft.set(
-                "labels",
-                "positive",
-                written[positive],
-                "its scores are the higher" if is_highest else "the class looked for",
-            )
+            draft.set("labels", "positive", name, "it has the higher scores" if positive == highest else "looked for")
+            others = {written[word]: math.log1p(n) for word, n in counts.items() if word != positive}
             if others:
                 negative = self.chooser.choose("negative", "Which label is the other class?", others)
-                strays = [name for name in written.values() if name not in (written[positive], negative)]
-                draft.set(
-                    "labels", "negative", negative, f"counted as bad labels: {listing(strays, 4)}" if strays else ""
-                )
+                strays = [other for other in written.values() if other not in (name, negative)]
+                draft.set("labels", "negative", negative, f"counted as bad: {listing(strays, 4)}" if strays else "")
         return positive
 
     def _set_scale(self, score: Column, decision: Column | None) -> None:

@@ -76,7 +76,7 @@ class Column:
 
     @cached_property
     def is_time(self) -> bool:
-        if isinstance(self.sample.dtype, pl.Date | pl.Datetime) or self._mostly(_DATE):
+        if isinstance(self.sample.dtype, pl.Date | pl.Datetime) or (self.numbers is None and self._mostly(_DATE)):
             return not self.says("version")
         counts_time = self.within(19e6, 21e6) or self.within(6e8, 5e18) or self.within(32874, 73050)
         return counts_time and self.says(_TIME_WORDS)

@@ -22,6 +22,18 @@ def separation(scores: pl.Series, values: pl.Series) -> tuple[float, float]:
     return abs(2 * auc - 1), math.sqrt((1 / n_first + 1 / n_second) / 3)
 
 
+def scored_highest(scores: pl.Series, labels: pl.Series, classes: list[str], least_gap: float) -> str | None:
+    """The class that high scores point to, if that is beyond chance. A stray value is too rare to be the one."""
+    rows = pl.DataFrame({"score": as_numbers(scores), "label": labels}).filter(pl.col("label").is_in(classes))
+    ranked = rows.drop_nulls().with_columns(lift=pl.col("score").rank() - (pl.len() + 1) / 2)
+    lifts = ranked.group_by("label").agg(pl.col("lift").sum() / pl.len().sqrt()).sort("lift", "label")
+    if lifts.height < 2:
+        return None
+    highest: str = lifts["label"][-1]
+    gap, error = separation(rows["score"], rows["label"] == highest)
+    return highest if gap > max(3 * error, least_gap) else None
+
+
 def is_cut_of(scores: pl.Series, values: pl.Series) -> bool:
     """Whether the values follow from the scores, as a decision or a risk band does."""
     gap, error = separation(scores, values)

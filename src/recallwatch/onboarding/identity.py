@@ -119,7 +119,7 @@ def _recurs(table: Table, ids: list[str], version: str | None, time: str) -> boo
     keys = ", ".join(map(identifier, [*ids, *filter(None, [version])]))
     (share,) = table.workspace.row(
         f"""SELECT avg((days > 1)::INT) FROM (
-                SELECT count(DISTINCT {table.local_time(time)}::DATE) AS days FROM {table.relation}
+                SELECT count(DISTINCT {table.time(time)}::DATE) AS days FROM {table.relation}
                 WHERE {_some_ids(table, ids)} GROUP BY {keys})"""
     )
     return share is None or bool(share > RECURRING_SHARE)
@@ -139,7 +139,7 @@ def _set_live_version(draft: Draft, table: Table, ids: list[str], version: str, 
     versions = table.workspace.connection.sql(
         f"""SELECT version::VARCHAR, count(*), count(*) FILTER (is_shared) FROM (
                 SELECT version, count(*) OVER (PARTITION BY id, day) > 1 AS is_shared FROM (
-                    SELECT DISTINCT hash({keys}) AS id, {table.local_time(time)}::DATE AS day, {name} AS version
+                    SELECT DISTINCT hash({keys}) AS id, {table.time(time)}::DATE AS day, {name} AS version
                     FROM {table.relation} WHERE {_some_ids(table, ids)} AND {name} IS NOT NULL))
             GROUP BY ALL ORDER BY ALL"""
     ).fetchall()
@@ -159,20 +159,21 @@ def label_delay(
 ) -> tuple[float, int] | None:
     """The days by which half of the labels have come, and the whole days by which 99% have."""
     labels = pairing.table
-    made, known = table.local_time(time), labels.local_time(label_time)
+    made, known = table.time(time), labels.time(label_time)
     if pairing.ids is None:
         pairs = f"SELECT {made} AS made, {known} AS known FROM {table.relation}"
     else:
         ours, theirs = ([pair[side] for pair in ids] for side in (0, 1))
         matches = " AND ".join(same_id(table.columns[left], labels.columns[right]) for left, right in ids)
-        pairs = f"""SELECT max(p."(made)") AS made, l."(known)" AS known
+        # Where ids recur, a label answers the last prediction before it.
+        pairs = f"""SELECT max(p."(made)") FILTER (p."(made)"::DATE <= l."(known)"::DATE) AS made, l."(known)" AS known
                     FROM (SELECT *, {made} AS "(made)" FROM {table.relation} WHERE {_some_ids(table, ours)}) p
-                    JOIN (SELECT *, {known} AS "(known)" FROM {labels.relation}) l
-                      ON {matches} AND p."(made)"::DATE <= l."(known)"::DATE
+                    JOIN (SELECT *, {known} AS "(known)" FROM {labels.relation}) l ON {matches}
                     GROUP BY l."(known)", {", ".join(f"l.{identifier(name)}" for name in theirs)}"""
     median, most = table.workspace.row(
-        f"""SELECT median(greatest(epoch(known) - epoch(made), 0)) / 86400,
+        f"""SELECT median(greatest(epoch(known::TIMESTAMP) - epoch(made::TIMESTAMP), 0)) / 86400,
                    quantile_disc(known::DATE - made::DATE, 0.99)
-            FROM (FROM ({pairs}) WHERE known::DATE >= made::DATE USING SAMPLE {SAMPLED_ROWS} ROWS (reservoir, 1))"""
+            FROM (FROM ({pairs}) USING SAMPLE {SAMPLED_ROWS} ROWS (reservoir, 1))
+            WHERE isfinite(known) AND isfinite(made) AND known::DATE >= made::DATE"""
     )
     return None if median is None else (median, min(math.ceil(most), MAX_LABEL_AGE))

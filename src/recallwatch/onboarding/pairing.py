@@ -70,7 +70,8 @@ def choose_pairing(predictions: Table, outputs: list[Output], tables: Sequence[T
         ids = [pairing.ids or ("", "") for pairing in found]
         found = narrow("id", f"Which column of {predictions.name} is its id?", [ours for ours, _ in ids])
     labels = [pairing.label for pairing in found]
-    return narrow("label", f"Which column of {name} is the true outcome?", labels, _SURE_ENOUGH)[0]
+    elsewhere = "" if found[0].ids else " (If the labels are in another file, add that to the command.)"
+    return narrow("label", f"Which column of {name} is the true outcome?{elsewhere}", labels, _SURE_ENOUGH)[0]
 
 
 def _table_strength(table: Table, predictions: Table) -> float:

@@ -184,7 +184,7 @@ def _set_label(draft: Draft, pairing: Pairing) -> None:
 
 
 def _span(table: Table, time: str) -> str:
-    moment = table.local_time(time)
+    moment = table.time(time)
     first, last = table.workspace.row(
         f"SELECT min({moment})::DATE::VARCHAR, max({moment})::DATE::VARCHAR FROM {table.relation}"
     )

@@ -81,7 +81,7 @@ def _is_period(table: Table, column: Column, time: str) -> bool:
     """Whether the values take turns, as seasons do. A slice that has ended, or has no past, cannot be compared."""
     workspace = table.workspace
     workspace.connection.register("sampled", table.sample.select(time, column.name))
-    moment = f"epoch({table.local_time(time)})"
+    moment = f"epoch({table.time(time)})"
     rows = workspace.connection.sql(f"SELECT {identifier(column.name)} AS value, {moment} AS at FROM sampled").pl()
     spread = pl.col("at").quantile(0.95) - pl.col("at").quantile(0.05)
     return bool(rows.select(spread.over("value").mean() < 0.6 * spread).item())

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from os.path import abspath
 from pathlib import Path
@@ -52,6 +52,7 @@ class Table:
     database: Path | None = None
     file: Path | None = None
     is_view: bool = False
+    _times: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def sample(self) -> pl.DataFrame:
@@ -88,12 +89,14 @@ class Table:
         space = self.workspace
         return file_relation(space.connection, self.file, space.format, roles, space.scratch, space.timezone)
 
-    def local_time(self, column: str) -> str:
-        """SQL giving a column as TIMESTAMP in the monitor's zone."""
-        space, time = self.workspace, identifier(column)
-        if not self.sample[column].dtype.is_temporal():
-            time = time_expression(space.connection, self.relation, column, space.format, space.timezone)
-        return f"({time})::TIMESTAMP"  # the connection is in that zone
+    def time(self, column: str) -> str:
+        """SQL giving a column as a date or time. Cast to TIMESTAMP or DATE, it is in the monitor's zone."""
+        if self.sample[column].dtype.is_temporal():
+            return identifier(column)
+        if column not in self._times:
+            space = self.workspace
+            self._times[column] = time_expression(space.connection, self.relation, column, space.format, space.timezone)
+        return f"({self._times[column]})"
 
 
 def _plain(name: str, type: str) -> str | None:

@@ -4,7 +4,7 @@ import ast
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from pathlib import Path
@@ -30,6 +30,7 @@ _ON_TEXT = re.compile(r"regex|lengths|strftime|dateutil|json")
 _ON_NUMBERS = re.compile(r"_(mean|median|stdev|sum|quantile|z_scores|outliers|kl_divergence)(_|$)")
 _ON_COUNTS = re.compile(r"count|proportion")
 _ON_ORDER = re.compile(r"greater_than|increasing|decreasing")
+_OF_EACH_ROW = re.compile(r"expect_column_(value_lengths|to_exist|values_to_(not_)?(match|be_(between|in_set|null)))")
 _TRUTH = {"true": True, "t": True, "yes": True, "1": True, "false": False, "f": False, "no": False, "0": False}
 
 
@@ -43,6 +44,11 @@ class _Check:
     expectation: Any
     name: str
     kinds: dict[str, Kind | None]
+
+    @property
+    def is_of_each_row(self) -> bool:
+        """Whether any part of rows that meet it must meet it too."""
+        return bool(_OF_EACH_ROW.match(self.name)) and getattr(self.expectation, "mostly", 1) == 1
 
     def problem(self, finding: str) -> str:
         prefix = "" if self.expectation.severity == "critical" else WARNING
@@ -65,11 +71,24 @@ class UserSuite:
 
     def problems(self, rows: pl.DataFrame) -> list[str]:
         """A sentence for each expectation that the rows do not meet, in the suite's order."""
+        return self._problems(self._checks, self._named(rows))
+
+    def problems_of_each(self, days: Sequence[pl.DataFrame]) -> list[list[str]]:
+        """`problems` of several days. Each validation costs 10 ms, so what every row meets is checked only once."""
+        days = [self._named(rows) for rows in days]
+        checks = self._checks
+        if len(days) > 1:
+            everything = pl.concat(days)
+            checks = [check for check in checks if not check.is_of_each_row or self._judge(check, everything)]
+        return [self._problems(checks, rows) for rows in days]
+
+    def _problems(self, checks: list[_Check], rows: pl.DataFrame) -> list[str]:
+        return [problem for check in checks if (problem := self._judge(check, rows))]
+
+    def _named(self, rows: pl.DataFrame) -> pl.DataFrame:
         spelled = {column_key(column): column for column in self.columns}
         rows = rows.rename({name: spelled.get(column_key(name), name) for name in rows.columns})
-        rows = rows.with_columns(pl.col(pl.Decimal).cast(pl.Float64), pl.col(pl.Categorical, pl.Enum).cast(pl.String))
-        found = (self._judge(check, rows) for check in self._checks)
-        return [problem for problem in found if problem]
+        return rows.with_columns(pl.col(pl.Decimal).cast(pl.Float64), pl.col(pl.Categorical, pl.Enum).cast(pl.String))
 
     def _judge(self, check: _Check, rows: pl.DataFrame) -> str | None:
         if missing := [column for column in check.kinds if column not in rows.columns]:

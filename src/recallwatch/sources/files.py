@@ -85,7 +85,7 @@ def time_expression(
 def matching_files(path: Path) -> list[Path]:
     """The file at `path`, or those its pattern matches, by name, without hidden files or the like of _SUCCESS."""
     if path.is_dir():
-        kind = next((file.suffix for file in sorted(path.rglob("*.*")) if _is_data(file)), ".parquet")
+        kind = next((file.suffix for file in path.rglob("*.*") if _is_data(file)), ".parquet")
         raise InputError(f"{path} is a folder. Name the files in it with a pattern such as '{path}/**/*{kind}'.")
     if path.is_file():
         return [path]

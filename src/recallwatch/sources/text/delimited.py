@@ -19,6 +19,7 @@ from recallwatch.sql import identifier, literal
 logger = logging.getLogger(__name__)
 
 _SPACES_ONLY = re.compile(r"\n[ \t]+(?=\n)")
+_FOOTER_CHARACTERS = 10_000
 _REORDERED_HEADER = "a header in another order"
 
 
@@ -37,8 +38,10 @@ def copy_rows(files: Sequence[DelimitedFile], format: FileFormat, target: Path) 
                     text.readline()
                 held = ""
                 for block in blocks(text, file.path):
-                    out.write(held)
-                    held = _SPACES_ONLY.sub("\n", f"\n{block}")[1:]
+                    if len(block) >= _FOOTER_CHARACTERS:  # a short last block may hold only part of the footer
+                        out.write(held)
+                        held = ""
+                    held += _SPACES_ONLY.sub("\n", f"\n{block}")[1:]
                 body, footer = split_footer(held.removesuffix("\n") + "\n", file.layout)
                 out.write(body)
             if footer and file is files[0]:

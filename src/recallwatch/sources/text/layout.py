@@ -15,6 +15,7 @@ from recallwatch.sources.text.names import column_key
 # Where two fit equally the rarer wins: commas also turn up in numbers and titles.
 DELIMITERS = ("\t", ";", "|", ",")
 SAMPLE_ROWS = 200
+_LONGEST_FOOTER = 30
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*\n', re.IGNORECASE)
 _VALUE = re.compile(r"[-+$€£(.,]*\d[\d\s.,:/%+eETZ)-]*|true|false|yes|no|nan?|n/a|null|.*:", re.IGNORECASE)
 _UNIT_OR_RULE = re.compile(r"[-=:+_ ]*|[%$€£#]|\(.*\)|\[.*\]")
@@ -62,7 +63,9 @@ def find_layout(head: str, file: Path, delimiter: str | None) -> Layout:
     if all(_VALUE.fullmatch(name) for name in names if name) and names != [str(n) for n in range(len(names))]:
         raise InputError(f"{file} has no header: line {header.first_line} holds values. Add a line of column names.")
     last_line = header.last_line
-    if below and all(_UNIT_OR_RULE.fullmatch(cell) for cell in below[0].cells):
+    # Classes such as + and -, or (A) and (B), look like units too, but then so do other rows.
+    unit_rows = [row for row in below if all(map(_UNIT_OR_RULE.fullmatch, row.cells))]
+    if len(below) > 1 and unit_rows == below[:1]:
         last_line = below[0].last_line
     usual = frozenset(cell.casefold() for row in below[:-2] for cell in row.cells if _TOTAL.fullmatch(cell))
     return Layout(delimiter, tuple(names), header.first_line, last_line + 1, usual)
@@ -70,17 +73,18 @@ def find_layout(head: str, file: Path, delimiter: str | None) -> Layout:
 
 def split_footer(text: str, layout: Layout) -> tuple[str, list[str]]:
     """The text without the notes and totals below its last row, and those lines."""
-    body, footer = text, []
-    while body.strip():
-        above, _, line = body.rstrip("\n").rpartition("\n")
-        if line.count('"') % 2:
+    body = text
+    footer: list[str] = []
+    while filled := len(body.rstrip(f"\n {layout.delimiter}")):
+        body = body[: body.index("\n", filled) + 1]
+        above, _, line = body[:-1].rpartition("\n")
+        if line.count('"') % 2 or len(footer) == _LONGEST_FOOTER:
             break
         cells = [cell.strip() for cell in next(csv.reader([line[:10_000]], delimiter=layout.delimiter), [])]
-        if any(cells):
-            set_apart = not above[above.rfind("\n") + 1 :].strip(layout.delimiter + " ") and bool(above)
-            if not _is_footer(cells, layout, set_apart):
-                break
-            footer.append(line.strip(layout.delimiter))
+        set_apart = bool(above) and not above[above.rfind("\n") + 1 :].strip(f" {layout.delimiter}")
+        if not (any(cells) and _is_footer(cells, layout, set_apart)):
+            break
+        footer.append(line.strip(layout.delimiter))
         body = above + "\n"
     return body, footer[::-1]
 
