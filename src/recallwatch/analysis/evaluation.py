@@ -1,0 +1,193 @@
+"""`evaluate`: every metric of some rows, by the fold and the formulas that monitors use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from recallwatch.analysis.curve import Curve
+from recallwatch.analysis.loading import load, ranked_classes
+from recallwatch.analysis.options import Keywords, Options, validated
+from recallwatch.analysis.result import Result, records
+from recallwatch.analysis.sample import FAULTS, Sample, fault_notes
+from recallwatch.analysis.top import Top, parse_top, top_of_ranking
+from recallwatch.analysis.window import Window
+from recallwatch.config import VERSION_SEGMENT, Monitor
+from recallwatch.errors import InputError
+from recallwatch.metrics.catalog import METRICS
+from recallwatch.metrics.formulas import across_classes, decision_metrics
+from recallwatch.metrics.windows import pooled_metrics
+from recallwatch.tallies.classes import Classes, binary_classes
+from recallwatch.tallies.fold import fold
+from recallwatch.tallies.rows import Rows
+from recallwatch.tallies.schema import SLICE, Tallies
+
+OVERALL = pl.col("segment").is_null()
+_AVERAGED = ["precision", "recall", "f1", "f_beta"]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    result: Result
+    tallies: Tallies  # to draw curves from
+    classes: Classes
+    monitor: Monitor
+
+
+def evaluate(data: Any, *, top: Top | Sequence[Top] = (), **options: Unpack[Keywords]) -> Result:
+    """Every metric of a polars, pandas or Arrow frame, a file or a monitor's `window`. Undefined is None.
+
+    The keywords are the command's options. `top` asks for the top of the ranking: `100` rows, or `"5%"`.
+
+    >>> evaluate({"y": [1, 1, 0, 0], "s": [0.9, 0.4, 0.3, 0.1]}, label="y", score="s").recall
+    0.5
+    """
+    return evaluation(data, validated(Options, options), top).result
+
+
+def evaluation(data: Any, options: Options, top: Top | Sequence[Top] = ()) -> Evaluation:
+    tops = [top] if np.isscalar(top) else list(top)  # type: ignore[arg-type]
+    for size in tops:
+        parse_top(size)
+    if not isinstance(data, Window):
+        return _of_sample(load(data, options), tops)
+    stored_segments = {*data.monitor.segments, VERSION_SEGMENT}
+    if tops or options.threshold is not None or not stored_segments.issuperset(options.segments):
+        return _of_sample(load(data.trusted() if _lacks_negatives(data) else data, options), tops)
+    stored = _of_store(data.with_options(options), options.segments)
+    if stored.result.exact or _lacks_negatives(data):
+        return stored
+    # Large days are stored with neighbouring scores merged. The rows give exact areas, while they can still be read.
+    try:
+        sample = load(data, options)
+        if len(sample.rows) >= stored.result.n and not data.history["kept"].count():
+            return _of_sample(sample, tops)
+        reason = "The source no longer holds every row of these days."
+    except InputError as error:
+        reason = str(error)
+    stored.result.notes.append(f"ROC AUC and average precision are those of the stored tallies, not exact. {reason}")
+    return stored
+
+
+def exact_tallies(rows: Rows, classes: Classes) -> Tallies:
+    """The tallies of all days as one."""
+    zero = np.zeros(len(rows), np.int8)
+    return fold(replace(rows, day=zero, age=zero), classes, exact=True)
+
+
+def exact_metrics(sample: Sample) -> pl.DataFrame:
+    """The metric columns of each slice and class."""
+    tallies = exact_tallies(sample.rows, sample.classes)
+    return pooled_metrics(tallies.bins, tallies.ranks, sample.monitor, probabilities=sample.probabilities)
+
+
+def headline(metrics: pl.DataFrame) -> Result:
+    return records(metrics.filter(OVERALL, pl.col("class").is_null()).select(*METRICS))[0]
+
+
+def _lacks_negatives(window: Window) -> bool:
+    return window.monitor.labels.missing == "negative" and window.history["final_on"].has_nulls()
+
+
+def _of_sample(sample: Sample, tops: Sequence[Top]) -> Evaluation:
+    tallies = exact_tallies(sample.rows, sample.classes)
+    metrics = pooled_metrics(tallies.bins, tallies.ranks, sample.monitor, probabilities=sample.probabilities)
+    ranking = [
+        Result({"class": name} | point)
+        for name, rows in (ranked_classes(sample, "--top") if tops else ())
+        for point in top_of_ranking(Curve(rows), tops, sample.monitor)
+    ]
+    result = _report(metrics, tallies.confusion, sample.classes, sample.monitor)
+    result.update(top=ranking, exact=True, **sample.account())
+    return Evaluation(result, tallies, sample.classes, sample.monitor)
+
+
+def _of_store(window: Window, segments: Sequence[str]) -> Evaluation:
+    monitor, tallies = window.monitor, window.tallies()
+    wanted = OVERALL | pl.col("segment").is_in(list(segments))
+    tallies = replace(tallies, **{n: getattr(tallies, n).filter(wanted) for n in ("confusion", "bins", "ranks")})
+    probabilities = monitor.predictions.score_type != "rank"
+    metrics = pooled_metrics(tallies.bins, tallies.ranks, monitor, probabilities=probabilities)
+    classes = _stored_classes(monitor, tallies)
+    result = _report(metrics, tallies.confusion, classes, monitor, _lacks_negatives(window))
+    counts = {name: int(window.history[name].sum()) for name in FAULTS}
+    result.update(top=[], exact=tallies.ranks["tied"].list.all().all(), **window.origin(), **counts)
+    result.update(notes=[*window.all_notes(), *fault_notes(counts)])
+    return Evaluation(result, tallies, classes, monitor)
+
+
+def _stored_classes(monitor: Monitor, tallies: Tallies) -> Classes:
+    if names := monitor.declared_classes or tuple(tallies.bins["class"].drop_nulls().unique().sort()):
+        return Classes(names, binary=False)
+    seen = {*tallies.confusion["actual"].drop_nulls().unique(), *tallies.confusion["predicted"].unique()}
+    labels = monitor.labels
+    return binary_classes(dict.fromkeys(seen, 1), labels.label, labels.positive, labels.negative)
+
+
+def _report(
+    metrics: pl.DataFrame, confusion: pl.DataFrame, classes: Classes, monitor: Monitor, lacks_negatives: bool = False
+) -> Result:
+    by_class = _by_class(metrics, classes, monitor)
+    averages = _averages(by_class, monitor)
+    if classes.binary:
+        filled = {f"weighted_{name}": averages[name][2] for name in ("precision", "recall", "f1")}
+        filled["micro_f1"] = averages["f1"][1]
+        metrics = metrics.with_columns(pl.when(OVERALL).then(pl.lit(v, pl.Float64)).alias(n) for n, v in filled.items())
+    if lacks_negatives:
+        waiting = pl.col(name for name, metric in METRICS.items() if metric.needs_negatives)
+        metrics = metrics.with_columns(pl.when(False).then(waiting))
+        by_class, averages = by_class.clear(), averages.clear()
+    slices = metrics.filter(~OVERALL, pl.col("class").is_null()).drop("class").sort(SLICE, nulls_last=True)
+    return Result(
+        headline(metrics),
+        beta=monitor.beta,
+        classes=list(classes.names),
+        positive=classes.names[1] if classes.binary else None,
+        confusion_matrix=_matrix(confusion, classes),
+        per_class=records(by_class),
+        averages=Result({row.pop("average"): row for row in records(averages)}),
+        slices=records(slices),
+    )
+
+
+def _by_class(metrics: pl.DataFrame, classes: Classes, monitor: Monitor) -> pl.DataFrame:
+    """One row for each class against the rest. A binary model's negative class has the counts of its mirror image."""
+    overall = metrics.filter(OVERALL)
+    if classes.binary:
+        mirrored = overall.select(tp="tn", fp="fn", fn="fp", tn="tp").with_columns(
+            **decision_metrics(monitor.beta, None)
+        )
+        found = pl.concat([mirrored, overall], how="diagonal").with_columns(pl.Series("class", classes.names))
+    else:
+        found = pl.DataFrame({"class": classes.names}).join(overall, on="class", maintain_order="left")
+    own = [name for name in METRICS if not name.startswith(("n", "micro_", "weighted_"))]
+    return found.select("class", (pl.col("tp") + pl.col("fn")).alias("support"), *own)
+
+
+def _averages(by_class: pl.DataFrame, monitor: Monitor) -> pl.DataFrame:
+    """Macro, micro and weighted, in that order."""
+    across, pooled = across_classes(), decision_metrics(monitor.beta, None)
+    # The formulas weigh F1 by support, and F-beta is weighed the same way.
+    weighted_f_beta = by_class.with_columns(f1="f_beta").select(f_beta=across["weighted_f1"])
+    kinds = {
+        "macro": by_class.select(**{name: across[name] for name in _AVERAGED}),
+        "micro": by_class.select(pl.col("tp", "fp", "fn").sum()).select(**{name: pooled[name] for name in _AVERAGED}),
+        "weighted": by_class.select(**{n: across[f"weighted_{n}"] for n in _AVERAGED[:3]}).hstack(weighted_f_beta),
+    }
+    return pl.concat([found.with_columns(average=pl.lit(kind)) for kind, found in kinds.items()])
+
+
+def _matrix(confusion: pl.DataFrame, classes: Classes) -> list[list[float]]:
+    """True classes down, predicted classes across."""
+    cells = confusion.filter(OVERALL, pl.col("actual").is_not_null())
+    position = pl.col("actual", "predicted").replace_strict(
+        {name: code for code, name in enumerate(classes.names)}, default=None, return_dtype=pl.Int32
+    )
+    cells = cells.with_columns(position).drop_nulls(["actual", "predicted"])
+    matrix = np.zeros((len(classes.names),) * 2)
+    np.add.at(matrix, (cells["actual"].to_numpy(), cells["predicted"].to_numpy()), cells["weight"].to_numpy())
+    whole = matrix.astype(np.int64)
+    rows: list[list[float]] = (whole if (whole == matrix).all() else matrix).tolist()
+    return rows

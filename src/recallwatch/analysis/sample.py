@@ -1,0 +1,83 @@
+"""The rows that a decision tool works on, whether they came from a file, a frame or a monitor's window."""
+
+from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from recallwatch.analysis.result import Result
+from recallwatch.config import Monitor
+from recallwatch.tallies.classes import Classes
+from recallwatch.tallies.rows import Integers, Mask, Rows
+from recallwatch.tallies.schema import BAD, EPOCH
+
+FAULTS = {
+    "n_bad_scores": "Bad scores (missing, not a number or out of range), left out of score metrics",
+    "n_bad_labels": "Bad labels (none of the classes), taken as unlabelled",
+    "n_bad_decisions": "Bad decisions (missing, or none of the classes)",
+    "n_bad_weights": "Bad weights (missing or negative), taken as 0",
+}
+
+
+@dataclass(frozen=True)
+class Sample:
+    rows: Rows
+    classes: Classes
+    monitor: Monitor  # the settings in force; a file has one made for it
+    # Row for row: `key` (the id as 64 bits) if there are ids, `logged` (the logged decision's code) if there are such
+    # decisions, and any other columns that were asked for as `source.<name>`.
+    columns: pl.DataFrame
+    faults: dict[str, Mask]
+    single_precision: bool
+    dated: bool
+    id_names: tuple[str, ...] = ()
+    origin: Result = field(default_factory=Result)  # the monitor and its days, and the rows that never got here
+    notes: tuple[str, ...] = ()
+
+    def where(self, keep: Mask) -> Self:
+        if keep.all():
+            return self
+        return self.take(np.flatnonzero(keep))
+
+    def take(self, index: Integers) -> Self:
+        return replace(
+            self,
+            rows=self.rows.take(index),
+            columns=self.columns[index] if self.columns.width else self.columns,
+            faults={name: mask[index] for name, mask in self.faults.items()},
+        )
+
+    def source(self, name: str) -> pl.Series:
+        return self.columns[f"source.{name}"].alias(name)
+
+    @property
+    def probabilities(self) -> bool:
+        return self.rows.score_type != "rank"
+
+    def days(self) -> Integers:
+        """The days that hold a row, ascending."""
+        first = self.rows.day.min()
+        return np.flatnonzero(np.bincount(self.rows.day - first)) + first
+
+    def account(self) -> Result:
+        """Where the rows are from and what became of each, as every tool reports it."""
+        counts = {name: int(np.count_nonzero(self.faults.get(name, 0))) for name in FAULTS}
+        counts["n_bad_labels"] = int(np.count_nonzero(self.rows.label == BAD))
+        notes = [*self.notes, *fault_notes(counts)]
+        if n_out := np.count_nonzero(self.faults.get("n_out_of_range", 0)):
+            notes.append(f"Scores out of range: {n_out:,}. If they are logits or ranks, say so with score_type.")
+        return Result(self.origin | counts, notes=notes)
+
+
+def fault_notes(counts: dict[str, int]) -> list[str]:
+    return [f"{what}: {counts[name]:,}." for name, what in FAULTS.items() if counts[name]]
+
+
+def as_date(day: int | np.integer) -> date:
+    return EPOCH + timedelta(int(day))
+
+
+def as_number(day: date) -> int:
+    return (day - EPOCH).days
