@@ -22,6 +22,7 @@ from recallwatch.tasks.judge import finish_judging, judge
 from recallwatch.tasks.measure import measure
 from recallwatch.tasks.plan import horizon_of, open_feed, plan
 from recallwatch.tasks.record import record_run
+from recallwatch.tasks.report import write_report
 from recallwatch.tasks.request import MonitorRun, Request, RunResult
 from recallwatch.tasks.save import save
 from recallwatch.tasks.unfinished import begin_backfill, set_unfinished, unfinished_backfill
@@ -44,6 +45,8 @@ def update(config: Config, request: Request, folder: Folder = fold_here) -> RunR
             with suppress(_NothingToPublish):
                 _update_monitors(writer, config, request, folder, result)
             if request.command == "run":
+                if config.report and result.exit_status != InputError.exit_status:
+                    _refresh_report(config, config.report, result)
                 result.undelivered = deliver(writer, config, result.failures)
     except (OSError, duckdb.Error, RecallwatchError) as error:
         if not isinstance(error, RecallwatchError):
@@ -117,6 +120,7 @@ class _MonitorUpdate:
         self.run.as_of = min(horizon.as_of, horizon.through)
         judge(store, config, monitor, history, self.run.as_of, request.command == "backfill")
         self.run.n_undated, self.run.n_stray = feed.survey.n_undated, feed.survey.n_stray
+        self.run.n_unknown_images = feed.survey.n_unknown_images
 
     def _fold_and_save(self, feed: Feed, reasons: dict[date, list[str]]) -> None:
         run, jobs = self.run, feed.jobs(reasons, self.config.memory)
@@ -134,6 +138,14 @@ class _MonitorUpdate:
         if left:  # days that have no rows any more
             run.days_restated += save(self.store, feed, left, [], run.run_id)
         run.days_folded += len(reasons)
+
+
+def _refresh_report(config: Config, out: Path, result: RunResult) -> None:
+    """Before pages go out, since they link to it. A report that fails must not hold them back."""
+    try:
+        write_report(config, out)
+    except Exception as error:
+        result.report_error = f"The report was not refreshed: {error}"
 
 
 def _note_failure(run: MonitorRun, error: Exception, result: RunResult) -> None:

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from math import ceil
+from types import ModuleType
 
 import polars as pl
 
 from recallwatch.config import Config, Monitor
-from recallwatch.metrics.windows import apply_formulas, mark_final, window_sums
+from recallwatch.metrics import windows as classification
+from recallwatch.metrics.windows import mark_final
 from recallwatch.quality.history import DayHistory
 from recallwatch.sources.clock import runs_of
 from recallwatch.sql import literal
@@ -32,8 +34,10 @@ def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory)
     young = young_days(history.days)
     for first, last in runs_of(stale, reach.days):
         tallies.delete(store, "metrics", name, f"day BETWEEN '{first}' AND '{last + reach}'")
-        for sums in _sums(store, name, first, min(last + reach, last_day), windows, config.memory):
-            metrics = apply_formulas(sums, monitor, probabilities=monitor.predictions.score_type != "rank")
+        for sums in _sums(store, monitor, first, min(last + reach, last_day), windows, config.memory):
+            metrics = _formulas(monitor).apply_formulas(
+                sums, monitor, probabilities=monitor.predictions.score_type != "rank"
+            )
             metrics = mark_final(metrics, young, missing_is_negative=monitor.labels.missing == "negative")
             store.insert("metrics", metrics, monitor=name)
     with store.transaction():
@@ -41,11 +45,20 @@ def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory)
         pending.mark_measured(store, name)
 
 
+def _formulas(monitor: Monitor) -> ModuleType:
+    if monitor.task == "detection":
+        from recallwatch.detection import metrics
+
+        return metrics
+    return classification
+
+
 def _sums(
-    store: Store, name: str, first: date, last: date, windows: Sequence[int], memory: int
+    store: Store, monitor: Monitor, first: date, last: date, windows: Sequence[int], memory: int
 ) -> Iterator[pl.DataFrame]:
     """The sums of the windows that end from `first` to `last`, in pieces that fit in memory."""
-    reach = timedelta(windows[-1] - 1)
+    name, reach = monitor.name, timedelta(windows[-1] - 1)
+    ranked = "matches" if monitor.task == "detection" else "ranks"
     of_monitor = f"monitor = {literal(name)} AND day BETWEEN"
     n_units, last_with_rows = store.rows(
         "SELECT count(DISTINCT (segment, segment_value, class)), max(day) "
@@ -63,8 +76,8 @@ def _sums(
         n_parts, parts = ceil(n_cells * _BYTES_PER_CELL / memory), []
         for part in range(n_parts):
             where = f"day BETWEEN {days} AND hash(segment, segment_value, class) % {n_parts} = {part}"
-            bins, ranks = (tallies.read(store, table, name, where) for table in ("bins", "ranks"))
+            bins, ranks = (tallies.read(store, table, name, where) for table in ("bins", ranked))
             if not bins.is_empty():
-                parts.append(window_sums(bins, ranks, start, end, windows))
+                parts.append(_formulas(monitor).window_sums(bins, ranks, start, end, windows))
         if parts:
             yield pl.concat(parts)

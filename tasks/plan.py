@@ -1,8 +1,7 @@
 """Finding the days whose source rows, or settings, are not what they were when last folded."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import date
 from hashlib import blake2b
@@ -41,12 +40,14 @@ def horizon_of(store: Store, monitor: Monitor, request: Request) -> Horizon:
     return replace(horizon, through=max(min(horizon.through, request.last or date.max), taken or date.min))
 
 
-@contextmanager
 def open_feed(
     config: Config, monitor: Monitor, horizon: Horizon, scratch: Path, learned: dict[str, str] | None = None
-) -> Iterator[Feed]:
-    with open_classifier(monitor, horizon, scratch, config.memory, learned) as feed:
-        yield feed
+) -> AbstractContextManager[Feed]:
+    if monitor.task == "detection":
+        from recallwatch.detection.feed import open_detector
+
+        return open_detector(monitor, horizon, scratch, config.memory, learned)
+    return open_classifier(monitor, horizon, scratch, config.memory, learned)
 
 
 def settings_digest(feed: Feed, day: date) -> int:

@@ -37,6 +37,7 @@ class MonitorRun:
     days_restated: int = 0
     n_undated: int = 0
     n_stray: int = 0
+    n_unknown_images: int = 0
     error: str | None = None
 
 
@@ -46,6 +47,7 @@ class RunResult:
     monitors: list[MonitorRun] = field(default_factory=list)
     bad_input: set[str] = field(default_factory=set)  # the monitors that failed for that reason
     undelivered: int = 0
+    report_error: str | None = None
 
     @property
     def failures(self) -> dict[str, str]:
@@ -55,7 +57,7 @@ class RunResult:
     def exit_status(self) -> int:
         if len(self.bad_input) == len(self.monitors):
             return 2
-        return int(bool(self.failures or self.undelivered))
+        return int(bool(self.failures or self.undelivered or self.report_error))
 
 
 class RunFailed(RecallwatchError):
@@ -69,4 +71,4 @@ class RunFailed(RecallwatchError):
         lines = [f"Monitor {name!r}: {message}" for name, message in self.result.failures.items()]
         if self.result.undelivered:
             lines.append(f"{self.result.undelivered} notifications are undelivered. The next run tries again.")
-        return "\n".join(lines)
+        return "\n".join([*lines, *filter(None, [self.result.report_error])])

@@ -42,7 +42,7 @@ CREATE TABLE internal.profile (
     monitor VARCHAR NOT NULL, day DATE NOT NULL,
     n_predictions BIGINT, n_shadow BIGINT, n_bad_scores BIGINT, n_out_of_range BIGINT, n_bad_decisions BIGINT,
     n_bad_weights BIGINT, n_missing_ids BIGINT, n_unusable BIGINT, n_matched BIGINT, n_disagreements BIGINT,
-    n_early_labels BIGINT,
+    n_early_labels BIGINT, n_bad_boxes BIGINT, n_unknown_classes BIGINT,
     n_rows BIGINT,            -- in the source, repeats included
     n_labeled BIGINT,
     settings BIGINT,          -- the fingerprint of the settings it was folded under
@@ -58,7 +58,8 @@ CREATE TABLE internal.days (
     monitor VARCHAR NOT NULL, day DATE NOT NULL,
     n_predictions BIGINT, n_shadow BIGINT, n_bad_scores BIGINT, n_out_of_range BIGINT, n_bad_decisions BIGINT,
     n_bad_weights BIGINT, n_missing_ids BIGINT, n_unusable BIGINT, n_matched BIGINT, n_disagreements BIGINT,
-    n_early_labels BIGINT, n_rows BIGINT, n_labeled BIGINT, n_bad_labels BIGINT,
+    n_early_labels BIGINT, n_bad_boxes BIGINT, n_unknown_classes BIGINT,
+    n_rows BIGINT, n_labeled BIGINT, n_bad_labels BIGINT,
     kept VARCHAR, other_configuration BOOLEAN, final_on DATE, passed BOOLEAN, problems VARCHAR
 );
 
@@ -76,7 +77,8 @@ CREATE TABLE internal.metrics (
     cost DOUBLE, roc_auc DOUBLE, average_precision DOUBLE, log_loss DOUBLE, brier DOUBLE, ece DOUBLE,
     mean_score DOUBLE, flag_rate DOUBLE,
     recall_lower DOUBLE, recall_upper DOUBLE, precision_lower DOUBLE, precision_upper DOUBLE,
-    micro_f1 DOUBLE, weighted_precision DOUBLE, weighted_recall DOUBLE, weighted_f1 DOUBLE
+    micro_f1 DOUBLE, weighted_precision DOUBLE, weighted_recall DOUBLE, weighted_f1 DOUBLE,
+    map DOUBLE, map_50 DOUBLE
 );
 
 CREATE TABLE internal.restatements (
@@ -88,7 +90,8 @@ CREATE TABLE internal.restatements (
 CREATE TABLE internal.runs (
     monitor VARCHAR NOT NULL, run_id VARCHAR NOT NULL, command VARCHAR NOT NULL, as_of DATE,
     started_at TIMESTAMPTZ NOT NULL, finished_at TIMESTAMPTZ NOT NULL, status VARCHAR NOT NULL,
-    days_folded BIGINT, rows_read BIGINT, days_restated BIGINT, n_undated BIGINT, n_stray BIGINT, error VARCHAR
+    days_folded BIGINT, rows_read BIGINT, days_restated BIGINT, n_undated BIGINT, n_stray BIGINT,
+    n_unknown_images BIGINT, error VARCHAR
 );
 
 CREATE VIEW confusion_counts AS
@@ -113,7 +116,7 @@ CREATE VIEW data_quality AS
 SELECT monitor, day, n_rows - n_shadow AS n_rows, greatest(n_rows - n_shadow - n_predictions, 0) AS n_duplicates,
        n_bad_scores, n_labeled, n_bad_labels, passed, problems, final_on IS NOT NULL AS is_final,
        n_bad_decisions, n_bad_weights, n_missing_ids, n_disagreements, n_early_labels, n_shadow,
-       kept, other_configuration
+       n_bad_boxes, n_unknown_classes, kept, other_configuration
 FROM internal.days;
 
 CREATE VIEW restatements AS SELECT * FROM internal.restatements;

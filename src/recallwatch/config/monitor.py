@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, NonNeg
 from recallwatch.config.alerting import AlertingSettings
 from recallwatch.config.base import Columns, RelativePath, Section, Value, Zone, as_list
 from recallwatch.config.decisions import DecisionSettings
-from recallwatch.config.detection import DetectionSettings
+from recallwatch.config.detection import DetectionSettings, check_task
 from recallwatch.config.sources import Labels, Predictions
 
 MAX_WINDOW_DAYS = 366
@@ -55,13 +55,15 @@ class Monitor(AlertingSettings, DecisionSettings, DetectionSettings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        check_task(self)
         for side, source in (("predictions", self.predictions), ("labels", self.labels)):
             if self.database is None and source.file is None:
                 raise ValueError(f"{side} have no place to come from. Set database (a DuckDB file), or {side}.file")
         scores = self.predictions.scores
         if scores and self.classes and set(scores) != set(self.classes):
             raise ValueError("classes and predictions.scores name different classes. Remove classes")
-        if self.declared_classes and self.labels.missing == "negative" and self.labels.negative is None:
+        multiclass = self.declared_classes and self.task == "classification"
+        if multiclass and self.labels.missing == "negative" and self.labels.negative is None:
             raise ValueError('missing = "negative" with several classes needs labels.negative: the class of no label')
         if self.predictions.score_type == "probability" and any(not 0 <= t.value <= 1 for t in self.threshold):
             raise ValueError("threshold is outside 0 to 1, but scores are probabilities. Fix it, or set score_type")

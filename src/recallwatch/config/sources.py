@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from recallwatch.config.base import Columns, RelativePath, Value
+from recallwatch.config.boxes import PredictedBoxes, TrueBoxes
 from recallwatch.config.files import FileFormat
 
 MAX_LABEL_AGE = 730
@@ -27,7 +28,7 @@ class Source(FileFormat):
         return key in self.model_fields_set
 
 
-class Predictions(Source):
+class Predictions(Source, PredictedBoxes):
     time: str = "predicted_at"
     score: str = "score"
     scores: Annotated[dict[str, str], Field(min_length=2)] | None = None
@@ -46,7 +47,7 @@ class Predictions(Source):
         return self
 
 
-class Labels(Source):
+class Labels(Source, TrueBoxes):
     label: str = "label"
     outcomes: Annotated[dict[str, str], Field(min_length=2)] | None = None
     time: str = "labeled_at"

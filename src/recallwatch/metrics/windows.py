@@ -8,7 +8,7 @@ import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
 from recallwatch.config.decisions import DecisionSettings
-from recallwatch.metrics.catalog import METRICS
+from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
 from recallwatch.metrics.formulas import TERMS, across_classes, class_metrics
 from recallwatch.metrics.ranking import ranking_metrics
 from recallwatch.tallies.schema import SLICE, UNIT
@@ -70,8 +70,8 @@ def mark_final(metrics: pl.DataFrame, young_days: Collection[date], *, missing_i
     is_final = young.searchsorted(day, "right") == young.searchsorted(day - length, "right")
     metrics = metrics.with_columns(is_final=is_final)
     if missing_is_negative:
-        waiting = [name for name, metric in METRICS.items() if metric.needs_negatives]
-        metrics = metrics.with_columns(pl.when("is_final").then(pl.col(waiting)))
+        waiting = [name for name, metric in (METRICS | DETECTION_METRICS).items() if metric.needs_negatives]
+        metrics = metrics.with_columns(pl.when("is_final").then(pl.selectors.by_name(waiting, require_all=False)))
     return metrics
 
 

@@ -15,6 +15,8 @@ FAULTS = {
     "n_bad_weights": "bad weights",
     "n_missing_ids": "missing ids",
     "n_bad_labels": "bad labels",
+    "n_bad_boxes": "bad boxes",
+    "n_unknown_classes": "unknown classes",
 }
 MOST_UNUSABLE_SHARE = 0.5
 _BASELINE_DAYS, _LEAST_BASELINE_DAYS = 56, 7

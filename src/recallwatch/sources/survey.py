@@ -30,6 +30,7 @@ class Survey:
     by_label_day: bool
     n_undated: int
     n_stray: int
+    n_unknown_images: int = 0  # a detector's: they have boxes, and no time
 
 
 def survey(sources: Sources, before_joining: Callable[[pl.DataFrame], None]) -> Survey:

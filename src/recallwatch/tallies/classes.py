@@ -18,7 +18,7 @@ _STRAY_SHARE = 0.1
 
 def spelling(value: str) -> str:
     """What is left of a value without letter case, surrounding spaces and a whole number's decimals."""
-    return re.sub(r"^(-?\d+)[.,]0*$", r"\1", value.strip().casefold())
+    return re.sub(r"^(?:-(?=0[.,]))?(-?\d+)[.,]0*$", r"\1", value.strip().casefold())
 
 
 def is_boolean(value: str) -> bool:

@@ -47,6 +47,8 @@ DAY_COUNTS = [
     "n_matched",  # have a label in the source, good or bad
     "n_disagreements",  # the logged decision is not what the score and the threshold give
     "n_early_labels",  # dated before their prediction's day
+    "n_bad_boxes",  # a detector's: a size is negative or no number
+    "n_unknown_classes",  # a detector's
 ]
 
 SCHEMAS = {
@@ -74,6 +76,19 @@ SCHEMAS = {
             "tied": pl.List(pl.Boolean()),
         }
     ),
+    # A detector's judged detections in rank order, with their outcome at each IoU threshold: see detection/ranks.py.
+    "matches": pl.Schema(
+        {
+            **_DAY_AND_SLICE,
+            "class": pl.String(),
+            "first_image": pl.Int64(),
+            "scores": pl.List(pl.Float64()),
+            "sizes": pl.List(pl.Int32()),
+            "marked": pl.List(pl.Boolean()),
+            "hits": pl.List(pl.Int32()),
+            "ignored": pl.List(pl.Int32()),
+        }
+    ),
     # A day with predictions, and its faults.
     "profile": pl.Schema({"day": pl.Date(), **dict.fromkeys(DAY_COUNTS, pl.Int64())}),
     # What the labels dated `label_day` changed in a day's totals. Labels with no time have the day's own date.
@@ -96,6 +111,7 @@ class Tallies:
     bins: pl.DataFrame
     arrivals: pl.DataFrame
     ranks: pl.DataFrame
+    matches: pl.DataFrame
     profile: pl.DataFrame
     label_days: pl.DataFrame
 
