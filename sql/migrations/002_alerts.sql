@@ -20,7 +20,8 @@ CREATE TABLE internal.alerts (
     message VARCHAR NOT NULL,
     subject VARCHAR NOT NULL,
     resolution VARCHAR,
-    details VARCHAR NOT NULL
+    details VARCHAR NOT NULL,
+    position INTEGER NOT NULL  -- the order in which a monitor's alerts were raised, the most telling first in a day
 );
 
 CREATE VIEW alerts AS
@@ -31,7 +32,7 @@ FROM internal.alerts;
 CREATE VIEW incidents AS
 SELECT monitor, incident_id, min(started_on) AS started_on, min(opened_on) AS opened_on,
        CASE WHEN count(resolved_on) = count(*) THEN max(resolved_on) END AS resolved_on, count(*) AS n_alerts,
-       first(message ORDER BY opened_on, segment IS NOT NULL, signal <> 'recall', alert_id) AS message
+       first(message ORDER BY position) AS message
 FROM internal.alerts
 WHERE incident_id IS NOT NULL
 GROUP BY monitor, incident_id;
@@ -62,6 +63,15 @@ CREATE TABLE internal.estimates (
     segment VARCHAR,
     segment_value VARCHAR,
     class VARCHAR,
+    is_own_day BOOLEAN NOT NULL,  -- the window's last day has predictions
     estimated_recall DOUBLE,
     estimated_precision DOUBLE
 );
+
+CREATE OR REPLACE VIEW metrics AS
+SELECT m.*, e.estimated_recall, e.estimated_precision
+FROM internal.metrics AS m
+LEFT JOIN internal.estimates AS e
+    ON m.monitor = e.monitor AND m.day = e.day AND m.window_days = e.window_days
+    AND m.segment IS NOT DISTINCT FROM e.segment AND m.segment_value IS NOT DISTINCT FROM e.segment_value
+    AND m.class IS NOT DISTINCT FROM e.class;

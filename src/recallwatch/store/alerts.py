@@ -31,8 +31,13 @@ def reference_days(store: Store, monitor: str) -> ReferenceDays:
 def alert_rows(store: Store, monitors: list[str], *, only_open: bool) -> list[dict[str, Any]]:
     """Rows of the `alerts` view, oldest first."""
     found = store.connection.sql(
-        """SELECT * FROM alerts WHERE list_contains(?, monitor) AND (resolved_on IS NULL OR NOT ?)
-        ORDER BY opened_on, monitor, severity = 'notice', segment IS NOT NULL, signal <> 'recall', alert_id""",
+        """SELECT * EXCLUDE (details, position) FROM internal.alerts
+        WHERE list_contains(?, monitor) AND (resolved_on IS NULL OR NOT ?) ORDER BY opened_on, monitor, position""",
         params=[monitors, only_open],
     )
     return [dict(zip(found.columns, row, strict=True)) for row in found.fetchall()]
+
+
+def judged_through(store: Store, monitor: str) -> date | None:
+    as_of = (store.fact(monitor, STATE) or {}).get("as_of")
+    return date.fromisoformat(as_of) if as_of else None

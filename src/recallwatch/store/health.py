@@ -1,10 +1,14 @@
 """How each monitor is doing, for `status`, the report and the Prometheus export."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
 
-from recallwatch.config import Config
-from recallwatch.store.alerts import STATE, ReferenceDays, alert_rows, reference_days
+from recallwatch.config import Config, Monitor
+from recallwatch.config.alerting import LEAST_REFERENCE_DAYS
+from recallwatch.store import requests
+from recallwatch.store.alerts import ReferenceDays, alert_rows, judged_through, reference_days
 from recallwatch.store.connection import Store
 
 # A daily run may start late and take a while, so a missed one shows half a day after it was due.
@@ -27,6 +31,7 @@ class Health:
     silenced_until: date | None
     silence_reason: str | None
     problems: tuple[str, ...]  # why `status --check` fails, as sentences
+    notes: tuple[str, ...] = ()  # worth knowing, and no reason to fail
 
     @property
     def state(self) -> str:
@@ -34,10 +39,10 @@ class Health:
         states = {
             "failed": self.error is not None,
             "never run": self.last_success_at is None,
-            "silenced": self.open_pages > 0 and self.silenced_until is not None,
-            "paging": self.open_pages > 0,
+            "paging": self.open_pages > 0 and self.silenced_until is None,
             "stale": self.stale,
             "undelivered": self.undelivered > 0,
+            "silenced": self.silenced_until is not None,
             "learning": not self.reference.usable,
         }
         return next((state for state, holds in states.items() if holds), "ok")
@@ -45,27 +50,87 @@ class Health:
 
 def health(store: Store, config: Config, now: datetime, stale_after: timedelta = STALE_AFTER) -> list[Health]:
     """One entry for each monitor of the configuration. `now` has a time zone."""
-    found = []
-    for name in config.monitors:
-        alerts = alert_rows(store, [name], only_open=True)
-        pages = [alert for alert in alerts if alert["severity"] == "page"]
-        as_of = (store.fact(name, STATE) or {}).get("as_of")
-        found.append(
-            Health(
-                name,
-                as_of and date.fromisoformat(as_of),
-                now,
-                now,
-                None,
-                False,
-                reference_days(store, name),
-                len({page["incident_id"] for page in pages}),
-                len(pages),
-                len(alerts) - len(pages),
-                0,
-                None,
-                None,
-                (),
-            )
+    runs = store.rows(
+        """SELECT monitor, epoch(max(finished_at)), epoch(max(finished_at) FILTER (status = 'ok')),
+                  first(error ORDER BY finished_at DESC), first(n_undated ORDER BY finished_at DESC),
+                  first(n_stray ORDER BY finished_at DESC)
+        FROM runs GROUP BY monitor"""
+    )
+    last_runs = {monitor: run for monitor, *run in runs}
+    undelivered = dict(store.rows("SELECT monitor, count(*) FROM deliveries WHERE status = 'pending' GROUP BY monitor"))
+    alerts = alert_rows(store, list(config.monitors), only_open=True)
+    return [
+        _health(
+            store,
+            config,
+            monitor,
+            last_runs.get(name, [None] * 5),
+            [alert for alert in alerts if alert["monitor"] == name],
+            undelivered.get(name, 0),
+            now,
+            stale_after,
         )
-    return found
+        for name, monitor in config.monitors.items()
+    ]
+
+
+def _health(
+    store: Store,
+    config: Config,
+    monitor: Monitor,
+    run: list[Any],
+    alerts: list[dict[str, Any]],
+    undelivered: int,
+    now: datetime,
+    stale_after: timedelta,
+) -> Health:
+    last_run_at, last_success_at = (seconds and datetime.fromtimestamp(seconds, UTC) for seconds in run[:2])
+    error, undated, stray = run[2:]
+    today = now.astimezone(ZoneInfo(monitor.timezone)).date()
+    silence = requests.silence_in_force(requests.known(store, config.store, monitor.name), today)
+    reference = reference_days(store, monitor.name)
+    pages = [alert for alert in alerts if alert["severity"] == "page"]
+    incidents = len({page["incident_id"] for page in pages})
+    stale = last_success_at is None or now - last_success_at > stale_after
+
+    problems, notes = [], []
+    if error:
+        problems.append(f"The last run failed: {error}")
+    if last_success_at is None:
+        problems.append("No run has succeeded yet.")
+    elif stale:
+        hours = (now - last_success_at) / timedelta(hours=1)
+        problems.append(f"The last good run was {hours:,.0f} hours ago. Check the schedule.")
+    if incidents:
+        sentence = f"{incidents} open {'incident' if incidents == 1 else 'incidents'}; see `recallwatch alerts`."
+        (notes if silence else problems).append(sentence)
+    if undelivered:
+        problems.append(f"{undelivered} undelivered; see `recallwatch deliveries`.")
+    if silence:
+        notes.append(f"Silenced through {silence.last_day}: {silence.reason}")
+    if last_success_at and not reference.usable:
+        notes.append(
+            f"No usable reference yet: the {reference.source} one has {len(reference.days)} final, healthy days of "
+            f"the {LEAST_REFERENCE_DAYS} needed. Until then drift cannot page; targets and silent failures can."
+        )
+    if undated:
+        notes.append(f"Predictions with no time, which are in no day: {undated:,}.")
+    if stray:
+        notes.append(f"Predictions dated far from the rest, which are left out: {stray:,}.")
+    return Health(
+        monitor.name,
+        judged_through(store, monitor.name),
+        last_run_at,
+        last_success_at,
+        error,
+        stale,
+        reference,
+        incidents,
+        len(pages),
+        len(alerts) - len(pages),
+        undelivered,
+        silence.last_day if silence else None,
+        silence.reason if silence else None,
+        tuple(problems),
+        tuple(notes),
+    )

@@ -1,0 +1,119 @@
+"""The tallies that alerting reads, in the shapes that it wants."""
+
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+
+from recallwatch.config import Monitor
+from recallwatch.drift.cells import Block, Ints, Unit, Units, make_block
+from recallwatch.drift.traffic import Traffic
+from recallwatch.sql import identifier, literal
+from recallwatch.store.connection import Store
+from recallwatch.tallies.schema import UNIT
+
+# Past this many pairs of slice and class, a slice's classes are judged together. Each pair costs about 80 kB.
+MOST_UNITS = 3000
+ROWS_A_BLOCK = 400_000
+UNIT_DAYS_A_BLOCK = 50_000
+SAME_UNIT = " AND ".join(f"t.{column} IS NOT DISTINCT FROM u.{column}" for column in UNIT)
+
+
+def register_units(store: Store, units: list[Unit], positions: list[int] | range) -> None:
+    """As the table `units`, to be joined as `u` to a tally `t` on SAME_UNIT."""
+    frame = pl.DataFrame(units, dict.fromkeys(UNIT, pl.String), orient="row")
+    store.connection.register("units", frame.with_columns(unit=pl.Series(positions, dtype=pl.Int32)).to_arrow())
+
+
+class StoredTallies:
+    """Days are counted from `first`."""
+
+    def __init__(self, store: Store, monitor: Monitor, first: date, size: int) -> None:
+        self.store, self.first, self.size = store, first, size
+        self.layers = 2 if monitor.predictions.weight else 1
+        self._monitor = f"monitor = {literal(monitor.name)}"
+        self._day = f"(day - DATE '{first}')::INTEGER AS day"
+        found = store.rows(f"SELECT DISTINCT {', '.join(UNIT)} FROM internal.bins WHERE {self._monitor}")
+        self.units = Units(Unit(*unit) for unit in found)
+        self.every_unit = list(self.units)
+        if len(self.units) > MOST_UNITS:
+            self.units = Units(unit for unit in self.units if unit.segment is None or unit.class_ is None)
+        rows, days = store.rows(f"SELECT count(*), count(DISTINCT day) FROM internal.arrivals WHERE {self._monitor}")[0]
+        self._block_days = max(min(ROWS_A_BLOCK * days // max(rows, 1), UNIT_DAYS_A_BLOCK // len(self.units), 366), 1)
+        self._blocks: dict[int, Block] = {}
+        self._days_with_rows: dict[str | None, dict[str | None, Ints]] = {}
+
+    def _between(self, first: int, last: int) -> str:
+        return f"{self._monitor} AND day BETWEEN '{self.first + timedelta(first)}' AND '{self.first + timedelta(last)}'"
+
+    def block(self, day: int) -> Block:
+        first = int(day - day % self._block_days)
+        if first not in self._blocks:
+            self._blocks = dict(list(self._blocks.items())[-1:]) | {first: self._read_block(first)}
+        return self._blocks[first]
+
+    def _read_block(self, first: int) -> Block:
+        days = min(self._block_days, self.size - first)
+        where, position = self._between(first, first + days - 1), self.units.position
+        places = [position.get(unit, position[unit._replace(class_=None)]) for unit in self.every_unit]
+        register_units(self.store, self.every_unit, places)
+        # A multiclass headline takes its calibration from the top class and its recall from the classes.
+        headline = "t.class IS NULL" if self.units.multiclass else "false"
+        pooled = "t.class IS NOT NULL AND t.segment IS NOT NULL" if len(places) > len(self.units) else "false"
+        arrivals = self.store.frame(
+            f"""SELECT {self._day}, unit, age::INTEGER AS age, actual::INTEGER AS actual, weight, weight_sq,
+                       if({pooled}, -1, bin)::INTEGER AS bin, if({headline}, -1, flagged)::INTEGER AS flagged
+                FROM internal.arrivals AS t JOIN units AS u ON {SAME_UNIT} WHERE {where}"""
+        )
+        scores = self.store.frame(
+            f"""SELECT {self._day}, unit, bin, sum(weight) AS weight, sum(score_sum) AS score_sum
+                FROM internal.bins AS t JOIN units AS u ON {SAME_UNIT}
+                WHERE {where} AND bin >= 0 AND weight > 0 AND NOT ({pooled}) GROUP BY ALL"""
+        )
+        columns = ({column.name: column.to_numpy() for column in frame} for frame in (arrivals, scores))
+        return make_block(first, (days, len(self.units), self.layers), *columns)
+
+    def days_with_rows(self, unit: Unit) -> Ints:
+        if unit.segment not in self._days_with_rows:
+            found = self.store.frame(
+                f"SELECT DISTINCT segment_value, {self._day} FROM internal.bins WHERE {self._monitor} AND segment = ?",
+                unit.segment,
+            )
+            groups = found.sort("day").partition_by("segment_value", as_dict=True)
+            self._days_with_rows[unit.segment] = {value: rows["day"].to_numpy() for (value,), rows in groups.items()}
+        return self._days_with_rows[unit.segment].get(unit.value, np.zeros(0, int))
+
+    def traffic(self) -> Traffic:
+        classes = [unit.class_ for unit in self.units if unit.segment is None]
+        found = self.store.frame(
+            f"""SELECT {self._day}, class, sum(n * (flagged >= 0)::INTEGER)::DOUBLE AS decided,
+                       sum(n * (flagged = 1)::INTEGER)::DOUBLE AS flagged, sum(n * (bin >= 0)::INTEGER)::DOUBLE,
+                       sum(n * score_sum / weight), sum(n * score_sum / weight * (1 - score_sum / weight))
+                FROM (SELECT day, class, bin, flagged, sum(n) AS n, sum(weight) AS weight, sum(score_sum) AS score_sum
+                      FROM internal.bins WHERE {self._between(0, self.size - 1)} AND segment IS NULL AND weight > 0
+                      GROUP BY ALL)
+                GROUP BY 1, 2"""
+        )
+        column_of = {name: column for column, name in enumerate(classes)}
+        sums = np.zeros((self.size, len(classes), 5))
+        sums[found["day"].to_numpy(), [column_of[name] for name in found["class"]]] = found[:, 2:].to_numpy()
+        return Traffic(classes, *np.moveaxis(sums, -1, 0))
+
+    def outcomes(self, units: list[Unit], first: int, last: int) -> pl.DataFrame:
+        register_units(self.store, units, range(len(units)))
+        parts = (
+            f"""SELECT unit, {self._day}, {age}::INTEGER AS age, flagged, {actual} AS actual, sum(n)::DOUBLE AS n,
+                       sum(weight) AS weight, sum(weight_sq) AS weight_sq
+                FROM internal.{table} AS t JOIN units AS u ON {SAME_UNIT}
+                WHERE {self._between(first, last)} AND flagged >= 0 GROUP BY ALL"""
+            for table, age, actual in (("arrivals", "age", "actual"), ("bins", "0", "-1"))
+        )
+        return self.store.frame(" UNION ALL ".join(parts))
+
+    def stored(self, units: list[Unit], metric: str, window: int, first: int, last: int) -> pl.DataFrame:
+        register_units(self.store, units, range(len(units)))
+        return self.store.frame(
+            f"""SELECT unit, {self._day}, {identifier(metric)}::DOUBLE AS value
+                FROM internal.metrics AS t JOIN units AS u ON {SAME_UNIT}
+                WHERE {self._between(first, last)} AND window_days = {window}"""
+        )
