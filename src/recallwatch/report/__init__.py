@@ -1,1 +1,1 @@
-"""The offline HTML report."""
+"""The offline report, and exports of the store."""

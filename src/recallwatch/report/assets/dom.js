@@ -1,0 +1,73 @@
+"use strict";
+// Elements are only ever built from nodes and strings, so users' text cannot become markup.
+
+function build(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") node.addEventListener(name, value);
+    else if (value != null && value !== false) node.setAttribute(name, value);
+  }
+  node.append(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  return node;
+}
+
+const el = (tag, attributes = {}, ...children) => build(document.createElement(tag), attributes, children);
+const svg = (tag, attributes = {}, ...children) =>
+  build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+const note = (...text) => el("p", { class: "note" }, text);
+const tag = (text, tone = "") => el("span", { class: `tag ${tone}` }, text);
+const part = (id, title, remark, ...content) =>
+  el("section", { id }, el("h2", {}, title), remark ? note(remark) : null, content);
+const card = (name, title, ...content) =>
+  el("figure", { class: "card", "data-chart": name }, el("figcaption", {}, title), content);
+
+/** `entries` are pairs of a mark's class and what it stands for. */
+const legend = (entries) =>
+  el(
+    "p",
+    { class: "legend" },
+    entries.filter(Boolean).map(([mark, text]) => el("span", {}, el("i", { class: mark }), text)),
+  );
+
+/** A row of buttons of which one is pressed. `options` are pairs of a value and its text. */
+function choice(id, label, options, chosen, choose) {
+  const button = ([value, text]) =>
+    el("button", { id: `${id}-${value}`, "aria-pressed": String(value === chosen), click: () => choose(value) }, text);
+  return el("div", { id, class: "choice", role: "group", "aria-label": label }, options.map(button));
+}
+
+/** Reads embedded JSON, in which a frame becomes a list of objects. */
+function readData(script) {
+  const data = JSON.parse(script.textContent);
+  const revive = (holder) => {
+    for (const [name, value] of Object.entries(holder)) {
+      if (value?.$columns) holder[name] = value.$rows.map((row) => zip(value.$columns, row));
+      else if (value && typeof value === "object") revive(value);
+    }
+    return holder;
+  };
+  return revive(data);
+}
+
+const zip = (names, values) => Object.fromEntries(names.map((name, index) => [name, values[index]]));
+
+/** A row that holds lists, as one object for each position. */
+const unpack = (row, ...names) =>
+  (row?.[names[0]] ?? []).map((_, index) => Object.fromEntries(names.map((name) => [name, row[name]?.[index]])));
+
+const tooltip = {
+  box: document.getElementById("tooltip"),
+  /** `rows` are pairs of a name and a value. */
+  show(event, title, rows) {
+    const line = ([name, value]) => el("div", {}, el("span", {}, name), el("b", {}, value));
+    this.box.replaceChildren(el("strong", {}, title), ...rows.filter(Boolean).map(line));
+    this.box.hidden = false;
+    const { width, height } = this.box.getBoundingClientRect();
+    const fitsRight = event.clientX + 16 + width < document.documentElement.clientWidth;
+    this.box.style.left = `${Math.max(fitsRight ? event.clientX + 16 : event.clientX - 16 - width, 4)}px`;
+    this.box.style.top = `${Math.max(event.clientY - height - 12, 4)}px`;
+  },
+  hide() {
+    this.box.hidden = true;
+  },
+};

@@ -1,0 +1,61 @@
+// How numbers, days, slices and classes are written.
+
+const TITLES = readData(document.getElementById("titles"));
+const UNDEFINED = "–";
+const DAY_MS = 86400000;
+const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
+const COUNTS = new Set(["n", "n_labeled", "tp", "fp", "fn", "tn", "positives"]);
+
+const count = (value) =>
+  value == null ? UNDEFINED : value.toLocaleString("en", { maximumFractionDigits: Math.abs(value) < 10 ? 1 : 0 });
+const counted = (number, noun, plural = `${noun}s`) => `${count(number)} ${number === 1 ? noun : plural}`;
+
+function decimal(value) {
+  if (value == null) return UNDEFINED;
+  const size = Math.abs(value);
+  if (size >= 100) return count(value);
+  return size > 1 ? value.toPrecision(3) : size > 0 && size < 0.01 ? value.toPrecision(2) : value.toFixed(3);
+}
+
+/** Never rounds to 0% or 100% what is not. */
+function percent(share) {
+  if (share == null) return UNDEFINED;
+  if (share > 0 && share < 0.001) return "<0.1%";
+  if (share < 1 && share > 0.999) return ">99.9%";
+  return `${(share * 100).toFixed(share === 0 || share === 1 ? 0 : 1)}%`;
+}
+
+function change(difference) {
+  if (difference == null) return UNDEFINED;
+  const size = Math.abs(difference) < 1 ? Math.abs(difference).toFixed(3) : decimal(Math.abs(difference));
+  return size === "0.000" ? size : (difference < 0 ? "−" : "+") + size;
+}
+
+const minus = (now, before) => (now == null || before == null ? null : now - before);
+const metricText = (name, value) => (COUNTS.has(name) ? count(value) : decimal(value));
+const interval = (lower, upper) => (lower == null ? null : `${decimal(lower)} to ${decimal(upper)}`);
+
+// Days are counted from 1970 in UTC, so that the reader's time zone moves none.
+const dayNumber = (iso) => Date.parse(iso) / DAY_MS;
+const dateOf = (day) => new Date(day * DAY_MS);
+
+function dayText(day, withYear = true) {
+  const date = dateOf(typeof day === "string" ? dayNumber(day) : day);
+  return `${date.getUTCDate()} ${MONTHS[date.getUTCMonth()]}${withYear ? ` ${date.getUTCFullYear()}` : ""}`;
+}
+
+const spanText = (first, last) =>
+  first === last ? dayText(last) : `${dayText(first, first.slice(0, 4) !== last.slice(0, 4))} to ${dayText(last)}`;
+
+// A unit is a slice and a class. Null stands for overall, and for the headline.
+const OVERALL = { segment: null, segment_value: null, class: null };
+const unitKey = (unit) => JSON.stringify([unit.segment ?? null, unit.segment_value ?? null, unit.class ?? null]);
+const sliceOf = (unit) => ({ segment: unit.segment, segment_value: unit.segment_value, class: null });
+const sameUnit = (a, b) => sameSlice(a, b) && (a.class ?? null) === (b.class ?? null);
+const sameSlice = (a, b) =>
+  (a.segment ?? null) === (b.segment ?? null) && (a.segment_value ?? null) === (b.segment_value ?? null);
+const valueText = (value) => (value == null ? "NULL" : value === "" ? "(empty)" : value);
+const sliceText = (unit) =>
+  unit.segment == null ? "All predictions" : `${unit.segment} = ${valueText(unit.segment_value)}`;
+const unitText = (unit) => sliceText(unit) + (unit.class == null ? "" : `, class ${unit.class}`);
+const signalText = (alert) => alert.signal.replaceAll("_", " ");

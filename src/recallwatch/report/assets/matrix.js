@@ -1,0 +1,96 @@
+// Confusion matrices. Each row is shaded by its own shares, so a rare class reads as clearly as a common one.
+
+function matrixPart(view) {
+  const { section, unit, now } = view;
+  const ofClasses = section.kind === "multiclass" && unit.class == null;
+  const content = ofClasses ? classMatrix(view) : now?.tp != null && now.n_labeled > 0 && binaryMatrix(view);
+  return card("confusion", "Confusion matrix", content || note(awaitsNegatives(view) ?? "This window has no labels."));
+}
+
+function matrixCell(share, isRight, ...content) {
+  const look = `${isRight ? "right" : "wrong"}${share > 0.55 ? " strong" : ""}`;
+  // The root lets an error of a few percent show.
+  return el("td", { class: look, style: `--share: ${isRight ? (share ?? 0) : Math.sqrt(share ?? 0)}` }, content);
+}
+
+const complement = (share) => (share == null ? null : 1 - share);
+
+function binaryMatrix(view) {
+  const { section, unit, now, reference } = view;
+  const cell = (name, title, shareOf, isRight) =>
+    matrixCell(
+      shareOf(now),
+      isRight,
+      el("span", {}, title),
+      el("b", {}, count(now[name])),
+      shareOf(now) != null &&
+        el("span", {}, percent(shareOf(now)), reference && shareOf(reference) != null && ` (was ${percent(shareOf(reference))})`),
+    );
+  const detects = section.kind === "detection";
+  const name = unit.class ?? section.positive;
+  const named = name != null && !/^([01]|true|false|yes|no)$/i.test(name) || unit.class != null;
+  const [yes, no] = detects ? ["Object", "No object"] : named ? [name, `not ${name}`] : ["Positive", "Negative"];
+  const head = (text, scope) => el("th", { scope }, text);
+  const table = el(
+    "table",
+    { class: "matrix binary" },
+    el("tr", {}, head("Actual", "col"), (detects ? ["Detected", "Not detected"] : ["Flagged", "Not flagged"]).map((text) => head(text, "col"))),
+    el("tr", {}, head(yes, "row"), cell("tp", "Found", (of) => of.recall, true), cell("fn", "Missed", (of) => complement(of.recall), false)),
+    el("tr", {}, head(no, "row"), cell("fp", "False alarms", (of) => of.fpr, false), detects ? el("td") : cell("tn", "Rightly passed", (of) => of.specificity, true)),
+  );
+  return [
+    table,
+    note(
+      `Shares are of each row${reference ? "; “was” is the reference" : ""}. `,
+      section.weighted && "Counts are weighted. ",
+      now.prevalence != null && `${percent(now.prevalence)} of labels are positive. `,
+      now.majority_accuracy != null &&
+        `Accuracy is ${percent(now.accuracy)}, where always guessing the majority gives ${percent(now.majority_accuracy)}. `,
+      awaitsNegatives(view) && "Negatives are counted once a day is final.",
+    ),
+  ];
+}
+
+function classMatrix(view) {
+  const { section, unit, period } = view;
+  const [cells, before] = [period.key, "reference"].map((key) =>
+    unpack(rowFor(section.matrices, key, unit), "actual", "predicted", "weight", "share"),
+  );
+  if (!cells.length) return null;
+  const names = [...new Set(cells.flatMap((cell) => [cell.actual, cell.predicted]))].filter((name) => name != null);
+  names.sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+  const columns = cells.some((cell) => cell.predicted == null) ? [...names, null] : names;
+  const isLarge = columns.length > 5;
+  const cell = (actual, predicted) => {
+    const [now, was] = [cells, before].map((of) => of.find((each) => each.actual === actual && each.predicted === predicted));
+    const share = now?.share ?? (cells.some((each) => each.actual === actual) ? 0 : null);
+    const made = matrixCell(
+      share,
+      actual === predicted,
+      el("b", {}, isLarge && !now ? "" : percent(share)),
+      now && el("span", {}, count(now.weight)),
+      !isLarge && was && el("span", {}, `was ${percent(was.share)}`),
+    );
+    made.title = `${actual} predicted as ${predicted ?? "another class"}`;
+    return made;
+  };
+  const head = (name, scope) => el("th", { scope, title: name }, name ?? "Others");
+  const total = classRows(view)[0]?.out_of;
+  return [
+    el(
+      "div",
+      { class: "scroll" },
+      el(
+        "table",
+        { class: `matrix ${isLarge ? "large" : ""}`, style: `--columns: ${columns.length}` },
+        el("tr", {}, el("th", {}, "Actual ↓ Predicted →"), columns.map((name) => head(name, "col"))),
+        names.map((actual) => el("tr", {}, head(actual, "row"), columns.map((predicted) => cell(actual, predicted)))),
+      ),
+    ),
+    note(
+      `Shares are of each row${before.length && !isLarge ? "; “was” is the reference" : ""}. `,
+      section.weighted && "Counts are weighted. ",
+      total > names.length && `These are the ${names.length} of ${count(total)} classes that are in most errors.`,
+    ),
+  ];
+}

@@ -1,0 +1,114 @@
+// One monitor or evaluation: the switches, the headline figures, and the order of the parts.
+
+const MACRO_AVERAGED = new Set(["recall", "precision", "f1", "f_beta", "roc_auc", "average_precision"]);
+
+function metricTitle({ section, unit }, name) {
+  if (section.kind !== "multiclass" || unit.class != null) return TITLES[name];
+  if (name === "ece" || name === "mean_score") return `${TITLES[name]}, top class`;
+  return MACRO_AVERAGED.has(name) ? `${TITLES[name]}, macro` : TITLES[name];
+}
+
+/** What is to be shown. A choice that the section does not have falls back to its default. */
+function viewOf(section, choices, choose) {
+  const opening = section.periods.find((period) => period.key === section.opening) ?? section.periods[0];
+  const ofLength = section.periods.filter((period) => period.window_days === Number(choices.window));
+  const periods = ofLength.length ? ofLength : section.periods.filter((each) => each.window_days === opening.window_days);
+  const period = periods.find((each) => each.kind === (choices.period ?? opening.kind)) ?? periods[0];
+  const unit = section.units.find((each) => unitKey(each) === choices.unit) ?? OVERALL;
+  const [first, lastDay] = [dayNumber(section.first), dayNumber(section.last)];
+  const days = Number.isInteger(Number(choices.days)) && choices.days > 0 && choices.days <= lastDay - first ? Number(choices.days) : 0;
+  const [now, reference] = [period.key, "reference"].map((key) => rowFor(section.figures, key, unit));
+  return { section, unit, period, periods, now, reference, days, firstDay: days ? lastDay - days + 1 : first, lastDay, choose };
+}
+
+/** `options` are [value, text, group]. */
+function menu(id, label, options, chosen, choose) {
+  const option = ([value, text]) => el("option", { value, selected: value === chosen }, text);
+  const groups = [...new Set(options.map(([, , group]) => group))].map((group) => {
+    const members = options.filter((each) => each[2] === group).map(option);
+    return group == null ? members : el("optgroup", { label: group }, members);
+  });
+  return el("label", {}, el("span", {}, label), el("select", { id, change: (event) => choose(event.target.value) }, groups));
+}
+
+function switches(view) {
+  const { section, unit, period, periods, choose } = view;
+  const byText = (a, b) => a[1].localeCompare(b[1], "en", { numeric: true });
+  // A change of slice keeps the class where that is charted.
+  const inSlice = (slice) => section.units.find((each) => sameUnit(each, { ...slice, class: unit.class })) ?? slice;
+  const slices = section.units.filter((each) => each.segment != null && each.class == null);
+  const sliceOptions = slices.map((slice) => [unitKey(inSlice(slice)), sliceText(slice), slice.segment]).sort(byText);
+  const classes = section.units.filter((each) => each.class != null && sameSlice(each, unit));
+  const classOptions = classes.map((each) => [unitKey(each), each.class]).sort(byText);
+  const lengths = [...new Set(section.periods.map((each) => each.window_days).filter(Boolean))];
+  const labelled = (label, control) => el("div", {}, el("span", {}, label), control);
+  const pick = (key) => choose({ unit: key });
+  const kinds = periods.map(({ kind }) => [kind, kind === "final" ? "Final" : "Newest"]);
+  return [
+    slices.length > 0 && menu("slice", "Slice", [[unitKey(inSlice(OVERALL)), sliceText(OVERALL)], ...sliceOptions], unitKey(unit), pick),
+    classes.length > 0 && menu("class", "Class", [[unitKey(sliceOf(unit)), "All classes"], ...classOptions], unitKey(unit), pick),
+    lengths.length > 1 &&
+      labelled("Window", choice("window", "Window", lengths.map((days) => [days, counted(days, "day")]), period.window_days, (days) => choose({ window: days }))),
+    periods.length > 1 && labelled("Figures", choice("period", "Figures", kinds, period.kind, (kind) => choose({ period: kind }))),
+  ];
+}
+
+const periodText = ({ period, unit }) =>
+  `${unitText(unit)}, ${spanText(period.first, period.last)}${period.kind === "provisional" ? ", provisional" : ""}.`;
+
+function context({ section, period, periods }) {
+  const pooled = section.periods.find((each) => each.kind === "reference");
+  const { usable, complete, source } = section.reference;
+  const growing = !usable ? ", too few to judge drift by" : complete ? "" : " so far";
+  const silent = section.as_of ? dayNumber(section.as_of) - dayNumber(section.until) : 0;
+  return note(
+    el("b", {}, spanText(period.first, period.last)),
+    ` (${section.timezone})`,
+    period.kind === "provisional"
+      ? [" ", tag("provisional", "warn"), " Labels are still arriving, so these figures will move. "]
+      : periods.length > 1 ? ", the last window whose labels are all in. " : ". ",
+    pooled
+      ? `The ${source} reference is ${counted(pooled.n_days, "day")} from ${spanText(pooled.first, pooled.last)}${growing}. `
+      : "There is no reference yet. ",
+    silent > 0 && el("b", {}, `No predictions in the ${counted(silent, "day")} after ${dayText(section.until)}.`),
+  );
+}
+
+function tiles(view) {
+  const { section, unit, now, reference } = view;
+  if (!now) return el("div", { class: "card" }, note("There are no predictions here in this window."));
+  const open = (section.alerts ?? []).filter((alert) => !alert.resolved_on && sameUnit(alert, unit));
+  const tile = (name, title, value, ...remarks) => {
+    const paging = open.some((alert) => alert.signal === (name === "ece" ? "calibration" : name));
+    const lines = remarks.filter(Boolean).map((remark) => el("span", {}, remark));
+    return el("div", { class: `card tile ${paging ? "bad" : ""}`, "data-metric": name }, el("span", {}, title), el("b", {}, value), lines);
+  };
+  const others = section.kind === "detection" ? ["map", "map_50"] : [unit.class == null && section.kind === "multiclass" && "accuracy"];
+  const defined = [...others, "average_precision", "ece", "roc_auc", "f1", "mcc"].filter((name) => now[name] != null);
+  const metrics = ["recall", "precision", ...defined.slice(0, 3)].map((name) =>
+    tile(
+      name,
+      name === "ece" ? "Calibration error" : metricTitle(view, name),
+      decimal(now[name]),
+      minus(now[name], reference?.[name]) != null && `${change(now[name] - reference[name])} from ${decimal(reference[name])}`,
+      now[`${name}_lower`] != null && `95%: ${interval(now[`${name}_lower`], now[`${name}_upper`])}`,
+      name === "accuracy" && `majority: ${decimal(now.majority_accuracy)}`,
+    ),
+  );
+  const positives = now.tp != null && !section.weighted && `${count(now.tp + now.fn)} positive`;
+  return el("div", { class: "tiles" }, metrics, tile("n_labeled", "Labels", count(now.n_labeled), `of ${counted(now.n, "prediction")}`, positives));
+}
+
+function sectionBody(view) {
+  const isMonitor = "timelines" in view.section;
+  const decisions = el("div", { class: "grid halves" }, matrixPart(view), figuresCard(view));
+  return [
+    el("section", { id: "figures" }, el("h2", {}, [isMonitor && view.section.name, unitText(view.unit)].filter(Boolean).join(" · ")), isMonitor && context(view), tiles(view)),
+    isMonitor && timelinesPart(view),
+    slicesPart(view),
+    classesPart(view),
+    curvesPart(view),
+    part("decisions", "Decisions", isMonitor && periodText(view), decisions),
+    isMonitor && [alertsPart(view), daysPart(view)],
+  ];
+}

@@ -1,0 +1,234 @@
+// Metrics day by day, with the reference, targets, incidents, version changes and provisional days marked.
+
+const TIMELINES = [
+  { lines: ["recall", "estimated_recall"], wide: true, signal: "recall" },
+  { lines: ["precision"] },
+  { lines: ["map", "map_50"], title: "Mean average precision" },
+  { lines: ["accuracy", "majority_accuracy"], title: "Accuracy" },
+  { lines: ["ece"], fromZero: true, signal: "calibration" },
+  { lines: ["average_precision"] },
+  { lines: ["roc_auc"] },
+  { lines: ["prevalence", "mean_score", "flag_rate"], title: "Positives, scores and flags", fromZero: true },
+  { lines: ["cost"], fromZero: true },
+  { lines: ["n", "n_labeled"], title: "Predictions and labels", fromZero: true },
+];
+const LINE_LOOKS = ["first", "second", "third"];
+const LINE_TITLES = { estimated_recall: "Estimated without labels", majority_accuracy: "Always the majority" };
+
+/** A metric's [day, value] on each day shown, or null if it is never defined there. */
+function seriesOf(view, name) {
+  const find = (unit) =>
+    view.section.timelines.find((row) => row.window_days === view.period.window_days && sameUnit(row, unit))?.[name];
+  const text = find(view.unit) ?? (name === "n" || name === "n_labeled" ? find(sliceOf(view.unit)) : null);
+  const values = text?.split(",") ?? [];
+  const start = dayNumber(view.section.first);
+  const points = Array.from({ length: view.lastDay - view.firstDay + 1 }, (_, index) => {
+    const value = values[view.firstDay + index - start];
+    return [view.firstDay + index, value ? Number(value) : null];
+  });
+  return points.some(([, value]) => value != null) ? points : null;
+}
+
+const targetsOn = (view, name) =>
+  view.section.targets.filter(
+    (target) =>
+      target.metric === name &&
+      sameUnit({ ...target, segment_value: target.segment_value ?? view.unit.segment_value }, view.unit),
+  );
+
+/** Overall, every incident. On a slice or class, the pages about it or about the whole that it is part of. */
+function incidentsOn({ section, unit }) {
+  return sameUnit(unit, OVERALL) ? section.incidents : pagesOn(section, unit);
+}
+
+const pagesOn = (section, unit) =>
+  section.alerts.filter(
+    (alert) =>
+      alert.severity === "page" &&
+      (alert.segment == null || unit.segment == null || sameSlice(alert, unit)) &&
+      (alert.class == null || unit.class == null || alert.class === unit.class),
+  );
+
+function timelineSpecs(view) {
+  const { section, unit } = view;
+  const charted = TIMELINES.flatMap((spec) => spec.lines);
+  const extra = [...new Set(section.targets.map((target) => target.metric))].filter(
+    (name) => !charted.includes(name) && targetsOn(view, name).length,
+  );
+  // A rank is on no scale that a share could be read against, and a top score is no rate of positives.
+  const hidden = !section.probabilities || (section.kind !== "binary" && unit.class == null) ? ["mean_score"] : [];
+  return [...TIMELINES, ...extra.map((name) => ({ lines: [name] }))]
+    .map((spec) => ({ ...spec, lines: spec.lines.filter((name) => !hidden.includes(name) && seriesOf(view, name)) }))
+    .filter((spec) => spec.lines.length || spec.wide);
+}
+
+function timelinesPart(view) {
+  const { section, period } = view;
+  const specs = timelineSpecs(view);
+  const shown = (first, last) => dayNumber(first) <= view.lastDay && (last == null || dayNumber(last) >= view.firstDay);
+  const marks = legend([
+    specs.some(({ lines }) => seriesOf(view, `${lines[0]}_lower`)) && ["band first", "95% interval"],
+    view.reference && ["line reference", "Reference"],
+    section.reference.days.some((span) => shown(...span)) && ["reference-days", "Reference days"],
+    specs.some(({ lines }) => lines.some((name) => targetsOn(view, name).length)) && ["line target", "Target"],
+    incidentsOn(view).some((each) => shown(each.started_on, each.resolved_on)) && ["incident-days", "Incident (▼ raised)"],
+    section.versions.some(({ day }) => shown(day, day)) && ["version", "New model version"],
+    section.provisional[period.window_days] && ["provisional-days", "Provisional: labels still arriving"],
+  ]);
+  const whole = dayNumber(section.last) - dayNumber(section.first) + 1;
+  const spans = [28, 90, 366].filter((days) => days * 1.2 < whole).map((days) => [days, `${days} days`]);
+  const zoom = (days) => view.choose({ days });
+  return part(
+    "timelines",
+    "Day by day",
+    period.window_days === 1 ? "Each point is one day." : `Each point pools the ${period.window_days} days up to it.`,
+    el("div", { class: "toolbar" }, marks, spans.length > 0 && choice("days", "Days shown", [...spans, [0, "All"]], view.days, zoom)),
+    el("div", { class: "grid" }, specs.map((spec) => timelineCard(view, spec))),
+  );
+}
+
+function timelineCard(view, spec, height = spec.wide ? 250 : 170) {
+  const [main = "recall"] = spec.lines;
+  const keys = spec.lines.map((name, index) => [`line ${LINE_LOOKS[index]}`, LINE_TITLES[name] ?? TITLES[name]]);
+  const figure = card(
+    main,
+    spec.title ?? metricTitle(view, main),
+    spec.lines.length > 1 && legend(keys),
+    spec.lines.length ? timeline(view, spec, height) : note("Undefined on these days: no positive label has come."),
+  );
+  figure.classList.toggle("wide", Boolean(spec.wide));
+  return figure;
+}
+
+function timeline(view, spec, height) {
+  const [main] = spec.lines;
+  const lines = spec.lines.map((name) => seriesOf(view, name));
+  const [lower, upper] = ["lower", "upper"].map((side) => seriesOf(view, `${main}_${side}`));
+  const reference = COUNTS.has(main) ? null : view.reference?.[main];
+  const limits = spec.lines.flatMap((name) => targetsOn(view, name)).flatMap(limitsOf);
+  const young = (view.section.provisional[view.period.window_days] ?? []).map((span) => span.map(dayNumber));
+  const isYoung = (day) => young.some(([first, last]) => first <= day && day <= last);
+  const across = (marks, value, look) => marks.rule(view.firstDay - 0.5, value, view.lastDay + 0.5, value, look);
+  const lineMarks = (marks, points, look) => [
+    young.length > 0 && marks.line(points.map(([day, at]) => [day, isYoung(day) || isYoung(day + 1) ? at : null]), `${look} young`),
+    marks.line(points.map(([day, at]) => [day, isYoung(day) ? null : at]), look),
+  ];
+  return plot({
+    label: `${metricTitle(view, main)} by day`,
+    height: () => height,
+    headroom: 6,
+    x: dayAxis(view.firstDay, view.lastDay),
+    y: valueAxis(spec, lines, lower, upper, [reference, ...limits.map(({ value }) => value)]),
+    draw: (marks) => [
+      backdrop(view, marks, young),
+      lower && marks.band(lower.map(([day, at], index) => [day, at, upper[index][1]]), "first"),
+      reference != null && across(marks, reference, "reference"),
+      limits.map(({ value }) => across(marks, value, "target")),
+      lines.map((points, index) => lineMarks(marks, points, LINE_LOOKS[index])).reverse(),
+    ],
+    notes: (marks) => [
+      raisedMarks(view, marks),
+      spec.wide && versionLabels(view, marks),
+      limits.map(({ value, text }) => svg("text", { class: "mark target", x: marks.box.left + 4, y: marks.y(value) - 4 }, text)),
+    ],
+    probe(marks, left) {
+      const index = Math.floor(((left - marks.box.left) / marks.box.width) * lines[0].length);
+      if (!lines[0][index]) return null;
+      const [day, value] = lines[0][index];
+      const rows = [
+        ...spec.lines.map((name, at) => [LINE_TITLES[name] ?? TITLES[name], metricText(name, lines[at][index][1])]),
+        lower?.[index][1] != null && ["95% interval", interval(lower[index][1], upper[index][1])],
+        reference != null && ["Reference", decimal(reference)],
+        !COUNTS.has(main) && ["Labels", count(seriesOf(view, "n_labeled")?.[index][1] ?? 0)],
+        ...eventsOn(view, day),
+      ];
+      return { x: day, y: value, title: dayText(day) + (isYoung(day) ? ", provisional" : ""), rows };
+    },
+  });
+}
+
+function limitsOf(target) {
+  const over = target.window_days ? ` over ${counted(target.window_days, "day")}` : "";
+  return [[target.min, "≥"], [target.max, "≤"]]
+    .filter(([value]) => value != null)
+    .map(([value, sign]) => ({ value, text: `target ${sign} ${value}${over}` }));
+}
+
+/** Covers the lines and most of the interval, and is never so tight that noise looks like a cliff. */
+function valueAxis(spec, lines, lower, upper, levels) {
+  const defined = (points) => points.map(([, value]) => value).filter((value) => value != null);
+  const quantile = (points, share) => {
+    const sorted = defined(points ?? []).sort((a, b) => a - b);
+    return sorted[Math.floor(share * (sorted.length - 1))];
+  };
+  const values = [...lines.flatMap(defined), quantile(lower, 0.1), quantile(upper, 0.9), ...levels].filter((at) => at != null);
+  let [low, high] = [Math.min(...values), Math.max(...values)];
+  if (spec.fromZero) return roundAxis(Math.min(low, 0), high, 4, COUNTS.has(spec.lines[0]) ? 1 : 0);
+  const padding = Math.max(0.1 * Math.abs(high) - (high - low), 0) / 2;
+  [low, high] = [low >= 0 ? Math.max(low - padding, 0) : low, high <= 1 ? Math.min(high + padding, 1) : high + padding];
+  return roundAxis(low, high, spec.wide ? 5 : 4);
+}
+
+function backdrop(view, marks, young) {
+  const { section, firstDay, lastDay } = view;
+  const days = (first, last, look) =>
+    last >= firstDay && first <= lastDay && marks.span(Math.max(first, firstDay) - 0.5, Math.min(last, lastDay) + 0.5, look);
+  const { top, bottom } = marks.box;
+  const incident = (each) => days(dayNumber(each.started_on), each.resolved_on ? dayNumber(each.resolved_on) : lastDay, "");
+  return [
+    section.reference.days.map((span) => days(...span.map(dayNumber), "reference-days")),
+    svg("g", { class: "incident-days" }, incidentsOn(view).map(incident)),
+    young.map((span) => days(...span, "provisional-days")),
+    versionsShown(view)
+      .map(({ day }) => marks.x(dayNumber(day)))
+      .map((at) => svg("line", { class: "line version", x1: at, x2: at, y1: top - 4, y2: bottom })),
+  ];
+}
+
+const versionsShown = (view) => view.section.versions.filter(({ day }) => dayNumber(day) >= view.firstDay);
+
+function raisedMarks(view, marks) {
+  return incidentsOn(view)
+    .map((each) => dayNumber(each.opened_on))
+    .filter((day) => day >= view.firstDay && day <= view.lastDay)
+    .map((day) => svg("path", { class: "raised", d: `M${point(marks.x(day), marks.box.top)}l-4,-7h8Z` }));
+}
+
+/** From the newest back, each label that has room. The others are in the tooltip. */
+function versionLabels(view, marks) {
+  let free = marks.box.right;
+  return versionsShown(view).reverse().map(({ day, version, shadow }) => {
+    const name = valueText(version);
+    const words = (name.length > 18 ? `${name.slice(0, 17)}…` : name) + (shadow ? " (shadow)" : "");
+    const [at, width] = [marks.x(dayNumber(day)), words.length * LETTER_WIDTH + 8];
+    const start = at + width <= free ? at : at <= free && at - width >= marks.box.left ? at - width : null;
+    if (start == null) return null;
+    free = start;
+    return svg("text", { class: "mark version", x: start + 4, y: marks.box.top + 11 }, words);
+  });
+}
+
+function eventsOn({ section, unit }, day) {
+  const during = pagesOn(section, unit).filter(
+    (alert) => dayNumber(alert.started_on) <= day && (!alert.resolved_on || day <= dayNumber(alert.resolved_on)),
+  );
+  const versions = section.versions.filter((each) => Math.abs(dayNumber(each.day) - day) <= 1);
+  return [
+    ...versions.slice(0, 3).map((each) => [`New version on ${dayText(each.day, false)}`, valueText(each.version)]),
+    ...during.slice(0, 3).map((alert) => [`Alert: ${signalText(alert)}`, unitText(alert)]),
+    during.length > 3 && ["More alerts", count(during.length - 3)],
+  ];
+}
+
+/** The one chart that shows an alert best, for the top of the page. */
+function glance(view, signal) {
+  const specs = timelineSpecs(view);
+  const targeted = specs.find(({ lines }) => lines.some((name) => targetsOn(view, name).length));
+  const volume = specs.find(({ lines }) => lines[0] === "n");
+  const chosen = (signal === "target" ? targeted : specs.find((each) => each.signal === signal)) ?? volume;
+  if (!chosen?.lines.length) return null;
+  const figure = timelineCard(view, { ...chosen, wide: false }, 160);
+  figure.className = "";
+  figure.firstChild.append(el("span", { class: "note" }, ` · ${view.period.window_days}-day window`));
+  return figure;
+}

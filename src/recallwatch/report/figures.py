@@ -1,0 +1,45 @@
+"""The part of a section that a monitor and an evaluation share: figures, tables and diagnostics, by period."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from recallwatch.metrics.catalog import METRICS
+from recallwatch.report import diagnostics
+from recallwatch.report.page import Section
+from recallwatch.tallies.schema import SLICE, UNIT
+
+_KEY = ["period", *UNIT]
+_IN_TABLES = [
+    *("place", "out_of", "paging", "weakest_class", "mistaken_for", "n", "n_labeled", "positives", "recall"),
+    *("recall_lower", "recall_upper", "fp", "fn", "precision", "f1", "average_precision", "ece", "map"),
+]
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """Each frame has a `period` column."""
+
+    metrics: pl.DataFrame  # rows of `selection.listed`, and the reference's for the same slices and classes
+    bins: pl.DataFrame  # of charted slices and classes; empty unless scores are probabilities
+    confusion: pl.DataFrame  # of charted slices; empty for a binary model, whose matrix is in its metrics
+    curves: pl.DataFrame
+
+
+def figures(charted: pl.DataFrame, drawn: Drawn) -> Section:
+    metrics = drawn.metrics.join(
+        diagnostics.mistaken_for(drawn.confusion), on=_KEY, how="left", nulls_equal=True, maintain_order="left"
+    ).with_columns(positives=pl.col("tp") + pl.col("fn"))
+    of_charted = metrics.join(charted, on=UNIT, how="semi", nulls_equal=True)
+    return {
+        "units": charted,
+        "rows": metrics.select(*_KEY, *(name for name in _IN_TABLES if name in metrics.columns)),
+        "figures": of_charted.select(*_KEY, *(name for name in METRICS if name in metrics.columns)),
+        "curves": drawn.curves,
+        "reliability": diagnostics.reliability(drawn.bins),
+        "matrices": diagnostics.matrices(drawn.confusion),
+    }
+
+
+def slices_of(units: pl.DataFrame) -> pl.DataFrame:
+    return units.select(SLICE).unique()

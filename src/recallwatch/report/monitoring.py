@@ -1,0 +1,46 @@
+"""The page for a configuration's monitors."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import polars as pl
+
+from recallwatch.config import Config
+from recallwatch.errors import InputError, listing, suggestion
+from recallwatch.report.files import refuse_inputs
+from recallwatch.report.overview import overview
+from recallwatch.report.page import write_page
+from recallwatch.report.section import monitor_section
+from recallwatch.report.selection import Wishes, slice_text
+from recallwatch.store.connection import Store
+from recallwatch.store.files import read_store
+from recallwatch.store.health import health
+
+# Of drawn data. The second is what mail servers commonly accept, and is shared among the monitors.
+MONITOR_BYTES, PAGE_BYTES = 2_700_000, 9_000_000
+
+
+def write_monitoring_page(config: Config, out: Path, wishes: Wishes | None = None) -> None:
+    refuse_inputs(out, config)
+    wishes, now = wishes or Wishes(), datetime.now(UTC)
+    budget = min(MONITOR_BYTES, PAGE_BYTES // len(config.monitors))
+    with read_store(config.store) as store:
+        _check_wishes(store, config, wishes)
+        monitors = health(store, config, now)
+        monitors.sort(key=lambda found: (not found.open_pages, found.error is None))
+        sections = [monitor_section(store, config.monitors[found.monitor], found, budget, wishes) for found in monitors]
+        opening = overview(store, monitors)
+    write_page(out, "monitoring.html", sections, monitors=monitors, overview=opening, now=now)
+
+
+def _check_wishes(store: Store, config: Config, wishes: Wishes) -> None:
+    if not (wishes.slices or wishes.classes):
+        return
+    units = store.frame(
+        "SELECT DISTINCT segment, segment_value, class FROM metrics WHERE list_contains(?, monitor)",
+        list(config.monitors),
+    )
+    for noun, wished, column in (("slice", wishes.slices, slice_text), ("class", wishes.classes, pl.col("class"))):
+        known = units.select(column).to_series().drop_nulls().unique().sort().to_list()
+        for name in set(wished) - set(known):
+            raise InputError(f"There is no {noun} {name!r}.{suggestion(name, known)} Choose from: {listing(known)}.")

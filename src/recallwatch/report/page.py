@@ -1,0 +1,62 @@
+"""Putting a page together: one file that needs no network, and whose policy forbids one."""
+
+import json
+from base64 import b64encode
+from datetime import date, datetime
+from hashlib import sha256
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from recallwatch.metrics.catalog import METRICS
+from recallwatch.report.files import replacing
+
+Section = dict[str, Any]  # what the page's script draws for one monitor or evaluation
+
+_SCRIPTS = ["dom", "format", "plot", "timelines", "curves", "matrix", "tables", "days", "section", "app"]
+
+
+def write_page(out: Path, template: str, sections: list[Section], **context: object) -> None:
+    assets = files(__package__).joinpath("assets")
+    script = "\n".join(assets.joinpath(f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
+    environment = Environment(
+        loader=PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"as_json": _as_json, "day": _day}
+    html = environment.get_template(template).render(
+        sections=sections,
+        titles={name: metric.title for name, metric in METRICS.items()},
+        style=Markup(assets.joinpath("page.css").read_text(encoding="utf-8")),
+        script=Markup(script),
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        **context,
+    )
+    with replacing(out) as draft:
+        draft.write_text(html, encoding="utf-8", newline="\n")
+
+
+def _as_json(value: object) -> Markup:
+    """With no `<`, users' text cannot end the script element that holds it."""
+    text = json.dumps(value, separators=(",", ":"), allow_nan=False, default=_plain)
+    return Markup(text.replace("<", "\\u003c"))
+
+
+def _plain(value: date | pl.DataFrame) -> object:
+    if isinstance(value, date):
+        return value.isoformat()
+    number = pl.selectors.float()
+    short = pl.when(number.abs() < 1000).then(number.round_sig_figs(6)).when(number.is_finite()).then(number.round(2))
+    rows = value.select(column for column in value if column.null_count() < len(value)).with_columns(short)
+    return {"$columns": rows.columns, "$rows": rows.rows()}
+
+
+def _day(day: date) -> str:
+    return f"{day.day} {day:%b %Y}" + (f", {day:%H:%M %Z}" if isinstance(day, datetime) else "")

@@ -1,0 +1,171 @@
+"""Everything that the page draws for one monitor, within a budget of bytes."""
+
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+
+import polars as pl
+
+from recallwatch.config import Monitor
+from recallwatch.report import days
+from recallwatch.report.comparison import Comparison
+from recallwatch.report.figures import figures
+from recallwatch.report.page import Section
+from recallwatch.report.periods import Period, last_day_with_predictions, latest_windows, period_metrics
+from recallwatch.report.selection import MOST_LISTED, Wishes, chart_order, is_headline, is_overall, listed, worst_first
+from recallwatch.report.timelines import series_names, timelines
+from recallwatch.sources.clock import runs_of
+from recallwatch.store.alerts import alert_rows
+from recallwatch.store.connection import Store
+from recallwatch.store.health import Health
+from recallwatch.tallies.schema import UNIT
+
+YEAR, QUARTER = 366, 92
+_LONGEST_GAP_SHOWN = 28  # days with no predictions at the end; after more, the charts stop at the last day with any
+_MOST_ALERTS = 200
+_AMPLE_POSITIVES = 200
+# For budgeting: a table row; one period's curves and figures for what is charted; one day of its timelines.
+_ROW_BYTES, _PERIOD_BYTES, _DAY_BYTES = 150, 2_900, 300
+
+_ALERT_COLUMNS = pl.Schema(
+    dict.fromkeys([*UNIT, "incident_id", "signal", "severity", "message", "resolution", "origin"], pl.String())
+    | dict.fromkeys(["started_on", "opened_on", "resolved_on"], pl.Date())
+)
+
+
+@dataclass(frozen=True)
+class _Span:
+    first: date
+    until: date  # the last day with predictions
+    last: date
+
+
+def monitor_section(store: Store, monitor: Monitor, health: Health, budget: int, wishes: Wishes) -> Section:
+    name = monitor.name
+    span = _span(store, name, wishes.days or min(max(budget // (2 * _DAY_BYTES), QUARTER), YEAR))
+    periods = latest_windows(store, name, span.until) if span else []
+    if not span or not periods:
+        return {"name": name, "periods": []}
+    alerts = pl.DataFrame(alert_rows(store, [name], only_open=False), _ALERT_COLUMNS)
+    alerts = alerts.filter(pl.col("resolved_on").fill_null(date.max) >= span.first)
+    pages = alerts.filter(severity="page")
+    open_pages = pages.filter(pl.col("resolved_on").is_null())
+    ranked = worst_first(period_metrics(store, name, periods), open_pages.select(UNIT))
+    opening = _opening_period(periods, ranked, open_pages)
+    known = store.frame(
+        "SELECT DISTINCT segment, segment_value, class FROM metrics WHERE monitor = ? AND day BETWEEN ? AND ?",
+        *(name, span.first, span.until),
+    )
+    has_classes = known["class"].count() > 0
+    if health.reference.days:
+        periods.append(Period("reference", None, health.reference.days))
+
+    most_listed = min(max(budget // (10 * _ROW_BYTES * len(periods)), 10), MOST_LISTED)
+    wanted = chart_order(ranked.filter(period=opening.key), known, pages, wishes)
+    names = series_names(store, monitor, has_classes=has_classes)
+    lines = timelines(store, monitor, wanted.select(UNIT), names, span.first, span.until)
+    room = budget - _ROW_BYTES * len(listed(ranked, wanted, most_listed))
+    charted = _affordable(wanted, lines, names, room, _PERIOD_BYTES * len(periods))
+    drawn = Comparison(store, monitor, charted).draw(
+        periods, listed(ranked, charted, most_listed), has_classes=has_classes
+    )
+    return figures(charted, drawn) | {
+        "name": name,
+        "kind": "detection" if monitor.task == "detection" else "multiclass" if has_classes else "binary",
+        "positive": monitor.labels.positive,
+        "probabilities": monitor.predictions.score_type != "rank",
+        "waits_for_negatives": monitor.labels.missing == "negative",
+        "weighted": monitor.predictions.weight is not None,
+        "timezone": monitor.timezone,
+        **vars(span),
+        "as_of": health.as_of,
+        "periods": [_described(period) for period in periods],
+        "opening": opening.key,
+        "summary": _summary(drawn.metrics, opening),
+        "n_units": len(known),
+        "timelines": lines.join(charted, on=UNIT, how="semi", nulls_equal=True),
+        "provisional": _provisional(store, name, span),
+        "reference": {
+            **vars(health.reference),
+            "days": runs_of(health.reference.days),
+            "usable": health.reference.usable,
+        },
+        "targets": [target.model_dump(by_alias=True) for target in monitor.targets],
+        "versions": days.version_changes(store, monitor, span.first),
+        "incidents": _incidents(store, name, span),
+        "alerts": _latest(alerts),
+        "n_alerts": len(alerts),
+        "arrival": days.label_arrival(store, name, span.until),
+        "quality": days.quality(store, name, span.first, span.last),
+    }
+
+
+def _span(store: Store, monitor: str, length: int) -> _Span | None:
+    until = last_day_with_predictions(store, monitor)
+    [(oldest, newest)] = store.rows("SELECT min(day), max(day) FROM data_quality WHERE monitor = ?", monitor)
+    if until is None or newest is None:
+        return None
+    last = max(newest, until) if (newest - until).days <= _LONGEST_GAP_SHOWN else until
+    return _Span(max(oldest, until - timedelta(length - 1)), until, last)
+
+
+def _opening_period(periods: list[Period], metrics: pl.DataFrame, open_pages: pl.DataFrame) -> Period:
+    """The shortest window of a week or more that has enough labels, final unless a page began after that ended."""
+    overall = metrics.filter(is_overall, is_headline, pl.col("window_days") >= 7)
+    ample = overall.filter(pl.coalesce(pl.col("tp") + pl.col("fn"), pl.col("n_labeled") / 3) >= _AMPLE_POSITIVES)
+    length = min(ample["window_days"], default=periods[-1].window_days)
+    of_length = [period for period in periods if period.window_days == length]
+    return of_length[-1] if (open_pages["started_on"] > of_length[0].days[-1]).any() else of_length[0]
+
+
+def _affordable(wanted: pl.DataFrame, lines: pl.DataFrame, names: list[str], room: int, each: int) -> pl.DataFrame:
+    sizes = lines.group_by(UNIT).agg(size=pl.sum_horizontal(pl.col(names).str.len_bytes()).sum())
+    spent = (pl.col("size").fill_null(0).cast(pl.Int64) + each).cum_sum()
+    return (
+        wanted.join(sizes, on=UNIT, how="left", nulls_equal=True, maintain_order="left")
+        .filter((spent <= room) | pl.col("wished"))
+        .select(UNIT)
+    )
+
+
+def _summary(metrics: pl.DataFrame, opening: Period) -> dict[str, object] | None:
+    """The monitor's line in the table of monitors."""
+    overall = {row["period"]: row for row in metrics.filter(is_overall, is_headline).to_dicts()}
+    if not (final := overall.get(replace(opening, kind="final").key)):
+        return None
+    shown = {name: final[name] for name in ("day", "window_days", "recall", "n_labeled")}
+    return shown | {"reference": overall.get("reference", {}).get("recall")}
+
+
+def _described(period: Period) -> dict[str, object]:
+    return {
+        "key": period.key,
+        "kind": period.kind,
+        "window_days": period.window_days,
+        "first": period.days[0],
+        "last": period.days[-1],
+        "n_days": len(period.days),
+    }
+
+
+def _provisional(store: Store, monitor: str, span: _Span) -> dict[int, list[tuple[date, date]]]:
+    """For each window length, the runs of days on which that window still waits for labels."""
+    young = store.rows(
+        """SELECT window_days, list(day) FROM metrics
+        WHERE monitor = ? AND day BETWEEN ? AND ? AND segment IS NULL AND class IS NULL AND NOT is_final GROUP BY 1""",
+        *(monitor, span.first, span.last),
+    )
+    return {length: runs_of(of_length) for length, of_length in young}
+
+
+def _incidents(store: Store, monitor: str, span: _Span) -> pl.DataFrame:
+    return store.frame(
+        """SELECT incident_id, started_on, opened_on, resolved_on FROM incidents
+        WHERE monitor = ? AND started_on <= ? AND coalesce(resolved_on >= ?, true) ORDER BY started_on""",
+        *(monitor, span.last, span.first),
+    )
+
+
+def _latest(alerts: pl.DataFrame) -> pl.DataFrame:
+    """Open ones first, and pages before notices."""
+    order = [pl.col("resolved_on").is_null(), pl.col("severity") == "page", "opened_on"]
+    return alerts.sort(order, descending=True, maintain_order=True).head(_MOST_ALERTS)

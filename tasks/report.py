@@ -1,0 +1,13 @@
+"""Writing the report from the published store."""
+
+from pathlib import Path
+
+from recallwatch.config import Config
+from recallwatch.tasks.step import step
+
+
+@step()
+def write_report(config: Config, out: Path) -> None:
+    from recallwatch.report.monitoring import write_monitoring_page  # most runs write no report
+
+    write_monitoring_page(config, out)
