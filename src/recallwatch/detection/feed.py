@@ -1,0 +1,158 @@
+"""What a run needs from a detector's sources."""
+
+import json
+import logging
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import polars as pl
+
+from recallwatch.config import VERSION_SEGMENT, Monitor
+from recallwatch.detection import ambiguity
+from recallwatch.detection.classes import BACKGROUND, BoxClasses, find_box_classes
+from recallwatch.detection.columns import BOX, IS_BOX
+from recallwatch.detection.fold import fold_boxes
+from recallwatch.detection.sources import BoxSources
+from recallwatch.errors import listing
+from recallwatch.quality.user_suite import WARNING
+from recallwatch.sources.clock import Horizon
+from recallwatch.sources.feed import Folded, Job
+from recallwatch.sources.model import reading
+from recallwatch.sources.pull import Batch, Pull, Reader
+from recallwatch.sources.survey import prediction_days_labelled_on, survey
+from recallwatch.sources.values import slice_sql, slice_values
+from recallwatch.tallies.batch import Layout
+from recallwatch.tallies.classes import Classes
+from recallwatch.tallies.schema import BAD
+
+log = logging.getLogger(__name__)
+
+_TALLIED_SETTINGS: dict[str, bool | set[str]] = {
+    **dict.fromkeys(["task", "timezone", "live_version", "iou", "max_detections"], True),
+    "predictions": {"id", "score_type", "repeats"},
+    "labels": {"id", "missing", "repeats"},
+}
+_MEMORY_OF_A_BOX = 3  # in a classifier's rows: it has four more numbers, true boxes beside it, and eleven outcomes
+_FIRST_DETECTION = "first detection"
+
+
+@dataclass(frozen=True)
+class DetectorJob:
+    batch: Batch
+    reader: Reader
+    classes: BoxClasses
+
+    def fold(self, connection: duckdb.DuckDBPyConnection) -> Folded:
+        joined = self.reader.read(connection, self.batch)
+        values = list(self.classes.codes)
+        codes = np.array([*self.classes.codes.values(), BAD], np.int16)[joined["class"].to_numpy()]
+        strays = joined.filter(pl.Series(codes < 0), pl.col("class") < len(values))
+        notes = {
+            day: [f"{WARNING}Boxes of unknown classes are left out: {listing(sorted(values[i] for i in found))}"]
+            for day, found in strays.group_by(pl.col("day").cast(pl.Date)).agg(pl.col("class").unique()).iter_rows()
+        }
+        return Folded(fold_boxes(joined.with_columns(pl.Series("class", codes)), self.reader.layout), notes)
+
+
+class _BoxPull(Pull):
+    """Batches and stages as for a classifier. detection.scenes says what the rows hold."""
+
+    def __init__(self, sources: BoxSources, classes: BoxClasses, days: pl.DataFrame) -> None:
+        self.sources, self.days = sources, days
+        monitor, label_clock = sources.monitor, sources.label_clock
+        wanted = f"FROM ({sources.images}) WHERE {sources.clock.within(days['day'])}"
+        slices = {segment: slice_values(sources, wanted, segment) for segment in sources.segments}
+        if monitor.live_version and not set(monitor.live_version) & set(slices[VERSION_SEGMENT]):
+            self._refuse_unknown_live_version()
+        columns = {
+            "key": sources.key,
+            '"at"': sources.clock.micros,
+            "box_at": "coalesce(box_at, 0)" if "box_at" in sources.prediction_columns else "0::TINYINT",
+            "is_true": "label IS NOT NULL",
+            "label_at": label_clock.micros if label_clock else "NULL::BIGINT",
+            "is_box": f"{IS_BOX} OR isfinite(score) IS TRUE",
+            "class": slice_sql("class", list(classes.codes)),
+            **{name: name for name in [*BOX, "score", "crowd"]},
+            **{sources.segments[name]: slice_sql(sources.segments[name], values) for name, values in slices.items()},
+        }
+        self.columns = ", ".join(f"{sql} AS {name}" for name, sql in columns.items())
+        layout = Layout(
+            monitor,
+            Classes((*classes.names, BACKGROUND), binary=False),
+            {segment: [*values, None] for segment, values in slices.items()},
+            n_scores=1,
+            single_precision=sources.single_precision,
+            has_ids=True,
+            as_of=sources.horizon.as_of,
+        )
+        self.reader = Reader(layout, sources.clock, label_clock)
+
+    def _scans_only_its_rows(self, batches: list[Batch]) -> bool:
+        """A filter on the time of images cannot skip detections that are in another table."""
+        return not self.sources.monitor.images and super()._scans_only_its_rows(batches)
+
+
+class DetectorFeed:
+    def __init__(self, sources: BoxSources, learned: Mapping[str, str] | None) -> None:
+        self.sources, self.connection = sources, sources.connection
+        monitor = sources.monitor
+        self.monitor, self.horizon = monitor, sources.horizon
+        self.timed = sources.label_clock is not None
+        self.classes = find_box_classes(sources)
+        ambiguity.refuse_mixed_units(sources)
+        self.learned: Mapping[str, str] = learned or {}
+        first = self._first_detection()
+        earliest = int(self.learned[_FIRST_DETECTION]) if _FIRST_DETECTION in self.learned else first
+        removed = earliest is not None and (first is None or first > earliest)
+        if first is not None and not removed:
+            self.learned = {_FIRST_DETECTION: str(first)}
+        n_unknown = ambiguity.count_unknown_images(sources, old_ones_removed=removed)
+        if removed and monitor.images:  # an image whose detections went to retention must not turn into misses
+            sources.leave_out_images_before(first)
+        found = survey(sources, lambda days: ambiguity.refuse_unclear_images(sources, days))
+        ambiguity.refuse_unclear_annotations(sources, int(found.labels.days["n"].sum()))
+        self.survey = replace(found, n_unknown_images=n_unknown)
+        if n_unknown:
+            where = sources.image_table.side
+            log.warning("%s: %s images have boxes but no row in %s, and are left out", monitor.name, n_unknown, where)
+        wait = monitor.labels.wait_days if monitor.labels.missing == "negative" else None
+        self.settings = json.dumps(
+            [monitor.model_dump(include=_TALLIED_SETTINGS), self.classes.chosen, list(sources.segments), wait]
+        )
+
+    def _first_detection(self) -> int | None:
+        sources = self.sources
+        query = f"SELECT min({sources.clock.micros}) FROM ({sources.predictions}) WHERE score IS NOT NULL"
+        first: int | None = self.connection.sql(query).fetchall()[0][0]
+        return first
+
+    def days_labelled_on(self, label_days: Collection[date]) -> set[date]:
+        return prediction_days_labelled_on(self.sources, label_days)
+
+    def jobs(self, days: Collection[date], memory: int) -> Sequence[Job]:
+        chosen = self.survey.predictions.days.filter(pl.col("day").is_in(list(days)))
+        if chosen.is_empty():
+            return []
+        pull = _BoxPull(self.sources, self.classes, chosen)
+        return [DetectorJob(batch, pull.reader, self.classes) for batch in pull.batches(memory // _MEMORY_OF_A_BOX)]
+
+    def example_ids(self) -> tuple[str, str] | None:
+        shown = f"concat_ws(', ', {', '.join(self.sources.ids)})"
+        image, label = (
+            self.connection.sql(f"SELECT min({shown}) FROM ({query}) WHERE id_0 IS NOT NULL").fetchall()[0][0]
+            for query in (self.sources.images, self.sources.labels)
+        )
+        return None if label is None else (image, label)
+
+
+@contextmanager
+def open_detector(
+    monitor: Monitor, horizon: Horizon, scratch: Path, memory: int, learned: Mapping[str, str] | None = None
+) -> Iterator[DetectorFeed]:
+    with reading(monitor, scratch, memory) as connection:
+        yield DetectorFeed(BoxSources(connection, monitor, horizon, scratch), learned)
