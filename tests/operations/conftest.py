@@ -3,6 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from benchmarks.forking import Forker
 from benchmarks.receivers import Receiver
 from recallwatch.channels import heartbeat, pagerduty, slack
 from recallwatch.config import load_config
@@ -18,6 +19,12 @@ def no_pauses_and_no_real_pagerduty(monkeypatch):
     monkeypatch.setattr(pagerduty, "PAUSE_SECONDS", 0)
     monkeypatch.setattr(slack, "PAUSE_SECONDS", 0)
     monkeypatch.setattr(heartbeat, "PAUSES_SECONDS", (0, 0, 0))
+
+
+@pytest.fixture(scope="session")
+def forker(tmp_path_factory):
+    with Forker(tmp_path_factory.mktemp("forker")) as started:
+        yield started
 
 
 @pytest.fixture

@@ -33,7 +33,7 @@ def eventually(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.05)
+        time.sleep(0.05 if seconds <= 30 else 0.5)
     return found
 
 

@@ -1,0 +1,143 @@
+"""`serve`, with a real Prefect server, and the processes that it must not leave behind."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+
+import httpx
+import pytest
+
+from benchmarks.fault_trial import write_project
+from benchmarks.receivers import Reply
+from recallwatch.flows.serve import next_run
+from recallwatch.store.files import read_store
+from tests.operations.events import SECRET
+from tests.operations.services import eventually
+
+
+def descendants(pid):
+    """Each process below `pid`, with its command line."""
+    listed = subprocess.run(["ps", "-ww", "-eo", "pid=,ppid=,args="], capture_output=True, text=True, check=True)
+    processes = [line.split(maxsplit=2) for line in listed.stdout.splitlines()]
+    found = {}
+    while more := {int(p): line for p, up, line in processes if int(up) in {pid, *found} and int(p) not in found}:
+        found |= more
+    return found
+
+
+def alive(pids):
+    listed = subprocess.run(["ps", "-o", "stat=", "-p", ",".join(map(str, pids))], capture_output=True, text=True)
+    return [state for state in listed.stdout.split() if not state.startswith("Z")]
+
+
+def test_the_schedule_fires_and_the_page_arrives(tmp_path, hook):
+    """One long story, because starting a server and each run takes seconds."""
+    yesterday = datetime.now(UTC).date() - timedelta(1)
+    config = write_project(tmp_path, {}, ["fraud"], first_day=yesterday - timedelta(34), days=35)
+    config.write_text(f"""
+        report = "report.html"
+        heartbeat_url = "{hook.url}/beat/{SECRET}"
+        schedule = {{ cron = "* * * * * */10", timezone = "Asia/Tokyo" }}
+        channels.hook = {{ type = "webhook", url_env = "HOOK_URL", token = "{SECRET}", retry_wait = 0 }}
+        {config.read_text()}
+    """)
+    hook.script = [Reply(503, SECRET)]
+    environment = os.environ | {"HOOK_URL": f"{hook.url}/{SECRET}", "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+    command = [sys.executable, "-m", "recallwatch", "serve", "--config", config, "--port", "0"]
+    log = tmp_path / "serve.log"
+
+    def posted():
+        assert serve.poll() is None, log.read_text()
+        return [request.json for request in hook.accepted if request.method == "POST"]
+
+    def call(path, **body):
+        return httpx.post(f"{origin}/api/{path}", json=body, verify=False, timeout=30).raise_for_status()
+
+    def ask(path, **filters):
+        return call(f"{path}/filter", **filters).json()
+
+    def runs_in_progress():
+        assert serve.poll() is None, log.read_text()
+        return [pid for pid, line in descendants(serve.pid).items() if "spawn_main" in line]
+
+    with log.open("w") as output, subprocess.Popen(command, env=environment, stderr=output, cwd=tmp_path) as serve:
+        try:
+            eventually(runs_in_progress, 240)
+            origin = re.search(r"UI is at (http://127\.0\.0\.1:\d+)", log.read_text())[1]
+            [deployment] = ask("deployments")
+            assert deployment["schedules"][0]["schedule"]["timezone"] == "Asia/Tokyo"
+            call(f"deployments/{deployment['id']}/pause_deployment")  # one run is enough
+            [page] = eventually(posted, 240)
+            assert page["event"] == "opened" and "recall" in {alert["signal"] for alert in page["alerts"]}
+            assert "<html" in httpx.get(origin, headers={"Accept": "text/html"}, follow_redirects=True).text
+            [run, *_] = eventually(lambda: ask("flow_runs", flow_runs={"state": {"type": {"any_": ["COMPLETED"]}}}), 60)
+            assert run["auto_scheduled"]
+            assert any(request.method == "GET" for request in hook.accepted)
+            with read_store(tmp_path / "monitoring.duckdb") as store:
+                assert store.rows("SELECT max(day) >= ? FROM metrics", yesterday) == [(True,)]
+
+            of_the_page = {"resource": {"id": [f"recallwatch.incident.{page['incident_id']}"]}}
+            [event] = eventually(lambda: ask("events", filter=of_the_page)["events"])
+            assert (event["event"], event["payload"]["event_id"]) == ("recallwatch.incident.opened", page["event_id"])
+            [artifact] = [found for found in ask("artifacts") if page["event_id"] in str(found["data"])]
+            assert "ecall" in artifact["data"] and not re.search(r"(?<!\\)<", artifact["data"])
+
+            # A run that the system kills cannot page, so the scheduler does.
+            finished = set(runs_in_progress())
+            call(f"deployments/{deployment['id']}/create_flow_run")
+            [victim] = eventually(lambda: set(runs_in_progress()) - finished, 60)
+            os.kill(victim, signal.SIGKILL)
+            assert "was killed" in eventually(lambda: posted()[1:], 60)[0]["summary"]
+            started = descendants(serve.pid)
+        finally:
+            serve.terminate()
+    assert serve.returncode == 0
+    assert len(started) >= 4 and alive(started) == []
+
+    written = [path for path in tmp_path.rglob("*") if path.is_file() and path != config and "ui" not in path.parts]
+    assert {"prefect.db", "report.html", "serve.log", "monitoring.duckdb"} <= {path.name for path in written}
+    assert [path for path in written if SECRET.encode() in path.read_bytes()] == []
+
+
+PARENT = """
+import os, sys, time
+from recallwatch.flows.tether import tethered
+with tethered(["sh", "-c", "sleep 100 & echo started; sleep 100"], os.environ):
+    time.sleep(100)
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+def test_a_tethered_command_and_its_children_end_with_the_parent(number):
+    with subprocess.Popen([sys.executable, "-c", PARENT], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as parent:
+        parent.stdout.readline()
+        started = descendants(parent.pid)
+        parent.send_signal(number)
+    assert len(started) >= 3
+    eventually(lambda: not alive(started))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ('schedule.cron = "daily"', "schedule.cron is 'daily'"),
+        ('channels.chat = { type = "slack", url_env = "NO_SUCH_VARIABLE" }', "NO_SUCH_VARIABLE, which is not set"),
+        ("", "Pass --port with another"),
+    ],
+)
+def test_serve_refuses_to_start_on_what_would_fail_later(cli, site, settings, message):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        outcome = cli("serve", "--config", site.configure(settings).path, "--port", taken.getsockname()[1])
+    assert outcome.status == 2 and message in outcome.stderr
+
+
+def test_the_schedule_follows_the_monitors_zone_unless_it_has_its_own(site):
+    def coming(top):
+        return next_run(site.configure(top, {"fraud": 'timezone = "America/New_York"'}).config)
+
+    assert (coming("").hour, str(coming("").tzinfo)) == (6, "America/New_York")
+    assert coming('schedule.timezone = "Asia/Tokyo"').astimezone(UTC).hour == 21
