@@ -24,7 +24,7 @@ from recallwatch.tasks.plan import horizon_of, open_feed, plan
 from recallwatch.tasks.record import record_run
 from recallwatch.tasks.report import write_report
 from recallwatch.tasks.request import MonitorRun, Request, RunResult
-from recallwatch.tasks.save import save
+from recallwatch.tasks.save import save, worth_saving
 from recallwatch.tasks.unfinished import begin_backfill, set_unfinished, unfinished_backfill
 from recallwatch.tasks.validate import validate
 
@@ -124,19 +124,18 @@ class _MonitorUpdate:
 
     def _fold_and_save(self, feed: Feed, reasons: dict[date, list[str]]) -> None:
         run, jobs = self.run, feed.jobs(reasons, self.config.memory)
-        left, parts = dict(reasons), []
-        for number, folded in enumerate(self.folder(feed, jobs)):
-            batch = jobs[number].batch
-            self.bar.show(f"folding {batch.days[-1]}", 0.1 + 0.7 * (number + 1) / len(jobs))
+        left, days, parts = dict(reasons), set[date](), []
+        for number, folded in enumerate(self.folder(feed, jobs), 1):
+            batch = jobs[number - 1].batch
+            self.bar.show(f"folding {batch.days[-1]}", 0.1 + 0.7 * number / len(jobs))
             run.rows_read += batch.n_rows
+            days.update(batch.days)
             parts.append(folded)
-            if len(parts) == batch.parts:
-                run.days_restated += save(
-                    self.store, feed, {day: left.pop(day) for day in batch.days}, parts, run.run_id
-                )
-                parts = []
-        if left:  # days that have no rows any more
-            run.days_restated += save(self.store, feed, left, [], run.run_id)
+            if batch.part == batch.parts - 1 and worth_saving(parts, self.config.memory):
+                run.days_restated += save(self.store, feed, {day: left.pop(day) for day in days}, parts, run.run_id)
+                days, parts = set(), []
+        if left:  # the last batches, and days that have no rows any more
+            run.days_restated += save(self.store, feed, left, parts, run.run_id)
         run.days_folded += len(reasons)
 
 

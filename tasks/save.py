@@ -15,8 +15,16 @@ from recallwatch.tallies.schema import DAY_COUNTS, Tallies
 from recallwatch.tasks.plan import has_negatives, settings_digest
 from recallwatch.tasks.step import step
 
+MOST_BATCHES_UNSAVED = 8
+_UNSAVED_SHARE_OF_MEMORY = 0.02
 _CAUSES = [Reason.PREDICTIONS, Reason.LABELS, Reason.SETTINGS, Reason.WAIT, Reason.ACCEPT_LOSS]
 _COMPARED = ["n_rows", "n_predictions", "n_matched", "n_labeled", "content"]
+
+
+def worth_saving(parts: Sequence[Folded], memory: int) -> bool:
+    """A commit costs about what folding a small batch does, so batches are gathered, but not for long."""
+    size = sum(frame.estimated_size() for part in parts for frame in part.tallies.frames().values())
+    return len(parts) >= MOST_BATCHES_UNSAVED or size >= _UNSAVED_SHARE_OF_MEMORY * memory
 
 
 @step()

@@ -146,6 +146,7 @@ def test_an_interrupted_backfill_resumes(project, monkeypatch):
 
     save = monitoring.save
     monkeypatch.setattr(pull, "rows_per_batch", lambda *_: 500)
+    monkeypatch.setattr(monitoring, "worth_saving", lambda *_: True)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(monitoring, "save", save_until_the_tenth_day)
         project.backfill(END)

@@ -43,11 +43,17 @@ def test_row_order_changes_nothing(tmp_path, plain):
     assert_same_history(history_of(tmp_path, *shuffled), plain)
 
 
-@pytest.mark.parametrize(("most_rows", "text_ids"), [(150, False), (40, False), (150, True), (12, True)])
-def test_batch_size_and_kind_of_id_change_nothing(tmp_path, monkeypatch, plain, most_rows, text_ids):
+@pytest.mark.parametrize(
+    ("most_rows", "ids"), [(150, "counter"), (25, "counter"), (25, "shuffled"), (150, "sparse"), (25, "text")]
+)
+def test_batch_size_and_kind_of_id_change_nothing(tmp_path, monkeypatch, plain, most_rows, ids):
     monkeypatch.setattr(pull, "rows_per_batch", lambda *_: most_rows)
-    as_id = pl.col("prediction_id").hash().cast(pl.String) if text_ids else pl.col("prediction_id")
-    assert_same_history(history_of(tmp_path, *(rows.with_columns(as_id) for rows in messy_rows(0))), plain)
+    as_id = {"sparse": pl.col("prediction_id") * 1000, "text": pl.col("prediction_id").hash().cast(pl.String)}.get(
+        ids, pl.col("prediction_id")
+    )
+    monkeypatch.setattr(pull, "_HEAD_ROWS", 20)
+    given = [rows.with_columns(as_id).sample(fraction=1, shuffle=ids == "shuffled", seed=1) for rows in messy_rows(0)]
+    assert_same_history(history_of(tmp_path, *given), plain)
 
 
 def test_class_names_change_nothing(tmp_path, plain):

@@ -13,10 +13,11 @@ import polars as pl
 
 from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.quality.user_suite import UserSuite, load_suite
+from recallwatch.sources.batches import Batch
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.ids import refuse_recurring_ids
 from recallwatch.sources.model import Sources, reading
-from recallwatch.sources.pull import Batch, Pull, Reader
+from recallwatch.sources.pull import Pull, Reader
 from recallwatch.sources.survey import Survey, prediction_days_labelled_on, survey
 from recallwatch.sources.tables import Table
 from recallwatch.sources.values import class_values, find_classes

@@ -14,7 +14,8 @@ from recallwatch.sources.tables import INTEGER_TYPES, Table, first_line, open_da
 from recallwatch.sql import identifier, literal, statement
 
 # The rest of the `memory` setting is for the batches being folded, the store and the libraries themselves.
-DUCKDB_SHARE_OF_MEMORY = 0.35
+DUCKDB_SHARE_OF_MEMORY = 0.25
+_SHARE_WITH_NO_BATCHES = 0.55
 
 
 class Sources:
@@ -201,6 +202,15 @@ def _outcome(columns: Mapping[str, str]) -> str:
     n_set = " + ".join(f"({flag} <> 0)::INT" for flag in flags.values())
     cases = " ".join(f"WHEN {flag} = 1 THEN {literal(name)}" for name, flag in flags.items())
     return f"CASE WHEN {n_set} = 0 THEN NULL WHEN {n_set} > 1 THEN '(unclear)' {cases} ELSE '(unclear)' END"
+
+
+@contextmanager
+def joining_everything(connection: duckdb.DuckDBPyConnection, memory: int) -> Iterator[None]:
+    """Lend DuckDB the memory of the batches, while there are none."""
+    limit = "SET GLOBAL memory_limit = '{:.0f}B'; SET GLOBAL preserve_insertion_order = {}"
+    connection.execute(limit.format(memory * _SHARE_WITH_NO_BATCHES, False))
+    yield
+    connection.execute(limit.format(memory * DUCKDB_SHARE_OF_MEMORY, True))
 
 
 @contextmanager

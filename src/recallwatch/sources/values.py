@@ -10,6 +10,7 @@ from recallwatch.tallies.schema import BAD
 
 MAX_SLICES = 2_000
 _MOST_SPELLINGS = 2 * MAX_CLASSES
+_MOST_SEARCHED = 24  # for more values than this, a hash table beats searching a list
 _FIRST_LOOK_ROWS = 100_000
 
 
@@ -72,5 +73,8 @@ def slice_sql(column: str, values: Sequence[str]) -> str:
     """Each row's position in `values`, and one past the end for null."""
     if not values:
         return "0::SMALLINT"
-    position = f"enum_code({column}::VARCHAR::ENUM({', '.join(map(literal, values))}))"
-    return f"coalesce({position}::SMALLINT, {len(values)}::SMALLINT)"
+    listed = ", ".join(map(literal, values))
+    position = f"list_position([{listed}], {column}::VARCHAR) - 1"
+    if len(values) > _MOST_SEARCHED:
+        position = f"enum_code({column}::VARCHAR::ENUM({listed}))"
+    return f"coalesce(({position})::SMALLINT, {len(values)}::SMALLINT)"

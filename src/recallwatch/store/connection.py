@@ -12,8 +12,12 @@ import polars as pl
 from recallwatch.errors import InputError
 from recallwatch.sql import identifier, literal, migrations
 
+# A checkpoint rewrites a table's last row group, and a row of `ranks` holds thousands of values.
+_ROW_GROUP_SIZE = 8192
+_CHECKPOINT_BYTES = 128 * 10**6
 
-def connect(memory: int = 256 * 10**6) -> duckdb.DuckDBPyConnection:
+
+def connect(memory: int = 400 * 10**6) -> duckdb.DuckDBPyConnection:
     """A DuckDB instance of our own, to attach files to: nothing is shared with the caller's connections."""
     settings: dict[str, Any] = {"autoinstall_known_extensions": False, "TimeZone": "UTC", "memory_limit": f"{memory}B"}
     connection = duckdb.connect(config=settings)
@@ -27,9 +31,12 @@ class Store:
     def __init__(self, path: Path, *, read_only: bool) -> None:
         self.path = path
         self.connection = connect()
-        options = "READ_ONLY" if read_only else "STORAGE_VERSION 'v1.0.0'"
+        options = "READ_ONLY" if read_only else f"STORAGE_VERSION 'v1.0.0', ROW_GROUP_SIZE {_ROW_GROUP_SIZE}"
         try:
             self.connection.execute(f"ATTACH {literal(path)} AS store (TYPE duckdb, {options}); USE store")
+            # Spills go beside the draft and not into the working directory.
+            self.connection.execute(f"SET temp_directory = {literal('' if read_only else f'{path}.tmp')}")
+            self.connection.execute(f"SET checkpoint_threshold = '{_CHECKPOINT_BYTES}B'")
         except duckdb.Error:
             self.connection.close()
             raise

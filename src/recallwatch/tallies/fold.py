@@ -1,6 +1,7 @@
 """Rows in, tallies out."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import polars as pl
 
 from recallwatch.config.sources import MAX_LABEL_AGE
 from recallwatch.tallies.classes import Classes
-from recallwatch.tallies.ranks import fold_ranks
+from recallwatch.tallies.ranks import SortedByDay
 from recallwatch.tallies.rows import Floats, Integers, Rows, Slices
 from recallwatch.tallies.schema import BAD, BIN_EDGES, BIN_STEPS, NO_SCORE, POSITIVE, SLICE, UNKNOWN, Tallies
 from recallwatch.tallies.sums import sum_by
@@ -59,8 +60,7 @@ def fold_class(
         arrivals = arrivals.filter((pl.col("n") != 0) | (pl.col("weight") != 0))
     parts = {"bins": [cells.group_by(_CELL).agg(pl.col(*_SIZES, *_SUMS).sum())], "arrivals": [arrivals]}
     if rows.scores and ranked:
-        slicings = [*rows.segments.items(), *([(None, _whole(rows))] if overall else [])]
-        parts["ranks"] = [_named(fold_ranks(rows, s.codes, exact=exact), segment, s) for segment, s in slicings]
+        parts["ranks"] = list(_ranks(rows, overall, exact))
     class_name = pl.lit(name, pl.String).alias("class")
     return {tally: [frame.with_columns(class_name) for frame in frames] for tally, frames in parts.items()}
 
@@ -82,6 +82,16 @@ def fold_label_days(rows: Rows, *, binary: bool) -> pl.DataFrame:
             n_bad_labels=n.filter(label == BAD).sum(),
         )
     )
+
+
+def _ranks(rows: Rows, overall: bool, exact: bool) -> Iterator[pl.DataFrame]:
+    ordered = None
+    for segment, slices in rows.segments.items():
+        ordered = SortedByDay(rows, slices.codes, exact=exact)
+        yield _named(ordered.slices(), segment, slices)
+    if overall:
+        whole = _whole(rows)
+        yield _named((ordered or SortedByDay(rows, whole.codes, exact=exact)).whole_days(), None, whole)
 
 
 def _revised(rows: Rows) -> list[tuple[Rows, int]]:
@@ -120,9 +130,10 @@ def _score_terms(rows: Rows) -> tuple[Integers, dict[str, Floats]]:
         bins = np.zeros(len(rows), np.int8)
     else:
         bins = _BIN_OF_STEP.take((score * 10 * (BIN_STEPS // 10)).astype(np.int16))
-        given_to_truth = np.abs((rows.label != POSITIVE) - score)
-        terms["brier_sum"] = np.square(1 - given_to_truth)
-        terms["log_loss_sum"] = -np.log(np.maximum(given_to_truth, LEAST_PROBABILITY))
+        given_to_truth = np.subtract(rows.label != POSITIVE, score)
+        np.abs(given_to_truth, out=given_to_truth)
+        terms["brier_sum"] = (1 - given_to_truth) ** 2
+        terms["log_loss_sum"] = -np.log(given_to_truth.clip(LEAST_PROBABILITY, out=given_to_truth))
     if bad.any():
         bins[bad] = NO_SCORE
         terms = {name: np.where(bad, 0.0, term) for name, term in terms.items()}

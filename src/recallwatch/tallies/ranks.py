@@ -5,6 +5,7 @@ distributed. No cell holds more than a small share of either side, unless it is 
 """
 
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,7 @@ import pyarrow as pa
 
 from recallwatch.tallies.rows import Floats, Integers, Mask, Rows
 from recallwatch.tallies.schema import POSITIVE
-from recallwatch.tallies.sums import pack, unpack
+from recallwatch.tallies.sums import pack
 
 # For one slice on one day. A slice's share of the day's rows multiplies each by up to FINEST.
 MOST_ROWS_KEPT = 4096
@@ -21,6 +22,8 @@ FINEST = 4
 MOST_SCORES_KEPT = 1024  # distinct ones, on each side
 # Precision turns on single rows at the top of the ranking, so cells there grow by a tenth at a time.
 _TOP_RANKS = np.unique((1.1 ** np.arange(250)).astype(np.int64))
+
+_UNRANKED = 2  # the side of rows with no label or no score
 
 Cells = tuple[Floats, Floats, Floats, Mask]  # scores, positives, negatives, tied
 
@@ -89,37 +92,55 @@ def _summarise(negatives: _Side, positives: _Side, fineness: int, *, exact: bool
     return np.where(tied, lowest, np.clip(inside, lowest, highest)), weights[0][held], weights[1][held], tied
 
 
-def fold_ranks(rows: Rows, slice_codes: Integers, *, exact: bool) -> pl.DataFrame:
-    """The cells of each day and slice of a binary model's labelled, scored rows."""
-    packed, lows, sizes = pack([rows.day, slice_codes])
-    # Within a day and slice come negatives, then positives, then the rows that rank nothing.
-    sides = np.where((rows.label < 0) | np.isnan(rows.scores[0]), np.int8(2), rows.label)
-    key = packed.astype(np.min_scalar_type(3 * sizes[0] * sizes[1])) * 3 + sides.astype(np.uint8)
-    order = np.argsort(key, kind="stable")
-    counts = np.bincount(key, minlength=3 * sizes[0] * sizes[1]).reshape(-1, 3)
-    starts = (np.cumsum(counts) - counts.ravel()).reshape(-1, 3)
-    scores = rows.scores[0][order]
-    weight = None if rows.weight is None else rows.weight[order]
+class SortedByDay:
+    """A binary model's labelled, scored rows, in order of day, then side, then slice.
 
-    ranked = counts[:, 0] + counts[:, 1]
-    of_day = ranked.reshape(sizes).sum(axis=1).repeat(sizes[1])
-    fineness = np.maximum(FINEST * ranked // np.maximum(of_day, 1), 1)
-    is_large = ranked > fineness * MOST_ROWS_KEPT
-    large, small = np.flatnonzero(is_large), np.flatnonzero((ranked > 0) & ~is_large)
-    lengths = ranked[small]
-    kept = np.arange(lengths.sum()) + np.repeat(starts[small, 0] - (np.cumsum(lengths) - lengths), lengths)
-    positive = rows.label[order[kept]] == POSITIVE
-    own = np.ones(len(kept)) if weight is None else weight[kept]
-    parts: list[Cells] = [(scores[kept], own * positive, own * ~positive, np.ones(len(kept), bool))]
-    for (first, middle, last), how_fine in zip(starts[large], fineness[large], strict=True):
-        spans = slice(first, middle), slice(middle, last)
-        both = [_Side.sorted(scores[span], None if weight is None else weight[span]) for span in spans]
-        parts.append(_summarise(both[0], both[1], how_fine, exact=exact))
+    That order keeps together each side of a slice and each side of a whole day, so one pass serves both.
+    """
 
-    offsets = np.cumsum([0, *lengths, *(len(part[0]) for part in parts[1:])])
-    day, code = unpack(np.concatenate([small, large]), lows, sizes)
-    lists = {
-        name: pl.Series(pa.LargeListArray.from_arrays(offsets, np.concatenate(arrays)))
-        for name, arrays in zip(("scores", "positives", "negatives", "tied"), zip(*parts, strict=True), strict=True)
-    }
-    return pl.DataFrame({"day": day, "slice": code, **lists})
+    def __init__(self, rows: Rows, slice_codes: Integers, *, exact: bool) -> None:
+        side = np.where((rows.label < 0) | np.isnan(rows.scores[0]), np.int8(_UNRANKED), rows.label)
+        packed, lows, sizes = pack([rows.day, side, slice_codes], {1: (0, _UNRANKED)})
+        order = np.argsort(packed, kind="stable")
+        self.exact, self.first_day, self.first_code = exact, lows[0], lows[2]
+        self.scores = rows.scores[0].take(order)
+        self.weight = None if rows.weight is None else rows.weight.take(order)
+        counts = np.bincount(packed, minlength=prod(sizes))
+        # Both over (day, slice, side), for negatives and positives only.
+        self.starts, self.counts = (
+            np.moveaxis(values.reshape(sizes)[:, :_UNRANKED], 1, 2) for values in (np.cumsum(counts) - counts, counts)
+        )
+
+    def slices(self) -> pl.DataFrame:
+        return self._cells(self.starts, self.counts, self.first_code)
+
+    def whole_days(self) -> pl.DataFrame:
+        """Call this last: it sorts across slices."""
+        return self._cells(self.starts[:, :1], self.counts.sum(axis=1, keepdims=True), 0)
+
+    def _cells(self, starts: Integers, counts: Integers, first_code: int) -> pl.DataFrame:
+        sizes = counts.sum(axis=2)
+        fineness = np.maximum(FINEST * sizes // np.maximum(sizes.sum(axis=1, keepdims=True), 1), 1)
+        is_large = sizes > fineness * MOST_ROWS_KEPT
+        large, small = np.nonzero(is_large), np.nonzero((sizes > 0) & ~is_large)
+        parts = [self._every_row(starts[small].ravel(), counts[small].ravel())]
+        for first, count, how_fine in zip(starts[large], counts[large], fineness[large], strict=True):
+            negatives, positives = (
+                _Side.sorted(self.scores[span], None if self.weight is None else self.weight[span])
+                for span in map(slice, first, first + count)
+            )
+            parts.append(_summarise(negatives, positives, how_fine, exact=self.exact))
+        offsets = np.cumsum([0, *sizes[small], *(len(part[0]) for part in parts[1:])])
+        lists = {
+            name: pl.Series(pa.LargeListArray.from_arrays(offsets, np.concatenate(arrays)))
+            for name, arrays in zip(("scores", "positives", "negatives", "tied"), zip(*parts, strict=True), strict=True)
+        }
+        day, code = np.concatenate([small, large], axis=1)
+        return pl.DataFrame({"day": day + self.first_day, "slice": code + first_code, **lists})
+
+    def _every_row(self, starts: Integers, counts: Integers) -> Cells:
+        """A cell for each row of these spans, which alternate between negatives and positives."""
+        kept = np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
+        positive = np.repeat(np.arange(len(counts)) % 2 == POSITIVE, counts)
+        weight = np.ones(len(kept)) if self.weight is None else self.weight[kept]
+        return self.scores[kept], weight * positive, weight * ~positive, np.ones(len(kept), bool)

@@ -19,7 +19,9 @@ def resolve_repeats(joined: pl.DataFrame, version: str | None) -> tuple[pl.DataF
     `version` names the column that tells apart predictions that share an id and a day.
     """
     earlier = pl.Schema({"key": joined["key"].dtype, "day": joined["day"].dtype, "label": joined["label"].dtype})
-    keys = np.sort(joined["key"].drop_nulls().to_numpy())
+    keys = joined["key"].drop_nulls().to_numpy()
+    if (keys[1:] < keys[:-1]).any():
+        keys = np.sort(keys)
     repeated_keys = keys[1:][keys[1:] == keys[:-1]]
     if not len(repeated_keys):
         return joined, earlier.to_frame()

@@ -105,6 +105,12 @@ SCHEMAS = {
 _EMPTY = {name: schema.to_frame() for name, schema in SCHEMAS.items()}
 
 
+def _stacked(name: str, parts: list[pl.DataFrame]) -> pl.DataFrame:
+    schema = SCHEMAS[name]
+    conformed = [pl.DataFrame([part[c].cast(kind) for c, kind in schema.items()]) for part in parts if len(part)]
+    return pl.concat(conformed) if conformed else _EMPTY[name]
+
+
 @dataclass(frozen=True)
 class Tallies:
     confusion: pl.DataFrame
@@ -118,18 +124,11 @@ class Tallies:
     @classmethod
     def of(cls, **parts: list[pl.DataFrame]) -> Self:
         """Tallies stacked from parts, in the columns and types of SCHEMAS. A frame with no parts is empty."""
-        return cls(
-            **{
-                name: pl.concat([_EMPTY[name], *(p.select(*schema).cast(schema) for p in parts.get(name, []))])
-                for name, schema in SCHEMAS.items()
-            }
-        )
+        return cls(**{name: _stacked(name, parts.get(name, [])) for name in SCHEMAS})
 
     @classmethod
     def stack(cls, parts: Sequence["Tallies"]) -> Self:
-        return cls(
-            **{name: pl.concat([empty, *(getattr(part, name) for part in parts)]) for name, empty in _EMPTY.items()}
-        )
+        return cls.of(**{name: [getattr(part, name) for part in parts] for name in SCHEMAS})
 
     def frames(self) -> dict[str, pl.DataFrame]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -9,10 +9,15 @@ import polars as pl
 from recallwatch.tallies.rows import Floats, Integers
 
 
-def pack(keys: list[Integers]) -> tuple[Integers, list[int], list[int]]:
-    """One integer per row that orders as its keys do, with each key's lowest value and its number of values."""
-    lows = [int(key.min()) for key in keys]
-    sizes = [int(key.max()) - low + 1 for key, low in zip(keys, lows, strict=True)]
+def pack(
+    keys: list[Integers], ranges: Mapping[int, tuple[int, int]] | None = None
+) -> tuple[Integers, list[int], list[int]]:
+    """One integer per row that orders as its keys do, with each key's lowest value and its number of values.
+
+    `ranges` fixes the lowest and highest value of keys, by position. Otherwise they are those that occur.
+    """
+    bounds = [(ranges or {}).get(position) or (int(key.min()), int(key.max())) for position, key in enumerate(keys)]
+    lows, sizes = [low for low, _ in bounds], [high - low + 1 for low, high in bounds]
     # Unsigned sums wrap, so each key's lowest value can be taken off once, at the end.
     kind = np.min_scalar_type(prod(sizes))
     packed, offset = keys[0].astype(kind), lows[0]

@@ -1,0 +1,66 @@
+"""Dividing days into batches that fit in memory."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from math import ceil
+from pathlib import Path
+
+import polars as pl
+
+from recallwatch.sources.lookup import MOST_IDS_PER_ROW
+
+# A batch takes about this much memory per row while it is folded, and this much more for each score or segment.
+_BYTES_PER_ROW, _BYTES_PER_COLUMN = 160, 24
+_BATCH_SHARE_OF_MEMORY = 0.15
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some days' joined rows: all of them, or one of the `parts` into which a very large day is split by id."""
+
+    days: tuple[date, ...]
+    n_rows: int
+    ids: tuple[int, int] | None  # the lowest and the highest, if they are integers
+    part: int = 0
+    parts: int = 1
+    split_by_range: bool = False  # the parts are ranges of ids, not shares of their hashes
+    # The rows are in a file, or are what a query selects. With `label_query`, that is the predictions alone.
+    file: Path | None = None
+    query: str = ""
+    label_query: str = ""
+
+    @property
+    def has_counter_ids(self) -> bool:
+        dense = self.ids is not None and self.ids[1] - self.ids[0] < MOST_IDS_PER_ROW * self.n_rows
+        return dense and (self.parts == 1 or self.split_by_range)
+
+
+def rows_per_batch(memory: int, n_columns: int) -> int:
+    return int(memory * _BATCH_SHARE_OF_MEMORY / (_BYTES_PER_ROW + _BYTES_PER_COLUMN * n_columns))
+
+
+def split(days: pl.DataFrame, most_rows: int, most_days: int) -> list[Batch]:
+    """`days` are rows of the survey."""
+    batches: list[Batch] = []
+    for day, n, lowest, highest in days.select("day", "n", "lowest_id", "highest_id").iter_rows():
+        whole = Batch((day,), n, None if lowest is None else (lowest, highest))
+        last = batches[-1] if batches else None
+        if last and last.parts == 1 and last.n_rows + n <= most_rows and len(last.days) < most_days:
+            ends = [*(last.ids or ()), *(whole.ids or ())]
+            batches[-1] = Batch((*last.days, day), last.n_rows + n, (min(ends), max(ends)) if ends else None)
+        else:
+            batches += _parts_of(whole, ceil(n / most_rows))
+    return batches
+
+
+def _parts_of(whole: Batch, parts: int) -> list[Batch]:
+    n = whole.n_rows
+    batches = [replace(whole, n_rows=n // parts + (part < n % parts), part=part, parts=parts) for part in range(parts)]
+    if parts == 1 or not (whole.ids and whole.has_counter_ids):
+        return batches
+    lowest, highest = whole.ids
+    width = ceil((highest - lowest + 1) / parts)
+    return [
+        replace(batch, ids=(lowest + batch.part * width, lowest + (batch.part + 1) * width - 1), split_by_range=True)
+        for batch in batches
+    ]
