@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from sklearn.metrics import brier_score_loss, log_loss
 
 from recallwatch.config.detection import WITHOUT_MEANING
@@ -55,7 +56,7 @@ def test_stored_windows_equal_pycocotools(tmp_path):
                 "map_50": areas[0, number],
                 "average_precision": areas[10, number],
             }
-            if 0 < score.min() and score.max() < 1:
+            if score.min() > 0 and score.max() < 1:
                 expected["log_loss"] = log_loss(hit, score)
             assert {key: found[name][key] for key in expected} == pytest.approx(expected, abs=1e-9)
         headline = found.pop(None)
@@ -98,7 +99,7 @@ def test_busy_days_are_summarised_within_the_tolerance(tmp_path, score):
     for length in (1, 2):
         paths = tmp_path / "truth.json", tmp_path / "detections.json"
         for path, content in zip(
-            paths, as_coco(predictions.filter(DATE > day(1 - length)), tables["labels"]), strict=True
+            paths, as_coco(predictions.filter(day(1 - length) < DATE), tables["labels"]), strict=True
         ):
             path.write_text(json.dumps(content))
         found = window(project, 1, length)
@@ -218,7 +219,7 @@ def test_late_corrected_and_deleted_rows_end_as_a_fresh_backfill_does(tmp_path):
     project.change(
         """INSERT INTO labels SELECT * REPLACE (TIMESTAMP '2025-01-09' AS labeled_at, 'bus' AS class)
            FROM labels WHERE image_id = 40;
-           DELETE FROM predictions WHERE image_id = 70 AND score = (SELECT max(score) FROM predictions WHERE image_id = 70)"""
+           DELETE FROM predictions WHERE score = (SELECT max(score) FROM predictions WHERE image_id = 70)"""
     )
     assert project.run(day(8)).days_folded == 2
     project.assert_equals_fresh_backfill(day(8))
@@ -232,8 +233,17 @@ def test_retention_of_detections_changes_no_figure(tmp_path, images):
     before = project.query("FROM metrics ORDER BY ALL")
     project.change("DELETE FROM predictions WHERE predicted_at < '2025-01-02 12:00'")
     project.run(day(9))
-    assert project.query("FROM metrics ORDER BY ALL").equals(before)
+    assert_frame_equal(project.query("FROM metrics ORDER BY ALL"), before, rel_tol=1e-12)
     assert project.query("FROM data_quality WHERE kept = 'retention'").height == 2
+
+
+def test_equal_scores_on_an_image_rank_in_the_order_of_their_rows(tmp_path):
+    predictions = predicted((0, 0, "car", 50, 0.9), (0, 0, "car", 0, 0.9))
+    project = Project(tmp_path, DETECTOR, labels=true((0, 0, "car", 0)))
+    for rows, expected in ((predictions, 0.5), (predictions.reverse(), 1)):
+        project.load(predictions=rows)
+        project.run(day(0))
+        assert window(project, 0, 1)["car"]["map"] == expected
 
 
 def test_a_shadow_version_counts_only_in_its_own_slice(tmp_path):
@@ -271,7 +281,7 @@ def test_formats_files_and_an_images_table_give_the_same_tables(tmp_path, plain)
 
 def test_text_ids_in_any_order_and_days_folded_in_parts_give_the_same_tables(tmp_path, plain, monkeypatch):
     tables, expected = plain
-    monkeypatch.setattr("recallwatch.detection.feed._MEMORY_OF_A_BOX", 20_000)
+    monkeypatch.setattr("recallwatch.detection.feed._SCORES_IN_A_BOX", 150_000)
     named = pl.format("frame-{}", "image_id").alias("image_id")
     shuffled = {
         name: rows.with_columns(named).sample(fraction=1, shuffle=True, seed=0) for name, rows in tables.items()

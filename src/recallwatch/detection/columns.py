@@ -77,3 +77,10 @@ def crowd_sql(table: Table, column: str | None) -> str:
         return "false"
     value = stated(table, column, "crowd")
     return f"if({value} IS NULL, false, coalesce(try_cast({value} AS BOOLEAN), try_cast({value} AS DOUBLE) <> 0))"
+
+
+def position_sql(table: Table) -> str | None:
+    """SQL for a number that rises with a row's position, if the source has an order: a view or query has none."""
+    if not table.is_stored or any(map(table.find, ("rowid", "file_index", "file_row_number"))):
+        return None
+    return "((file_index::BIGINT << 40) + file_row_number)" if table.source.file else "rowid"

@@ -20,11 +20,12 @@ from recallwatch.detection.fold import fold_boxes
 from recallwatch.detection.sources import BoxSources
 from recallwatch.errors import listing
 from recallwatch.quality.user_suite import WARNING
+from recallwatch.sources.batches import Batch
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.feed import Folded, Job
 from recallwatch.sources.model import reading
-from recallwatch.sources.pull import Batch, Pull, Reader
-from recallwatch.sources.survey import prediction_days_labelled_on, survey
+from recallwatch.sources.pull import Pull, Reader
+from recallwatch.sources.survey import Side, prediction_days_labelled_on, survey
 from recallwatch.sources.values import slice_sql, slice_values
 from recallwatch.tallies.batch import Layout
 from recallwatch.tallies.classes import Classes
@@ -37,7 +38,8 @@ _TALLIED_SETTINGS: dict[str, bool | set[str]] = {
     "predictions": {"id", "score_type", "repeats"},
     "labels": {"id", "missing", "repeats"},
 }
-_MEMORY_OF_A_BOX = 3  # in a classifier's rows: it has four more numbers, true boxes beside it, and eleven outcomes
+# Batches are sized by a row's scores. A detection, with its box, true boxes and outcomes, takes the room of this many.
+_SCORES_IN_A_BOX = 10
 _FIRST_DETECTION = "first detection"
 
 
@@ -73,6 +75,7 @@ class _BoxPull(Pull):
             "key": sources.key,
             '"at"': sources.clock.micros,
             "box_at": "coalesce(box_at, 0)" if "box_at" in sources.prediction_columns else "0::TINYINT",
+            "box_position": "coalesce(box_position, 0)",
             "is_true": "label IS NOT NULL",
             "label_at": label_clock.micros if label_clock else "NULL::BIGINT",
             "is_box": f"{IS_BOX} OR isfinite(score) IS TRUE",
@@ -85,7 +88,7 @@ class _BoxPull(Pull):
             monitor,
             Classes((*classes.names, BACKGROUND), binary=False),
             {segment: [*values, None] for segment, values in slices.items()},
-            n_scores=1,
+            n_scores=_SCORES_IN_A_BOX,
             single_precision=sources.single_precision,
             has_ids=True,
             as_of=sources.horizon.as_of,
@@ -116,7 +119,7 @@ class DetectorFeed:
             sources.leave_out_images_before(first)
         found = survey(sources, lambda days: ambiguity.refuse_unclear_images(sources, days))
         ambiguity.refuse_unclear_annotations(sources, int(found.labels.days["n"].sum()))
-        self.survey = replace(found, n_unknown_images=n_unknown)
+        self.survey = replace(found, predictions=self._with_order(found.predictions), n_unknown_images=n_unknown)
         if n_unknown:
             where = sources.image_table.side
             log.warning("%s: %s images have boxes but no row in %s, and are left out", monitor.name, n_unknown, where)
@@ -131,6 +134,20 @@ class DetectorFeed:
         first: int | None = self.connection.sql(query).fetchall()[0][0]
         return first
 
+    def _with_order(self, side: Side) -> Side:
+        """Fingerprints that also change with the order of a day's rows, though not when all of them move."""
+        sources = self.sources
+        if not sources.has_order:
+            return side
+        ticks = self.connection.sql(
+            "SELECT tick, ((sum(mark * box_position::HUGEINT) - min(box_position) * sum(mark)) % (1::BIGINT << 40))"
+            f"::BIGINT AS digest FROM (SELECT {sources.clock.tick} AS tick, (hash(x, y) >> 48)::BIGINT AS mark, "
+            f"box_position FROM ({sources.predictions}) WHERE score IS NOT NULL) GROUP BY tick"
+        ).pl()
+        orders = ticks.group_by(sources.clock.dates_of_ticks(ticks["tick"])).agg(order=pl.col("digest").sum())
+        days = side.days.join(orders, on="day", how="left", maintain_order="left")
+        return replace(side, days=days.with_columns(pl.col("digest") + pl.col("order").fill_null(0)).drop("order"))
+
     def days_labelled_on(self, label_days: Collection[date]) -> set[date]:
         return prediction_days_labelled_on(self.sources, label_days)
 
@@ -139,7 +156,7 @@ class DetectorFeed:
         if chosen.is_empty():
             return []
         pull = _BoxPull(self.sources, self.classes, chosen)
-        return [DetectorJob(batch, pull.reader, self.classes) for batch in pull.batches(memory // _MEMORY_OF_A_BOX)]
+        return [DetectorJob(batch, pull.reader, self.classes) for batch in pull.batches(memory)]
 
     def example_ids(self) -> tuple[str, str] | None:
         shown = f"concat_ws(', ', {', '.join(self.sources.ids)})"

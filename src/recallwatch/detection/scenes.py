@@ -1,7 +1,8 @@
 """From a batch of source rows to each image's detections, and each annotation that the image has had.
 
 A row has `key` (the image's id as 64 bits), `day`, `at`, `is_true`, `is_box`, `class` (a code, negative if unknown) and
-the box. Predicted rows also have `score`, `box_at` and `segment_<i>`; true ones `crowd`, `label_at` and `age`.
+the box. Predicted rows also have `score`, `box_at`, `box_position` and `segment_<i>`; true ones `crowd`, `label_at`
+and `age`.
 """
 
 from dataclasses import dataclass
@@ -75,7 +76,7 @@ def _predicted(rows: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, pl.Dat
         rows = rows.with_columns(apart=pl.col("key").is_null().cum_sum() * pl.col("key").is_null())
         identity.append("apart")
     content = ["is_box", "class", "score", *BOX]
-    order = [*identity, *content]
+    order = [*identity, *content, "box_position"]
     rows = rows.select(*dict.fromkeys([*order, "at", "box_at", *segments.values()]))
     rows = rows.sort(order, descending=[name == "score" for name in order])
     rows = rows.with_columns(image=_changes(identity).cum_sum() - 1)
@@ -84,7 +85,11 @@ def _predicted(rows: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, pl.Dat
             rows = rows.filter(rows[time].to_numpy() == _most(rows, time)[rows["image"].to_numpy()])
     images = rows.filter(_changes(["image"])).select(_IMAGE)
     images = images.with_columns(pl.Series(column, _most(rows, column)) for column in segments.values())
-    detections = rows.filter(pl.col("is_box") & _changes(["image", *content])).select("image", "class", "score", *BOX)
+    detections = rows.filter(pl.col("is_box") & _changes(["image", *content]))
+    ranking = ["image", "class", "score", "box_position"]
+    detections = detections.select(*ranking, *BOX)
+    if not detections.select(_changes(ranking[:-1]).all()).item():
+        detections = detections.sort(ranking, descending=[name == "score" for name in ranking], maintain_order=True)
     n_detections = np.bincount(detections["image"].to_numpy(), minlength=len(images))
     return images.with_columns(n=np.maximum(n_detections, 1)), detections
 

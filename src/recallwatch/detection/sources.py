@@ -6,7 +6,7 @@ from pathlib import Path
 import duckdb
 
 from recallwatch.config import VERSION_SEGMENT, Monitor
-from recallwatch.detection.columns import IS_BOX, BoxTable, crowd_sql
+from recallwatch.detection.columns import IS_BOX, BoxTable, crowd_sql, position_sql
 from recallwatch.errors import InputError, listing
 from recallwatch.sources.clock import Clock, Horizon
 from recallwatch.sources.ids import joinable
@@ -21,9 +21,10 @@ class BoxSources(Sources):
     """Stands in for a classifier's sources, so that boxes are surveyed and pulled by the same code.
 
     `predictions` has a row for each detection and for each image with none: `id_<i>`, `at`, `segment_<i>`, `class`,
-    `score` and the box. If an images table gives the time, a detection's own is `box_at`. `labels` has a row for each
-    true box and for each image annotated as empty: `id_<i>`, `class`, the box, `crowd`, `label_at`, and `label`, which
-    is true. `images` and `detections` are the two sides of `predictions`; without an images table they are the same.
+    `score`, the box and `box_position`, which orders equal scores as COCO does. If an images table gives the time, a
+    detection's own is `box_at`. `labels` has a row for each true box and for each image annotated as empty: `id_<i>`,
+    `class`, the box, `crowd`, `label_at`, and `label`, which is true. `images` and `detections` are the two sides of
+    `predictions`; without an images table they are the same.
     """
 
     def __init__(
@@ -62,6 +63,8 @@ class BoxSources(Sources):
         if box_time:
             of_box["box_at"] = f"epoch_us({predicted.time(box_time, 'predictions.time')[0]})"
         self.prediction_columns = [*of_image, *of_box]
+        position = position_sql(predicted)
+        self.has_order, of_box["box_position"] = bool(position), position or "0::TINYINT"
         self.version = self.segments.get(VERSION_SEGMENT)
         if monitor.images:
             self._join_to_images(of_image, of_box)
