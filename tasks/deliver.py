@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from dataclasses import replace
-from itertools import chain
+from heapq import merge
 
 import duckdb
 
@@ -27,27 +27,23 @@ def deliver(writer: Writer, config: Config, failures: dict[str, str]) -> int:
 
     A delivery is recorded after it is made, so a crash between the two repeats it and never loses it.
     """
+    some_succeeded = len(failures) < len(config.monitors)
     with failure_outbox(writer.folder, config) as files:
-        queued, standing, events = _read_outbox(writer, files, must_open=len(failures) < len(config.monitors))
+        queued, standing, events = _read_outbox(writer, files, must_open=some_succeeded)
         for monitor in config.monitors:
-            files.fail(monitor, failures[monitor]) if monitor in failures else files.recover(monitor)
-        owed = sorted((n for n in [*queued, *files.all()] if not n.delivered), key=lambda n: n.queued_at)
-        repeats = [
-            replace(told, delivered=False)
-            for told in [*standing, *(n for n in files.ongoing() if n.delivered)]
-            if needs_repeats(config, told.channel)
-        ]
-        dispatch(config, [*owed, *repeats])
-        files.mark_sent()
-        undelivered = _log_outcome(config, owed, repeats)
+            if monitor in failures:
+                files.fail(monitor, failures[monitor])
+            else:
+                files.recover(monitor)
+        undelivered = _send(config, files, queued, standing)
         if events and in_flow_run():
             from recallwatch.tasks.deliver_prefect import show_in_prefect
 
             show_in_prefect(events, config.report_url)
-        ended = files.ended() if writer.path.exists() and len(failures) < len(config.monitors) else []
+        ended = files.ended() if some_succeeded and writer.path.exists() else []
         if queued or events or ended:
             with writer.draft() as store:
-                outbox.record(store, chain(queued, ended), events)
+                outbox.record(store, [*queued, *ended], events)
             files.forget(ended)
     if not failures and not undelivered and (config.heartbeat_url or config.heartbeat_url_env):
         from recallwatch.channels.heartbeat import beat
@@ -58,13 +54,24 @@ def deliver(writer: Writer, config: Config, failures: dict[str, str]) -> int:
 
 def report_crash(config: Config, message: str) -> None:
     """Page that the run itself died. Needs neither the store nor its lock."""
-    with failure_outbox(Writer(config.store.resolve()).folder, config) as files:
+    writer = Writer(config.store.resolve())
+    with failure_outbox(writer.folder, config) as files:
+        _, standing, _ = _read_outbox(writer, files, must_open=False)
         for monitor in config.monitors:
             files.fail(monitor, message)
-        owed = [notification for notification in files.all() if not notification.delivered]
-        dispatch(config, owed)
-        files.mark_sent()
-        _log_outcome(config, owed, [])
+        _send(config, files, [], standing)  # the store's queue waits for a run that can record its delivery
+
+
+def _send(config: Config, files: FailureOutbox, queued: list[Notification], standing: list[Notification]) -> int:
+    owed = [n for n in merge(queued, files.all(), key=lambda n: n.queued_at) if not n.delivered]
+    repeats = [
+        replace(told, delivered=False)
+        for told in [*standing, *(n for n in files.ongoing() if n.delivered)]
+        if told.event.monitor in config.monitors and needs_repeats(config, told.channel)
+    ]
+    dispatch(config, [*owed, *repeats])
+    files.mark_sent()
+    return _log_outcome(config, owed, repeats)
 
 
 def _read_outbox(
@@ -76,7 +83,7 @@ def _read_outbox(
         with read_store(writer.path) as store:
             files.forget([notification for notification in files.all() if outbox.holds(store, notification)])
             return outbox.pending(store), outbox.standing(store), outbox.new_events(store)
-    except (RecallwatchError, duckdb.Error):
+    except (RecallwatchError, duckdb.Error, OSError):
         if must_open:
             raise
         return [], [], []  # every monitor failed, perhaps for this very reason, and that news must still go out
@@ -92,10 +99,7 @@ def _log_outcome(config: Config, owed: list[Notification], repeats: list[Notific
     counts = Counter(notification.channel for notification in left)
     for name, count in counts.items():
         reason = next((n.error for n in left if n.channel == name and n.error), "interrupted")
-        log.error(
-            "Channel %s has %d undelivered: %s. The next run tries again; see `recallwatch deliveries`.",
-            *(name, count, reason),
-        )
+        log.error("Channel %s has %d undelivered: %s. See `recallwatch deliveries`.", name, count, reason)
     for name in channels_in_use(config):
         if name not in counts and (fault := setting_fault(config.channels[name])):
             log.warning("Channel %s could not send a page: %s", name, fault)

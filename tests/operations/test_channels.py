@@ -13,6 +13,7 @@ from aiosmtpd.smtp import AuthResult
 
 from recallwatch.channels import slack
 from recallwatch.config.channels import CHANNEL_TYPES
+from recallwatch.tasks.deliver import report_crash
 from tests.operations.events import HTTP_TYPES, SECRET, email, event, webhook
 from tests.operations.services import MailServer, PagerDuty, Slack, eventually
 
@@ -137,6 +138,17 @@ def test_alertmanager_fires_survives_a_restart_and_resolves(site, alertmanager):
     eventually(lambda: passed_on.messages[-1]["status"] == "resolved")
     assert site.deliver() == 0
     assert alertmanager.firing == []
+
+
+def test_alertmanager_keeps_hearing_of_open_incidents_while_runs_crash(site, alertmanager):
+    site.configure(am={"type": "alertmanager", "url": alertmanager.url}).deliver(event())
+    report_crash(site.config, "No space left on device")
+    alertmanager.stop()
+    alertmanager.start()
+    report_crash(site.config, "No space left on device")
+    assert len(alertmanager.firing) == 2
+    site.deliver()
+    assert [alert["labels"]["incident_id"] for alert in alertmanager.firing] == ["i1"]
 
 
 def test_an_incident_is_one_mail_thread(site, mail):

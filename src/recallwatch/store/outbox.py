@@ -63,6 +63,7 @@ def standing(store: Store) -> list[Notification]:
     """For each channel and incident that it knows as open, the latest thing it was told."""
     rows = store.rows(
         f"""{_NOTIFICATIONS}
+        WHERE o.status <> 'discarded' OR e.event = 'resolved'
         QUALIFY e.position = max(e.position) OVER (PARTITION BY o.channel, e.monitor, e.incident_id)
             AND e.event <> 'resolved' AND o.status = 'delivered'
         ORDER BY e.position"""
