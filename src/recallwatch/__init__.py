@@ -7,16 +7,39 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from recallwatch.analysis.auditing import audit
+    from recallwatch.analysis.comparison import compare
     from recallwatch.analysis.evaluation import evaluate
+    from recallwatch.analysis.explanation import explain
+    from recallwatch.analysis.rebalancing import rebalance
+    from recallwatch.analysis.thresholds import threshold
     from recallwatch.analysis.window import window
+    from recallwatch.detection.coco import evaluate_coco
     from recallwatch.errors import InputError, RecallwatchError
 
-__all__ = ["InputError", "RecallwatchError", "evaluate", "window"]
+__all__ = [
+    "InputError",
+    "RecallwatchError",
+    "audit",
+    "compare",
+    "evaluate",
+    "evaluate_coco",
+    "explain",
+    "rebalance",
+    "threshold",
+    "window",
+]
 
 _HOMES = {
     "InputError": "errors",
     "RecallwatchError": "errors",
+    "audit": "analysis.auditing",
+    "compare": "analysis.comparison",
     "evaluate": "analysis.evaluation",
+    "evaluate_coco": "detection.coco",
+    "explain": "analysis.explanation",
+    "rebalance": "analysis.rebalancing",
+    "threshold": "analysis.thresholds",
     "window": "analysis.window",
 }
 

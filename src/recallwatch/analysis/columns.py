@@ -7,8 +7,10 @@ import polars as pl
 
 from recallwatch.analysis.frames import computed
 from recallwatch.analysis.options import Options
+from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError, listing
 from recallwatch.sources.files import time_expression
+from recallwatch.sources.text.numbers import number_expressions
 from recallwatch.sources.values import MAX_SLICES
 from recallwatch.tallies.classes import (
     MAX_CLASSES,
@@ -63,20 +65,22 @@ def slices(column: pl.Series) -> tuple[list[str | None], pl.Series]:
     return [*names, None], values.coded({name: code for code, name in enumerate(names)}).fill_null(len(names))
 
 
-def numbers(column: pl.Series, setting: str) -> pl.Series:
-    """As Float64, or as Float32 if that is what it holds. Text that is no number becomes null, to be counted."""
+def numbers(column: pl.Series, setting: str, format: FileFormat) -> pl.Series:
+    """As Float64, or as Float32 if that is what it holds. Text is read as it is in a CSV file."""
     if column.dtype in (pl.Float32, pl.Float64):
         return column
-    if column.dtype == pl.String:
-        parsed = column.str.strip_chars().cast(pl.Float64, strict=False)
-        if 2 * parsed.count() >= column.count():
-            return parsed
-    elif column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         return column.cast(pl.Float64)
-    raise InputError(
-        f"Column {column.name!r} holds {column.dtype}, but {setting} must hold numbers. "
-        "Name another column, or convert this one."
-    )
+    if column.dtype != pl.String:
+        raise InputError(
+            f"Column {column.name!r} holds {column.dtype}, but {setting} must hold numbers. "
+            "Name another column, or convert this one."
+        )
+    name = column.name
+    return computed(
+        column.str.strip_chars().replace("", None).to_frame(),
+        lambda database, table: number_expressions(database, table, [name], format.decimal, False, "the data")[name],
+    ).alias(name)
 
 
 def times(column: pl.Series, options: Options) -> pl.Series:
@@ -106,7 +110,7 @@ def find_classes(options: Options, labels: Values, decisions: Values | None, *, 
             return Classes(tuple(names), binary=False)
         return declared_classes(names, labels.counts, labels.name)
     named = options.positive is not None or options.negative is not None
-    stated = _stated(labels)
+    stated = stated_values(labels)
     if not named and 2 * sum(n for value, n in stated.items() if not is_boolean(value)) > stated.total():
         raise InputError(
             f"Column {labels.name!r} holds {listing(sorted(stated))}, not 0/1, true/false or yes/no. Set --positive "
@@ -116,14 +120,14 @@ def find_classes(options: Options, labels: Values, decisions: Values | None, *, 
     return binary_classes(labels.counts, labels.name, options.positive, options.negative)
 
 
-def code_decisions(decisions: Values, classes: Classes, flag: str | None) -> pl.Series:
+def code_decisions(decisions: Values, classes: Classes, flag: str | None, setting: str = "--flag") -> pl.Series:
     try:
         return decisions.coded(decision_codes(classes, decisions.counts, decisions.name, flag))
     except InputError as error:
-        raise InputError(str(error).replace("predictions.positive", "--flag")) from None
+        raise InputError(str(error).replace("predictions.positive", setting)) from None
 
 
-def _stated(values: Values) -> Counter[str]:
+def stated_values(values: Values) -> Counter[str]:
     """The values that say something, with 2.0 as 2: one missing value turns whole numbers into floats."""
     stated: Counter[str] = Counter()
     for value, n in values.counts.items():
@@ -137,7 +141,7 @@ def _says_binary(options: Options, labels: Values, decisions: Values) -> bool:
     """Other values beside 0 and 1 are strays, unless both columns use one or the classes count on to 2."""
     if options.model_fields_set & {"positive", "negative", "flag"}:
         return True
-    columns = [_stated(labels), _stated(decisions)]
+    columns = [stated_values(labels), stated_values(decisions)]
     others = [{value for value in column if not is_boolean(value)} for column in columns]
     if others[0] & others[1] or "2" in others[0] | others[1]:
         return False
@@ -150,7 +154,7 @@ def _says_binary(options: Options, labels: Values, decisions: Values) -> bool:
 
 def _every_value(labels: Values, decisions: Values) -> list[str]:
     """Letter case tells classes apart, except where it is only the two columns that differ in it."""
-    true, decided = set(_stated(labels)), set(_stated(decisions))
+    true, decided = set(stated_values(labels)), set(stated_values(decisions))
     respelled = {spelling(value) for value in true - decided}
     names = true | {value for value in decided if spelling(value) not in respelled}
     return sorted(names, key=lambda name: (not name.isdecimal(), len(name) * name.isdecimal(), name))

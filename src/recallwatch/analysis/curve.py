@@ -1,5 +1,6 @@
 """What any threshold would have flagged, exactly."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,11 +58,16 @@ class Curve:
         tops = np.concatenate([side.scores[-k:] for side in sides])
         return float(np.partition(tops, -k)[-k])
 
+    def next_above(self, threshold: float) -> float:
+        sides = (self._positives.scores, self._negatives.scores, self._unlabeled.scores)
+        higher = (side[side.searchsorted(threshold, "right") :] for side in sides)
+        return min((float(side[0]) for side in higher if len(side)), default=np.inf)
+
     def next_below(self, threshold: float) -> float:
         sides = (self._positives.scores, self._negatives.scores, self._unlabeled.scores)
         return max((float(s[place - 1]) for s in sides if (place := s.searchsorted(threshold))), default=-np.inf)
 
-    def at(self, thresholds: ArrayLike, settings: DecisionSettings) -> pl.DataFrame:
+    def at(self, thresholds: ArrayLike, settings: DecisionSettings, only: Sequence[str] = ()) -> pl.DataFrame:
         """The counts and metrics at each threshold. `n_flagged` counts rows, unlabelled ones too."""
         cuts = np.asarray(thresholds, np.float64)
         (tp, fn), (fp, tn) = self._positives.split(cuts), self._negatives.split(cuts)
@@ -75,5 +81,5 @@ class Curve:
             **{"positive_weight_sq": tp_sq + fn_sq, "flagged_weight_sq": tp_sq + fp_sq},
         }
         formulas = class_metrics(settings.beta, settings.costs)
-        wanted = {name: formulas[name] for name in (*decision_metrics(settings.beta, settings.costs), *BOUNDS)}
+        wanted = {name: formulas[name] for name in only or (*decision_metrics(settings.beta, settings.costs), *BOUNDS)}
         return pl.DataFrame(counts).with_columns(**wanted).drop("positive_weight_sq", "flagged_weight_sq")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
@@ -15,6 +16,8 @@ from recallwatch.analysis.sample import FAULTS, Sample, fault_notes
 from recallwatch.analysis.top import Top, parse_top, top_of_ranking
 from recallwatch.analysis.window import Window
 from recallwatch.config import VERSION_SEGMENT, Monitor
+from recallwatch.detection import metrics as detection
+from recallwatch.detection.classes import BACKGROUND
 from recallwatch.errors import InputError
 from recallwatch.metrics.catalog import METRICS
 from recallwatch.metrics.formulas import across_classes, decision_metrics
@@ -22,42 +25,62 @@ from recallwatch.metrics.windows import pooled_metrics
 from recallwatch.tallies.classes import Classes, binary_classes
 from recallwatch.tallies.fold import fold
 from recallwatch.tallies.rows import Rows
-from recallwatch.tallies.schema import SLICE, Tallies
+from recallwatch.tallies.schema import SLICE, UNIT, Tallies
 
 OVERALL = pl.col("segment").is_null()
 _AVERAGED = ["precision", "recall", "f1", "f_beta"]
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class _Evaluation:
     result: Result
     tallies: Tallies  # to draw curves from
     classes: Classes
     monitor: Monitor
 
 
-def evaluate(data: Any, *, top: Top | Sequence[Top] = (), **options: Unpack[Keywords]) -> Result:
+def evaluate(
+    data: Any, *, top: Top | Sequence[Top] = (), report: str | Path | None = None, **options: Unpack[Keywords]
+) -> Result:
     """Every metric of a polars, pandas or Arrow frame, a file or a monitor's `window`. Undefined is None.
 
     The keywords are the command's options. `top` asks for the top of the ranking: `100` rows, or `"5%"`.
+    `report` names an HTML file to draw the curves in.
 
     >>> evaluate({"y": [1, 1, 0, 0], "s": [0.9, 0.4, 0.3, 0.1]}, label="y", score="s").recall
     0.5
     """
-    return evaluation(data, validated(Options, options), top).result
+    found = _evaluation(data, validated(Options, options), top)
+    if report is not None:
+        _draw(found, data, Path(report))
+    return Result(found.result, report=None if report is None else str(report))
 
 
-def evaluation(data: Any, options: Options, top: Top | Sequence[Top] = ()) -> Evaluation:
-    tops = [top] if np.isscalar(top) else list(top)  # type: ignore[arg-type]
+def _draw(found: _Evaluation, data: Any, path: Path) -> None:
+    from recallwatch.analysis.writing import refuse_overwriting
+    from recallwatch.report.evaluation import write_evaluation
+
+    title = Path(data).name if isinstance(data, str | Path) else "Evaluation"
+    if isinstance(data, Window):
+        title = f"{data.monitor.name}, {data.first} to {data.last}"
+        if data.monitor.task == "detection" or data.lacks_negatives:
+            raise InputError("--report needs negatives, which these days lack. Use `recallwatch report` for them.")
+    refuse_overwriting(path, data)
+    probabilities = found.monitor.predictions.score_type != "rank"
+    write_evaluation(path, title, found.tallies, found.classes, found.monitor, probabilities=probabilities)
+
+
+def _evaluation(data: Any, options: Options, top: Top | Sequence[Top] = ()) -> _Evaluation:
+    tops = list(top) if isinstance(top, Sequence) and not isinstance(top, str) else [top]
     for size in tops:
         parse_top(size)
     if not isinstance(data, Window):
         return _of_sample(load(data, options), tops)
     stored_segments = {*data.monitor.segments, VERSION_SEGMENT}
     if tops or options.threshold is not None or not stored_segments.issuperset(options.segments):
-        return _of_sample(load(data.trusted() if _lacks_negatives(data) else data, options), tops)
+        return _of_sample(load(data, options), tops)
     stored = _of_store(data.with_options(options), options.segments)
-    if stored.result.exact or _lacks_negatives(data):
+    if stored.result.exact or data.lacks_negatives or data.monitor.task == "detection":
         return stored
     # Large days are stored with neighbouring scores merged. The rows give exact areas, while they can still be read.
     try:
@@ -84,14 +107,10 @@ def exact_metrics(sample: Sample) -> pl.DataFrame:
 
 
 def headline(metrics: pl.DataFrame) -> Result:
-    return records(metrics.filter(OVERALL, pl.col("class").is_null()).select(*METRICS))[0]
+    return records(metrics.filter(OVERALL, pl.col("class").is_null()).drop(UNIT))[0]
 
 
-def _lacks_negatives(window: Window) -> bool:
-    return window.monitor.labels.missing == "negative" and window.history["final_on"].has_nulls()
-
-
-def _of_sample(sample: Sample, tops: Sequence[Top]) -> Evaluation:
+def _of_sample(sample: Sample, tops: Sequence[Top]) -> _Evaluation:
     tallies = exact_tallies(sample.rows, sample.classes)
     metrics = pooled_metrics(tallies.bins, tallies.ranks, sample.monitor, probabilities=sample.probabilities)
     ranking = [
@@ -101,26 +120,32 @@ def _of_sample(sample: Sample, tops: Sequence[Top]) -> Evaluation:
     ]
     result = _report(metrics, tallies.confusion, sample.classes, sample.monitor)
     result.update(top=ranking, exact=True, **sample.account())
-    return Evaluation(result, tallies, sample.classes, sample.monitor)
+    return _Evaluation(result, tallies, sample.classes, sample.monitor)
 
 
-def _of_store(window: Window, segments: Sequence[str]) -> Evaluation:
+def _of_store(window: Window, segments: Sequence[str]) -> _Evaluation:
     monitor, tallies = window.monitor, window.tallies()
     wanted = OVERALL | pl.col("segment").is_in(list(segments))
-    tallies = replace(tallies, **{n: getattr(tallies, n).filter(wanted) for n in ("confusion", "bins", "ranks")})
+    tallies = replace(
+        tallies, **{n: getattr(tallies, n).filter(wanted) for n in ("confusion", "bins", "ranks", "matches")}
+    )
     probabilities = monitor.predictions.score_type != "rank"
-    metrics = pooled_metrics(tallies.bins, tallies.ranks, monitor, probabilities=probabilities)
+    is_detector = monitor.task == "detection"
+    measure, ranks = (detection.pooled_metrics, tallies.matches) if is_detector else (pooled_metrics, tallies.ranks)
+    metrics = measure(tallies.bins, ranks, monitor, probabilities=probabilities)
     classes = _stored_classes(monitor, tallies)
-    result = _report(metrics, tallies.confusion, classes, monitor, _lacks_negatives(window))
+    result = _report(metrics, tallies.confusion, classes, monitor, window.lacks_negatives)
     counts = {name: int(window.history[name].sum()) for name in FAULTS}
     result.update(top=[], exact=tallies.ranks["tied"].list.all().all(), **window.origin(), **counts)
     result.update(notes=[*window.all_notes(), *fault_notes(counts)])
-    return Evaluation(result, tallies, classes, monitor)
+    return _Evaluation(result, tallies, classes, monitor)
 
 
 def _stored_classes(monitor: Monitor, tallies: Tallies) -> Classes:
-    if names := monitor.declared_classes or tuple(tallies.bins["class"].drop_nulls().unique().sort()):
-        return Classes(names, binary=False)
+    if monitor.task == "detection":
+        return Classes((*tallies.bins["class"].drop_nulls().unique().sort(), BACKGROUND), binary=False)
+    if monitor.declared_classes:
+        return Classes(monitor.declared_classes, binary=False)
     seen = {*tallies.confusion["actual"].drop_nulls().unique(), *tallies.confusion["predicted"].unique()}
     labels = monitor.labels
     return binary_classes(dict.fromkeys(seen, 1), labels.label, labels.positive, labels.negative)
@@ -162,7 +187,9 @@ def _by_class(metrics: pl.DataFrame, classes: Classes, monitor: Monitor) -> pl.D
         found = pl.concat([mirrored, overall], how="diagonal").with_columns(pl.Series("class", classes.names))
     else:
         found = pl.DataFrame({"class": classes.names}).join(overall, on="class", maintain_order="left")
-    own = [name for name in METRICS if not name.startswith(("n", "micro_", "weighted_"))]
+    own = [
+        name for name in metrics.drop(*UNIT, "n", "n_labeled").columns if not name.startswith(("micro_", "weighted_"))
+    ]
     return found.select("class", (pl.col("tp") + pl.col("fn")).alias("support"), *own)
 
 
@@ -189,5 +216,4 @@ def _matrix(confusion: pl.DataFrame, classes: Classes) -> list[list[float]]:
     matrix = np.zeros((len(classes.names),) * 2)
     np.add.at(matrix, (cells["actual"].to_numpy(), cells["predicted"].to_numpy()), cells["weight"].to_numpy())
     whole = matrix.astype(np.int64)
-    rows: list[list[float]] = (whole if (whole == matrix).all() else matrix).tolist()
-    return rows
+    return [list(row) for row in (whole if (whole == matrix).all() else matrix).tolist()]

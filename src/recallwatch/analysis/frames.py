@@ -65,7 +65,7 @@ def open_input(data: Any, format: FileFormat, timezone: str = "UTC") -> Iterator
         def read(roles: Mapping[str, Role | None]) -> pl.DataFrame:
             typed = {column: role for column, role in roles.items() if role}
             relation = file_relation(connection, path, format, typed, scratch, timezone)
-            return connection.sql(f"SELECT {', '.join(map(identifier, roles))} FROM {relation}").pl()
+            return pl.DataFrame(connection.sql(f"SELECT {', '.join(map(identifier, roles))} FROM {relation}").pl())
 
         yield Input(f"File {data}", file_columns(connection, path, format, scratch), read)
 
@@ -104,7 +104,7 @@ def computed(frame: pl.DataFrame, expression: Callable[[duckdb.DuckDBPyConnectio
     """A column made by the SQL that monitors use for the same job. `expression` gets the frame's name in SQL."""
     with _scratch_database() as (connection, _):
         connection.register("given", frame.to_arrow())
-        return connection.sql(f"SELECT {expression(connection, 'given')} FROM given").pl().to_series()
+        return pl.DataFrame(connection.sql(f"SELECT {expression(connection, 'given')} FROM given").pl()).to_series()
 
 
 @contextmanager

@@ -11,15 +11,19 @@ from recallwatch.analysis.reading import Extra, read_sample
 from recallwatch.analysis.sample import Sample
 from recallwatch.analysis.window import Window
 from recallwatch.config.monitor import DatedThreshold
-from recallwatch.errors import InputError
+from recallwatch.errors import InputError, listing, suggestion
+from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.rows import Rows, implied_decisions
+from recallwatch.tallies.schema import UNKNOWN
 
 
-def load(data: Any, options: Options, extra: Extra | None = None, *, shadows: bool = False) -> Sample:
+def load(
+    data: Any, options: Options, extra: Extra | None = None, *, shadows: bool = False, needs_output: bool = True
+) -> Sample:
     """On a monitor's window, a threshold among the options takes the place of the decisions that were made."""
     if not isinstance(data, Window):
-        return read_sample(data, options, extra or {})
-    sample = data.with_options(options).sample(options.segments, list(extra or {}), shadows=shadows)
+        return read_sample(data, options, extra or {}, needs_output=needs_output)
+    sample = data.with_options(options).with_negatives().sample(options.segments, list(extra or {}), shadows=shadows)
     return sample if options.threshold is None else decided_at(sample, options.threshold, "--threshold")
 
 
@@ -31,7 +35,11 @@ def decided_at(sample: Sample, threshold: float, setting: str) -> Sample:
         raise InputError(f"{setting} {threshold:g} is outside the range of {rows.score_type} scores. Correct it.")
     decision = implied_decisions(rows.scores, threshold, single_precision=sample.single_precision)
     monitor = sample.monitor.model_copy(update={"threshold": (DatedThreshold(value=threshold),)})
-    return replace(sample, rows=replace(rows, decision=decision), monitor=monitor)
+    faults = dict(sample.faults)
+    if "logged" in sample.columns:
+        logged = sample.columns["logged"].fill_null(UNKNOWN).to_numpy()
+        faults["n_disagreements"] = (logged >= 0) & (decision >= 0) & (logged != decision)
+    return replace(sample, rows=replace(rows, decision=decision), monitor=monitor, faults=faults)
 
 
 def ranked_classes(sample: Sample, purpose: str) -> Iterator[tuple[str | None, Rows]]:
@@ -46,3 +54,11 @@ def ranked_classes(sample: Sample, purpose: str) -> Iterator[tuple[str | None, R
 
 def has_class_scores(sample: Sample) -> bool:
     return len(sample.rows.scores) > (0 if sample.classes.binary else 1)
+
+
+def class_code(classes: Classes, name: object) -> int:
+    if (code := classes.code(str(name))) < 0:
+        raise InputError(
+            f"There is no class {str(name)!r}.{suggestion(str(name), classes.names)} Classes: {listing(classes.names)}."
+        )
+    return code

@@ -1,6 +1,6 @@
 """One file or frame as a sample, resolved by the same rules as a monitor's rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -40,16 +40,17 @@ class _Names:
     extra: dict[str, str]
 
 
-def read_sample(data: Any, options: Options, extra: Extra) -> Sample:
+def read_sample(data: Any, options: Options, extra: Extra, *, needs_output: bool = True) -> Sample:
+    """Without `needs_output`, the rows need no score or decision."""
     with open_input(data, options, options.timezone) as given:
-        names = _find_names(given, options, extra)
+        names = _find_names(given, options, extra, needs_output)
         frame = given.read()
     n_rows = len(frame)
     classes, coded = _code_classes(frame, names, options)
-    coded |= {f"score_{i}": numbers(frame[name], "a score") for i, name in enumerate(names.scores)}
+    coded |= {f"score_{i}": numbers(frame[name], "a score", options) for i, name in enumerate(names.scores)}
     if names.weight:
-        coded["weight"] = numbers(frame[names.weight], "--weight").cast(pl.Float64)
-    values = {}
+        coded["weight"] = numbers(frame[names.weight], "--weight", options).cast(pl.Float64)
+    values: dict[str, Sequence[str | None]] = {}
     for i, (segment, name) in enumerate(names.segments.items()):
         values[segment], coded[f"segment_{i}"] = slices(frame[name])
     coded |= {f"source.{name}": frame[column] for name, column in names.extra.items()}
@@ -78,18 +79,19 @@ def read_sample(data: Any, options: Options, extra: Extra) -> Sample:
         origin=origin,
         notes=tuple(f"{what}: {origin[name]:,}." for name, what in left_out.items() if origin[name]),
     )
-    _refuse_misread(sample, names)
+    if needs_output:
+        _refuse_misread(sample, names)
     return replace(sample, notes=(*sample.notes, *_threshold_notes(sample, options)))
 
 
-def _find_names(given: Input, options: Options, extra: Extra) -> _Names:
+def _find_names(given: Input, options: Options, extra: Extra, needs_output: bool) -> _Names:
     def find(name: str | None, setting: str, role: Role) -> str | None:
         return None if name is None else given.find(name, setting, role)
 
     outcomes = {name: given.find(column, "--outcomes", "label") for name, column in (options.outcomes or {}).items()}
     label = None if outcomes else given.find(options.label, "--label", "label")
     score, decision = options.score, options.decision
-    if not (score or decision or options.scores):
+    if needs_output and not (score or decision or options.scores):
         score = "score" if given.has("score") and not options.declared_classes else None
         decision = "prediction" if given.has("prediction") and not (score and options.threshold is not None) else None
         if not (score or decision):
@@ -127,7 +129,9 @@ def _code_classes(frame: pl.DataFrame, names: _Names, options: Options) -> tuple
         column = computed(flags, lambda *_: _outcome(names.outcomes)).alias(", ".join(flags.columns))
     labels = class_values(column, "--label")
     decisions = class_values(frame[names.decision], "--decision") if names.decision else None
-    classes = find_classes(options, labels, decisions, has_score=bool(names.scores))
+    classes = find_classes(
+        options, labels, decisions or (None if names.scores else labels), has_score=bool(names.scores)
+    )
     coded = {"label": labels.coded({value: classes.code(value) for value in labels.counts})}
     return classes, coded | ({"decision": code_decisions(decisions, classes, options.flag)} if decisions else {})
 
@@ -155,7 +159,7 @@ def _monitor_for(options: Options) -> Monitor:
             f"--threshold {options.threshold:g} is outside 0 to 1, but scores are probabilities. "
             "Correct it, or set --score-type."
         )
-    predictions = {"score_type": options.score_type, "confidence": options.confidence}
+    predictions = {"score_type": options.score_type, "confidence": options.confidence, "decimal": options.decimal}
     given = {"name": "", "database": Path(), "threshold": options.threshold, "timezone": options.timezone}
     return validated(Monitor, given | {"predictions": predictions}).model_copy(update=options.settings())
 

@@ -1,5 +1,6 @@
 """The rows that a decision tool works on, whether they came from a file, a frame or a monitor's window."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import Self
@@ -10,7 +11,7 @@ import polars as pl
 from recallwatch.analysis.result import Result
 from recallwatch.config import Monitor
 from recallwatch.tallies.classes import Classes
-from recallwatch.tallies.rows import Integers, Mask, Rows
+from recallwatch.tallies.rows import Integers, Mask, Rows, Slices
 from recallwatch.tallies.schema import BAD, EPOCH
 
 FAULTS = {
@@ -49,6 +50,9 @@ class Sample:
             faults={name: mask[index] for name, mask in self.faults.items()},
         )
 
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=(*self.notes, *notes))
+
     def source(self, name: str) -> pl.Series:
         return self.columns[f"source.{name}"].alias(name)
 
@@ -58,7 +62,7 @@ class Sample:
 
     def days(self) -> Integers:
         """The days that hold a row, ascending."""
-        first = self.rows.day.min()
+        first = int(self.rows.day.min())
         return np.flatnonzero(np.bincount(self.rows.day - first)) + first
 
     def account(self) -> Result:
@@ -69,6 +73,30 @@ class Sample:
         if n_out := np.count_nonzero(self.faults.get("n_out_of_range", 0)):
             notes.append(f"Scores out of range: {n_out:,}. If they are logits or ranks, say so with score_type.")
         return Result(self.origin | counts, notes=notes)
+
+
+def stacked(samples: Sequence[Sample]) -> Sample:
+    """The batches of one reading, which share their classes and slices, as one sample."""
+    first, parts = samples[0], [sample.rows for sample in samples]
+    weights = [part.weight for part in parts if part.weight is not None]
+    rows = Rows(
+        np.concatenate([part.day for part in parts]),
+        np.concatenate([part.decision for part in parts]),
+        np.concatenate([part.label for part in parts]),
+        np.concatenate([part.age for part in parts]),
+        [np.concatenate(column) for column in zip(*(part.scores for part in parts), strict=True)],
+        first.rows.score_type,
+        np.concatenate(weights) if weights else None,
+        {
+            name: Slices(slices.values, np.concatenate([part.segments[name].codes for part in parts]))
+            for name, slices in first.rows.segments.items()
+        },
+    )
+    faults = {
+        name: np.concatenate([sample.faults.get(name, np.zeros(len(sample.rows), bool)) for sample in samples])
+        for name in {name for sample in samples for name in sample.faults}
+    }
+    return replace(first, rows=rows, columns=pl.concat([sample.columns for sample in samples]), faults=faults)
 
 
 def fault_notes(counts: dict[str, int]) -> list[str]:

@@ -1,28 +1,29 @@
 """Some days of one monitor: their stored tallies, and their rows read again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
-import numpy as np
 import polars as pl
 import polars.selectors as cs
 from pydantic import Field, PositiveInt
 
 from recallwatch.analysis.options import Options, option, validated
 from recallwatch.analysis.result import Result
-from recallwatch.analysis.sample import Sample
+from recallwatch.analysis.sample import Sample, stacked
 from recallwatch.config import VERSION_SEGMENT, Config, Monitor, load_config
 from recallwatch.config.base import Section
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.errors import InputError, listing
+from recallwatch.sources.model import reading
 from recallwatch.sources.rereading import read_rows
+from recallwatch.sources.tables import Table
 from recallwatch.store.files import read_store
 from recallwatch.store.history import read_history
 from recallwatch.store.tallies import read_tallies
-from recallwatch.tallies.rows import Rows, Slices
 from recallwatch.tallies.schema import Tallies
 
 LEAST_DEFAULT_DAYS = 28
@@ -30,7 +31,7 @@ _BYTES_PER_ROW, _BYTES_PER_COLUMN = 80, 20
 _ALLOWED_OPTIONS = {*DecisionSettings.model_fields, "threshold", "segments"}
 
 
-class _Span(Section):
+class Span(Section):
     first: date | None = None
     last: date | None = None
     days: PositiveInt | None = Field(None, le=36_600)
@@ -72,8 +73,8 @@ class Window:
         n_young, n_failed = self.history["final_on"].null_count(), (~self.history["passed"]).sum()
         return (
             *self.notes,
-            *[f"{n_young} of these days still wait for labels, so the figures may move."] * bool(n_young),
-            *[f"{n_failed} of these days failed data quality."] * bool(n_failed),
+            *[f"Days still waiting for labels, whose figures may move: {n_young}."] * bool(n_young),
+            *[f"Days that failed data quality: {n_failed}."] * bool(n_failed),
         )
 
     def with_options(self, options: Options) -> Self:
@@ -88,77 +89,89 @@ class Window:
         history = self.history.filter(pl.col("day") >= first)
         return replace(self, first=first, history=history, notes=(*self.notes, note))
 
-    def trusted(self) -> Self:
-        """Without the days that nothing should be fitted to: those that failed quality or still lack negatives."""
-        usable = pl.col("passed")
-        if self.monitor.labels.missing == "negative":
-            usable &= pl.col("final_on").is_not_null()
-        history = self.history.filter(usable)
+    @property
+    def lacks_negatives(self) -> bool:
+        return self.monitor.labels.missing == "negative" and self.history["final_on"].has_nulls()
+
+    def with_negatives(self) -> Self:
+        keep = pl.col("final_on").is_not_null()
+        return self._only(keep, "still waiting for their negatives") if self.lacks_negatives else self
+
+    def passed(self) -> Self:
+        """Nothing should be fitted to a day that failed data quality."""
+        return self._only(pl.col("passed"), "failing data quality")
+
+    def _only(self, keep: pl.Expr, reason: str) -> Self:
+        history = self.history.filter(keep)
         if not (n_dropped := len(self.history) - len(history)):
             return self
         if not history["n_predictions"].sum():
             raise InputError(
-                f"Every day from {self.first} to {self.last} failed data quality or still waits for its negatives. "
-                "Choose other days with --from and --to."
+                f"All days from {self.first} to {self.last} are {reason}. Choose others with --from and --to."
             )
-        note = f"{n_dropped} of the days are left out: they failed data quality or still wait for their negatives."
-        return replace(self, history=history, notes=(*self.notes, note))
+        return replace(self, history=history, notes=(*self.notes, f"Days left out as {reason}: {n_dropped}."))
+
+    def id_names(self) -> tuple[str, ...]:
+        """Nothing where labels are in the predictions' own rows and those have no id."""
+        monitor, given = self.monitor, self.monitor.predictions
+        if given.is_set("id"):
+            return given.id
+        with (
+            TemporaryDirectory(prefix="recallwatch-") as scratch,
+            reading(monitor, Path(scratch), self.config.memory) as connection,
+        ):
+            return given.id if Table(connection, monitor, "predictions", given, Path(scratch)).find(given.id[0]) else ()
 
     def tallies(self) -> Tallies:
         with read_store(self.config.store) as store:
-            return read_tallies(store, self.monitor.name, self.days, ["confusion", "bins", "ranks"])
+            return read_tallies(store, self.monitor.name, self.days, ["confusion", "bins", "ranks", "matches"])
 
     def sample(self, segments: Sequence[str] = (), extra: Sequence[str] = (), *, shadows: bool = False) -> Sample:
         """The rows as the sources hold them now, sliced by `segments`. `shadows` keeps every version."""
-        monitor = self.monitor.model_copy(update={"segments": tuple(segments), "suite": None})
-        self._refuse_unreadable(len(segments) + len(extra))
-        parts, columns, faults = [], [], []
-        for batch, layout in read_rows(self.config, monitor, self.days, extra, self.as_of):
-            keep = np.arange(len(batch.rows)) if shadows or batch.live is None else np.flatnonzero(batch.live)
-            parts.append(batch.rows.take(keep))
-            wanted = cs.starts_with("source.") | cs.by_name("key", "decision", require_all=False)
-            columns.append(batch.frame.select(wanted)[keep])
-            faults.append({name: mask[keep] for name, mask in batch.faults.items()})
-            classes, single_precision, has_ids = layout.classes, layout.single_precision, layout.has_ids
-        if not sum(map(len, parts)):
-            raise InputError(
-                f"The source of monitor {monitor.name!r} no longer holds predictions from {self.first} to "
-                f"{self.last}, and this needs the rows. Choose later days with --from and --to."
-            )
-        rows, notes = _stacked(parts), self.all_notes()
-        if len(rows) != (n_stored := self.n_rows if shadows else self.history["n_predictions"].sum()):
-            notes += (f"The source now holds {len(rows):,} predictions of these days, and the store {n_stored:,}.",)
-        wanted_segments = {*segments, *[VERSION_SEGMENT] * shadows}
-        return Sample(
-            replace(rows, segments={name: s for name, s in rows.segments.items() if name in wanted_segments}),
-            classes,
-            self.monitor,
-            pl.concat(columns).rename({"decision": "logged"}, strict=False).drop([] if has_ids else ["key"]),
-            {
-                name: np.concatenate(
-                    [found.get(name, np.zeros(len(part), bool)) for found, part in zip(faults, parts, strict=True)]
-                )
-                for name in set().union(*faults)
-            },
-            single_precision,
-            dated=True,
-            id_names=monitor.predictions.id if has_ids else (),
-            origin=self.origin(),
-            notes=notes,
-        )
-
-    def _refuse_unreadable(self, n_columns: int) -> None:
-        if self.monitor.task != "classification":
-            raise InputError(
-                f"Monitor {self.monitor.name!r} watches a detector, and this needs a classifier's rows. "
-                "Use `evaluate` or `explain` on it, or name another monitor."
-            )
-        n_columns += len(self.monitor.declared_classes)
+        n_columns = len(segments) + len(extra) + len(self.monitor.declared_classes)
         most = self.config.memory // (_BYTES_PER_ROW + _BYTES_PER_COLUMN * n_columns)
         if self.n_rows > most:
             raise InputError(
                 f"{self.first} to {self.last} holds {self.n_rows:,} predictions, and {most:,} fit in `memory`. "
                 "Choose fewer days with --days, or raise `memory`."
+            )
+        sample = stacked(list(self.batches(segments, extra, shadows=shadows)))
+        n_read, n_stored = len(sample.rows), self.n_rows if shadows else self.history["n_predictions"].sum()
+        if n_read != n_stored:
+            return sample.noting(
+                f"The source now has {n_read:,} predictions on these days, and the store {n_stored:,}."
+            )
+        return sample
+
+    def batches(self, segments: Sequence[str], extra: Sequence[str], *, shadows: bool = False) -> Iterator[Sample]:
+        if self.monitor.task != "classification":
+            raise InputError(
+                f"Monitor {self.monitor.name!r} watches a detector, and this needs a classifier's rows. "
+                "Name another monitor, or use plain `evaluate` or `explain`."
+            )
+        monitor = self.monitor.model_copy(update={"segments": tuple(segments), "suite": None})
+        wanted, is_empty = {*segments, *[VERSION_SEGMENT] * shadows}, True
+        for batch, layout in read_rows(self.config, monitor, self.days, extra, self.as_of):
+            carried = cs.starts_with("source.") | cs.by_name(["decision", *["key"] * layout.has_ids], require_all=False)
+            sample = Sample(
+                replace(batch.rows, segments={name: s for name, s in batch.rows.segments.items() if name in wanted}),
+                layout.classes,
+                self.monitor,
+                batch.frame.select(carried).rename({"decision": "logged"}, strict=False),
+                batch.faults,
+                layout.single_precision,
+                dated=True,
+                id_names=monitor.predictions.id if layout.has_ids else (),
+                origin=self.origin(),
+                notes=self.all_notes(),
+            )
+            sample = sample if shadows or batch.live is None else sample.where(batch.live)
+            is_empty &= not len(sample.rows)
+            yield sample
+        if is_empty:
+            raise InputError(
+                f"The source of monitor {monitor.name!r} no longer holds predictions from {self.first} to "
+                f"{self.last}, and this needs the rows. Choose later days with --from and --to."
             )
 
 
@@ -183,7 +196,7 @@ def window(
 
 
 def window_of(config: Config, monitor: Monitor, **given: Any) -> Window:
-    span = validated(_Span, given)
+    span = validated(Span, given)
     if span.first and span.last and span.days:
         raise InputError("--from, --to and --days are given together. Keep two of them.")
     if span.first and span.last and span.first > span.last:
@@ -214,20 +227,3 @@ def window_of(config: Config, monitor: Monitor, **given: Any) -> Window:
     replayed = bool(run) and run[0][0] + timedelta(monitor.lag_days + 1) < run[0][1]
     as_of = run[0][0] if replayed else None
     return Window(config, monitor, chosen["day"][0], chosen["day"][-1], chosen, as_of, not span.model_fields_set)
-
-
-def _stacked(parts: Sequence[Rows]) -> Rows:
-    first = parts[0]
-    return Rows(
-        np.concatenate([part.day for part in parts]),
-        np.concatenate([part.decision for part in parts]),
-        np.concatenate([part.label for part in parts]),
-        np.concatenate([part.age for part in parts]),
-        [np.concatenate(column) for column in zip(*(part.scores for part in parts), strict=True)],
-        first.score_type,
-        None if first.weight is None else np.concatenate([part.weight for part in parts if part.weight is not None]),
-        {
-            name: Slices(slices.values, np.concatenate([part.segments[name].codes for part in parts]))
-            for name, slices in first.segments.items()
-        },
-    )

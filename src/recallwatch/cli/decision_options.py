@@ -34,14 +34,15 @@ def _day(name: str, help: str) -> Any:
     return option
 
 
-Text, Texts = str | None, list[str] | None
+Text = str | None
+Texts = list[str] | None
 
 
 @dataclass(frozen=True)
 class Given:
     file: Annotated[
         Path | None,
-        typer.Argument(metavar="[FILE]", help="Parquet, CSV or JSON Lines. Leave it out to work on a monitor."),
+        typer.Argument(metavar="FILE", help="Parquet, CSV or JSON Lines. Leave it out to work on a monitor."),
     ] = None
     threshold: Annotated[float | None, _in(None, "--threshold", "T", "Flag a row at this score or above.")] = None
     beta: Annotated[float | None, _in(None, "--beta", "B", "For F-beta: the monitor's, or 2.")] = None
@@ -92,9 +93,9 @@ class Given:
             raise InputError(f"Name a file, or pass --config: there is no {DEFAULT_CONFIG} here. See --help.")
         if len(set(self.monitor or ())) > 1:
             raise InputError("This works on one monitor at a time. Give --monitor once.")
-        name = self.monitor[0] if self.monitor else None
+        chosen = self.monitor[0] if self.monitor else None
         config = self.config or DEFAULT_CONFIG
-        return window(config, name, first=self.first, last=self.last, days=self.days, store=self.store)
+        return window(config, chosen, first=self.first, last=self.last, days=self.days, store=self.store)
 
     def keywords(self) -> dict[str, Any]:
         if (self.cost_fp is None) != (self.cost_fn is None):

@@ -1,28 +1,215 @@
 """The decision tools."""
 
-from typing import Annotated
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from recallwatch.cli.decision_options import Given, SeveralValues, takes_input
-from recallwatch.cli.options import AsJson
+from recallwatch.cli.decision_options import Given, SeveralValues, by_class, takes_input
+from recallwatch.cli.options import DEFAULT_CONFIG, AsJson, ConfigPath, MonitorNames, StorePath, day_option
+from recallwatch.errors import InputError
 
 commands = typer.Typer()
+
+
+def _option(name: str, metavar: str, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help)
+
+
+MinRecall = Annotated[float | None, _option("--min-recall", "R", "A floor on recall.")]
+MinPrecision = Annotated[float | None, _option("--min-precision", "P", "A floor on precision.")]
+Capacity = Annotated[int | None, _option("--capacity", "ROWS", "How many flagged rows can be reviewed in a day.")]
+OneClass = Annotated[str | None, _option("--class", "CLASS", "Only this class of several.")]
+TestFrom = Annotated[date | None, day_option("--test-from", "The first of the later days, which are held out.")]
+TestShare = Annotated[float | None, _option("--test-share", "SHARE", "Or their share of labelled rows. Default: 0.3.")]
+
+
+@commands.command()
+def explain(
+    alert: Annotated[
+        str | None, typer.Argument(metavar="ALERT", help="An alert's or incident's id. Default: the latest open one.")
+    ] = None,
+    missed: Annotated[
+        Path | None, _option("--missed", "FILE", "Write the missed rows' ids, as CSV or Parquet.")
+    ] = None,
+    first: Annotated[date | None, day_option("--from", "The first day. Default: the alert's onset.")] = None,
+    last: Annotated[date | None, day_option("--to", "The last day. Default: the alert's end.")] = None,
+    config: ConfigPath = DEFAULT_CONFIG,
+    store: StorePath = None,
+    monitor: MonitorNames = None,
+    as_json: AsJson = False,
+) -> None:
+    """The evidence behind an alert, day by day and slice by slice."""
+    from recallwatch.analysis import explanation
+    from recallwatch.cli.decision_output import show, show_explanation
+
+    found = explanation.explain(alert, config, monitor=monitor, store=store, first=first, last=last, missed=missed)
+    show(found, show_explanation, as_json)
 
 
 @commands.command(cls=SeveralValues)
 @takes_input()
 def evaluate(
     given: Given,
-    top: Annotated[
-        list[str] | None, typer.Option("--top", metavar="K", help="The top K rows, or K%, of the ranking. Repeatable.")
+    top: Annotated[list[str] | None, _option("--top", "K", "The top K rows, or K%, by score. Repeatable.")] = None,
+    report: Annotated[Path | None, _option("--report", "FILE", "Draw the curves on one offline HTML page.")] = None,
+    coco: Annotated[
+        tuple[Path, Path] | None, _option("--coco", "TRUTH DETECTIONS", "Evaluate a detector from two COCO files.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Every metric of one file or of a monitor's window."""
-    from recallwatch.analysis.evaluation import evaluation
-    from recallwatch.analysis.options import Options, validated
+    if coco:
+        if top or report or given != Given(encoding=given.encoding):
+            raise InputError("--coco takes its two files, --encoding and --json. Leave the rest out.")
+        from recallwatch.cli.detection import print_coco
+
+        print_coco(*coco, as_json, given.encoding or "utf-8")
+        return
+    from recallwatch.analysis import evaluation
     from recallwatch.cli.decision_output import show, show_evaluation
 
-    found = evaluation(given.data(), validated(Options, given.keywords()), top or ())
-    show(found.result, show_evaluation, as_json)
+    show(evaluation.evaluate(given.data(), top=top or (), report=report, **given.keywords()), show_evaluation, as_json)
+
+
+@commands.command(cls=SeveralValues)
+@takes_input("confidence")
+def threshold(
+    given: Given,
+    min_recall: MinRecall = None,
+    min_precision: MinPrecision = None,
+    capacity: Capacity = None,
+    best: Annotated[str | None, _option("--best", "METRIC", "precision, recall, f_beta or cost.")] = None,
+    confident: Annotated[bool, typer.Option("--confident", help="Meet each floor with 95% confidence.")] = False,
+    class_: OneClass = None,
+    test_from: TestFrom = None,
+    test_share: TestShare = None,
+    recalibrate: Annotated[bool, typer.Option("--recalibrate", help="Fit a recalibration to a file too.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """The best threshold for a floor, a cost, F-beta or a review capacity, beside today's."""
+    from recallwatch.analysis import thresholds
+    from recallwatch.cli.decision_output import show, show_threshold
+
+    goal: dict[str, Any] = {"min_recall": min_recall, "min_precision": min_precision, "best": best}
+    found = thresholds.threshold(
+        given.data(),
+        confident=confident,
+        class_=class_,
+        test_from=test_from,
+        test_share=test_share,
+        recalibrate=recalibrate,
+        review_capacity=capacity,
+        **goal,
+        **given.keywords(),
+    )
+    show(found, show_threshold, as_json)
+
+
+@commands.command(cls=SeveralValues)
+@takes_input("segments")
+def compare(
+    given: Given,
+    versions: Annotated[tuple[str, str] | None, _option("--versions", "A B", "Needed among three or more.")] = None,
+    against_score: Annotated[str | None, _option("--against-score", "COL", "Or compare with this score,")] = None,
+    against_scores: Annotated[
+        list[str] | None, _option("--against-scores", "CLASS=COL", "with a score for each class,")
+    ] = None,
+    against_decision: Annotated[str | None, _option("--against-decision", "COL", "with a rule or a reviewer,")] = None,
+    against_threshold: Annotated[
+        float | None, _option("--against-threshold", "T", "or with another threshold.")
+    ] = None,
+    against_flag: Annotated[
+        str | None, _option("--against-flag", "VALUE", "The other side's decision that flags.")
+    ] = None,
+    against_score_type: Annotated[
+        str | None, _option("--against-score-type", "TYPE", "If it is not the model's.")
+    ] = None,
+    metric: Annotated[str | None, _option("--metric", "METRIC", "What the verdict is about.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Two versions, or a model against a rule or a reviewer, with an interval for each difference."""
+    from recallwatch.analysis import comparison
+    from recallwatch.cli.decision_output import show, show_comparison
+
+    rival: dict[str, Any] = {
+        "against_score": against_score,
+        "against_scores": by_class(against_scores, "--against-scores"),
+        "against_decision": against_decision,
+        "against_threshold": against_threshold,
+        "against_flag": against_flag,
+        "against_score_type": against_score_type,
+    }
+    found = comparison.compare(given.data(), versions=versions, metric=metric, **rival, **given.keywords())
+    show(found, show_comparison, as_json)
+
+
+@commands.command(cls=SeveralValues)
+@takes_input()
+def audit(
+    given: Given,
+    min_recall: MinRecall = None,
+    min_precision: MinPrecision = None,
+    class_: OneClass = None,
+    capacity: Capacity = None,
+    score_use: Annotated[str | None, _option("--score-use", "USE", "decision, ranking or probability.")] = None,
+    training_period: Annotated[
+        tuple[str, str] | None, _option("--training-period", "FIRST LAST", "The days that the model was trained on.")
+    ] = None,
+    training_ids: Annotated[Path | None, _option("--training-ids", "FILE", "The ids that it was trained on.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check that an evaluation is honest, and recommend the metric to watch. Exits 3 if a check fails."""
+    from recallwatch.analysis import auditing
+    from recallwatch.cli.decision_output import show, show_audit
+
+    known: dict[str, Any] = {"score_use": score_use, "training_period": training_period, "training_ids": training_ids}
+    found = auditing.audit(
+        given.data(),
+        min_recall=min_recall,
+        min_precision=min_precision,
+        class_=class_,
+        review_capacity=capacity,
+        **(given.keywords() | known),
+    )
+    show(found, show_audit, as_json)
+    if not found.passed:
+        raise typer.Exit(3)
+
+
+@commands.command(cls=SeveralValues)
+@takes_input(
+    "threshold",
+    "beta",
+    "cost_fp",
+    "cost_fn",
+    "segments",
+    "score",
+    "scores",
+    "decision",
+    "confidence",
+    "flag",
+    "score_type",
+)
+def rebalance(
+    given: Given,
+    features: Annotated[list[str], _option("--feature", "COL", "A feature column. Repeatable.")],
+    out: Annotated[Path, _option("--out", "DIR", "The folder to write to.")] = Path("rebalanced"),
+    method: Annotated[str, _option("--method", "METHOD", "weights, undersample or smote.")] = "weights",
+    ratio: Annotated[float, _option("--ratio", "R", "Each class's least size, as a share of the largest.")] = 1.0,
+    test_from: TestFrom = None,
+    test_share: TestShare = None,
+    seed: Annotated[int, _option("--seed", "N", "For the random choices.")] = 0,
+    format: Annotated[str, _option("--format", "FORMAT", "parquet or csv.")] = "parquet",
+    as_json: AsJson = False,
+) -> None:
+    """Export a retraining set with its classes evened out, and the correction that keeps it calibrated."""
+    from recallwatch.analysis import rebalancing
+    from recallwatch.cli.decision_output import show, show_rebalancing
+
+    how: dict[str, Any] = {"method": method, "ratio": ratio, "seed": seed, "format": format}
+    found = rebalancing.rebalance(
+        given.data(), features=features, out=out, test_from=test_from, test_share=test_share, **how, **given.keywords()
+    )
+    show(found, show_rebalancing, as_json)

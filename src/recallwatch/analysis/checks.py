@@ -1,0 +1,198 @@
+"""The questions that `audit` asks about a model's figures, each answered with its evidence."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import ceil
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from recallwatch.analysis.curve import Curve
+from recallwatch.analysis.differences import differences
+from recallwatch.analysis.evaluation import headline
+from recallwatch.analysis.goals import ROUNDING, Goal, best_threshold
+from recallwatch.analysis.result import Result, records
+from recallwatch.analysis.sample import Sample, as_date
+from recallwatch.analysis.top import top_of_ranking
+from recallwatch.analysis.wording import metric_name, slice_name, with_interval
+from recallwatch.config.alerting import Target
+from recallwatch.config.decisions import Costs, DecisionSettings
+from recallwatch.tallies.schema import NEGATIVE, POSITIVE, UNKNOWN
+
+Status = Literal["pass", "warn", "fail", "skip"]
+
+IMBALANCED = 0.8  # the majority's share
+NEAR_CHANCE = 0.05  # in balanced accuracy
+GOOD_F1, HIGH_AUC, POOR_PRECISION = 0.7, 0.8, 0.5
+TOP_SHARE, LEAST_TOP_ROWS = 0.01, 10
+STRAY_DISAGREEMENTS = 0.01  # of flagged rows: rounded scores and overrides stay below this
+LEAST_DAILY_DISAGREEMENTS = 5
+MISCALIBRATED = 0.1  # ECE as a share of the rarer class's prevalence
+_COUNTS = {"n", "n_labeled", "tp", "fp", "fn", "tn"}
+_MOST_LISTED = 5
+
+
+def answer(status: Status, evidence: str, **figures: object) -> Result:
+    return Result(status=status, evidence=evidence, figures=Result(figures))
+
+
+def accuracy_misleads(sample: Sample, metrics: pl.DataFrame) -> Result:
+    found = headline(metrics)
+    if found.accuracy is None:
+        return answer("skip", "No labelled row has a decision.")
+    figures = {name: found[name] for name in ("accuracy", "majority_accuracy", "balanced_accuracy", "recall")}
+    evidence = (
+        f"Accuracy is {found.accuracy:.3f}, and always choosing the majority class gives "
+        f"{found.majority_accuracy:.3f}. Balanced accuracy is {found.balanced_accuracy:.3f}"
+        + ("." if found.recall is None else f", and recall {found.recall:.3f}.")
+    )
+    if found.majority_accuracy < IMBALANCED:
+        return answer("pass", evidence, **figures)
+    n_classes = np.count_nonzero(np.bincount(sample.rows.label[sample.rows.label >= 0]))
+    if n_classes > 1 and found.accuracy >= IMBALANCED and found.balanced_accuracy < 1 / n_classes + NEAR_CHANCE:
+        return answer("fail", f"{evidence} The high accuracy comes from the imbalance alone.", **figures)
+    return answer("warn", f"{evidence} At this imbalance, do not judge the model by accuracy.", **figures)
+
+
+def targets_missed(sample: Sample, metrics: pl.DataFrame, targets: Sequence[Target]) -> Result:
+    met: list[str] = []
+    missed: list[str] = []
+    for target in (target for target in targets if target.metric not in _COUNTS):
+        of_class = None if sample.classes.binary else target.class_
+        rows = metrics.filter(
+            pl.col("segment").eq_missing(target.segment),
+            pl.col("class").eq_missing(of_class),
+            pl.col("segment_value") == target.segment_value if target.segment_value else pl.lit(True),
+        )
+        for row in (row for row in records(rows) if row.get(target.metric) is not None):
+            place = f" of {of_class}" * bool(of_class) + f" in {slice_name(row)}" * bool(target.segment)
+            said = f"{metric_name(target.metric, sample.monitor.beta)}{place} is {with_interval(row, target.metric)}"
+            if target.min is not None and row[target.metric] < target.min - ROUNDING:
+                hidden = target.metric != "f1" and (row.f1 or 0) >= GOOD_F1
+                missed.append(f"{said}, below its floor of {target.min:g}")
+                missed[-1] += f", which an F1 of {row.f1:.3f} hides" if hidden else ""
+            elif target.max is not None and row[target.metric] > target.max + ROUNDING:
+                missed.append(f"{said}, above its ceiling of {target.max:g}")
+            else:
+                met.append(said)
+    if not met and not missed:
+        cure = "No target can be measured on these rows." if targets else "No target is set. Give --min-recall."
+        return answer("skip", cure)
+    listed = missed or met
+    more = f"; and {len(listed) - _MOST_LISTED:,} more" if len(listed) > _MOST_LISTED else ""
+    evidence = f"{'Missed' if missed else 'Met'}: {'; '.join(listed[:_MOST_LISTED])}{more}."
+    return answer("fail" if missed else "pass", evidence, n_met=len(met), n_missed=len(missed))
+
+
+def top_is_poor(sample: Sample, metrics: pl.DataFrame) -> Result:
+    """The top is what reviewers get through, or else the top hundredth, and no more rows than there are positives."""
+    auc = headline(metrics).roc_auc
+    if auc is None or not sample.classes.binary:
+        return answer("skip", "This needs a binary model's scores, and labels of both classes.")
+    curve, settings = Curve(sample.rows), sample.monitor
+    k = min(curve.n_positive, max(ceil(TOP_SHARE * curve.n_labeled), LEAST_TOP_ROWS))
+    if settings.review_capacity and sample.dated:
+        k = ceil(settings.review_capacity * len(sample.days()) * curve.n_labeled / curve.n)
+    top, wider = top_of_ranking(curve, [k, max(3 * k, curve.n_positive)], settings)
+    if top.precision is None:
+        return answer("skip", "The rows at the top all have a weight of 0.")
+    figures = {"roc_auc": auc, "n_top": top.n, "precision": top.precision, "lift": top.lift}
+    evidence = (
+        f"ROC AUC is {auc:.3f}. In the top {top.n:,} rows precision is {with_interval(top, 'precision')}, "
+        f"a lift of {top.lift:.1f}."
+    )
+    if auc < 0.5:
+        return answer("fail", f"{evidence} An AUC below 0.5 suggests that the score is for the other class.", **figures)
+    if top.precision_upper < wider.precision_lower:
+        evidence += f" The top {wider.n:,} do better, at {wider.precision:.3f}, so the highest scores are not the best."
+        return answer("fail", evidence, **figures)
+    if auc >= HIGH_AUC and top.precision < POOR_PRECISION and top.n <= curve.n_positive:
+        return answer("warn", f"{evidence} Most of the highest scores are false alarms.", **figures)
+    return answer("pass", evidence, **figures)
+
+
+def baseline_unbeaten(sample: Sample, metrics: pl.DataFrame) -> Result:
+    """The baseline decides the same for every row: the cheaper way if there are costs, and otherwise the majority."""
+    model = sample.where((sample.rows.label >= 0) & (sample.rows.decision >= 0))
+    weights = np.bincount(model.rows.label, model.rows.weight)
+    if np.count_nonzero(weights) < 2:
+        return answer("skip", "This needs labels of two classes or more.")
+    metric, constant, costs = "balanced_accuracy", int(weights.argmax()), sample.monitor.costs
+    if costs and sample.classes.binary:
+        metric, constant = "cost", int(costs.fp * weights[NEGATIVE] < costs.fn * weights[POSITIVE])
+    model = replace(model, rows=replace(model.rows, scores=[]))
+    baseline = replace(model, rows=replace(model.rows, decision=np.full(len(model.rows), constant, np.int16)))
+    row = next(row for row in differences(baseline, model, paired=True)[0] if row.metric == metric)
+    evidence = (
+        f"Always deciding {sample.classes.names[constant]!r} gives a {metric_name(metric, 1)} of {row.a:.3f}, and the "
+        f"model {row.b:.3f}: a difference of {row.difference:+.3f}"
+        + ("." if row.lower is None else f" (95% interval {row.lower:+.3f} to {row.upper:+.3f}).")
+    )
+    return answer("pass" if row.better == "b" else "fail", evidence, **row)
+
+
+def threshold_differs(sample: Sample, *, is_configured: bool) -> Result:
+    if "logged" not in sample.columns or not sample.rows.scores or sample.monitor.predictions.confidence:
+        return answer("skip", "This needs both scores and logged decisions.")
+    rows, logged = sample.rows, sample.columns["logged"].fill_null(UNKNOWN).to_numpy()
+    differs = sample.faults["n_disagreements"]
+    n_differ, n_logged = int(np.count_nonzero(differs)), int(np.count_nonzero(logged >= 0))
+    configured = sample.monitor.threshold_on(as_date(rows.day.max()))
+    rule = f"the threshold of {configured:g}" if sample.classes.binary else "the top score"
+    rule = "the configured thresholds" if len(sample.monitor.threshold) > 1 else rule
+    if not n_differ:
+        return answer("pass", f"All {n_logged:,} logged decisions follow {rule}.", n_disagreements=0)
+
+    day = rows.day - rows.day.min()
+    involved = differs | (logged == POSITIVE if sample.classes.binary else logged >= 0)
+    daily, daily_involved = np.bincount(day, differs), np.bincount(day, involved)
+    is_off = (daily > STRAY_DISAGREEMENTS * daily_involved) & (daily > 0)
+    is_off_now = is_off[-1] and daily[-1] >= LEAST_DAILY_DISAGREEMENTS
+    fails = is_off_now or daily.sum() > STRAY_DISAGREEMENTS * daily_involved.sum()
+    evidence, live = f"{n_differ:,} of {n_logged:,} logged decisions do not follow {rule}", None
+    if fails and sample.dated:
+        first, last = (as_date(rows.day.min() + index) for index in np.flatnonzero(is_off)[[0, -1]])
+        evidence += f", mostly from {first} to {last}"
+    evidence += "."
+    if fails and sample.classes.binary:
+        live, n_unexplained = _live_threshold(sample, np.where(is_off[day], logged, UNKNOWN))
+        evidence += " They flag almost nothing." if live is None else f" They fit a threshold of {live:.4g} best"
+        evidence += "" if live is None else f", which leaves {n_unexplained:,} unexplained."
+    figures = {"n_disagreements": n_differ, "configured": configured, "live": live}
+    if sample.classes.binary and not is_configured:
+        return answer("warn", f"{evidence} No threshold is set: give the intended one to check it.", **figures)
+    return answer("fail" if fails else "warn", evidence, **figures)
+
+
+def _live_threshold(sample: Sample, logged: np.ndarray) -> tuple[float | None, int]:
+    """With the decisions in place of labels, the live threshold is the one with the fewest errors."""
+    curve, each = Curve(replace(sample.rows, label=logged, weight=None)), DecisionSettings(costs=Costs(fp=1, fn=1))
+    live = best_threshold(curve, Goal(best="cost"), each)
+    if live is None or np.isinf(live):
+        return None, 0
+    point = records(curve.at([live], each))[0]
+    return live, int(point.fp + point.fn)
+
+
+def miscalibrated(sample: Sample, metrics: pl.DataFrame) -> Result:
+    found, use = headline(metrics), sample.monitor.score_use
+    if found.ece is None:
+        status: Status = "fail" if use == "probability" and not sample.probabilities else "skip"
+        return answer(status, "There are no probabilities with labels to check.")
+    rows = (sample.rows if sample.classes.binary else sample.rows.top_class()).where(sample.rows.label >= 0)
+    scored = ~np.isnan(rows.scores[0])
+    weight = np.ones(np.count_nonzero(scored)) if rows.weight is None else rows.weight[scored]
+    rate = float(np.average(rows.label[scored], weights=weight))
+    # Ten calibrated bins miss their rates by chance too: by at most about this much in all.
+    chance = 1.5 * np.sqrt(10 * max(rate * (1 - rate), 1 / len(weight)) * (weight**2).sum()) / weight.sum()
+    allowed = float(max(chance, MISCALIBRATED * min(rate, 1 - rate)))
+    evidence = (
+        f"Expected calibration error is {found.ece:.3g}, where up to {allowed:.2g} is chance or small. "
+        f"The mean score is {found.mean_score:.3g}, and the rate it forecasts {rate:.3g}."
+    )
+    figures = {"ece": found.ece, "allowed": allowed, "mean_score": found.mean_score, "rate": rate}
+    if found.ece <= allowed:
+        return answer("pass", evidence, **figures)
+    evidence += " `threshold --recalibrate` fits a correction."
+    return answer("fail" if use == "probability" else "warn", evidence, **figures)

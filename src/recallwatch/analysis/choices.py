@@ -1,0 +1,156 @@
+"""One goal's threshold for a class and each of its slices, and how it does on the days that it is judged on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from decimal import ROUND_FLOOR, Context
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from recallwatch.analysis.curve import BOUNDS, Curve
+from recallwatch.analysis.evaluation import exact_metrics
+from recallwatch.analysis.goals import ROUNDING, Goal, best_threshold, candidates, why_unmet
+from recallwatch.analysis.recalibration import recalibration
+from recallwatch.analysis.result import Result, records
+from recallwatch.analysis.sample import Sample
+from recallwatch.config import Monitor
+from recallwatch.tallies.rows import Rows
+
+_POINT = ["tp", "fp", "fn", "tn", "precision", "recall", "f1", "f_beta", "cost", *BOUNDS]
+_Unit = tuple[str | None, ...]  # segment, value and class
+_RECALL_STEPS = (0.1, 0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+
+
+def as_decided(sample: Sample) -> dict[_Unit, Result]:
+    """What the decisions that were made gave on the scored rows, by slice and class."""
+    scored = sample.where(~np.isnan(sample.rows.scores[0])) if sample.rows.scores else sample
+    if not len(scored.rows):
+        return {}
+    metrics = exact_metrics(replace(scored, rows=replace(scored.rows, scores=[])))
+    keys = metrics.select("segment", "segment_value", "class").rows()
+    return dict(zip(keys, records(metrics.select(_POINT)), strict=True))
+
+
+@dataclass(frozen=True)
+class Search:
+    sample: Sample
+    n_days: tuple[int, int]  # that hold rows, earlier and later
+    decided: dict[_Unit, Result]
+    held_out: bool
+    recalibrate: bool
+
+    def of_class(self, name: str | None, goal: Goal, earlier: Rows, later: Rows) -> Result:
+        curves = self._curves(earlier, later)
+        choice = self._choice(goal, curves, (earlier, later), (None, None, name))
+        pairs = zip(_slices(earlier), _slices(later), strict=True)
+        return Result(
+            choice,
+            goal=Result(goal.model_dump(), text=goal.describe(self.sample.monitor.beta)),
+            trade_off=self._trade_off(*curves),
+            slices=[
+                self._choice(goal, self._curves(before, after), (before, after), (segment, value, name))
+                for (segment, value, before), (_, _, after) in pairs
+                if len(before) or len(after)
+            ],
+        )
+
+    def _curves(self, earlier: Rows, later: Rows) -> tuple[Curve, Curve]:
+        first = Curve(earlier)
+        return first, Curve(later) if self.held_out else first
+
+    def _choice(self, goal: Goal, curves: tuple[Curve, Curve], rows: tuple[Rows, Rows], unit: _Unit) -> Result:
+        (earlier, later), monitor, n_days = curves, self.sample.monitor, self.n_days[0]
+        value = best_threshold(earlier, goal, monitor, n_days) if earlier.n_positive else None
+        point = Result(dict.fromkeys(["threshold", "n_flagged", "flagged_per_day", *_POINT]))
+        chosen = None
+        if value is None:
+            verdict = why_unmet(earlier, goal, monitor, n_days) if earlier.n_positive else "No positive to choose by."
+        else:
+            point, chosen = self._points(later, [value])[0], self._points(earlier, [value], n_days)[0]
+            verdict = self._verdict(goal, point, rows[1])
+        today = self._today()
+        return Result(
+            dict(zip(("segment", "segment_value", "class"), unit, strict=True)) | point,
+            rounded_threshold=self._rounded(point.threshold, earlier, later),
+            feasible=value is not None,
+            verdict=verdict,
+            when_chosen=chosen if self.held_out else None,
+            today=None if today is None else Result(self._points(later, [self._held(today)])[0], threshold=today),
+            as_decided=self.decided.get(unit),
+            recalibration=recalibration(*rows) if self.recalibrate else None,
+        )
+
+    def _points(self, curve: Curve, thresholds: list[float], n_days: int | None = None) -> list[Result]:
+        return records(
+            curve.at(thresholds, self.sample.monitor).select(
+                pl.when(pl.col("threshold").is_finite()).then("threshold"),
+                "n_flagged",
+                (pl.col("n_flagged") / (n_days or self.n_days[1])).alias("flagged_per_day"),
+                *_POINT,
+            )
+        )
+
+    def _trade_off(self, earlier: Curve, later: Curve) -> list[Result]:
+        points = candidates(earlier, Goal(), self.sample.monitor)
+        reached = (points.filter(pl.col("recall") >= step - ROUNDING)["threshold"] for step in _RECALL_STEPS)
+        found = self._points(later, sorted({at[0] for at in reached if len(at)}, reverse=True))
+        return [Result(point, rounded_threshold=self._rounded(point.threshold, earlier, later)) for point in found]
+
+    def _verdict(self, goal: Goal, point: Result, rows: Rows) -> str:
+        if point.threshold is None:
+            return "Flagging nothing costs least."
+        said = []
+        for metric, floor in goal.floors.items() if self.held_out else ():
+            if point[metric] is None:
+                said.append(f"The later days cannot test the {metric} floor.")
+                continue
+            lower, upper = point[f"{metric}_lower"], point[f"{metric}_upper"]
+            finding = (
+                "is met, though within chance" if point[metric] >= floor - ROUNDING else "is missed, within chance"
+            )
+            finding = "is met" if lower >= floor else "is missed" if upper < floor else finding
+            figure = f"{point[metric]:.3f} (95% interval {lower:.3f} to {upper:.3f})"
+            said.append(f"On the later days {metric} is {figure}: the floor of {floor:g} {finding}.")
+        if goal.capacity and self.n_days[1] > 1:
+            daily = np.unique(rows.day[rows.scores[0] >= point.threshold], return_counts=True)[1]
+            n_over, most = np.count_nonzero(daily > goal.capacity), daily.max(initial=0)
+            said.append(
+                f"It flags {point.flagged_per_day:,.1f} rows a day, and more than {goal.capacity:,} on "
+                f"{n_over} of {self.n_days[1]} days (at most {most:,})."
+            )
+        return " ".join(said)
+
+    def _today(self) -> float | None:
+        monitor = self.sample.monitor
+        return monitor.threshold_on(today_of(monitor)) if self.sample.classes.binary else None
+
+    def _held(self, value: float) -> float:
+        """A threshold as the score column would hold it."""
+        return float(np.float32(value)) if self.sample.single_precision else value
+
+    def _rounded(self, value: float | None, *curves: Curve) -> float | None:
+        """The shortest number that flags the same rows."""
+        if value is None:
+            return None
+        below = max(curve.next_below(value) for curve in curves)
+        for digits in range(3, 17):
+            context = Context(digits, ROUND_FLOOR)
+            for short in (float(f"{value:.{digits}g}"), float(context.create_decimal(value))):
+                if below < self._held(short) <= value:
+                    return short
+        return value
+
+
+def _slices(rows: Rows) -> Iterator[tuple[str, str | None, Rows]]:
+    plain = replace(rows, segments={})
+    for segment, slices in rows.segments.items():
+        order = np.argsort(slices.codes, kind="stable")
+        ends = np.cumsum(np.bincount(slices.codes, minlength=len(slices.values)))
+        for value, index in zip(slices.values, np.split(order, ends[:-1]), strict=True):
+            yield segment, value, plain.take(index)
+
+
+def today_of(monitor: Monitor) -> date:
+    return datetime.now(ZoneInfo(monitor.timezone)).date()

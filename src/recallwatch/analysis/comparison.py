@@ -1,0 +1,120 @@
+"""`compare`: is the challenger really better?"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from recallwatch.analysis.differences import COMPARED, differences
+from recallwatch.analysis.loading import load
+from recallwatch.analysis.options import Keywords, Options, validated
+from recallwatch.analysis.result import Result
+from recallwatch.analysis.rivals import Rival, Sides, column_sides, version_sides
+from recallwatch.analysis.sample import Sample
+from recallwatch.analysis.wording import metric_name
+from recallwatch.errors import InputError, listing, suggestion
+from recallwatch.tallies.rows import Mask, ScoreType
+
+_ALSO_MENTIONED = ("recall", "precision", "roc_auc", "log_loss")
+
+
+def compare(
+    data: Any,
+    *,
+    versions: tuple[Any, Any] | None = None,
+    against_score: str | None = None,
+    against_scores: Mapping[Any, str] | None = None,
+    against_decision: str | None = None,
+    against_threshold: float | None = None,
+    against_flag: str | float | None = None,
+    against_score_type: ScoreType | None = None,
+    metric: str | None = None,
+    **options: Unpack[Keywords],
+) -> Result:
+    """Two `versions`, or the model (side a) against other columns of its rows (side b), in every metric.
+
+    The verdict is about `metric`: by default the cost if there are costs, and otherwise F-beta.
+    """
+    given = validated(Options, options)
+    rival = validated(
+        Rival,
+        {
+            "versions": versions,
+            "against_score": against_score,
+            "against_scores": against_scores,
+            "against_decision": against_decision,
+            "against_threshold": against_threshold,
+            "against_flag": against_flag,
+            "against_score_type": against_score_type,
+        },
+    )
+    if metric is not None and metric not in COMPARED:
+        raise InputError(
+            f"{metric!r} is not compared.{suggestion(metric, COMPARED)} Use one of {listing(COMPARED, 20)}."
+        )
+    sample = load(data, given, rival.columns, shadows=rival.is_a_version)
+    sides = _usable(version_sides(sample, rival.versions) if rival.is_a_version else column_sides(sample, rival, given))
+    found, by_day = differences(sides.a, sides.b, paired=sides.paired)
+    by_metric = {row.metric: row for row in found}
+    if metric is not None and metric not in by_metric:
+        raise InputError(f"{metric} is undefined for one side. Set --metric to one of {listing(by_metric, 20)}.")
+    metric = metric or next((name for name in ("cost", "f_beta", "accuracy") if name in by_metric), None)
+    if metric is None:
+        raise InputError("Every labelled row has a weight of 0, so there is nothing to compare. Check the weights.")
+    better = by_metric[metric].better
+    return Result(
+        a=sides.names[0],
+        b=sides.names[1],
+        metric=metric,
+        winner=better and sides.names[better == "b"],
+        verdict=_verdict(sides, by_metric, metric),
+        paired=sides.paired,
+        n_a=len(sides.a.rows),
+        n_b=len(sides.b.rows),
+        resampled="days" if by_day else "rows",
+        beta=sample.monitor.beta,
+        differences=Result(by_metric),
+        **sample.noting(*sides.notes).account(),
+    )
+
+
+def _usable(sides: Sides) -> Sides:
+    """Only labelled rows with a decision. A paired row that either side lacks is left out of both."""
+    a, b, notes = sides.a, sides.b, sides.notes
+    keep = [(side.rows.label >= 0) & (side.rows.decision >= 0) for side in (a, b)]
+    if sides.paired:
+        if n_lacking := np.count_nonzero(keep[0] != keep[1]):
+            notes += (f"Labelled rows that only one side decided, left out: {n_lacking:,}.",)
+        keep = [keep[0] & keep[1]] * 2
+        if a.rows.scores and b.rows.scores:
+            unscored = np.isnan(a.rows.scores[0]) | np.isnan(b.rows.scores[0])
+            a, b = _without_scores(a, unscored), _without_scores(b, unscored)
+    for name, kept in zip(sides.names, keep, strict=True):
+        if not kept.any():
+            what = "both sides have" if sides.paired else f"{name} has"
+            raise InputError(f"There is no labelled row on which {what} a decision. Choose other rows or days.")
+    return replace(sides, a=a.where(keep[0]), b=b.where(keep[1]), notes=notes)
+
+
+def _without_scores(side: Sample, rows: Mask) -> Sample:
+    if not rows.any():
+        return side
+    return replace(side, rows=replace(side.rows, scores=[np.where(rows, np.nan, score) for score in side.rows.scores]))
+
+
+def _verdict(sides: Sides, found: dict[str, Result], metric: str) -> str:
+    (a, b), row, beta = sides.names, found[metric], sides.a.monitor.beta
+    figures = f"{metric_name(metric, beta)} is {row.b:.3f} against {row.a:.3f}"
+    if row.lower is None:
+        return f"There are too few rows to tell {b} from {a}: {figures}."
+    figures += f", a difference of {row.difference:+.3f} (95% interval {row.lower:+.3f} to {row.upper:+.3f})"
+    opening = {"b": f"{b} is better than {a}", "a": f"{b} is worse than {a}"}.get(row.better)
+    said = [f"{opening or f'No clear difference between {b} and {a}'}: {figures}."]
+    if sides.paired and np.array_equal(sides.a.rows.decision, sides.b.rows.decision):
+        said.append("They decide alike on every row.")
+    for side, word in (("b", "better"), ("a", "worse")):
+        others = [name for name in _ALSO_MENTIONED if name != metric and name in found and found[name].better == side]
+        if others:
+            said.append(f"{b} is clearly {word} in: {', '.join(metric_name(name, beta) for name in others)}.")
+    return " ".join(said)

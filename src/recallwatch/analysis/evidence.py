@@ -1,0 +1,170 @@
+"""An alert's days and slices beside the reference, from stored tallies alone."""
+
+from collections.abc import Sequence
+from datetime import date, timedelta
+
+import polars as pl
+
+from recallwatch.analysis.expectation import MISSES, daily_misses, summed
+from recallwatch.analysis.result import Result, records
+from recallwatch.analysis.window import Span
+from recallwatch.config import Monitor
+from recallwatch.detection import metrics as detector_metrics
+from recallwatch.errors import InputError
+from recallwatch.metrics import windows as classifier_metrics
+from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
+from recallwatch.sql import literal
+from recallwatch.store import tallies
+from recallwatch.store.alerts import reference_days
+from recallwatch.store.connection import Store
+from recallwatch.store.history import read_history, young_days
+from recallwatch.tallies.schema import POSITIVE, SLICE
+
+DAYS_BEFORE = 7
+_FALLBACK_REFERENCE_DAYS = 56
+_SHOWN = [
+    *("n", "n_labeled", "prevalence", "mean_score", "flag_rate"),
+    *("recall", "recall_lower", "recall_upper", "precision", "ece"),
+]
+_QUALITY = ["n_rows", "n_duplicates", "n_bad_scores", "n_bad_labels", "is_final", "passed", "problems"]
+
+
+class Evidence:
+    def __init__(self, store: Store, monitor: Monitor, alert: Result, span: Span) -> None:
+        self.store, self.monitor, self.alert = store, monitor, alert
+        history = read_history(store, monitor.name).days
+        [(reached,)] = store.rows("SELECT max(as_of) FROM runs WHERE monitor = ? AND status = 'ok'", monitor.name)
+        self.as_of = max(reached or alert.opened_on, alert.opened_on)
+        self.first = max(span.first or alert.started_on, min([alert.started_on, *history["day"][:1]]))
+        self.last = min(span.last or alert.resolved_on or self.as_of, self.as_of)
+        if self.first > self.last:
+            raise InputError(f"There are no days from {self.first} to {self.last}. Correct --from or --to.")
+        self.shown = pl.date_range(self.first - timedelta(DAYS_BEFORE), self.last, eager=True).to_list()
+        self.during, self.young = self.shown[DAYS_BEFORE:], young_days(history)
+
+        self.notes: list[str] = []
+        self.reference = [day for day in reference_days(store, monitor.name).days if day < alert.started_on]
+        if not self.reference:
+            earlier = history.filter("passed", pl.col("day") < alert.started_on, pl.col("n_predictions") > 0)
+            self.reference = earlier["day"].tail(_FALLBACK_REFERENCE_DAYS).to_list()
+            self.notes.append(
+                "The reference has no day before this alert, so the days before it stand in."
+                if self.reference
+                else "There is no day before this alert to compare with."
+            )
+        if self.young & set(self.during):
+            self.notes.append("Some days still wait for labels. Expected misses allow for that, and rates do not.")
+
+        self.own = pl.col("segment").eq_missing(alert.segment) & pl.col("segment_value").eq_missing(alert.segment_value)
+        self.metric = alert.subject.split()[0] if alert.signal == "target" else None
+        self.columns = list(dict.fromkeys([*_SHOWN, *filter(None, [self.metric])]))
+        self.formulas = detector_metrics if monitor.task == "detection" else classifier_metrics
+
+    def result(self, related: list[Result]) -> Result:
+        bins = self._read("bins", self.shown)
+        arrivals = self._read("arrivals", self.reference, f"actual = {POSITIVE}")
+        misses = daily_misses(bins, arrivals, self.young, self.as_of)
+        in_alert = pl.col("day") >= self.first
+        before = self._pooled(self._read("bins", self.reference), self.reference)
+        during = (
+            self._pooled(bins.filter(in_alert), self.during)
+            .join(summed(misses.filter(in_alert), *SLICE), on=SLICE, how="left", nulls_equal=True)
+            .with_columns(excess_missed=pl.col("missed") - pl.col("expected_missed"))
+        )
+        period = {"first_day": min(self.reference, default=None), "last_day": max(self.reference, default=None)}
+        return Result(
+            alert=self.alert,
+            monitor=self.monitor.name,
+            first_day=self.first,
+            last_day=self.last,
+            metric=self.metric,
+            reference=Result(period | self._own_row(before)),
+            during=self._own_row(during),
+            days=records(self._days(bins.filter(self.own), misses.filter(self.own))),
+            slices=records(self._slices(during, before)),
+            calibration=records(self._calibration()),
+            related=related,
+            notes=self.notes,
+        )
+
+    def _own_row(self, frame: pl.DataFrame) -> Result:
+        own = frame.filter(self.own).drop(SLICE)
+        return records(own)[0] if len(own) else Result(dict.fromkeys(own.columns))
+
+    def _read(self, tally: str, days: Sequence[date], where: str = "true") -> pl.DataFrame:
+        if self.alert["class"] is not None:
+            where += f" AND coalesce(class = {literal(self.alert['class'])}, true)"
+        return tallies.read(self.store, tally, self.monitor.name, f"{tallies.on_days(days)} AND {where}")
+
+    def _ranks(self, days: Sequence[date]) -> pl.DataFrame:
+        is_needed = self.metric in ("roc_auc", "average_precision", *DETECTION_METRICS)
+        return self._read("matches" if self.monitor.task == "detection" else "ranks", days if is_needed else [])
+
+    def _pooled(self, bins: pl.DataFrame, days: Sequence[date]) -> pl.DataFrame:
+        if bins.is_empty():
+            return self._none().drop("day")
+        probabilities = self.monitor.predictions.score_type != "rank"
+        metrics = self.formulas.pooled_metrics(bins, self._ranks(days), self.monitor, probabilities=probabilities)
+        return self._chosen(metrics, pl.lit(bool(self.young & set(days)))).select(*SLICE, *self.columns)
+
+    def _days(self, bins: pl.DataFrame, misses: pl.DataFrame) -> pl.DataFrame:
+        metrics = self._none()
+        if not bins.is_empty():
+            sums = self.formulas.window_sums(
+                bins, self._ranks(self.shown).filter(self.own), self.shown[0], self.last, [1]
+            )
+            probabilities = self.monitor.predictions.score_type != "rank"
+            metrics = self.formulas.apply_formulas(sums, self.monitor, probabilities=probabilities)
+            metrics = self._chosen(metrics, pl.col("day").is_in(list(self.young)))
+        quality = self.store.frame(
+            f"SELECT day, {', '.join(_QUALITY)} FROM data_quality WHERE monitor = ? AND {tallies.on_days(self.shown)}",
+            self.monitor.name,
+        )
+        return (
+            quality.join(metrics.select("day", *self.columns), on="day", how="left")
+            .join(misses.select("day", *MISSES), on="day", how="left")
+            .with_columns(pl.col("n", "n_labeled").fill_null(0).cast(pl.Int64), in_alert=pl.col("day") >= self.first)
+            .sort("day")
+        )
+
+    def _none(self) -> pl.DataFrame:
+        keys = {"day": pl.Date(), "segment": pl.String(), "segment_value": pl.String()}
+        return pl.Schema(keys | dict.fromkeys(self.columns, pl.Float64())).to_frame()
+
+    def _chosen(self, metrics: pl.DataFrame, is_young: pl.Expr) -> pl.DataFrame:
+        """The rows of the alert's class. Where no label means a negative, a young day has no negatives yet."""
+        metrics = metrics.filter(pl.col("class").eq_missing(self.alert["class"]))
+        if self.monitor.labels.missing != "negative":
+            return metrics
+        waiting = [name for name, metric in METRICS.items() if metric.needs_negatives]
+        return metrics.with_columns(pl.when(~is_young).then(pl.col(waiting)))
+
+    def _slices(self, during: pl.DataFrame, before: pl.DataFrame) -> pl.DataFrame:
+        """Those that account for most of the change come first."""
+        overall = before.filter(pl.col("segment").is_null())
+        overall_before = records(overall)[0] if len(overall) else dict.fromkeys(self.columns)
+        before = before.rename({name: f"reference_{name}" for name in self.columns})
+        slices = during.drop_nulls("segment").join(before, on=SLICE, how="left", nulls_equal=True)
+        metric = self.metric or {"recall": "recall", "calibration": "ece"}.get(self.alert.signal, "flag_rate")
+        before_or_overall = pl.col(f"reference_{metric}").fill_null(pl.lit(overall_before[metric], pl.Float64))
+        blame = (
+            pl.col("excess_missed") if metric == "recall" else (pl.col(metric) - before_or_overall).abs() * pl.col("n")
+        )
+        return slices.sort(-blame, *SLICE, nulls_last=True)
+
+    def _calibration(self) -> pl.DataFrame:
+        """Each tenth of the scores, during the alert and in the reference."""
+
+        def tenths(days: Sequence[date]) -> pl.DataFrame:
+            return self.store.frame(
+                f"""SELECT bin, sum(n)::BIGINT AS n, weighted_avg(mean_score, weight) AS mean_score,
+                       weighted_avg(positive_rate, weight) AS positive_rate
+                FROM calibration_bins
+                WHERE monitor = ? AND {tallies.on_days(days)} AND weight > 0 AND class IS NOT DISTINCT FROM ?
+                  AND segment IS NOT DISTINCT FROM ? AND segment_value IS NOT DISTINCT FROM ?
+                GROUP BY bin""",
+                *(self.monitor.name, self.alert["class"], self.alert.segment, self.alert.segment_value),
+            )
+
+        before = tenths(self.reference).rename(lambda name: name if name == "bin" else f"reference_{name}")
+        return tenths(self.during).join(before, on="bin", how="full", coalesce=True).sort("bin")

@@ -1,0 +1,50 @@
+"""The rows that an alert's model missed, for someone to look at."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from recallwatch.analysis.result import Result
+from recallwatch.analysis.sample import Sample
+from recallwatch.analysis.window import Window
+from recallwatch.analysis.writing import refuse_overwriting, write_frame
+from recallwatch.config import VERSION_SEGMENT
+from recallwatch.errors import InputError
+from recallwatch.tallies.schema import POSITIVE
+
+
+def export_missed(window: Window, alert: Result, path: Path) -> Result:
+    """The positives that were not flagged in the alert's slice; with several classes, the rows given another class."""
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"{path} is neither CSV nor Parquet. End the name in .csv or .parquet.")
+    refuse_overwriting(path, window)
+    monitor = window.monitor
+    segments = dict.fromkeys([*monitor.segments, *filter(None, [alert.segment])])
+    carried = [*window.id_names(), monitor.predictions.time]
+    batches = window.batches(list(segments), carried, shadows=alert.segment == VERSION_SEGMENT)
+    rows = pl.concat(_missed(batch, alert, carried) for batch in batches).sort("day", *carried)
+    write_frame(rows, path)
+    return Result(path=str(path), rows=len(rows))
+
+
+def _missed(batch: Sample, alert: Result, carried: list[str]) -> pl.DataFrame:
+    rows, classes = batch.rows, batch.classes
+    keep = (rows.label >= 0) & (rows.decision >= 0) & (rows.label != rows.decision)
+    if classes.binary or alert["class"] is not None:
+        keep &= rows.label == (POSITIVE if classes.binary else classes.code(alert["class"]))
+    if alert.segment is not None:
+        slices = rows.segments[alert.segment]
+        keep &= np.array([value == alert.segment_value for value in slices.values])[slices.codes]
+    missed = batch.where(keep)
+    rows, names = missed.rows, pl.Series(classes.names)
+    scores = ["score"] if len(rows.scores) == 1 else [f"score_{name}" for name in classes.names]
+    added = {
+        "day": pl.Series(rows.day).cast(pl.Date),
+        "actual": names.gather(rows.label),
+        "predicted": names.gather(rows.decision),
+        **{name: pl.Series(score).fill_nan(None) for name, score in zip(scores, rows.scores, strict=False)},
+        **{name: pl.Series(s.values, dtype=pl.String).gather(s.codes) for name, s in rows.segments.items()},
+    }
+    own = {name: missed.source(name) for name in carried}
+    return pl.DataFrame(own | {name: column for name, column in added.items() if name not in own})

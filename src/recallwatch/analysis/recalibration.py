@@ -1,0 +1,74 @@
+"""The line in log odds that turns scores back into probabilities, and what it gains."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from recallwatch.analysis.evaluation import headline
+from recallwatch.analysis.result import Result
+from recallwatch.config.decisions import DecisionSettings
+from recallwatch.drift.curves import fit_line
+from recallwatch.metrics.windows import pooled_metrics
+from recallwatch.tallies.fold import fold_class
+from recallwatch.tallies.rows import Floats, Rows
+from recallwatch.tallies.schema import Tallies
+from recallwatch.tallies.sums import sum_by
+
+CLIP = 1e-12
+_STEPS_PER_DEVIATION = 512  # rows are fitted in groups this fine, so the cost does not grow with their number
+_WEAK_PRIOR = (30.0, 30.0)  # only keeps the line finite when the classes are perfectly separated
+_SHOWN = ("ece", "log_loss", "brier")
+
+
+def recalibration(fit_on: Rows, judge_on: Rows) -> Result | None:
+    """probability = sigmoid(intercept + slope * x), where x is logit(score), or the score if that is no probability."""
+    fit_on, judge_on = (_usable(rows) for rows in (fit_on, judge_on))
+    if not len(judge_on) or not 0 < np.count_nonzero(fit_on.label) < len(fit_on):
+        return None
+    intercept, slope = _fit(fit_on)
+    corrected = replace(judge_on, scores=[intercept + slope * _inputs(judge_on)], score_type="logit")
+    before, after = _calibration(judge_on), _calibration(corrected)
+    x = "logit(score)" if fit_on.score_type == "probability" else "score"
+    return Result(
+        intercept=intercept,
+        slope=slope,
+        formula=f"sigmoid({intercept:.6g} {'-+'[slope >= 0]} {abs(slope):.6g} * {x})",
+        before=before,
+        after=after,
+        helps=before.log_loss is None or after.log_loss < before.log_loss,
+    )
+
+
+def _usable(rows: Rows) -> Rows:
+    keep = (rows.label >= 0) & ~np.isnan(rows.scores[0]) & (True if rows.weight is None else rows.weight > 0)
+    return replace(rows, segments={}).take(np.flatnonzero(keep))
+
+
+def _inputs(rows: Rows) -> Floats:
+    if rows.score_type != "probability":
+        return rows.scores[0]
+    clipped = rows.scores[0].clip(CLIP, 1 - CLIP)
+    log_odds: Floats = np.log(clipped) - np.log1p(-clipped)
+    return log_odds
+
+
+def _fit(rows: Rows) -> tuple[float, float]:
+    x = _inputs(rows)
+    centre, spread = x.mean(), x.std() if x.max() > x.min() else 1.0
+    z, weight = (x - centre) / spread, np.ones(len(x)) if rows.weight is None else rows.weight / rows.weight.mean()
+    terms = {"size": weight, "positives": weight * rows.label, "z": weight * z}
+    groups = sum_by({"step": np.round(z * _STEPS_PER_DEVIATION).astype(np.int64)}, terms)
+    size, positives, z_sum = (groups[name].to_numpy()[None] for name in terms)
+    line: Any = np.zeros((1, 2))
+    for _ in range(3):  # each call takes a limited number of short steps
+        line = fit_line(positives, size, z_sum / size, np.zeros_like(size), line, _WEAK_PRIOR)
+    slope = line[0, 1] / spread
+    return float(line[0, 0] - slope * centre), float(slope)
+
+
+def _calibration(rows: Rows) -> Result:
+    tallies = Tallies.of(**fold_class(rows, None, ranked=False))
+    metrics = pooled_metrics(tallies.bins, tallies.ranks, DecisionSettings(), probabilities=rows.score_type != "rank")
+    found = headline(metrics)
+    return Result({name: found[name] for name in _SHOWN})

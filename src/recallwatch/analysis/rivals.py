@@ -1,0 +1,156 @@
+"""The two sides of a comparison: two versions, or the model and other columns of the same rows."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+from pydantic import FiniteFloat, model_validator
+
+from recallwatch.analysis.columns import class_values, code_decisions, numbers, stated_values
+from recallwatch.analysis.loading import decided_at
+from recallwatch.analysis.options import ByClass, Options
+from recallwatch.analysis.reading import Extra
+from recallwatch.analysis.sample import Sample, as_date
+from recallwatch.config import VERSION_SEGMENT
+from recallwatch.config.base import Section, Value
+from recallwatch.errors import InputError, listing, suggestion
+from recallwatch.tallies.rows import ScoreType, clean_scores, implied_decisions
+from recallwatch.tallies.schema import BAD, UNKNOWN
+
+_LEAST_SHARED = 0.5  # of the smaller version's rows, for the comparison to keep to the shared ones
+_MOST_REPEATED = 0.05  # beyond this share, ids recur from day to day and pair only within one
+
+
+class Rival(Section):
+    versions: tuple[Value, Value] | None = None
+    against_score: Value | None = None
+    against_scores: ByClass | None = None
+    against_decision: Value | None = None
+    against_threshold: FiniteFloat | None = None
+    against_flag: Value | None = None
+    against_score_type: ScoreType | None = None
+
+    @model_validator(mode="after")
+    def _one_rival(self) -> Self:
+        if self.versions and (self.columns or self.against_threshold is not None):
+            raise ValueError("--versions and an --against option are given together. Keep one of them")
+        if self.against_score and self.against_scores:
+            raise ValueError("--against-score and --against-scores are given together. Keep one of them")
+        if self.against_decision and self.against_threshold is not None:
+            raise ValueError("--against-decision and --against-threshold are given together. Keep one of them")
+        if self.versions and self.versions[0] == self.versions[1]:
+            raise ValueError(f"--versions names {self.versions[0]!r} twice. Name two different versions")
+        return self
+
+    @property
+    def score_columns(self) -> list[str]:
+        return [self.against_score] if self.against_score else list((self.against_scores or {}).values())
+
+    @property
+    def columns(self) -> Extra:
+        decision: Extra = {self.against_decision: ("--against-decision", "label")} if self.against_decision else {}
+        return {**decision, **dict.fromkeys(self.score_columns, ("--against-score", "number"))}
+
+    @property
+    def is_a_version(self) -> bool:
+        return not self.columns and self.against_threshold is None
+
+
+@dataclass(frozen=True)
+class Sides:
+    names: tuple[str, str]
+    a: Sample
+    b: Sample
+    paired: bool  # the same rows, in the same order
+    notes: tuple[str, ...] = ()
+
+
+def column_sides(sample: Sample, rival: Rival, options: Options) -> Sides:
+    other = sample
+    if rival.score_columns:
+        other = _with_scores(sample, rival, options)
+    elif rival.against_decision:
+        other = replace(sample, rows=replace(sample.rows, scores=[]))
+    name = rival.against_decision or ", ".join(rival.score_columns)
+    if rival.against_threshold is not None:
+        other = decided_at(other, rival.against_threshold, "--against-threshold")
+        name = f"{name or 'score'} >= {rival.against_threshold:g}"
+    if rival.against_decision:
+        values, classes = class_values(sample.source(rival.against_decision), "--against-decision"), sample.classes
+        if not (classes.binary or options.declared_classes or sample.monitor.declared_classes):
+            # Undeclared classes are every value that occurs, so the rival's own are mistakes and not faults.
+            unknown = [value for value in stated_values(values) if classes.code(value) == BAD]
+            classes = replace(classes, names=(*classes.names, *sorted(unknown)))
+        codes = code_decisions(values, classes, rival.against_flag, "--against-flag").fill_null(UNKNOWN).to_numpy()
+        other = replace(other, rows=replace(other.rows, decision=np.maximum(codes, UNKNOWN)), classes=classes)
+        sample = replace(sample, classes=classes)
+    return Sides((options.decision or options.score or "the model", name), sample, other, paired=True)
+
+
+def _with_scores(sample: Sample, rival: Rival, options: Options) -> Sample:
+    classes, columns = sample.classes, rival.score_columns
+    if classes.binary == bool(rival.against_scores):
+        cure = "--against-score COLUMN" if classes.binary else "--against-scores CLASS=COLUMN for each class"
+        raise InputError(f"The model has {len(classes.names)} classes. Give the other side's scores as {cure}.")
+    if rival.against_scores:
+        by_code = {classes.code(name): column for name, column in rival.against_scores.items()}
+        if set(by_code) != set(range(len(classes.names))):
+            raise InputError(f"--against-scores must name each of the classes {listing(classes.names)} once.")
+        columns = [by_code[code] for code in sorted(by_code)]
+    given = [numbers(sample.source(column), "--against-score", sample.monitor.predictions) for column in columns]
+    own_type = sample.monitor.predictions.score_type
+    score_type = rival.against_score_type or own_type
+    scores, cleaned_type, bad = clean_scores([column.to_numpy() for column in given], score_type)
+    if 2 * np.count_nonzero(bad & ~np.isnan(given[0].to_numpy())) > given[0].count():
+        raise InputError(f"Most of {listing(columns)} is outside 0 to 1. Set --against-score-type to logit or rank.")
+    if classes.binary and score_type != own_type and rival.against_threshold is None and not rival.against_decision:
+        raise InputError("The two scores are on different scales, so give the other's with --against-threshold.")
+    single, days = given[0].dtype == pl.Float32, sample.days()
+    daily = np.array([sample.monitor.threshold_on(as_date(day)) for day in days])
+    decision = implied_decisions(scores, daily[days.searchsorted(sample.rows.day)], single_precision=single)
+    rows = replace(sample.rows, scores=scores, score_type=cleaned_type, decision=decision)
+    return replace(sample, rows=rows, single_precision=single)
+
+
+def version_sides(sample: Sample, wanted: tuple[str, str] | None) -> Sides:
+    if VERSION_SEGMENT not in sample.rows.segments:
+        raise InputError(
+            "There is nothing to compare with. Name a column of versions (--version for a file), or the other side "
+            "with --against-score, --against-decision or --against-threshold."
+        )
+    versions = sample.rows.segments[VERSION_SEGMENT]
+    started = pl.DataFrame({"code": versions.codes, "day": sample.rows.day}).group_by("code").min().sort("day", "code")
+    present = [name for code in started["code"] if (name := versions.values[code]) is not None]
+    present.sort(key=lambda name: name not in sample.monitor.live_version)
+    if wanted is None and len(present) != 2:
+        cure = "Choose two with --versions A B" if present[2:] else "Choose days that hold two, or an --against option"
+        raise InputError(f"The versions in these rows are {listing(present)}. {cure}.")
+    names = wanted or (present[0], present[1])
+    for name in names:
+        if name not in present:
+            raise InputError(
+                f"These rows have no version {name!r}.{suggestion(name, present)} They have {listing(present)}. "
+                "Name two of these, or choose other days."
+            )
+    a, b = (sample.where(versions.codes == versions.values.index(name)) for name in names)
+    return _paired_on_ids(names, a, b)
+
+
+def _paired_on_ids(names: tuple[str, str], a: Sample, b: Sample) -> Sides:
+    if "key" not in a.columns:
+        return Sides(names, a, b, False, ("With no id, the versions are taken to have scored different rows.",))
+    left, right = (
+        side.columns.select("key", day=side.rows.day).with_row_index().drop_nulls("key").sort("day") for side in (a, b)
+    )
+    recur = any(side["key"].n_unique() < (1 - _MOST_REPEATED) * len(side) for side in (left, right))
+    on = ["key", "day"] if recur else ["key"]
+    shared = left.unique(on, keep="last").join(right.unique(on, keep="last"), on=on).sort("index")
+    if len(shared) < _LEAST_SHARED * min(len(a.rows), len(b.rows)):
+        note = "The versions scored different rows. Unless those were dealt at random, they may cause the difference."
+        return Sides(names, a, b, False, (note,))
+    alone = [f"{len(side.rows) - len(shared):,} of {name}" for name, side in zip(names, (a, b), strict=True)]
+    notes = (f"Rows that only one version scored, left out: {' and '.join(alone)}.",)
+    complete = len(a.rows) == len(b.rows) == len(shared)
+    a, b = a.take(shared["index"].to_numpy()), b.take(shared["index_right"].to_numpy())
+    return Sides(names, a, b, True, () if complete else notes)

@@ -1,0 +1,121 @@
+"""`threshold`: the best threshold for a goal, beside today's."""
+
+from datetime import date, timedelta
+from typing import Any, Unpack
+
+import polars as pl
+
+from recallwatch.analysis.choices import Search, as_decided, today_of
+from recallwatch.analysis.goals import Goal, Objective
+from recallwatch.analysis.loading import class_code, load, ranked_classes
+from recallwatch.analysis.options import Keywords, Options, validated
+from recallwatch.analysis.result import Result
+from recallwatch.analysis.split import Holdout, Split, period, split_by_time
+from recallwatch.analysis.window import Window
+from recallwatch.config import Monitor
+from recallwatch.errors import InputError
+from recallwatch.store.files import read_store
+
+
+def threshold(
+    data: Any,
+    *,
+    min_recall: float | None = None,
+    min_precision: float | None = None,
+    best: Objective | None = None,
+    confident: bool = False,
+    class_: str | int | None = None,
+    test_from: date | str | None = None,
+    test_share: float | None = None,
+    recalibrate: bool = False,
+    **options: Unpack[Keywords],
+) -> Result:
+    """The threshold with the `best` precision, recall, f_beta or cost that meets the floors and `review_capacity`.
+
+    On a monitor's `window`, or with `test_from` or `test_share`, it is chosen on earlier days and the figures are
+    those of the later days. `threshold` is None when no threshold meets the goal.
+    """
+    given = validated(Options, options)
+    holdout = validated(Holdout, {"test_from": test_from, "test_share": test_share})
+    asked = validated(Goal, {"min_recall": min_recall, "min_precision": min_precision, "best": best})
+    on_monitor = isinstance(data, Window)
+    sample = load(_since_drift(data).passed() if on_monitor else data, given)
+    held_out = test_share != 0 and (on_monitor or bool(holdout.model_fields_set))
+    split = split_by_time(sample, holdout) if held_out else Split(sample, sample)
+    n_days = len(split.earlier.days()), len(split.later.days())
+    search = Search(sample, n_days, as_decided(split.later), held_out, recalibrate or on_monitor)
+
+    wanted = None if class_ is None else class_code(sample.classes, class_)
+    if sample.classes.binary and wanted == 0:
+        raise InputError(f"--class {class_} is the negative class. Thresholds are for the positive one: leave it out.")
+    found = []
+    classes = zip(ranked_classes(split.earlier, "threshold"), ranked_classes(split.later, "threshold"), strict=True)
+    for (name, earlier), (_, later) in classes:
+        if wanted is None or name in (None, sample.classes.names[wanted]):
+            goal = _goal(asked, given, sample.monitor, name).model_copy(update={"confident": confident})
+            found.append(search.of_class(name, goal, earlier, later))
+    result = Result(found[0]) if len(found) == 1 else Result(threshold=None, precision=None, recall=None)
+    result.update(
+        beta=sample.monitor.beta,
+        chosen_on=period(split.earlier),
+        reported_on=period(split.later),
+        held_out=held_out,
+        per_class=found if len(found) > 1 else [],
+    )
+    if on_monitor and sample.classes.binary and result.rounded_threshold is not None:
+        result["setting"] = _dated_setting(data.monitor, result.rounded_threshold)
+        if "logged" in sample.columns:
+            sample = sample.noting("This monitor counts logged decisions, so change the threshold where they are made.")
+    result.update(sample.account())
+    return result
+
+
+def _since_drift(window: Window) -> Window:
+    """Days from before a drift say little about which threshold to use now."""
+    if not window.is_default:
+        return window
+    with read_store(window.config.store) as store:
+        [(onset,)] = store.rows(
+            "SELECT min(started_on) FROM alerts "
+            "WHERE monitor = ? AND resolved_on IS NULL AND signal IN ('recall', 'calibration')",
+            window.monitor.name,
+        )
+    if onset is None or onset <= window.first:
+        return window
+    if len(window.history.filter(pl.col("day") >= onset, pl.col("n_labeled") > 0, "passed")) < 2:
+        note = (
+            f"An open alert began on {onset}, and too few days since have all their labels, so this describes the "
+            f"time before it. To use the young days, pass --from {onset}."
+        )
+        return window.since(window.first, note)
+    return window.since(onset, f"Only days from {onset} are used, when the drift behind an open alert began.")
+
+
+def _goal(asked: Goal, options: Options, monitor: Monitor, class_name: str | None) -> Goal:
+    """What was asked for; or else what the monitor's targets, costs and capacity imply."""
+    floors, capacity = asked.floors, options.review_capacity
+    best: Objective | None = asked.best if "best" in asked.model_fields_set else None
+    best = best or ("cost" if options.costs else "f_beta" if "beta" in options.model_fields_set else None)
+    if not (floors or capacity or best):
+        capacity = monitor.review_capacity
+        for target in monitor.targets:
+            is_overall = target.segment is None and (class_name is None or target.class_ == class_name)
+            if is_overall and target.metric in ("recall", "precision") and target.min:
+                floors[target.metric] = max(target.min, floors.get(target.metric, 0))
+        best = "cost" if monitor.costs else None
+    if best == "cost" and not monitor.costs:
+        raise InputError("The least cost needs the cost of each error. Give --cost-fp and --cost-fn.")
+    return Goal(
+        best=best or ("precision" if "recall" in floors else "recall" if floors or capacity else "f_beta"),
+        min_recall=floors.get("recall"),
+        min_precision=floors.get("precision"),
+        capacity=capacity,
+    )
+
+
+def _dated_setting(monitor: Monitor, value: float) -> str:
+    """The monitor's `threshold` with the new value from tomorrow, which leaves past decisions as they were."""
+    tomorrow = today_of(monitor) + timedelta(1)
+    dated = {date.min: monitor.threshold_on(date.min), **{t.since: t.value for t in monitor.threshold}, tomorrow: value}
+    entries = (f"{{ {f'from = {since}, ' * (since > date.min)}value = {at!r} }}" for since, at in sorted(dated.items()))
+    return f"threshold = [{', '.join(entries)}]"

@@ -1,0 +1,26 @@
+"""Metrics and slices as they are named in sentences and tables."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
+
+
+def metric_title(metric: str, beta: float) -> str:
+    return f"F{beta:g}" if metric == "f_beta" else (METRICS | DETECTION_METRICS)[metric].title
+
+
+def metric_name(metric: str, beta: float) -> str:
+    """The title as it stands inside a sentence."""
+    title = metric_title(metric, beta)
+    return title.lower() if title[1:].islower() and metric != "brier" else title
+
+
+def slice_name(row: Mapping[str, Any]) -> str:
+    value = "(null)" if row["segment_value"] is None else row["segment_value"]
+    return "overall" if row["segment"] is None else f"{row['segment']} = {value}"
+
+
+def with_interval(row: Mapping[str, Any], metric: str) -> str:
+    lower, upper = row.get(f"{metric}_lower"), row.get(f"{metric}_upper")
+    return f"{row[metric]:.3f}" + ("" if lower is None else f" (95% interval {lower:.3f} to {upper:.3f})")

@@ -1,0 +1,64 @@
+"""What `evaluate` prints."""
+
+from collections.abc import Sequence
+
+from recallwatch.analysis.result import Result
+from recallwatch.analysis.wording import metric_title, slice_name
+from recallwatch.cli.decision_output.cells import count, defined, interval
+from recallwatch.cli.output import print_table, print_text
+
+_MOST_MATRIX_CLASSES = 12
+_HEADLINE = [
+    *("precision", "recall", "f1", "f_beta", "accuracy", "balanced_accuracy", "specificity", "mcc", "prevalence"),
+    *("cost", "roc_auc", "average_precision", "map", "map_50", "log_loss", "brier", "ece", "mean_score"),
+]
+
+
+def show_evaluation(result: Result) -> None:
+    looks_for = f"the positive class is {result.positive}" if result.positive else f"{len(result.per_class)} classes"
+    print_text(f"{result.n:,} predictions, {result.n_labeled:,} labelled; {looks_for}.\n")
+    remarks = {name: f"95% interval {found}" for name in _HEADLINE if (found := interval(result, name))}
+    if not result.positive:
+        macro = ("precision", "recall", "f1", "f_beta", "roc_auc", "average_precision")
+        remarks |= dict.fromkeys(macro, "macro average") | {"ece": "of the top class", "mean_score": "of the top class"}
+    if result.majority_accuracy is not None:
+        remarks["accuracy"] = f"always choosing the majority class gives {result.majority_accuracy:.3f}"
+    shown = [name for name in _HEADLINE if name in _HEADLINE[:3] or result.get(name) is not None]
+    print_table(
+        None, ["Metric", "Value", ""], [[metric_title(m, result.beta), result[m], remarks.get(m, "")] for m in shown]
+    )
+    _show_confusion(result.classes, result.confusion_matrix)
+
+    columns = [*_HEADLINE[:4], *defined(result.per_class * (not result.positive), ["roc_auc", "average_precision"])]
+    rows = [[row["class"], count(row.support), *(row[name] for name in columns)] for row in result.per_class]
+    rows += [[f"{kind} average", "", *(row.get(n, "") for n in columns)] for kind, row in result.averages.items()]
+    if rows:
+        print_table("By class", ["Class", "Support", *(metric_title(name, result.beta) for name in columns)], rows)
+    if result.top:
+        print_table(
+            "Top of the ranking",
+            ["Top", "Rows", "Lowest score", "Precision", "Recall", "Lift"],
+            [
+                [" of ".join(filter(None, [p.top, p["class"]])), p.n, p.threshold, p.precision, p.recall, p.lift]
+                for p in result.top
+            ],
+        )
+    if result.slices:
+        columns = defined(result.slices, ["prevalence", "precision", "recall", "f1", "accuracy", "roc_auc"])
+        print_table(
+            "By slice",
+            ["Slice", "Labelled", *(metric_title(name, result.beta) for name in columns)],
+            [[slice_name(row), row.n_labeled, *(row[name] for name in columns)] for row in result.slices],
+        )
+    if result.report:
+        print_text(f"Wrote {result.report}")
+
+
+def _show_confusion(classes: Sequence[str], matrix: Sequence[Sequence[float]]) -> None:
+    if len(classes) <= _MOST_MATRIX_CLASSES:
+        rows = [[name, *counts] for name, counts in zip(classes, matrix, strict=True)]
+        print_table("Confusion matrix", ["Actual \\ predicted", *classes], rows)
+        return
+    mistakes = [(classes[i], classes[j], n) for i, row in enumerate(matrix) for j, n in enumerate(row) if n and i != j]
+    commonest = sorted(mistakes, key=lambda mistake: -mistake[2])[:10]
+    print_table("Commonest mistakes (--json has the whole matrix)", ["Actual", "Predicted", "Rows"], commonest)

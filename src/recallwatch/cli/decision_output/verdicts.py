@@ -1,0 +1,48 @@
+"""What `compare`, `audit` and `rebalance` print."""
+
+from recallwatch.analysis.result import Result
+from recallwatch.analysis.wording import metric_title
+from recallwatch.cli.decision_output.cells import count, days
+from recallwatch.cli.output import print_table, print_text
+
+_STYLES = {"pass": "green", "warn": "yellow", "fail": "bold red", "skip": "dim"}
+
+
+def show_comparison(result: Result) -> None:
+    rows = f"Paired on {result.n_a:,}" if result.paired else f"Unpaired, on {result.n_a:,} and {result.n_b:,}"
+    allowing = " Intervals allow for variation from day to day." * (result.resampled == "days")
+    print_text(f"{rows} labelled rows.{allowing}\n")
+    print_table(
+        None,
+        ["Metric", result.a, result.b, "Difference", "95% interval", "Better"],
+        [
+            [
+                *(metric_title(name, result.beta), row.a, row.b, f"{row.difference:+.3f}"),
+                "-" if row.lower is None else f"{row.lower:+.3f} to {row.upper:+.3f}",
+                result[row.better] if row.better else "",
+            ]
+            for name, row in result.differences.items()
+        ],
+    )
+    print_text(result.verdict, "bold")
+
+
+def show_audit(result: Result) -> None:
+    for check in result.checks.values():
+        print_text(f"{check.status.upper()}  {check.question}", _STYLES[check.status])
+        print_text(f"      {check.evidence}", "dim" if check.status == "skip" else "")
+    print_text(f"\n{result.recommendation.reason}")
+    print_text(f"Failed: {', '.join(result.failed)}." if result.failed else "No check failed.", "bold")
+
+
+def show_rebalancing(result: Result) -> None:
+    print_text(f"Train: {days(result.train_period)}.\nTest:  {days(result.test_period)}, not resampled.\n")
+    sizes = [[row["class"], *(count(round(row[part], 1)) for part in list(row)[1:])] for row in result.classes]
+    print_table(None, ["Class", "Train", f"Train after {result.method}", "Test"], sizes)
+    print_text("A model trained on this overrates the rare classes. To keep its probabilities calibrated:")
+    print_text(f"  {result.correction.formula}\n", "bold")
+    if result.correction.log_odds_offset is None:
+        print_table(
+            None, ["Class", "Factor"], [[name, f"{f:.6g}"] for name, f in result.correction.class_factors.items()]
+        )
+    print_text(f"Wrote {', '.join(result.files.values())}")
