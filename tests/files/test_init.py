@@ -145,6 +145,17 @@ WAREHOUSES = {
         },
         {"predictions.id": "uid", "predictions.time": "when", "segments": ["zone"], "labels.positive": None},
     ),
+    "scores named for classes that do not add up": (
+        {"log": "SELECT t, pet AS label, p AS cat_score, noise AS dog_score, u(i, 'z') AS cow_score FROM cases"},
+        {"predictions.scores": {"cat": "cat_score", "dog": "dog_score", "cow": "cow_score"}},
+    ),
+    "nothing flagged, and no positive yet": (
+        {
+            "predictions": PREDICTIONS.replace("r AS region", "0 AS prediction"),
+            "labels": "SELECT i AS prediction_id, 0 AS label FROM cases WHERE i % 5 = 0",
+        },
+        {"predictions.decision": "prediction", "labels.missing": None},
+    ),
     "logits": (
         {"log": "SELECT t, ln((p + 1e-9) / (1 - p)) AS logit, y AS target FROM cases"},
         {"predictions.score_type": "logit", "threshold": 0.0},

@@ -77,6 +77,10 @@ def test_the_header_is_found_among_rows_of_words(tmp_path, content):
     assert frame.select("truth", "guess").rows() == [("cat", "dog"), ("dog", "dog"), ("cat", "cat")]
 
 
+def test_a_column_may_be_called_true(tmp_path):
+    assert read(save(tmp_path, "id,pred,true\n1,cat,cat\n2,cat,dog\n3,dog,dog\n")).columns == ["id", "pred", "true"]
+
+
 @pytest.mark.parametrize("rows", ["total,0.5 date,0.2 vendor,0.1 total,0.9", "(A),(B) (B),(B) +,- -,-"])
 def test_classes_that_look_like_totals_or_units_are_rows(tmp_path, rows):
     assert read(save(tmp_path, "\n".join(["truth,guess", *rows.split()]))).height == 4

@@ -18,6 +18,7 @@ from recallwatch.sql import identifier
 from recallwatch.tallies.classes import MAX_CLASSES, binary_classes, is_boolean, spelling
 
 _UNDECIDED = "pending unknown unlabeled unlabelled unreviewed open tbd unsure unclear inconclusive skipped"
+_NEGATIVE = "0 false no n f not non negative legit genuine ham normal ok"
 _LOOKED_FOR = (
     "fraud fraudulent spam churn churned default defaulted positive pos toxic abuse bad anomaly malignant late"
 )
@@ -81,6 +82,8 @@ class Lineup:
             is_two_way = len(column.classes) == 2 and len(output.columns) < 3
             follows = (is_two_way or as_labels) and output.determines(table.sample, column.sample)
             is_named = says_decision(column) and (as_labels or (is_two_way and self._leans(column)))
+            # A model that flags nothing has a decision too.
+            is_named |= column.is_flag and column.says("pred prediction predicted")
             if follows or is_named:
                 strengths[column.name] = (
                     2 * is_named + 1.5 * follows + 1.5 * as_labels + 3 * (column.name == "prediction")
@@ -116,10 +119,10 @@ class Lineup:
         names = [
             self.written.get(word or "", stem) for word, stem in zip(self._classes_named(), stems(columns), strict=True)
         ]
-        reason = "they add up to 1"
+        reason = "a score for each class"
         if 2 * len(set(names) & set(self.written.values())) <= len(columns) and not self.pairing.outcomes:
             names = [self._class_scored(column) for column in columns]
-            reason += "; each is matched to the label it is highest for"
+            reason += ", matched to the label it is highest for"
             if len(set(names)) < len(names):
                 raise InputError(
                     f"Cannot tell which of the labels {listing(self.written.values())} each of {listing(columns)} "
@@ -157,7 +160,8 @@ class Lineup:
         real, written, draft = self._real_classes(), self.written, self.draft
         labels = as_classes(self.pairing.labels)
         labelled = self.pairing.labels if self.pairing.label == ANY_ROW else labels.is_not_null()
-        if len(real) < 2 and share(labelled) < 0.5:
+        only_negatives = len(real) == 1 and says(real[0], _NEGATIVE)
+        if len(real) < 2 and not only_negatives and share(labelled) < 0.5:
             draft.set("labels", "missing", "negative", "only positives are listed, so no label in time is a negative")
         flags = [word for word in real if is_boolean(word)]
         real = flags if len(flags) > 1 else real

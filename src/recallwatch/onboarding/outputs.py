@@ -1,21 +1,24 @@
 """The columns of a table that could be a model's output."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
 
 from recallwatch.onboarding.columns import Column, as_numbers
-from recallwatch.onboarding.evidence import agreement_evidence, is_cut_of, score_evidence, sum_to_one
+from recallwatch.onboarding.evidence import MOST_EVIDENCE, agreement_evidence, is_cut_of, score_evidence, sum_to_one
 from recallwatch.onboarding.patterns import common_end, common_start
 from recallwatch.onboarding.tables import Table
+from recallwatch.sources.files import column_key
 
 _SCORE = "score prob proba probability p pred prediction predicted risk propensity likelihood yhat hat confidence conf"
 _NOT_SCORE = "threshold cutoff weight id version"
 _DECISION = (
     "pred prediction predicted decision flag flagged yhat hat guess action alert alerted blocked output forecast"
 )
+_MOST_OUTPUTS = 12
 LOGIT = "logit logodds odds"
 
 
@@ -57,9 +60,9 @@ def says_decision(column: Column) -> bool:
     return column.is_category and column.says(_DECISION) and not column.says("id version true actual")
 
 
-def find_outputs(table: Table) -> list[Output]:
-    """Strongest first."""
-    families = _families(table.having(lambda column: column.within(0, 1) and column.is_fractional))
+def find_outputs(table: Table, classes: Collection[str]) -> list[Output]:
+    """The likeliest few, strongest first. `classes` are values seen in any table, for which scores may be named."""
+    families = _families(table.having(lambda column: column.within(0, 1) and column.is_fractional), classes)
     in_family = {name for family in families if len(family) > 2 for name in family}
     decisions = table.having(says_decision)
     outputs = [Output("scores", family, 6) for family in families]
@@ -71,7 +74,8 @@ def find_outputs(table: Table) -> list[Output]:
         outputs += [
             Output("decision", (column.name,), 2 + column.says("pred prediction predicted")) for column in decisions
         ]
-    return sorted(outputs, key=lambda output: -output.strength)
+    outputs.sort(key=lambda output: -output.strength)
+    return [output for output in outputs[:_MOST_OUTPUTS] if output.strength > outputs[0].strength - MOST_EVIDENCE]
 
 
 def _score_strength(column: Column) -> float:
@@ -87,8 +91,8 @@ def _score_strength(column: Column) -> float:
     return 1.5 if column.says(_SCORE) and (column.is_fractional or not says_decision(column)) else 0
 
 
-def _families(columns: list[Column]) -> list[tuple[str, ...]]:
-    """Sets of columns that add up to 1 in every row. Those tried share the start or the end of their names."""
+def _families(columns: list[Column], classes: Collection[str]) -> list[tuple[str, ...]]:
+    """Sets of columns that add up to 1, or are each named for a class. Their names start or end alike."""
     tried: dict[str, list[Column]] = {"": columns}
     for column in columns:
         parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", column.name) or [""]
@@ -97,7 +101,12 @@ def _families(columns: list[Column]) -> list[tuple[str, ...]]:
         ):
             tried.setdefault(key, []).append(column)
     groups = {tuple(column.name for column in group): group for group in tried.values() if len(group) > 1}
-    return [names for names, group in groups.items() if sum_to_one([column.sample for column in group])]
+    return [
+        names
+        for names, group in groups.items()
+        if sum_to_one([column.sample for column in group])
+        or (len(names) > 2 and all(column_key(stem) in classes for stem in stems(names)))
+    ]
 
 
 def stems(names: tuple[str, ...]) -> list[str]:

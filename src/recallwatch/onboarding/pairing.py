@@ -21,7 +21,7 @@ _LABEL = "label target actual truth true gold y outcome groundtruth gt observed 
 _MAYBE_LABEL = "is was did has class result status fraud churn churned default defaulted converted clicked spam final"
 _LABEL_TABLE = "label outcome truth actual feedback review annotation result target verdict resolution"
 _EVENT_TABLE = "chargeback click conversion dispute fraud churn default purchase claim cancellation refund"
-_MOST_TABLES, _MOST_JOINS, _MOST_JOINED_ROWS = 12, 4, 300_000
+_MOST_TABLES, _MOST_JOINS, _MOST_LABELS, _MOST_JOINED_ROWS = 12, 4, 30, 300_000
 _SURE_ENOUGH = 2.75
 
 
@@ -93,6 +93,7 @@ def _pairings(predictions: Table, outputs: list[Output], table: Table, chooser: 
     if wanted is None:
         columns = table.having(lambda column: column.is_category and not says_decision(column))
         columns += [] if table is predictions else table.having(says_decision)
+        columns = sorted(columns, key=lambda column: -_name_strength(column))[:_MOST_LABELS]
     else:
         columns = table.having(lambda column: column_key(column.name) == column_key(wanted))
     if table is predictions:

@@ -100,7 +100,9 @@ def _trouble(draft: Draft, scratch: Path) -> str | None:
 
 def _choose_predictions(tables: list[Table], chooser: Chooser) -> tuple[Table, list[Output]]:
     named = chooser.named("predictions", [table.name for table in tables])
-    found = {table.name: (table, _outputs(table, chooser)) for table in tables if named in (None, table.name)}
+    worded = [column for table in tables for column in table.having(lambda column: column.numbers is None)]
+    classes = {column_key(value) for column in worded for value in column.classes}
+    found = {table.name: (table, _outputs(table, classes, chooser)) for table in tables if named in (None, table.name)}
     strengths = {
         name: min(outputs[0].strength, 4)
         + 1.5 * says(name, _PREDICTIONS)
@@ -119,14 +121,14 @@ def _choose_predictions(tables: list[Table], chooser: Chooser) -> tuple[Table, l
     return found[chooser.choose("predictions", "Which table holds the predictions?", strengths)]
 
 
-def _outputs(table: Table, chooser: Chooser) -> list[Output]:
+def _outputs(table: Table, classes: set[str], chooser: Chooser) -> list[Output]:
     names = {column_key(name): name for name in table.columns}
     score, decision = (chooser.given.get(option) for option in ("score", "decision"))
     if score is not None:
         keys = [column_key(score)] if column_key(score) in names else list(map(column_key, score.split(",")))
         columns = tuple(names[key] for key in keys if key in names)
         return [Output("scores" if len(keys) > 1 else "score", columns, 6)] if len(columns) == len(keys) else []
-    outputs = find_outputs(table)
+    outputs = find_outputs(table, classes)
     if decision is None:
         return outputs
     if column_key(decision) not in names:

@@ -35,9 +35,11 @@ def set_segments(
     possible = table.having(lambda column: column.name not in used and _could_slice(column, table, output))
     possible.sort(key=lambda column: (not column.says(_USUAL), column.is_flag, column.n_distinct))
     chosen: dict[str, int] = {}
-    others = []
+    others, n_flags = [], sum(column.is_flag for column in possible)
     for column in possible:
         room = min(MOST_VALUES, MOST_SLICES - sum(chosen.values()), table.n_rows // LEAST_ROWS_A_SLICE)
+        # Among a great many flags, none stands out: they are features.
+        room *= not (column.is_flag and n_flags > 8)
         is_wanted = len(chosen) < MOST_SEGMENTS and column.n_distinct <= room and not _is_period(table, column, time)
         if is_wanted and (size := _count(table, column.name)) <= room:
             chosen[column.name] = size

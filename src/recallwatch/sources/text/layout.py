@@ -127,9 +127,14 @@ def _find_header(rows: list[_Row]) -> _Row | None:
     filled = Counter(position for row in wide for position, cell in enumerate(row.cells) if cell and position)
     columns = {position for position, count in filled.items() if 2 * count >= max(filled.values())}
 
+    values = Counter(position for row in wide for position, cell in enumerate(row.cells) if _VALUE.fullmatch(cell))
+    # Above a column of words, "true" and "2026" are names like any other.
+    of_values = {position for position in columns if 2 * values[position] >= filled[position]}
+
     def named(row: _Row) -> int:
-        cells = [cell for position, cell in enumerate(row.cells) if position in columns and cell]
-        return len({cell for cell in cells if not _VALUE.fullmatch(cell)}) if cells else -1
+        cells = [(position, cell) for position, cell in enumerate(row.cells) if position in columns and cell]
+        names = {cell for position, cell in cells if not (position in of_values and _VALUE.fullmatch(cell))}
+        return len(names) if cells else -1
 
     counts = [named(row) for row in wide]
     best = [row for row, count in zip(wide, counts, strict=True) if count == max(counts)]

@@ -112,8 +112,9 @@ class TextFiles:
             if column_key(key) not in present
         )
         tidy = f"SELECT {', '.join(f'{_tidy(column)} AS {column}' for column in columns)} FROM ({query})"
-        filled = f"SELECT *{partitions} FROM ({tidy}) WHERE coalesce({', '.join(columns)}) IS NOT NULL"
-        write_parquet(connection, filled, target)
+        # Only spreadsheets leave empty rows. On JSON the filter would parse each record a second time.
+        filled = f"coalesce({', '.join(columns)}) IS NOT NULL" if file.layout else "true"
+        write_parquet(connection, f"SELECT *{partitions} FROM ({tidy}) WHERE {filled}", target)
 
 
 def _tidy(column: str) -> str:
