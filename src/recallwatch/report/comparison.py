@@ -1,21 +1,28 @@
 """A monitor's tallies pooled over each current period and over the reference."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
 
 from recallwatch.config import Monitor
-from recallwatch.metrics.windows import pooled_metrics
+from recallwatch.detection import metrics as detector
+from recallwatch.metrics import windows as classifier
 from recallwatch.report import diagnostics
 from recallwatch.report.figures import Drawn, slices_of
 from recallwatch.report.periods import Period
 from recallwatch.report.reading import rows_of
+from recallwatch.report.selection import is_headline, is_overall
 from recallwatch.store.connection import Store
 from recallwatch.store.tallies import on_days
 from recallwatch.tallies.schema import SCHEMAS, SLICE, UNIT
 
-_CELLS_AT_ONCE = 3_000_000
-_RANKING = ["roc_auc", "average_precision"]
+_CELLS_AT_ONCE, _MOST_OVERALL_CELLS = 3_000_000, 6_000_000
+_RANKING = pl.selectors.by_name("roc_auc", "average_precision", "map", "map_50", require_all=False)
+_RANKED_BY: dict[str, tuple[str, Callable[..., pl.DataFrame]]] = {
+    "classification": ("ranks", classifier.pooled_metrics),
+    "detection": ("matches", detector.pooled_metrics),
+}
 _BIN_SUMS = [
     *(*UNIT, "bin", "flagged", "actual", "sum(n)::BIGINT AS n"),
     *(f"sum({name}) AS {name}" for name in ("weight", "weight_sq", "score_sum", "log_loss_sum", "brier_sum")),
@@ -28,7 +35,7 @@ class Comparison:
     monitor: Monitor
     charted: pl.DataFrame
 
-    def draw(self, periods: list[Period], current: pl.DataFrame, *, has_classes: bool) -> Drawn:
+    def draw(self, periods: list[Period], current: pl.DataFrame, *, has_matrix: bool) -> Drawn:
         """`current` has the listed rows of every period but the reference."""
         # Until a day is final, missing = "negative" has given it positives alone, which would draw a perfect model.
         waits = self.monitor.labels.missing == "negative"
@@ -36,20 +43,20 @@ class Comparison:
         reference = days.filter(period="reference")
         slices = slices_of(pl.concat([current.select(UNIT), self.charted]))
         reference_bins = self._read("bins", _BIN_SUMS, slices, reference)
+        measured = self._measured(reference_bins, reference)
         curves, metrics = [], [current]
-        for part in self._parts(slices, days):
-            units = self.charted.join(part, on=SLICE, how="semi", nulls_equal=True)
-            ranks = self._by_period("ranks", list(SCHEMAS["ranks"]), units, days)
+        for part in self._parts(slices, measured, days):
+            ranks = self._by_period("ranks", list(SCHEMAS["ranks"]), _within(self.charted, part), days)
             curves.append(diagnostics.curves(ranks))
-            bins = reference_bins.join(part, on=SLICE, how="semi", nulls_equal=True)
-            if not bins.is_empty():
-                metrics.append(self._reference(bins, ranks.filter(period="reference"), current))
+            if not (bins := _within(reference_bins, part)).is_empty():
+                found = self._reference(bins, _within(measured, part), reference)
+                metrics.append(_within(found, pl.concat([current.select(UNIT), self.charted]), UNIT))
         no_days = days.clear()
         return Drawn(
             pl.concat(metrics, how="diagonal_relaxed"),
             self._by_period("bins", ["day", *_BIN_SUMS], self.charted, days if self._probabilities else no_days),
             self._by_period(
-                "confusion", list(SCHEMAS["confusion"]), slices_of(self.charted), days if has_classes else no_days
+                "confusion", list(SCHEMAS["confusion"]), slices_of(self.charted), days if has_matrix else no_days
             ),
             pl.concat(curves),
         )
@@ -64,25 +71,38 @@ class Comparison:
     def _by_period(self, tally: str, columns: list[str], keys: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
         return self._read(tally, columns, keys, days).join(days, on="day")
 
-    def _parts(self, slices: pl.DataFrame, days: pl.DataFrame) -> list[pl.DataFrame]:
+    def _cells(self, keys: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
+        return self._read("ranks", [*SLICE, "sum(len(tied))::BIGINT AS cells"], keys, days)
+
+    def _measured(self, bins: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
+        """What gets ranking metrics for the reference: the charted, and if affordable every overall class."""
+        overall = bins.filter(is_overall).select(UNIT).unique()
+        affordable = self._cells(overall, days)["cells"].sum() <= _MOST_OVERALL_CELLS
+        return pl.concat([self.charted, overall]).unique() if affordable else self.charted
+
+    def _parts(self, slices: pl.DataFrame, units: pl.DataFrame, days: pl.DataFrame) -> list[pl.DataFrame]:
         """Groups of slices whose ranks fit in memory together."""
-        sizes = self._read("ranks", [*SLICE, "sum(len(tied))::BIGINT AS cells"], self.charted, days)
         return (
-            slices.join(sizes, on=SLICE, how="left", nulls_equal=True)
+            slices.join(self._cells(units, days), on=SLICE, how="left", nulls_equal=True)
             .with_columns(part=pl.col("cells").fill_null(0).cum_sum() // _CELLS_AT_ONCE)
             .partition_by("part")
         )
 
-    def _reference(self, bins: pl.DataFrame, ranks: pl.DataFrame, current: pl.DataFrame) -> pl.DataFrame:
-        """Ranks are read only for what is charted, and an average over some of the classes is no macro average."""
-        ranked = pl.col("charted").is_not_null()
-        whole = pl.when(pl.col("class").is_null()).then(ranked.all().over(SLICE)).otherwise(ranked)
+    def _reference(self, bins: pl.DataFrame, measured: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
+        tally, pooled_metrics = _RANKED_BY[self.monitor.task]
+        ranks = self._read(tally, list(SCHEMAS[tally]), measured, days)
+        # An average over some of the classes is no macro average.
+        has_ranks = pl.col("measured").is_not_null()
+        whole = pl.when(is_headline).then(has_ranks.all().over(SLICE)).otherwise(has_ranks)
         return (
             pooled_metrics(bins, ranks, self.monitor, probabilities=self._probabilities)
-            .join(self.charted.with_columns(charted=True), on=UNIT, how="left", nulls_equal=True)
-            .with_columns(pl.when(whole).then(pl.col(_RANKING)), period=pl.lit("reference"))
-            .join(pl.concat([current.select(UNIT), self.charted]), on=UNIT, how="semi", nulls_equal=True)
+            .join(measured.with_columns(measured=True), on=UNIT, how="left", nulls_equal=True)
+            .with_columns(pl.when(whole).then(_RANKING), period=pl.lit("reference"))
         )
+
+
+def _within(rows: pl.DataFrame, keys: pl.DataFrame, on: list[str] = SLICE) -> pl.DataFrame:
+    return rows.join(keys, on=on, how="semi", nulls_equal=True)
 
 
 def _days_of(periods: list[Period]) -> pl.DataFrame:

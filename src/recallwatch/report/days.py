@@ -15,6 +15,8 @@ _FAULTS = {
     "n_bad_labels": "Bad labels",
     "n_bad_decisions": "Bad decisions",
     "n_bad_weights": "Bad weights",
+    "n_bad_boxes": "Bad boxes",
+    "n_unknown_classes": "Boxes of unknown classes",
     "n_missing_ids": "Missing ids",
     "n_early_labels": "Labels dated before their prediction",
     "n_disagreements": "Decisions that disagree with the threshold",

@@ -16,6 +16,7 @@ def curves(ranks: pl.DataFrame) -> pl.DataFrame:
     keys = ranks.select(_KEY).unique().with_row_index("curve")
     points = curve_points(ranks.join(keys, on=_KEY, nulls_equal=True), ["curve"])
     metrics = decision_metrics(1, None)
+    points = points.filter(pl.col("score").is_finite())  # a detector's missed boxes lie below every threshold
     points = points.select("curve", "score", **{name: metrics[name] for name in ("recall", "fpr", "precision")})
     # The root gives more points at low false positive rates, where a rare-event model works.
     step = (pl.col("recall") * _CURVE_STEPS).floor() + (pl.col("fpr").fill_null(0).sqrt() * _CURVE_STEPS / 2).floor()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from recallwatch.metrics.catalog import METRICS
+from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
 from recallwatch.report import diagnostics
 from recallwatch.report.page import Section
 from recallwatch.tallies.schema import SLICE, UNIT
@@ -34,7 +34,7 @@ def figures(charted: pl.DataFrame, drawn: Drawn) -> Section:
     return {
         "units": charted,
         "rows": metrics.select(*_KEY, *(name for name in _IN_TABLES if name in metrics.columns)),
-        "figures": of_charted.select(*_KEY, *(name for name in METRICS if name in metrics.columns)),
+        "figures": of_charted.select(*_KEY, *(name for name in METRICS | DETECTION_METRICS if name in metrics.columns)),
         "curves": drawn.curves,
         "reliability": diagnostics.reliability(drawn.bins),
         "matrices": diagnostics.matrices(drawn.confusion),

@@ -1,5 +1,6 @@
 """What the page opens with: what is broken, where, since when and on how many labels."""
 
+import re
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -8,9 +9,15 @@ from recallwatch.store.alerts import alert_rows
 from recallwatch.store.connection import Store
 from recallwatch.store.health import Health
 
-MOST_INCIDENTS, MOST_ALERTS_OF_INCIDENT, MOST_NOTICES = 20, 12, 20
+MOST_INCIDENTS, MOST_ALERTS_OF_INCIDENT, MOST_NOTICES, MOST_RESOLVED = 20, 12, 20, 5
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
+_LEFT_OUT = {
+    "n_undated": "Predictions left out because they have no time",
+    "n_stray": "Predictions left out because they are dated far from the rest",
+    "n_unknown_images": "Annotated images left out because the detector never saw them",
+}
 
-Alert = dict[str, Any]  # a row of `alerts`, with `headline`, `detail`, `n_labeled` and `n_positive`
+Alert = dict[str, Any]  # a row of `alerts`, with `headline`, `detail` and `n_labeled`
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,7 @@ class Overview:
     n_incidents: int
     notices: list[Alert]
     n_notices: int
+    resolved: list[Alert]  # the latest rows of `incidents`, with `headline`
     troubles: list[tuple[str, str]]  # a monitor, and what is wrong with the monitoring of it
 
 
@@ -40,7 +48,19 @@ def overview(store: Store, monitors: list[Health]) -> Overview:
         shown = [_with_evidence(store, alert) for alert in [lead, *others[:MOST_ALERTS_OF_INCIDENT]]]
         incidents.append(Incident(shown[0], shown[1:], len(others)))
     troubles = [(found.monitor, trouble) for found in monitors for trouble in _troubles(store, found)]
-    return Overview(incidents, len(grouped), notices[::-1][:MOST_NOTICES], len(notices), troubles)
+    return Overview(
+        incidents, len(grouped), notices[::-1][:MOST_NOTICES], len(notices), _resolved(store, monitors), troubles
+    )
+
+
+def _resolved(store: Store, monitors: list[Health]) -> list[Alert]:
+    incidents = store.frame(
+        """FROM incidents WHERE list_contains(?, monitor) AND resolved_on IS NOT NULL
+        ORDER BY resolved_on DESC, incident_id LIMIT ?""",
+        [found.monitor for found in monitors],
+        MOST_RESOLVED,
+    )
+    return [row | {"headline": _SENTENCE_END.split(row["message"])[0]} for row in incidents.to_dicts()]
 
 
 def _incident(alert: Alert) -> tuple[str, str]:
@@ -49,32 +69,26 @@ def _incident(alert: Alert) -> tuple[str, str]:
 
 def _with_evidence(store: Store, alert: Alert) -> Alert:
     """The labels are those known now for the days since the onset; the message keeps those that raised the alert."""
-    [(n_labeled, n_positive)] = store.rows(
-        """SELECT coalesce(sum(n) FILTER (actual >= 0), 0), coalesce(sum(n) FILTER (actual = 1), 0) FROM internal.bins
+    [(n_labeled,)] = store.rows(
+        """SELECT coalesce(sum(n) FILTER (actual >= 0), 0) FROM internal.bins
         WHERE monitor = ? AND day >= ? AND (segment, segment_value, class) IS NOT DISTINCT FROM (?, ?, ?)""",
         *(alert[key] for key in ("monitor", "started_on", "segment", "segment_value", "class")),
     )
-    headline, stop, detail = alert["message"].partition(". ")
-    return alert | {
-        "headline": headline + stop.strip(),
-        "detail": detail,
-        "n_labeled": n_labeled,
-        "n_positive": n_positive,
-    }
+    headline, *detail = _SENTENCE_END.split(alert["message"], maxsplit=1)
+    return alert | {"headline": headline, "detail": "".join(detail), "n_labeled": n_labeled}
 
 
 def _troubles(store: Store, found: Health) -> list[str]:
     troubles = []
     if found.error:
         troubles.append(f"The last run failed, so these figures may be old: {found.error}")
-    elif found.stale and found.last_success_at:
+    elif found.last_success_at is None:
+        troubles.append("It has never been run. Run `recallwatch backfill`.")
+    elif found.stale:
         troubles.append(f"There has been no good run since {found.last_success_at:%Y-%m-%d %H:%M %Z}.")
     if found.undelivered:
         troubles.append(f"Notifications not delivered yet: {found.undelivered:,}. See `recallwatch deliveries`.")
-    last = "SELECT n_undated, n_stray FROM runs WHERE monitor = ? AND status = 'ok' ORDER BY finished_at DESC LIMIT 1"
-    for n_undated, n_stray in store.rows(last, found.monitor):
-        if n_undated:
-            troubles.append(f"Predictions left out because they have no time: {n_undated:,}.")
-        if n_stray:
-            troubles.append(f"Predictions left out because they are dated far from all others: {n_stray:,}.")
+    last_good = "FROM runs WHERE monitor = ? AND status = 'ok' ORDER BY finished_at DESC LIMIT 1"
+    for counts in store.rows(f"SELECT {', '.join(_LEFT_OUT)} {last_good}", found.monitor):
+        troubles += [f"{what}: {count:,}." for what, count in zip(_LEFT_OUT.values(), counts, strict=True) if count]
     return troubles

@@ -1,6 +1,7 @@
 """Putting a page together: one file that needs no network, and whose policy forbids one."""
 
 import json
+import re
 from base64 import b64encode
 from datetime import date, datetime
 from hashlib import sha256
@@ -10,9 +11,9 @@ from typing import Any
 
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
-from recallwatch.metrics.catalog import METRICS
+from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
 from recallwatch.report.files import replacing
 
 Section = dict[str, Any]  # what the page's script draws for one monitor or evaluation
@@ -30,10 +31,10 @@ def write_page(out: Path, template: str, sections: list[Section], **context: obj
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"as_json": _as_json, "day": _day}
+    environment.filters |= {"as_json": _as_json, "day": _day, "prose": _prose}
     html = environment.get_template(template).render(
         sections=sections,
-        titles={name: metric.title for name, metric in METRICS.items()},
+        titles={name: metric.title for name, metric in (METRICS | DETECTION_METRICS).items()},
         style=Markup(assets.joinpath("page.css").read_text(encoding="utf-8")),
         script=Markup(script),
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
@@ -56,6 +57,12 @@ def _plain(value: date | pl.DataFrame) -> object:
     short = pl.when(number.abs() < 1000).then(number.round_sig_figs(6)).when(number.is_finite()).then(number.round(2))
     rows = value.select(column for column in value if column.null_count() < len(value)).with_columns(short)
     return {"$columns": rows.columns, "$rows": rows.rows()}
+
+
+def _prose(message: str) -> Markup:
+    """A message, with no line break inside a date, and its commands set as code."""
+    html = re.sub(r"\d{4}-\d\d-\d\d", r'<span class="day">\g<0></span>', str(escape(message)))
+    return Markup(re.sub(r"`(recallwatch [a-z -]+)`", r"<code>\1</code>", html))
 
 
 def _day(day: date) -> str:

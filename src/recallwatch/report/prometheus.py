@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
 
 from recallwatch.config import Config
-from recallwatch.metrics.catalog import METRICS
+from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
 from recallwatch.report.periods import last_day_with_predictions, latest_windows, period_metrics
 from recallwatch.store.connection import Store
 from recallwatch.store.health import Health, health
 
 Sample = tuple[str, dict[str, object], float | date | None]  # the gauge's name, its labels and its value
 
+_METRICS = METRICS | DETECTION_METRICS
 _HELP = {
     "last_success_timestamp_seconds": "When the last good `run` finished; 0 if there was none.",
     "last_run_failed": "1 if the last run failed.",
@@ -22,11 +23,11 @@ _HELP = {
     "undelivered_notifications": "Notifications that wait for a channel.",
     "last_day_timestamp_seconds": "Midnight UTC of the date of the last day with predictions.",
     "last_final_day_timestamp_seconds": "Midnight UTC of the date on which the last final window ends.",
-} | {name: f"{metric.title}, in the last final window." for name, metric in METRICS.items()}
+} | {name: f"{metric.title}, in the last final window." for name, metric in _METRICS.items()}
 
 
 def prometheus_text(store: Store, config: Config, now: datetime) -> str:
-    samples = [sample for monitor in health(store, config, now) for sample in _state(monitor)]
+    samples = [sample for monitor in health(store, config, now) for sample in _state(store, monitor)]
     samples += _undelivered(store, config)
     samples += [sample for monitor in config.monitors for sample in _metrics(store, monitor)]
     lines = defaultdict(list)
@@ -40,9 +41,14 @@ def prometheus_text(store: Store, config: Config, now: datetime) -> str:
     )
 
 
-def _state(found: Health) -> Iterator[Sample]:
+def _state(store: Store, found: Health) -> Iterator[Sample]:
     monitor: dict[str, object] = {"monitor": found.monitor}
-    yield "last_success_timestamp_seconds", monitor, found.last_success_at or 0
+    # A backfill sends nothing, so it must not hide a schedule that has stopped.
+    [(finished,)] = store.rows(
+        "SELECT epoch(max(finished_at)) FROM runs WHERE monitor = ? AND command = 'run' AND status = 'ok'",
+        found.monitor,
+    )
+    yield "last_success_timestamp_seconds", monitor, finished or 0
     yield "last_run_failed", monitor, found.error is not None
     yield "open_alerts", monitor | {"severity": "page"}, found.open_pages
     yield "open_alerts", monitor | {"severity": "notice"}, found.open_notices
@@ -69,7 +75,7 @@ def _metrics(store: Store, monitor: str) -> Iterator[Sample]:
         yield "last_final_day_timestamp_seconds", labels, period.days[-1]
     for row in period_metrics(store, monitor, final, "segment IS NULL").sort("window_days", "class").to_dicts():
         labels = {key: row[key] for key in ("monitor", "window_days", "class")}
-        yield from ((name, labels, row.get(name)) for name in METRICS)
+        yield from ((name, labels, row.get(name)) for name in _METRICS)
 
 
 def _escaped(text: object) -> str:
@@ -78,5 +84,5 @@ def _escaped(text: object) -> str:
 
 def _number(value: float | date) -> float:
     if isinstance(value, date):
-        return (value if isinstance(value, datetime) else datetime.combine(value, time(), UTC)).timestamp()
+        return datetime.combine(value, time(), UTC).timestamp()
     return float(value)

@@ -20,14 +20,14 @@ from recallwatch.store.health import Health
 from recallwatch.tallies.schema import UNIT
 
 YEAR, QUARTER = 366, 92
-_LONGEST_GAP_SHOWN = 28  # days with no predictions at the end; after more, the charts stop at the last day with any
+_EMPTY_DAYS_SHOWN = 14  # after the last day with predictions, so that years of them do not push it off the charts
 _MOST_ALERTS = 200
 _AMPLE_POSITIVES = 200
 # For budgeting: a table row; one period's curves and figures for what is charted; one day of its timelines.
 _ROW_BYTES, _PERIOD_BYTES, _DAY_BYTES = 150, 2_900, 300
 
 _ALERT_COLUMNS = pl.Schema(
-    dict.fromkeys([*UNIT, "incident_id", "signal", "severity", "message", "resolution", "origin"], pl.String())
+    dict.fromkeys([*UNIT, "signal", "subject", "severity", "message", "resolution"], pl.String())
     | dict.fromkeys(["started_on", "opened_on", "resolved_on"], pl.Date())
 )
 
@@ -55,29 +55,28 @@ def monitor_section(store: Store, monitor: Monitor, health: Health, budget: int,
         "SELECT DISTINCT segment, segment_value, class FROM metrics WHERE monitor = ? AND day BETWEEN ? AND ?",
         *(name, span.first, span.until),
     )
-    has_classes = known["class"].count() > 0
+    kind = "detection" if monitor.task == "detection" else "multiclass" if known["class"].count() else "binary"
     if health.reference.days:
         periods.append(Period("reference", None, health.reference.days))
 
     most_listed = min(max(budget // (10 * _ROW_BYTES * len(periods)), 10), MOST_LISTED)
     wanted = chart_order(ranked.filter(period=opening.key), known, pages, wishes)
-    names = series_names(store, monitor, has_classes=has_classes)
-    lines = timelines(store, monitor, wanted.select(UNIT), names, span.first, span.until)
+    names = series_names(store, monitor, has_classes=kind == "multiclass")
+    lines = timelines(store, monitor, wanted.select(UNIT), names, span.first, span.until, span.last)
     room = budget - _ROW_BYTES * len(listed(ranked, wanted, most_listed))
     charted = _affordable(wanted, lines, names, room, _PERIOD_BYTES * len(periods))
     drawn = Comparison(store, monitor, charted).draw(
-        periods, listed(ranked, charted, most_listed), has_classes=has_classes
+        periods, listed(ranked, charted, most_listed), has_matrix=kind == "multiclass"
     )
     return figures(charted, drawn) | {
         "name": name,
-        "kind": "detection" if monitor.task == "detection" else "multiclass" if has_classes else "binary",
+        "kind": kind,
         "positive": monitor.labels.positive,
         "probabilities": monitor.predictions.score_type != "rank",
         "waits_for_negatives": monitor.labels.missing == "negative",
         "weighted": monitor.predictions.weight is not None,
         "timezone": monitor.timezone,
         **vars(span),
-        "as_of": health.as_of,
         "periods": [_described(period) for period in periods],
         "opening": opening.key,
         "summary": _summary(drawn.metrics, opening),
@@ -104,7 +103,7 @@ def _span(store: Store, monitor: str, length: int) -> _Span | None:
     [(oldest, newest)] = store.rows("SELECT min(day), max(day) FROM data_quality WHERE monitor = ?", monitor)
     if until is None or newest is None:
         return None
-    last = max(newest, until) if (newest - until).days <= _LONGEST_GAP_SHOWN else until
+    last = min(max(newest, until), until + timedelta(_EMPTY_DAYS_SHOWN))
     return _Span(max(oldest, until - timedelta(length - 1)), until, last)
 
 

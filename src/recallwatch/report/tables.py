@@ -20,7 +20,7 @@ _ORDER = [
     *("segment", "segment_value", "class", "actual", "predicted", "bin"),
 ]
 # A spreadsheet set to another language also starts a cell after a semicolon or a tab, whatever the quotes say.
-_FORMULA = r'(^|[;\t\r\n])([\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])'
+_FORMULA = r'(^|[;\t\r\n])([\s"--[\t\r\n]]*[=+\-@\uff1d\uff0b\uff0d\uff20])'
 _PLAIN_NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
 
 
@@ -85,4 +85,5 @@ def write_csv(frame: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
 
 
 def _defused(text: pl.Expr) -> pl.Expr:
-    return pl.when(text.str.contains(_PLAIN_NUMBER)).then(text).otherwise(text.str.replace_all(_FORMULA, "${1}'${2}"))
+    marked = text.str.replace_all(_FORMULA, "${1}'${2}").str.replace(r"^[\t\r\n]", "'${0}")
+    return pl.when(text.str.contains(_PLAIN_NUMBER)).then(text).otherwise(marked)

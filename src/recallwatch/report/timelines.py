@@ -22,14 +22,19 @@ _HEADLINE_OF_CLASSES = ["accuracy", "majority_accuracy"]
 
 def series_names(store: Store, monitor: Monitor, *, has_classes: bool) -> list[str]:
     wanted = [*_ALWAYS, *(_HEADLINE_OF_CLASSES if has_classes else []), *(target.metric for target in monitor.targets)]
+    if monitor.task == "detection":
+        wanted.remove("estimated_recall")  # an object that is missed leaves no score to estimate from
     stored = store.connection.sql("FROM metrics").columns
     return [name for name in dict.fromkeys(wanted) if name in stored]
 
 
 def timelines(
-    store: Store, monitor: Monitor, units: pl.DataFrame, names: Sequence[str], first: date, last: date
+    store: Store, monitor: Monitor, units: pl.DataFrame, names: Sequence[str], first: date, until: date, last: date
 ) -> pl.DataFrame:
-    """One row for each slice, class and window. A metric's column has its value on each day, between commas."""
+    """One row for each slice, class and window. A metric's column has its value on each day, between commas.
+
+    After `until`, the last day with predictions, windows only drain, so only their counts go on.
+    """
     key = [*UNIT, "window_days"]
     columns = [identifier(name) for name in ["day", *key, *names]]
     rows = rows_of(store, "metrics", monitor.name, units, f"day BETWEEN '{first}' AND '{last}'", columns)
@@ -43,6 +48,7 @@ def timelines(
         .join(days, how="cross")
         .join(rows, on=[*key, "day"], how="left", nulls_equal=True)
         .sort("day")
+        .with_columns(pl.when(pl.col("day") <= until).then(measured), pl.col(_COUNTS).fill_null(0))
         .with_columns(measured.round_sig_figs(3).cast(pl.String).str.strip_suffix(".0").str.replace(r"^0\.", "."))
         .with_columns(pl.when(pl.col("class").is_null()).then(pl.col(headline_only)))
         .group_by(key)

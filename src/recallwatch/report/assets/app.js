@@ -1,6 +1,8 @@
 // The reader's choices live in the address, so a link to the page can name a monitor, slice and window.
 
-const sources = new Map([...document.querySelectorAll("[data-section]")].map((script) => [JSON.parse(script.dataset.section), script]));
+const sources = new Map(
+  [...document.querySelectorAll("[data-section]")].map((script) => [JSON.parse(script.dataset.section), script]),
+);
 const sections = new Map();
 const main = document.querySelector("main");
 let choices = {};
@@ -31,15 +33,27 @@ function render() {
   const section = sectionNamed(sources.has(choices.monitor) ? choices.monitor : names[0]);
   const view = section.periods.length > 0 && viewOf(section, choices, choose);
   const controls = [
-    names.length > 1 && menu("monitor", "Monitor", names.map((name) => [name, name]), section.name, (monitor) => choose({ monitor })),
+    names.length > 1 &&
+      menu(
+        "monitor",
+        "Monitor",
+        names.map((name) => [name, name]),
+        section.name,
+        (monitor) => choose({ monitor }),
+      ),
     ...(view ? switches(view) : []),
   ].filter(Boolean);
-  const body = view ? sectionBody(view) : part("figures", section.name, "The store has no predictions for this monitor yet.");
+  const body = view
+    ? sectionBody(view)
+    : part("figures", section.name, "The store has no predictions for this monitor yet.");
   // The page keeps its height while the plots are empty, so that the reader keeps their place.
   const place = scrollY;
   main.style.minHeight = `${main.offsetHeight}px`;
   main.replaceChildren();
-  build(main, {}, [controls.length > 0 && el("nav", {}, el("div", { class: "wrap" }, controls)), el("div", { class: "wrap" }, body)]);
+  build(main, {}, [
+    controls.length > 0 && el("nav", {}, el("div", { class: "wrap" }, controls)),
+    el("div", { class: "wrap" }, body),
+  ]);
   tooltip.hide();
   paintPlots();
   main.style.minHeight = "";
@@ -57,9 +71,7 @@ for (const node of document.querySelectorAll("[data-place]")) {
   if (node.matches("a")) {
     build(node, { href: address(chosen), click: (event) => follow(event, chosen) }, []);
   } else if (sectionNamed(monitor).units?.some((each) => unitKey(each) === chosen.unit)) {
-    const section = sectionNamed(monitor);
-    const days = Math.max(dayNumber(section.last) - dayNumber(node.dataset.since) + 60, 90);
-    build(node, {}, [glance(viewOf(section, { ...chosen, days }, choose), node.dataset.signal)]);
+    build(node, {}, [glance(sectionNamed(monitor), chosen.unit, node.dataset)]);
   }
 }
 

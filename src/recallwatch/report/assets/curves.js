@@ -12,10 +12,18 @@ function curvesPart(view) {
     section.kind !== "detection" && curveCard(view, "roc", "ROC curve", "fpr", "recall", "roc_auc"),
     curveCard(view, "precision-recall", "Precision and recall", "recall", "precision", "average_precision"),
   ].filter(Boolean);
-  if (cards.length) return part("curves", "Scores", view.period.key === "all" ? null : periodText(view), el("div", { class: "grid" }, cards));
+  if (cards.length)
+    return part(
+      "curves",
+      "Scores",
+      view.period.key === "all" ? null : periodText(view),
+      el("div", { class: "grid" }, cards),
+    );
   if (!section.curves.length && !section.reliability.length) return null;
   const chartedOnly = section.kind !== "binary" && view.now?.n_labeled;
-  const why = awaitsNegatives(view) ?? (chartedOnly ? "Choose a class to see its curves." : "This window has no labelled scores.");
+  const why =
+    awaitsNegatives(view) ??
+    (chartedOnly ? "Choose a class to see its curves." : "This window has no labelled scores.");
   return part("curves", "Scores", why);
 }
 
@@ -37,10 +45,12 @@ function reliabilityCard(view) {
   );
   if (!now.length) return null;
   const isTopClass = section.kind === "multiclass" && unit.class == null;
-  const isRare = view.now?.prevalence < RARE;
-  const rootTicks = [0, 0.01, 0.1, 0.25, 0.5, 1].map((at) => [at, at === 0.01 ? ".01" : String(at)]);
+  const isRare = (view.now?.prevalence ?? 1) < RARE;
+  const rootTicks = [0, 0.01, 0.1, 0.25, 0.5, 1].map((at) => [at, String(at)]);
   const axis = (title) =>
-    isRare ? { domain: [0, 1], bend: Math.sqrt, ticks: () => rootTicks, title: `${title} (root scale)` } : unitAxis(title);
+    isRare
+      ? { domain: [0, 1], bend: Math.sqrt, ticks: () => rootTicks, title: `${title} (root scale)` }
+      : unitAxis(title);
   const most = Math.max(...now.map((bin) => bin.n));
   // A line through bins of a few labels would draw noise.
   const joined = (bins) => bins.filter((bin) => bin.n >= 10).map((bin) => [bin.x, bin.y]);
@@ -59,11 +69,21 @@ function reliabilityCard(view) {
     ],
     probe(...pointer) {
       const bin = nearest(now, ...pointer);
-      const rows = [[outcome, decimal(bin.y)], ["95% interval", interval(bin.lower, bin.upper)], ["Labels", count(bin.n)]];
+      const rows = [
+        [outcome, decimal(bin.y)],
+        ["95% interval", interval(bin.lower, bin.upper)],
+        ["Labels", count(bin.n)],
+      ];
       return { ...bin, title: `Scores near ${decimal(bin.x)}`, rows };
     },
   });
-  return card("reliability", "Reliability", comparedLegend(view, "ece", "ECE", before.length), chart, note("On the diagonal, a score means what it says. Below it, scores are too high."));
+  return card(
+    "reliability",
+    "Reliability",
+    comparedLegend(view, "ece", "ECE", before.length),
+    chart,
+    note("On the diagonal, a score means what it says. Below it, scores are too high."),
+  );
 }
 
 function comparedLegend(view, metric, name, hasReference) {
@@ -105,16 +125,26 @@ function curveCard(view, name, title, across, up, area) {
       lines.map(({ of }, index) => decision(rowFor(section.figures, period.key, of), CLASS_LOOKS[index], marks)),
     ],
     probe(...pointer) {
-      const found = nearest(lines.flatMap(({ now }) => now), ...pointer);
+      const found = nearest(
+        lines.flatMap(({ now }) => now),
+        ...pointer,
+      );
       const shown = ["recall", "precision", "fpr"].filter((metric) => found[metric] != null);
-      const rows = [ofClasses && ["Class", found.class], ...shown.map((metric) => [TITLES[metric], decimal(found[metric])])];
+      const rows = [
+        ofClasses && ["Class", found.class],
+        ...shown.map((metric) => [TITLES[metric], decimal(found[metric])]),
+      ];
       return { ...found, title: `Threshold ${found.score}`, rows };
     },
   });
   const hasReference = lines.some(({ before }) => before.length);
   const keys = ofClasses
-    ? legend([...lines.map(({ of }, index) => [`line ${CLASS_LOOKS[index]}`, of.class]), hasReference && ["line reference", "Reference"]])
+    ? legend([
+        ...lines.map(({ of }, index) => [`line ${CLASS_LOOKS[index]}`, of.class]),
+        hasReference && ["line reference", "Reference"],
+      ])
     : comparedLegend(view, area, name === "roc" ? "AUC" : "AP", hasReference);
-  const which = ofClasses && lines.length < classes[0].out_of ? `${lines.length} of ${count(classes[0].out_of)} classes. ` : "";
+  const which =
+    ofClasses && lines.length < classes[0].out_of ? `${lines.length} of ${count(classes[0].out_of)} classes. ` : "";
   return card(name, title, keys, chart, note(`${which}A dot marks the decisions that were made.`));
 }

@@ -3,19 +3,23 @@
 const DAY_STATES = { passed: "Passed", provisional: "Passed so far", failed: "Failed", empty: "No predictions" };
 
 function daysPart({ section }) {
-  const cards = el("div", { class: "grid halves" }, arrivalCard(section), qualityCard(section));
-  return part("days", "Labels and data quality", "Of all predictions.", cards);
+  const cards = el("div", { class: "grid halves" }, section.arrival && arrivalCard(section), qualityCard(section));
+  const untimed = section.arrival
+    ? ""
+    : " There are no labels with a time of their own, so how long they take is not known.";
+  return part("days", "Labels and data quality", `Of all predictions.${untimed}`, cards);
 }
 
 function arrivalCard({ arrival }) {
-  const titled = (...content) => card("arrival", "Label arrival", content);
-  if (!arrival) return titled(note("No label has a time of its own, so how long they take is not known."));
   const { shares } = arrival;
   const names = ["labels", "positives"].filter((name) => shares[0][name] != null);
   const x = { ...roundAxis(0, Math.max(shares.at(-1).age + 1, 4), 6, 1), title: "Days after the prediction" };
   const steps = (name) => [
     [0, 0],
-    ...shares.flatMap((row, index) => [[row.age, shares[index - 1]?.[name] ?? 0], [row.age, row[name]]]),
+    ...shares.flatMap((row, index) => [
+      [row.age, shares[index - 1]?.[name] ?? 0],
+      [row.age, row[name]],
+    ]),
     [x.domain[1], 1],
   ];
   const y = roundAxis(0, Math.max(...shares.flatMap((row) => names.map((name) => row[name]))), 5);
@@ -31,8 +35,14 @@ function arrivalCard({ arrival }) {
       return { x: row.age, y: row.labels, title, rows: names.map((name) => [`Of ${name}`, percent(row[name])]) };
     },
   });
-  return titled(
-    names.length > 1 && legend([["line first", "All labels"], ["line second", "Positives"]]),
+  return card(
+    "arrival",
+    "Label arrival",
+    names.length > 1 &&
+      legend([
+        ["line first", "All labels"],
+        ["line second", "Positives"],
+      ]),
     chart,
     note(
       `Of the ${counted(arrival.n_labeled, "label")} for ${spanText(arrival.first, arrival.last)}. `,
@@ -46,7 +56,7 @@ function calendar(days) {
   const weekOf = (day) => Math.floor((dayNumber(day) + 3) / 7);
   const [size, firstWeek] = [12, weekOf(days[0].day)];
   const left = (day) => (weekOf(day) - firstWeek) * size;
-  const width = Math.max(left(days.at(-1).day) + size + 12, 26 * size);
+  const width = left(days.at(-1).day) + size + 16;
   const square = ({ day, state, n_rows: rows }) =>
     svg("rect", {
       class: state,
@@ -54,33 +64,52 @@ function calendar(days) {
       pointermove: (event) => tooltip.show(event, dayText(day), [[DAY_STATES[state], counted(rows, "row")]]),
       pointerleave: () => tooltip.hide(),
     });
-  const months = days.filter(({ day }) => day.endsWith("-01")).map(({ day }) => {
-    const month = Number(day.slice(5, 7)) - 1;
-    return svg("text", { x: left(day), y: 10 }, month ? MONTHS[month] : day.slice(0, 4));
-  });
-  const attributes = { class: "calendar", viewBox: `0 0 ${width} ${16 + 7 * size}`, style: `max-width: ${width * 1.2}px` };
+  const months = days
+    .filter(({ day }) => day.endsWith("-01"))
+    .map(({ day }) => {
+      const month = Number(day.slice(5, 7)) - 1;
+      return svg("text", { x: left(day), y: 10 }, month ? MONTHS[month] : day.slice(0, 4));
+    });
+  const attributes = {
+    class: "calendar",
+    viewBox: `0 0 ${width} ${16 + 7 * size}`,
+    style: `max-width: ${width * 1.1}px`,
+  };
   return svg("svg", { ...attributes, role: "img", "aria-label": "Quality of each day" }, months, days.map(square));
 }
 
 function qualityCard({ quality }) {
   const inState = (state) => quality.days.filter((day) => day.state === state).length;
   const states = Object.entries(DAY_STATES).filter(([state]) => inState(state));
-  const years = Array.from({ length: Math.ceil(quality.days.length / 400) }, (_, index, ) => index);
+  const years = Array.from({ length: Math.ceil(quality.days.length / 400) }, (_, index) => index);
   const length = Math.ceil(quality.days.length / years.length);
   const faults = [
     { title: "Fault", value: (fault) => fault.title },
-    ...["rows", "days"].map((name) => ({ title: name === "rows" ? "Rows" : "Days", look: "number", value: (fault) => fault[name], show: (fault) => count(fault[name]) })),
+    ...["rows", "days"].map((name) => ({
+      title: name === "rows" ? "Rows" : "Days",
+      look: "number",
+      value: (fault) => fault[name],
+      show: (fault) => count(fault[name]),
+    })),
   ];
   const problems = [
     { title: "Day", look: "day", value: (row) => row.day, show: (row) => dayText(row.day) },
-    { title: "Problems", value: (row) => row.problems, show: (row) => [!row.passed && [tag("failed", "bad"), " "], row.problems] },
+    {
+      title: "Problems",
+      value: (row) => row.problems,
+      show: (row) => [!row.passed && [tag("failed", "bad"), " "], row.problems],
+    },
   ];
   const remarks = [
     !quality.faults.length && "No row has a fault.",
-    quality.n_problems > quality.problems.length && `Listed: the last ${quality.problems.length} of ${count(quality.n_problems)} days with problems.`,
-    quality.n_restated > 0 && `${counted(quality.n_restated, "day")} changed after becoming final: see the restatements table.`,
-    quality.n_kept > 0 && `The figures of ${counted(quality.n_kept, "day")} are kept although the source has lost rows.`,
-    quality.n_other_configuration > 0 && `Of those, ${count(quality.n_other_configuration)} come from another configuration.`,
+    quality.n_problems > quality.problems.length &&
+      `Listed: the last ${quality.problems.length} of ${count(quality.n_problems)} days with problems.`,
+    quality.n_restated > 0 &&
+      `${counted(quality.n_restated, "day")} changed after becoming final: see the restatements table.`,
+    quality.n_kept > 0 &&
+      `The figures of ${counted(quality.n_kept, "day")} are kept although the source has lost rows.`,
+    quality.n_other_configuration > 0 &&
+      `Of those, ${count(quality.n_other_configuration)} come from another configuration.`,
   ].filter(Boolean);
   return card(
     "quality",

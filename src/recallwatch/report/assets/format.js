@@ -25,10 +25,14 @@ function percent(share) {
   return `${(share * 100).toFixed(share === 0 || share === 1 ? 0 : 1)}%`;
 }
 
-function change(difference) {
-  if (difference == null) return UNDEFINED;
-  const size = Math.abs(difference) < 1 ? Math.abs(difference).toFixed(3) : decimal(Math.abs(difference));
-  return size === "0.000" ? size : (difference < 0 ? "−" : "+") + size;
+function change(now, before) {
+  if (now == null || before == null) return UNDEFINED;
+  const difference = Math.abs(now - before);
+  const size =
+    difference >= 1
+      ? decimal(difference)
+      : difference.toFixed(Math.max(Math.abs(now), Math.abs(before)) < 0.01 ? 4 : 3);
+  return /[1-9]/.test(size) ? (now < before ? "−" : "+") + size : size;
 }
 
 const minus = (now, before) => (now == null || before == null ? null : now - before);
@@ -57,5 +61,8 @@ const sameSlice = (a, b) =>
 const valueText = (value) => (value == null ? "NULL" : value === "" ? "(empty)" : value);
 const sliceText = (unit) =>
   unit.segment == null ? "All predictions" : `${unit.segment} = ${valueText(unit.segment_value)}`;
-const unitText = (unit) => sliceText(unit) + (unit.class == null ? "" : `, class ${unit.class}`);
+const unitText = (unit) =>
+  unit.class == null
+    ? sliceText(unit)
+    : `${unit.segment == null ? "Class" : `${sliceText(unit)}, class`} ${unit.class}`;
 const signalText = (alert) => alert.signal.replaceAll("_", " ");

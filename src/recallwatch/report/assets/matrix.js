@@ -3,12 +3,14 @@
 function matrixPart(view) {
   const { section, unit, now } = view;
   const ofClasses = section.kind === "multiclass" && unit.class == null;
-  const content = ofClasses ? classMatrix(view) : now?.tp != null && now.n_labeled > 0 && binaryMatrix(view);
+  const content = ofClasses
+    ? classMatrix(view)
+    : now?.tp + now?.fn + (now?.fp ?? 0) + (now?.tn ?? 0) > 0 && binaryMatrix(view);
   return card("confusion", "Confusion matrix", content || note(awaitsNegatives(view) ?? "This window has no labels."));
 }
 
 function matrixCell(share, isRight, ...content) {
-  const look = `${isRight ? "right" : "wrong"}${share > 0.55 ? " strong" : ""}`;
+  const look = isRight ? "right" : "wrong";
   // The root lets an error of a few percent show.
   return el("td", { class: look, style: `--share: ${isRight ? (share ?? 0) : Math.sqrt(share ?? 0)}` }, content);
 }
@@ -23,25 +25,49 @@ function binaryMatrix(view) {
       isRight,
       el("span", {}, title),
       el("b", {}, count(now[name])),
+      shareOf(now) != null && el("span", {}, percent(shareOf(now))),
       shareOf(now) != null &&
-        el("span", {}, percent(shareOf(now)), reference && shareOf(reference) != null && ` (was ${percent(shareOf(reference))})`),
+        reference &&
+        shareOf(reference) != null &&
+        el("span", {}, `was ${percent(shareOf(reference))}`),
     );
   const detects = section.kind === "detection";
+  // A detector's headline sums its classes' counts but averages their recall, which is then no share of the row.
+  const recallOf = (figures) => (detects && unit.class == null ? null : figures.recall);
   const name = unit.class ?? section.positive;
-  const named = name != null && !/^([01]|true|false|yes|no)$/i.test(name) || unit.class != null;
+  const named = unit.class != null || (name != null && !/^([01]|true|false|yes|no|t|f|y|n)$/i.test(name));
   const [yes, no] = detects ? ["Object", "No object"] : named ? [name, `not ${name}`] : ["Positive", "Negative"];
   const head = (text, scope) => el("th", { scope }, text);
   const table = el(
     "table",
     { class: "matrix binary" },
-    el("tr", {}, head("Actual", "col"), (detects ? ["Detected", "Not detected"] : ["Flagged", "Not flagged"]).map((text) => head(text, "col"))),
-    el("tr", {}, head(yes, "row"), cell("tp", "Found", (of) => of.recall, true), cell("fn", "Missed", (of) => complement(of.recall), false)),
-    el("tr", {}, head(no, "row"), cell("fp", "False alarms", (of) => of.fpr, false), detects ? el("td") : cell("tn", "Rightly passed", (of) => of.specificity, true)),
+    el(
+      "tr",
+      {},
+      head("Actual", "col"),
+      (detects ? ["Detected", "Not detected"] : ["Flagged", "Not flagged"]).map((text) => head(text, "col")),
+    ),
+    el(
+      "tr",
+      {},
+      head(yes, "row"),
+      cell("tp", "Found", recallOf, true),
+      cell("fn", "Missed", (of) => complement(recallOf(of)), false),
+    ),
+    el(
+      "tr",
+      {},
+      head(no, "row"),
+      cell("fp", "False alarms", (of) => of.fpr, false),
+      detects ? el("td") : cell("tn", "Rightly passed", (of) => of.specificity, true),
+    ),
   );
   return [
     table,
     note(
-      `Shares are of each row${reference ? "; “was” is the reference" : ""}. `,
+      detects && unit.class == null
+        ? "Summed over classes. "
+        : `Shares are of each row${reference ? "; “was” is the reference" : ""}. `,
       section.weighted && "Counts are weighted. ",
       now.prevalence != null && `${percent(now.prevalence)} of labels are positive. `,
       now.majority_accuracy != null &&
@@ -62,7 +88,9 @@ function classMatrix(view) {
   const columns = cells.some((cell) => cell.predicted == null) ? [...names, null] : names;
   const isLarge = columns.length > 5;
   const cell = (actual, predicted) => {
-    const [now, was] = [cells, before].map((of) => of.find((each) => each.actual === actual && each.predicted === predicted));
+    const [now, was] = [cells, before].map((of) =>
+      of.find((each) => each.actual === actual && each.predicted === predicted),
+    );
     const share = now?.share ?? (cells.some((each) => each.actual === actual) ? 0 : null);
     const made = matrixCell(
       share,
@@ -83,8 +111,20 @@ function classMatrix(view) {
       el(
         "table",
         { class: `matrix ${isLarge ? "large" : ""}`, style: `--columns: ${columns.length}` },
-        el("tr", {}, el("th", {}, "Actual ↓ Predicted →"), columns.map((name) => head(name, "col"))),
-        names.map((actual) => el("tr", {}, head(actual, "row"), columns.map((predicted) => cell(actual, predicted)))),
+        el(
+          "tr",
+          {},
+          el("th", {}, "Actual ↓ Predicted →"),
+          columns.map((name) => head(name, "col")),
+        ),
+        names.map((actual) =>
+          el(
+            "tr",
+            {},
+            head(actual, "row"),
+            columns.map((predicted) => cell(actual, predicted)),
+          ),
+        ),
       ),
     ),
     note(

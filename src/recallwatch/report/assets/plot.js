@@ -26,7 +26,8 @@ function roundAxis(low, high, steps = 4, smallestStep = 0) {
 
 function dayAxis(first, last) {
   const dates = Array.from({ length: last - first + 1 }, (_, index) => [first + index, dateOf(first + index)]);
-  const everyDays = (step) => dates.filter(([day]) => (day + 3) % step === 0).map(([day]) => [day, dayText(day, false)]);
+  const everyDays = (step) =>
+    dates.filter(([day]) => (day + 3) % step === 0).map(([day]) => [day, dayText(day, false)]);
   const everyMonths = (step) =>
     dates
       .filter(([, date]) => date.getUTCDate() === 1 && (date.getUTCFullYear() * 12 + date.getUTCMonth()) % step === 0)
@@ -66,7 +67,12 @@ function marksOn(x, y, box) {
         const side = (which) => wide.map((each) => point(x(each[0]), y(each[which])));
         return `M${[...side(2), ...side(1).reverse()].join("L")}Z`;
       };
-      return svg("path", { class: `band ${look}`, d: runs(points, ([, lower]) => lower != null).map(outline).join("") });
+      return svg("path", {
+        class: `band ${look}`,
+        d: runs(points, ([, lower]) => lower != null)
+          .map(outline)
+          .join(""),
+      });
     },
     span: (from, to, look) =>
       svg("rect", { class: look, x: x(from), width: Math.max(x(to) - x(from), 1), y: box.top, height: box.height }),
@@ -102,7 +108,11 @@ function plot({ label, height, headroom = 0, x, y, draw, notes, probe }) {
     return svg(
       "svg",
       { viewBox: `0 0 ${width} ${tall}`, role: "img", "aria-label": label, ...events },
-      svg("clipPath", { id: frame }, svg("rect", { x: left - 4, y: top - 4, width: box.width + 8, height: box.height + 8 })),
+      svg(
+        "clipPath",
+        { id: frame },
+        svg("rect", { x: left - 4, y: top - 4, width: box.width + 8, height: box.height + 8 }),
+      ),
       axes(x, y, marks),
       svg("g", { "clip-path": `url(#${frame})` }, draw(marks), cursor),
       notes?.(marks),
@@ -118,14 +128,23 @@ function axes(x, y, marks) {
   return svg(
     "g",
     { class: "axes" },
-    y.ticks(height).map(([at, words]) => [
-      svg("line", { x1: left, x2: right, y1: marks.y(at), y2: marks.y(at) }),
-      text(words, left - 7, marks.y(at) + 4, "end"),
-    ]),
-    x.ticks(width).map(([at, words]) => [
-      svg("line", { x1: marks.x(at), x2: marks.x(at), y1: bottom, y2: bottom + 4 }),
-      text(words, Math.min(marks.x(at), right + MARGIN.right - (words.length * LETTER_WIDTH) / 2), bottom + 17, "middle"),
-    ]),
+    y
+      .ticks(height)
+      .map(([at, words]) => [
+        svg("line", { x1: left, x2: right, y1: marks.y(at), y2: marks.y(at) }),
+        text(words, left - 7, marks.y(at) + 4, "end"),
+      ]),
+    x
+      .ticks(width)
+      .map(([at, words]) => [
+        svg("line", { x1: marks.x(at), x2: marks.x(at), y1: bottom, y2: bottom + 4 }),
+        text(
+          words,
+          Math.min(marks.x(at), right + MARGIN.right - (words.length * LETTER_WIDTH) / 2),
+          bottom + 17,
+          "middle",
+        ),
+      ]),
     x.title && text(x.title, (left + right) / 2, bottom + 35, "middle"),
     y.title && text(y.title, -(top + bottom) / 2, 10, "middle", { transform: "rotate(-90)" }),
   );

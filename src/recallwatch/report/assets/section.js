@@ -1,10 +1,11 @@
 // One monitor or evaluation: the switches, the headline figures, and the order of the parts.
 
 const MACRO_AVERAGED = new Set(["recall", "precision", "f1", "f_beta", "roc_auc", "average_precision"]);
+const SHORT_TITLES = { ece: "Calibration error", map: "mAP" };
 
 function metricTitle({ section, unit }, name) {
-  if (section.kind !== "multiclass" || unit.class != null) return TITLES[name];
-  if (name === "ece" || name === "mean_score") return `${TITLES[name]}, top class`;
+  if (section.kind === "binary" || unit.class != null) return TITLES[name];
+  if (section.kind === "multiclass" && (name === "ece" || name === "mean_score")) return `${TITLES[name]}, top class`;
   return MACRO_AVERAGED.has(name) ? `${TITLES[name]}, macro` : TITLES[name];
 }
 
@@ -12,13 +13,29 @@ function metricTitle({ section, unit }, name) {
 function viewOf(section, choices, choose) {
   const opening = section.periods.find((period) => period.key === section.opening) ?? section.periods[0];
   const ofLength = section.periods.filter((period) => period.window_days === Number(choices.window));
-  const periods = ofLength.length ? ofLength : section.periods.filter((each) => each.window_days === opening.window_days);
+  const periods = ofLength.length
+    ? ofLength
+    : section.periods.filter((each) => each.window_days === opening.window_days);
   const period = periods.find((each) => each.kind === (choices.period ?? opening.kind)) ?? periods[0];
   const unit = section.units.find((each) => unitKey(each) === choices.unit) ?? OVERALL;
   const [first, lastDay] = [dayNumber(section.first), dayNumber(section.last)];
-  const days = Number.isInteger(Number(choices.days)) && choices.days > 0 && choices.days <= lastDay - first ? Number(choices.days) : 0;
+  const days =
+    Number.isInteger(Number(choices.days)) && choices.days > 0 && choices.days <= lastDay - first
+      ? Number(choices.days)
+      : 0;
   const [now, reference] = [period.key, "reference"].map((key) => rowFor(section.figures, key, unit));
-  return { section, unit, period, periods, now, reference, days, firstDay: days ? lastDay - days + 1 : first, lastDay, choose };
+  return {
+    section,
+    unit,
+    period,
+    periods,
+    now,
+    reference,
+    days,
+    firstDay: days ? lastDay - days + 1 : first,
+    lastDay,
+    choose,
+  };
 }
 
 /** `options` are [value, text, group]. */
@@ -28,7 +45,12 @@ function menu(id, label, options, chosen, choose) {
     const members = options.filter((each) => each[2] === group).map(option);
     return group == null ? members : el("optgroup", { label: group }, members);
   });
-  return el("label", {}, el("span", {}, label), el("select", { id, change: (event) => choose(event.target.value) }, groups));
+  return el(
+    "label",
+    {},
+    el("span", {}, label),
+    el("select", { id, change: (event) => choose(event.target.value) }, groups),
+  );
 }
 
 function switches(view) {
@@ -45,11 +67,26 @@ function switches(view) {
   const pick = (key) => choose({ unit: key });
   const kinds = periods.map(({ kind }) => [kind, kind === "final" ? "Final" : "Newest"]);
   return [
-    slices.length > 0 && menu("slice", "Slice", [[unitKey(inSlice(OVERALL)), sliceText(OVERALL)], ...sliceOptions], unitKey(unit), pick),
-    classes.length > 0 && menu("class", "Class", [[unitKey(sliceOf(unit)), "All classes"], ...classOptions], unitKey(unit), pick),
+    slices.length > 0 &&
+      menu("slice", "Slice", [[unitKey(inSlice(OVERALL)), sliceText(OVERALL)], ...sliceOptions], unitKey(unit), pick),
+    classes.length > 0 &&
+      menu("class", "Class", [[unitKey(sliceOf(unit)), "All classes"], ...classOptions], unitKey(unit), pick),
     lengths.length > 1 &&
-      labelled("Window", choice("window", "Window", lengths.map((days) => [days, counted(days, "day")]), period.window_days, (days) => choose({ window: days }))),
-    periods.length > 1 && labelled("Figures", choice("period", "Figures", kinds, period.kind, (kind) => choose({ period: kind }))),
+      labelled(
+        "Window",
+        choice(
+          "window",
+          "Window",
+          lengths.map((days) => [days, counted(days, "day")]),
+          period.window_days,
+          (days) => choose({ window: days }),
+        ),
+      ),
+    periods.length > 1 &&
+      labelled(
+        "Figures",
+        choice("period", "Figures", kinds, period.kind, (kind) => choose({ period: kind })),
+      ),
   ];
 }
 
@@ -60,17 +97,19 @@ function context({ section, period, periods }) {
   const pooled = section.periods.find((each) => each.kind === "reference");
   const { usable, complete, source } = section.reference;
   const growing = !usable ? ", too few to judge drift by" : complete ? "" : " so far";
-  const silent = section.as_of ? dayNumber(section.as_of) - dayNumber(section.until) : 0;
+  const isSilent = section.last > section.until;
   return note(
     el("b", {}, spanText(period.first, period.last)),
     ` (${section.timezone})`,
     period.kind === "provisional"
       ? [" ", tag("provisional", "warn"), " Labels are still arriving, so these figures will move. "]
-      : periods.length > 1 ? ", the last window whose labels are all in. " : ". ",
+      : periods.length > 1
+        ? ", the last final window. "
+        : ". ",
     pooled
       ? `The ${source} reference is ${counted(pooled.n_days, "day")} from ${spanText(pooled.first, pooled.last)}${growing}. `
       : "There is no reference yet. ",
-    silent > 0 && el("b", {}, `No predictions in the ${counted(silent, "day")} after ${dayText(section.until)}.`),
+    isSilent && el("b", {}, `There are no predictions after ${dayText(section.until)}.`),
   );
 }
 
@@ -81,29 +120,50 @@ function tiles(view) {
   const tile = (name, title, value, ...remarks) => {
     const paging = open.some((alert) => alert.signal === (name === "ece" ? "calibration" : name));
     const lines = remarks.filter(Boolean).map((remark) => el("span", {}, remark));
-    return el("div", { class: `card tile ${paging ? "bad" : ""}`, "data-metric": name }, el("span", {}, title), el("b", {}, value), lines);
+    return el(
+      "div",
+      { class: `card tile ${paging ? "bad" : ""}`, "data-metric": name },
+      el("span", {}, title),
+      el("b", {}, value),
+      lines,
+    );
   };
-  const others = section.kind === "detection" ? ["map", "map_50"] : [unit.class == null && section.kind === "multiclass" && "accuracy"];
+  const others =
+    section.kind === "detection"
+      ? ["map", "map_50"]
+      : [unit.class == null && section.kind === "multiclass" && "accuracy"];
   const defined = [...others, "average_precision", "ece", "roc_auc", "f1", "mcc"].filter((name) => now[name] != null);
   const metrics = ["recall", "precision", ...defined.slice(0, 3)].map((name) =>
     tile(
       name,
-      name === "ece" ? "Calibration error" : metricTitle(view, name),
+      SHORT_TITLES[name] ?? metricTitle(view, name).replace("Average precision,", "AP,"),
       decimal(now[name]),
-      minus(now[name], reference?.[name]) != null && `${change(now[name] - reference[name])} from ${decimal(reference[name])}`,
+      minus(now[name], reference?.[name]) != null &&
+        `${change(now[name], reference[name])} from ${decimal(reference[name])}`,
       now[`${name}_lower`] != null && `95%: ${interval(now[`${name}_lower`], now[`${name}_upper`])}`,
+      name === "ece" && reference?.ece != null && now.n_labeled < reference.n_labeled && "some of a rise is noise",
       name === "accuracy" && `majority: ${decimal(now.majority_accuracy)}`,
     ),
   );
   const positives = now.tp != null && !section.weighted && `${count(now.tp + now.fn)} positive`;
-  return el("div", { class: "tiles" }, metrics, tile("n_labeled", "Labels", count(now.n_labeled), `of ${counted(now.n, "prediction")}`, positives));
+  const labels =
+    section.kind === "detection"
+      ? tile("n_labeled", "Annotated objects", count(now.tp + now.fn), counted(now.n, "detection"))
+      : tile("n_labeled", "Labels", count(now.n_labeled), `of ${counted(now.n, "prediction")}`, positives);
+  return el("div", { class: "tiles" }, metrics, labels);
 }
 
 function sectionBody(view) {
   const isMonitor = "timelines" in view.section;
   const decisions = el("div", { class: "grid halves" }, matrixPart(view), figuresCard(view));
   return [
-    el("section", { id: "figures" }, el("h2", {}, [isMonitor && view.section.name, unitText(view.unit)].filter(Boolean).join(" · ")), isMonitor && context(view), tiles(view)),
+    el(
+      "section",
+      { id: "figures" },
+      el("h2", {}, [isMonitor && view.section.name, unitText(view.unit)].filter(Boolean).join(" · ")),
+      isMonitor && context(view),
+      tiles(view),
+    ),
     isMonitor && timelinesPart(view),
     slicesPart(view),
     classesPart(view),

@@ -19,14 +19,21 @@ function table(rows, allColumns, { look = "", rowLook = () => null, search, firs
   function compare(a, b) {
     const [one, other] = [state.column.value(a), state.column.value(b)];
     if (one == null || other == null) return (one == null) - (other == null);
-    return state.direction * (typeof one === "string" ? one.localeCompare(other, "en", { numeric: true }) : one - other);
+    return (
+      state.direction * (typeof one === "string" ? one.localeCompare(other, "en", { numeric: true }) : one - other)
+    );
   }
   function update(changes) {
     Object.assign(state, changes);
     const found = rows.filter((row) => !state.text || search(row).toLowerCase().includes(state.text));
     if (state.direction) found.sort(compare);
-    const cells = (row) => columns.map((column) => el("td", { class: column.look }, (column.show ?? column.value)(row)));
-    body.replaceChildren(...found.slice(0, state.all ? undefined : first).map((row) => el("tr", { class: rowLook(row) }, cells(row))));
+    const cells = (row) =>
+      columns.map((column) =>
+        el("td", { class: column.look, "data-title": column.title }, (column.show ?? column.value)(row)),
+      );
+    body.replaceChildren(
+      ...found.slice(0, state.all ? undefined : first).map((row) => el("tr", { class: rowLook(row) }, cells(row))),
+    );
     more.hidden = found.length <= first || rows.length <= first + 2;
     more.textContent = state.all ? "Show fewer" : `Show all ${count(found.length)}`;
     headings.forEach((heading, index) => {
@@ -37,7 +44,9 @@ function table(rows, allColumns, { look = "", rowLook = () => null, search, firs
   update({});
   const filter = (event) => update({ text: event.target.value.toLowerCase() });
   return [
-    search && rows.length > 3 * first && el("input", { type: "search", placeholder: "Filter", "aria-label": "Filter", input: filter }),
+    search &&
+      rows.length > 3 * first &&
+      el("input", { type: "search", placeholder: "Filter", "aria-label": "Filter", input: filter }),
     el("div", { class: "scroll" }, el("table", { class: look }, el("thead", {}, el("tr", {}, headings)), body)),
     more,
   ];
@@ -52,7 +61,14 @@ const numberColumn = (name, title = TITLES[name]) => ({
 
 function unitLink(view, unit, text) {
   if (!view.section.units.some((each) => sameUnit(each, unit))) return text;
-  return el("a", { href: address({ monitor: view.section.name, unit: unitKey(unit) }), click: (event) => follow(event, { unit: unitKey(unit) }) }, text);
+  return el(
+    "a",
+    {
+      href: address({ monitor: view.section.name, unit: unitKey(unit) }),
+      click: (event) => follow(event, { unit: unitKey(unit) }),
+    },
+    text,
+  );
 }
 
 /** Recall with its interval, and a tick at the reference, on a scale from 0 to 1. */
@@ -62,22 +78,30 @@ function recallBar(row, reference) {
   return el(
     "div",
     { class: "bar", title: interval(row.recall_lower, row.recall_upper) },
-    row.recall_lower != null && el("i", { class: "range", style: `left: ${at(row.recall_lower)}; right: ${at(1 - row.recall_upper)}` }),
+    row.recall_lower != null &&
+      el("i", { class: "range", style: `left: ${at(row.recall_lower)}; right: ${at(1 - row.recall_upper)}` }),
     reference?.recall != null && el("i", { class: "tick", style: `left: ${at(reference.recall)}` }),
     el("i", { class: "value", style: `left: ${at(row.recall)}` }),
   );
 }
 
 function unitTable(view, rows, title, nameOf, more) {
-  const references = new Map(view.section.rows.filter((row) => row.period === "reference").map((row) => [unitKey(row), row]));
+  const references = new Map(
+    view.section.rows.filter((row) => row.period === "reference").map((row) => [unitKey(row), row]),
+  );
   const before = (row) => references.get(unitKey(row));
   const shift = (row) => minus(row.recall, before(row)?.recall);
-  const averaged = view.section.kind === "multiclass" && rows[0].class == null;
+  const averaged = view.section.kind !== "binary" && rows[0].class == null;
   const columns = [
-    { title, look: "name", value: nameOf, show: (row) => [unitLink(view, row, nameOf(row)), row.paging && [" ", tag("alert", "bad")]] },
+    {
+      title,
+      look: "name",
+      value: nameOf,
+      show: (row) => [unitLink(view, row, nameOf(row)), row.paging && [" ", tag("alert", "bad")]],
+    },
     numberColumn("recall", averaged ? "Macro recall" : "Recall"),
     { title: "0 to 1", look: "drawing", value: (row) => row.recall, show: (row) => recallBar(row, before(row)) },
-    { title: "Change", look: "number", value: shift, show: (row) => change(shift(row)) },
+    { title: "Change", look: "number", value: shift, show: (row) => change(row.recall, before(row)?.recall) },
     numberColumn("precision", averaged ? "Macro precision" : "Precision"),
     ...more,
   ];
@@ -87,26 +111,34 @@ function unitTable(view, rows, title, nameOf, more) {
 
 function orderText(view, rows, plural) {
   const total = rows[0].out_of;
-  const change = view.section.reference?.days.length ? " The tick and the change are against the reference." : "";
+  const against = view.section.reference?.days.length ? " The tick and the change are against the reference." : "";
   const cut = rows.length < total ? ` Listed: ${count(rows.length)} of ${count(total)} ${plural}.` : "";
   const alerts = rows.some((row) => row.paging) ? "Open alerts first, then by" : "Ordered by";
-  return `${alerts} the most that recall could be, so that a few unlucky labels do not lead.${change}${cut}`;
+  return `${alerts} the most that recall could be, so that a few unlucky labels do not lead.${against}${cut}`;
 }
 
 function uncharted(view, rows, option) {
-  if (view.period.key === "all" || rows.every((row) => view.section.units.some((unit) => sameUnit(unit, row)))) return null;
-  return note("To keep this page small, only linked rows have charts. ", el("code", {}, `recallwatch report ${option}`), " adds another.");
+  if (view.period.key === "all" || rows.every((row) => view.section.units.some((unit) => sameUnit(unit, row))))
+    return null;
+  return note(
+    "To keep this page small, only linked rows have charts. ",
+    el("code", {}, `recallwatch report ${option}`),
+    " adds another.",
+  );
 }
 
 function slicesPart(view) {
-  const rows = view.section.rows.filter((row) => row.period === view.period.key && row.segment != null && row.class == null);
+  const rows = view.section.rows.filter(
+    (row) => row.period === view.period.key && row.segment != null && row.class == null,
+  );
   if (!rows.length) return null;
+  const detects = view.section.kind === "detection";
   const more = [
     numberColumn("map", "mAP"),
     numberColumn("ece", "ECE"),
     { title: "Weakest class", look: "name", value: (row) => row.weakest_class },
-    numberColumn("positives", "Positives"),
-    numberColumn("n_labeled", "Labels"),
+    numberColumn("positives", detects ? "Objects" : "Positives"),
+    !detects && numberColumn("n_labeled", "Labels"),
   ];
   const content = [unitTable(view, rows, "Slice", sliceText, more), uncharted(view, rows, "--slice SEGMENT=VALUE")];
   return part("slices", "Slices, worst first", orderText(view, rows, "slices"), content);
@@ -122,6 +154,7 @@ function classesPart(view) {
   const more = [
     numberColumn("f1"),
     numberColumn("average_precision", "AP"),
+    numberColumn("map", "mAP"),
     numberColumn("ece", "ECE"),
     { title: "Most taken for", look: "name", value: (row) => row.mistaken_for },
     numberColumn("positives", detects ? "Objects" : "Labels"),
@@ -135,14 +168,21 @@ function classesPart(view) {
 
 function figuresCard(view) {
   const { now, reference } = view;
-  const names = Object.keys(TITLES).filter((name) => now?.[name] != null && !/_(lower|upper)$/.test(name) && !COUNTS.has(name));
+  const names = Object.keys(TITLES).filter(
+    (name) => now?.[name] != null && !/_(lower|upper)$/.test(name) && !COUNTS.has(name),
+  );
   if (!names.length) return null;
-  const column = (title, value, show) => ({ title, look: "number", value, show: (name) => show(value(name)) });
+  const column = (title, value) => ({ title, look: "number", value, show: (name) => decimal(value(name)) });
   const columns = [
     { title: "Metric", value: (name) => metricTitle(view, name) },
-    column(view.period.key === "all" ? "Value" : "Now", (name) => now[name], decimal),
-    column("Reference", (name) => reference?.[name], decimal),
-    column("Change", (name) => minus(now[name], reference?.[name]), change),
+    column(view.period.key === "all" ? "Value" : "Now", (name) => now[name]),
+    column("Reference", (name) => reference?.[name]),
+    {
+      title: "Change",
+      look: "number",
+      value: (name) => minus(now[name], reference?.[name]),
+      show: (name) => change(now[name], reference[name]),
+    },
   ];
   return card("figures", "All metrics", table(names, columns, { look: "tight", first: 8 }));
 }
@@ -150,18 +190,33 @@ function figuresCard(view) {
 function alertsPart(view) {
   const { alerts, n_alerts: total } = view.section;
   if (!total) return part("alerts", "Alerts", "None in the days shown.");
-  const dayColumn = (title, name) => ({ title, look: "day", value: (row) => row[name], show: (row) => dayText(row[name]) });
+  const dayColumn = (title, name) => ({
+    title,
+    look: "day",
+    value: (row) => row[name],
+    show: (row) => dayText(row[name]),
+  });
   const tone = (alert) => (alert.severity !== "page" ? "" : alert.resolved_on ? "past" : "bad");
-  const ending = (alert) => (alert.resolved_on ? [dayText(alert.resolved_on), note(alert.resolution ?? "")] : el("b", {}, "Open"));
+  const ending = (alert) =>
+    alert.resolved_on ? [dayText(alert.resolved_on), note(alert.resolution ?? "")] : el("b", {}, "Open");
+  const story = ({ message }) => {
+    const [headline, ...detail] = message.split(/(?<=\.) (?=[A-Z])/);
+    return detail.length ? el("details", {}, el("summary", {}, headline), detail.join(" ")) : headline;
+  };
   const columns = [
     { title: "Signal", value: signalText, show: (alert) => tag(signalText(alert), tone(alert)) },
     { title: "Where", look: "name", value: unitText, show: (alert) => unitLink(view, alert, unitText(alert)) },
     dayColumn("Since", "started_on"),
     dayColumn("Raised", "opened_on"),
     { title: "Ended", look: "day", value: (alert) => alert.resolved_on ?? "open", show: ending },
-    { title: "What", look: "text", value: (alert) => alert.message },
+    { title: "What", look: "text", value: (alert) => alert.message, show: story },
   ];
   const cut = total > alerts.length ? ` Listed: ${count(alerts.length)} of ${count(total)}.` : "";
-  const content = table(alerts, columns, { look: "prose", first: 6, search: (alert) => alert.message });
-  return part("alerts", "Alerts", `Red signals page; grey ones are notices.${cut}`, el("div", { class: "card" }, content));
+  const content = table(alerts, columns, { look: "prose stacks", first: 8, search: (alert) => alert.message });
+  return part(
+    "alerts",
+    "Alerts",
+    `Red signals page; grey ones are notices.${cut}`,
+    el("div", { class: "card" }, content),
+  );
 }

@@ -1,18 +1,20 @@
 // Metrics day by day, with the reference, targets, incidents, version changes and provisional days marked.
 
 const TIMELINES = [
-  { lines: ["recall", "estimated_recall"], wide: true, signal: "recall" },
+  { lines: ["recall", "estimated_recall"], wide: true, signals: ["recall"] },
   { lines: ["precision"] },
   { lines: ["map", "map_50"], title: "Mean average precision" },
   { lines: ["accuracy", "majority_accuracy"], title: "Accuracy" },
-  { lines: ["ece"], fromZero: true, signal: "calibration" },
+  // Noise alone raises this one, so a short window lies above the reference's pooled value when nothing has changed.
+  { lines: ["ece"], fromZero: true, signals: ["calibration"], unpooled: true },
   { lines: ["average_precision"] },
   { lines: ["roc_auc"] },
   { lines: ["prevalence", "mean_score", "flag_rate"], title: "Positives, scores and flags", fromZero: true },
   { lines: ["cost"], fromZero: true },
-  { lines: ["n", "n_labeled"], title: "Predictions and labels", fromZero: true },
+  { lines: ["n", "n_labeled"], title: "Predictions and labels", fromZero: true, signals: ["no_data", "data_quality"] },
 ];
 const LINE_LOOKS = ["first", "second", "third"];
+const lineLook = (name, index) => (name === "estimated_recall" ? "second estimate" : LINE_LOOKS[index]);
 const LINE_TITLES = { estimated_recall: "Estimated without labels", majority_accuracy: "Always the majority" };
 
 /** A metric's [day, value] on each day shown, or null if it is never defined there. */
@@ -36,10 +38,16 @@ const targetsOn = (view, name) =>
       sameUnit({ ...target, segment_value: target.segment_value ?? view.unit.segment_value }, view.unit),
   );
 
-/** Overall, every incident. On a slice or class, the pages about it or about the whole that it is part of. */
-function incidentsOn({ section, unit }) {
-  return sameUnit(unit, OVERALL) ? section.incidents : pagesOn(section, unit);
-}
+/** Overall, every incident. On a slice or class, the pages about it, its parts or the whole that it is part of. */
+const incidentsOn = (view) =>
+  view.only ?? (sameUnit(view.unit, OVERALL) ? view.section.incidents : pagesOn(view.section, view.unit));
+
+/** The pages about this very slice and class that are seen in the chart `spec`. */
+const ownPages = (view, spec) =>
+  view.only ?? pagesOn(view.section, view.unit).filter((alert) => sameUnit(alert, view.unit) && shows(spec, alert));
+
+const shows = (spec, { signal, subject }) =>
+  signal === "target" ? spec.lines.includes(subject.split(" ")[0]) : (spec.signals ?? []).includes(signal);
 
 const pagesOn = (section, unit) =>
   section.alerts.filter(
@@ -59,6 +67,7 @@ function timelineSpecs(view) {
   const hidden = !section.probabilities || (section.kind !== "binary" && unit.class == null) ? ["mean_score"] : [];
   return [...TIMELINES, ...extra.map((name) => ({ lines: [name] }))]
     .map((spec) => ({ ...spec, lines: spec.lines.filter((name) => !hidden.includes(name) && seriesOf(view, name)) }))
+    .map((spec) => (spec.wide && !spec.lines.includes("recall") ? { ...spec, lines: [] } : spec))
     .filter((spec) => spec.lines.length || spec.wide);
 }
 
@@ -71,7 +80,11 @@ function timelinesPart(view) {
     view.reference && ["line reference", "Reference"],
     section.reference.days.some((span) => shown(...span)) && ["reference-days", "Reference days"],
     specs.some(({ lines }) => lines.some((name) => targetsOn(view, name).length)) && ["line target", "Target"],
-    incidentsOn(view).some((each) => shown(each.started_on, each.resolved_on)) && ["incident-days", "Incident (▼ raised)"],
+    incidentsOn(view).some((each) => shown(each.started_on, each.resolved_on)) && ["ribbon", "Incident, ▼ when raised"],
+    specs.flatMap((spec) => ownPages(view, spec)).some((each) => shown(each.started_on, each.resolved_on)) && [
+      "incident-days",
+      "Alert on this metric",
+    ],
     section.versions.some(({ day }) => shown(day, day)) && ["version", "New model version"],
     section.provisional[period.window_days] && ["provisional-days", "Provisional: labels still arriving"],
   ]);
@@ -82,17 +95,26 @@ function timelinesPart(view) {
     "timelines",
     "Day by day",
     period.window_days === 1 ? "Each point is one day." : `Each point pools the ${period.window_days} days up to it.`,
-    el("div", { class: "toolbar" }, marks, spans.length > 0 && choice("days", "Days shown", [...spans, [0, "All"]], view.days, zoom)),
-    el("div", { class: "grid" }, specs.map((spec) => timelineCard(view, spec))),
+    el(
+      "div",
+      { class: "toolbar" },
+      marks,
+      spans.length > 0 && choice("days", "Days shown", [...spans, [0, "All"]], view.days, zoom),
+    ),
+    el(
+      "div",
+      { class: "grid" },
+      specs.map((spec) => timelineCard(view, spec)),
+    ),
   );
 }
 
 function timelineCard(view, spec, height = spec.wide ? 250 : 170) {
   const [main = "recall"] = spec.lines;
-  const keys = spec.lines.map((name, index) => [`line ${LINE_LOOKS[index]}`, LINE_TITLES[name] ?? TITLES[name]]);
+  const keys = spec.lines.map((name, index) => [`line ${lineLook(name, index)}`, LINE_TITLES[name] ?? TITLES[name]]);
   const figure = card(
     main,
-    spec.title ?? metricTitle(view, main),
+    (spec.lines.length > 1 && spec.title) || metricTitle(view, main),
     spec.lines.length > 1 && legend(keys),
     spec.lines.length ? timeline(view, spec, height) : note("Undefined on these days: no positive label has come."),
   );
@@ -104,14 +126,21 @@ function timeline(view, spec, height) {
   const [main] = spec.lines;
   const lines = spec.lines.map((name) => seriesOf(view, name));
   const [lower, upper] = ["lower", "upper"].map((side) => seriesOf(view, `${main}_${side}`));
-  const reference = COUNTS.has(main) ? null : view.reference?.[main];
+  const reference = spec.unpooled || COUNTS.has(main) ? null : view.reference?.[main];
   const limits = spec.lines.flatMap((name) => targetsOn(view, name)).flatMap(limitsOf);
   const young = (view.section.provisional[view.period.window_days] ?? []).map((span) => span.map(dayNumber));
   const isYoung = (day) => young.some(([first, last]) => first <= day && day <= last);
   const across = (marks, value, look) => marks.rule(view.firstDay - 0.5, value, view.lastDay + 0.5, value, look);
   const lineMarks = (marks, points, look) => [
-    young.length > 0 && marks.line(points.map(([day, at]) => [day, isYoung(day) || isYoung(day + 1) ? at : null]), `${look} young`),
-    marks.line(points.map(([day, at]) => [day, isYoung(day) ? null : at]), look),
+    young.length > 0 &&
+      marks.line(
+        points.map(([day, at]) => [day, isYoung(day) || isYoung(day + 1) ? at : null]),
+        `${look} young`,
+      ),
+    marks.line(
+      points.map(([day, at]) => [day, isYoung(day) ? null : at]),
+      look,
+    ),
   ];
   return plot({
     label: `${metricTitle(view, main)} by day`,
@@ -120,16 +149,30 @@ function timeline(view, spec, height) {
     x: dayAxis(view.firstDay, view.lastDay),
     y: valueAxis(spec, lines, lower, upper, [reference, ...limits.map(({ value }) => value)]),
     draw: (marks) => [
-      backdrop(view, marks, young),
-      lower && marks.band(lower.map(([day, at], index) => [day, at, upper[index][1]]), "first"),
+      backdrop(view, spec, marks),
+      lower &&
+        marks.band(
+          lower.map(([day, at], index) => [day, at, upper[index][1]]),
+          "first",
+        ),
       reference != null && across(marks, reference, "reference"),
       limits.map(({ value }) => across(marks, value, "target")),
-      lines.map((points, index) => lineMarks(marks, points, LINE_LOOKS[index])).reverse(),
+      lines.map((points, index) => lineMarks(marks, points, lineLook(spec.lines[index], index))).reverse(),
     ],
     notes: (marks) => [
-      raisedMarks(view, marks),
+      incidentMarks(view, marks, spec.wide || view.only),
       spec.wide && versionLabels(view, marks),
-      limits.map(({ value, text }) => svg("text", { class: "mark target", x: marks.box.left + 4, y: marks.y(value) - 4 }, text)),
+      limits.map(({ value, text }) =>
+        svg(
+          "text",
+          {
+            class: "mark target",
+            x: marks.box.left + 4,
+            y: marks.y(value) + (marks.y(value) < marks.box.bottom - 16 ? 13 : -4),
+          },
+          text,
+        ),
+      ),
     ],
     probe(marks, left) {
       const index = Math.floor(((left - marks.box.left) / marks.box.width) * lines[0].length);
@@ -149,7 +192,10 @@ function timeline(view, spec, height) {
 
 function limitsOf(target) {
   const over = target.window_days ? ` over ${counted(target.window_days, "day")}` : "";
-  return [[target.min, "≥"], [target.max, "≤"]]
+  return [
+    [target.min, "≥"],
+    [target.max, "≤"],
+  ]
     .filter(([value]) => value != null)
     .map(([value, sign]) => ({ value, text: `target ${sign} ${value}${over}` }));
 }
@@ -161,51 +207,70 @@ function valueAxis(spec, lines, lower, upper, levels) {
     const sorted = defined(points ?? []).sort((a, b) => a - b);
     return sorted[Math.floor(share * (sorted.length - 1))];
   };
-  const values = [...lines.flatMap(defined), quantile(lower, 0.1), quantile(upper, 0.9), ...levels].filter((at) => at != null);
+  const values = [...lines.flatMap(defined), quantile(lower, 0.1), quantile(upper, 0.9), ...levels].filter(
+    (at) => at != null,
+  );
   let [low, high] = [Math.min(...values), Math.max(...values)];
   if (spec.fromZero) return roundAxis(Math.min(low, 0), high, 4, COUNTS.has(spec.lines[0]) ? 1 : 0);
-  const padding = Math.max(0.1 * Math.abs(high) - (high - low), 0) / 2;
+  const padding = Math.max((0.1 * Math.abs(high) - (high - low)) / 2, 0.02 * (high - low));
   [low, high] = [low >= 0 ? Math.max(low - padding, 0) : low, high <= 1 ? Math.min(high + padding, 1) : high + padding];
   return roundAxis(low, high, spec.wide ? 5 : 4);
 }
 
-function backdrop(view, marks, young) {
-  const { section, firstDay, lastDay } = view;
-  const days = (first, last, look) =>
-    last >= firstDay && first <= lastDay && marks.span(Math.max(first, firstDay) - 0.5, Math.min(last, lastDay) + 0.5, look);
+function backdrop(view, spec, marks) {
+  const { section } = view;
   const { top, bottom } = marks.box;
-  const incident = (each) => days(dayNumber(each.started_on), each.resolved_on ? dayNumber(each.resolved_on) : lastDay, "");
   return [
-    section.reference.days.map((span) => days(...span.map(dayNumber), "reference-days")),
-    svg("g", { class: "incident-days" }, incidentsOn(view).map(incident)),
-    young.map((span) => days(...span, "provisional-days")),
+    section.reference.days.map((span) => daySpan(view, marks, ...span, "reference-days")),
+    svg(
+      "g",
+      { class: "incident-days" },
+      ownPages(view, spec).map((each) => daySpan(view, marks, each.started_on, each.resolved_on)),
+    ),
+    (section.provisional[view.period.window_days] ?? []).map((span) =>
+      daySpan(view, marks, ...span, "provisional-days"),
+    ),
     versionsShown(view)
       .map(({ day }) => marks.x(dayNumber(day)))
-      .map((at) => svg("line", { class: "line version", x1: at, x2: at, y1: top - 4, y2: bottom })),
+      .map((at) => svg("line", { class: "line version", x1: at, x2: at, y1: top, y2: bottom })),
   ];
+}
+
+/** The part of a run of days that is shown. One with no last day goes on. */
+function daySpan({ firstDay, lastDay }, marks, first, last, look) {
+  const [from, to] = [Math.max(dayNumber(first), firstDay), Math.min(last ? dayNumber(last) : lastDay, lastDay)];
+  return from <= to && marks.span(from - 0.5, to + 0.5, look);
 }
 
 const versionsShown = (view) => view.section.versions.filter(({ day }) => dayNumber(day) >= view.firstDay);
 
-function raisedMarks(view, marks) {
-  return incidentsOn(view)
-    .map((each) => dayNumber(each.opened_on))
-    .filter((day) => day >= view.firstDay && day <= view.lastDay)
-    .map((day) => svg("path", { class: "raised", d: `M${point(marks.x(day), marks.box.top)}l-4,-7h8Z` }));
+function incidentMarks(view, marks, withRaised) {
+  const top = marks.box.top - 4;
+  return incidentsOn(view).map((each) => {
+    const ribbon = daySpan(view, marks, each.started_on, each.resolved_on, "ribbon");
+    const raised = dayNumber(each.opened_on);
+    const isShown = withRaised && raised >= view.firstDay && raised <= view.lastDay;
+    return [
+      ribbon && build(ribbon, { y: top, height: 3 }, []),
+      isShown && svg("path", { class: "raised", d: `M${point(marks.x(raised), top)}l-4,-8h8Z` }),
+    ];
+  });
 }
 
 /** From the newest back, each label that has room. The others are in the tooltip. */
 function versionLabels(view, marks) {
   let free = marks.box.right;
-  return versionsShown(view).reverse().map(({ day, version, shadow }) => {
-    const name = valueText(version);
-    const words = (name.length > 18 ? `${name.slice(0, 17)}…` : name) + (shadow ? " (shadow)" : "");
-    const [at, width] = [marks.x(dayNumber(day)), words.length * LETTER_WIDTH + 8];
-    const start = at + width <= free ? at : at <= free && at - width >= marks.box.left ? at - width : null;
-    if (start == null) return null;
-    free = start;
-    return svg("text", { class: "mark version", x: start + 4, y: marks.box.top + 11 }, words);
-  });
+  return versionsShown(view)
+    .reverse()
+    .map(({ day, version, shadow }) => {
+      const name = valueText(version);
+      const words = (name.length > 18 ? `${name.slice(0, 17)}…` : name) + (shadow ? " (shadow)" : "");
+      const [at, width] = [marks.x(dayNumber(day)), words.length * LETTER_WIDTH + 8];
+      const start = at + width <= free ? at : at <= free && at - width >= marks.box.left ? at - width : null;
+      if (start == null) return null;
+      free = start;
+      return svg("text", { class: "mark version", x: start + 4, y: marks.box.top + 11 }, words);
+    });
 }
 
 function eventsOn({ section, unit }, day) {
@@ -221,13 +286,17 @@ function eventsOn({ section, unit }, day) {
 }
 
 /** The one chart that shows an alert best, for the top of the page. */
-function glance(view, signal) {
-  const specs = timelineSpecs(view);
-  const targeted = specs.find(({ lines }) => lines.some((name) => targetsOn(view, name).length));
-  const volume = specs.find(({ lines }) => lines[0] === "n");
-  const chosen = (signal === "target" ? targeted : specs.find((each) => each.signal === signal)) ?? volume;
+function glance(section, unit, { signal, subject, since, raised }) {
+  const days = Math.max(dayNumber(section.last) - dayNumber(since) + 60, 90);
+  const isDrift = ["recall", "calibration", "target"].includes(signal);
+  const view = {
+    ...viewOf(section, { unit, days, window: isDrift ? null : 1 }),
+    only: [{ started_on: since, opened_on: raised }],
+  };
+  const chosen = timelineSpecs(view).find((spec) => shows(spec, { signal, subject }));
   if (!chosen?.lines.length) return null;
-  const figure = timelineCard(view, { ...chosen, wide: false }, 160);
+  const lines = chosen.lines.filter((name) => name !== "estimated_recall");
+  const figure = timelineCard(view, { ...chosen, lines, wide: false }, 160);
   figure.className = "";
   figure.firstChild.append(el("span", { class: "note" }, ` · ${view.period.window_days}-day window`));
   return figure;

@@ -1,0 +1,149 @@
+import polars as pl
+from sklearn.metrics import recall_score
+
+from recallwatch.config.decisions import DecisionSettings
+from recallwatch.report.evaluation import write_evaluation
+from recallwatch.store.files import read_store
+from recallwatch.store.tallies import read_tallies
+from recallwatch.tallies.classes import Classes
+from tests.detection.scenes import street_project
+from tests.report.conftest import predicted_on, reported
+from tests.report.pages import MARKUP
+from tests.support import day
+
+CURVES = {"reliability", "roc", "precision-recall"}
+
+# Presses every switch in every slice and class, and returns each view in which something is not a number.
+EVERY_VIEW = """() => [...sources.keys()].flatMap((monitor) => {
+    const section = sectionNamed(monitor);
+    const periods = section.periods.filter((period) => period.window_days);
+    return (section.units ?? []).flatMap((unit, index) => (index ? periods.slice(-1) : periods).flatMap((period) => {
+        choices = { monitor, unit: unitKey(unit), window: period.window_days, period: period.kind };
+        render();
+        return /NaN|undefined|Infinity|\\[object/.test(main.innerHTML) ? [choices] : [];
+    }));
+})"""
+
+
+def drawn(page):
+    """The charts that have a line of some length."""
+    script = """() => [...document.querySelectorAll("main [data-chart]")]
+        .filter((chart) => [...chart.querySelectorAll("path.line")].some((line) => line.getBBox().width > 10))
+        .map((chart) => chart.dataset.chart)"""
+    return set(page.evaluate(script))
+
+
+def recall_shown(page):
+    return page.inner_text("[data-metric=recall] b")
+
+
+def recall_between(rows, first, last):
+    rows = rows.filter(predicted_on.is_between(day(first), day(last)), pl.col("score").is_not_null())
+    return f"{recall_score(rows['label'], rows['score'] >= 0.5):.3f}"
+
+
+def test_the_page_opens_with_what_is_broken_even_without_scripts(fraud, visit):
+    labels = len(fraud.rows.filter(predicted_on >= day(68), region="west"))
+    page = visit(fraud.page, java_script_enabled=False)
+    assert "open incident" in page.inner_text("h1")
+    opening = page.text_content("header")
+    for fact in ("Recall in region = west fell", "10 Mar 2025", f"{labels:,}"):
+        assert fact in opening
+
+
+def test_every_chart_is_drawn_with_its_marks(fraud, visit):
+    page = visit(fraud.page)
+    assert drawn(page) >= CURVES | {"recall", "precision", "ece", "roc_auc", "average_precision", "n", "arrival"}
+    for mark in (".band", ".line.reference", ".reference-days", ".ribbon", ".line.version", ".provisional-days"):
+        assert page.locator(f"main [data-chart=recall] svg {mark}").count(), mark
+    assert page.text_content("[data-chart=recall] .mark.version") == "v2"
+    assert page.text_content("[data-chart=precision] .mark.target") == "target ≥ 0.6"
+    assert page.locator(".calendar .failed").count() == 1
+    assert page.locator(".glance svg").count()
+    page.hover("main [data-chart=recall] svg")
+    assert "95% interval" in page.inner_text("#tooltip")
+    assert page.evaluate(EVERY_VIEW) == []
+
+
+def test_switches_change_the_figures_and_the_charts_and_survive_in_the_address(fraud, visit):
+    page, west = visit(fraud.page), fraud.rows.filter(region="west")
+
+    def line():
+        return page.get_attribute("main [data-chart=recall] path.line.first:not(.young)", "d")
+
+    lines = [line()]
+    assert recall_shown(page) == recall_between(fraud.rows, 70, 76)
+    page.select_option("#slice", label="region = west")
+    lines.append(line())
+    assert recall_shown(page) == recall_between(west, 70, 76)
+    page.click("#window-28")
+    lines.append(line())
+    assert recall_shown(page) == recall_between(west, 49, 76)
+    page.click("#days-28")
+    assert len({*lines, line()}) == 4
+    page.click("#period-provisional")
+    page.reload()
+    assert recall_shown(page) == recall_between(west, 52, 79)
+    page.click("#slices a:text('region = north')")
+    assert page.inner_text("#figures h2") == "model · region = north"
+
+
+def test_slices_come_worst_first_and_can_be_sorted(fraud, visit):
+    page = visit(fraud.page, "#unit=nonsense&window=5&days=-3")
+    assert page.inner_text("#slices tbody a") == "region = west"
+    for _ in range(2):
+        page.click("#slices th button:text('Labels')")
+    assert page.inner_text("#slices tbody a") == "model_version = v2"
+
+
+def test_names_stay_text(topics, visit):
+    page = visit(topics.page)
+    assert MARKUP in page.inner_text("header")
+    page.select_option("#slice", label=f"region = {MARKUP}")
+    assert MARKUP in page.inner_text("[data-chart=confusion]")
+    page.select_option("#class", label=MARKUP)
+    assert page.inner_text("#figures h2") == f"model · region = {MARKUP}, class {MARKUP}"
+    assert drawn(page) >= CURVES
+    assert page.locator("h2 b, th b, a b").count() == 0
+    page.select_option("#class", label="never")
+    assert recall_shown(page) == "\N{EN DASH}"
+    assert page.evaluate(EVERY_VIEW) == []
+
+
+def test_each_kind_of_monitor_gets_only_the_charts_that_mean_something(fleet, visit):
+    page = visit(fleet.page)
+    assert "no usable reference" in page.inner_text(".lede")
+    for monitor, curves in {"decided": set(), "ranked": CURVES - {"reliability"}, "clicks": CURVES}.items():
+        page.select_option("#monitor", monitor)
+        assert "recall" in drawn(page)
+        assert drawn(page) & CURVES == curves
+    page.click("#period-provisional")
+    assert not drawn(page) & CURVES
+    page.click("#monitors a:text('unrun')")
+    assert "no predictions for this monitor" in page.inner_text("main")
+    assert page.evaluate(EVERY_VIEW) == []
+
+
+def test_a_detector_has_map_and_no_roc_curve(tmp_path, visit):
+    project = street_project(tmp_path, "reference = [2025-01-01, 2025-01-14]", days=20, per_day=20)
+    page = visit(reported(project, day(30)).page)
+    assert drawn(page) & (CURVES | {"map"}) == {"map", "reliability", "precision-recall"}
+    assert "from 0." in page.inner_text("[data-metric=map]")
+    assert page.evaluate(EVERY_VIEW) == []
+
+
+def test_an_evaluation_is_drawn_with_the_same_charts(fraud, tmp_path, visit):
+    with read_store(fraud.store) as store:
+        tallies = read_tallies(store, "model", [day(number) for number in range(10)])
+    write_evaluation(tmp_path / "one.html", MARKUP, tallies, Classes(("0", "1"), binary=True), DecisionSettings())
+    page = visit(tmp_path / "one.html")
+    assert page.inner_text("h1") == MARKUP
+    assert drawn(page) == CURVES
+    assert recall_shown(page) == recall_between(fraud.rows, 0, 9)
+    assert "Missed" in page.inner_text("[data-chart=confusion]")
+
+
+def test_a_phone_needs_no_sideways_scrolling(fraud, topics, visit):
+    for project in (fraud, topics):
+        page = visit(project.page, viewport={"width": 360, "height": 740})
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
