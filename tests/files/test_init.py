@@ -272,6 +272,7 @@ def test_names_from_the_data_stay_text_in_the_configuration(cli):
         ({"users": "SELECT i, r FROM cases"}, "Found no column of scores or decisions. users has 'i', 'r'"),
         ({"predictions": PREDICTIONS.replace(", r AS region", "")}, "Found no labels"),
         ({"predictions": PREDICTIONS}, "--label"),
+        ({"predictions": PREDICTIONS, "labels": LABELS.replace("y AS", "'legit' AS")}, "--positive"),
     ],
 )
 def test_sources_that_cannot_be_monitored_are_explained(cli, tables, message):

@@ -24,7 +24,7 @@ def _saved(help: str, metavar: str) -> Any:
 @commands.command()
 def init(
     sources: Annotated[
-        list[Path], typer.Argument(metavar="SOURCE...", help="A DuckDB file, data files, globs or folders.")
+        list[Path], typer.Argument(metavar="SOURCE", help="A DuckDB file, data files, globs or folders.")
     ],
     config: ConfigPath = DEFAULT_CONFIG,
     store: StorePath = None,

@@ -168,6 +168,12 @@ class Lineup:
         usual = binary_classes(dict.fromkeys(flags, 1), "", None, None).names[1] if real == flags else None
         if usual is not None and usual not in real:
             return usual
+        if only_negatives:
+            if "positive" not in self.chooser.given:
+                raise InputError(f"Every label so far is {written[real[0]]!r}. Name the other class with --positive.")
+            draft.set("labels", "positive", self.chooser.given["positive"], "not seen yet")
+            draft.set("labels", "negative", written[real[0]])
+            return spelling(self.chooser.given["positive"])
         counts = {word: int((labels == word).sum()) for word in real}
         # Scores that are only a little lower for the 1s are a poor model, not a model of the 0s.
         highest = scored_highest(self.pairing.rows[score], labels, real, 0.2 if usual else 0) if score else None

@@ -17,12 +17,12 @@ from recallwatch.errors import InputError, listing
 from recallwatch.onboarding import identity
 from recallwatch.onboarding.choices import Chooser
 from recallwatch.onboarding.classes import Lineup
-from recallwatch.onboarding.columns import says, words
+from recallwatch.onboarding.columns import says
 from recallwatch.onboarding.draft import Draft, Section
 from recallwatch.onboarding.outputs import Output, find_outputs
 from recallwatch.onboarding.pairing import ANY_ROW, Pairing, choose_pairing
 from recallwatch.onboarding.segments import set_segments
-from recallwatch.onboarding.tables import Table, Workspace, find_paths, find_tables
+from recallwatch.onboarding.tables import Table, Workspace, as_typed, find_paths, find_tables
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.feed import open_classifier
 from recallwatch.sources.files import column_key
@@ -31,6 +31,13 @@ from recallwatch.sql import identifier, literal
 
 _PREDICTIONS = "prediction pred score scored scoring inference model output forecast decision"
 _GENERIC = f"{_PREDICTIONS} log logs data main warehouse export fct fact stg raw tbl csv tsv jsonl parquet gz duckdb db"
+_EVALUATE_OPTIONS = {
+    **{f"labels.{key}": f"--{key}" for key in ("label", "outcomes", "positive", "negative")},
+    **{f"predictions.{key}": f"--{key}" for key in ("score", "scores", "confidence", "decision")},
+    **{f"predictions.{key}": f"--{key.replace('_', '-')}" for key in ("score_type", *FileFormat.model_fields)},
+    "predictions.positive": "--flag",
+    "threshold": "--threshold",
+}
 
 
 def propose(
@@ -156,7 +163,7 @@ def _name(table: Table, database: Path | None) -> str:
     assert place
     for text in (Path(table.name).name, place.name, place.parent.name):
         kept = [word for word in re.findall(r"[a-z][a-z\d]+", text.lower()) if not says(word, _GENERIC)]
-        if kept and words(kept[0]):
+        if kept:
             return "_".join(kept)
     return "model"
 
@@ -223,22 +230,12 @@ def _undated(draft: Draft, table: Table, pairing: Pairing) -> InputError:
     message = f"{table.name} has no column of dates, and a monitor follows a model from day to day."
     if table.file is None or pairing.ids:
         return InputError(f"{message} It has {listing(table.columns)}. If one is a time, name it with --time.")
-    command = [
-        "recallwatch",
-        "evaluate",
-        str(table.file.relative_to(Path.cwd()) if table.file.is_relative_to(Path.cwd()) else table.file),
-    ]
-    options = "label outcomes score scores score_type confidence decision threshold encoding delimiter decimal"
-    for setting in sorted(draft.chosen(), key=lambda setting: setting.section != "labels"):
-        is_repeat = setting.section == "labels" and setting.key in FileFormat.model_fields
-        if (
-            setting.key in options.split() and not is_repeat and setting.value != ""
-        ) or setting.path == "labels.positive":
-            values = setting.value
-            for value in (
-                [f"{name}={column}" for name, column in values.items()] if isinstance(values, dict) else [values]
-            ):
-                command += [f"--{setting.key.replace('_', '-')}", str(value)]
+    command = ["recallwatch", "evaluate", str(as_typed(table.file))]
+    chosen = {setting.path: setting.value for setting in draft.chosen()}
+    for path, option in _EVALUATE_OPTIONS.items():
+        given = chosen.get(path, "")
+        for value in map("=".join, given.items()) if isinstance(given, dict) else [str(given)]:
+            command += [option, value] if value else []
     return InputError(
-        f"{message} Name the column with --time if there is one. To score the file once:\n\n  {shlex.join(command)}\n"
+        f"{message} Name the column with --time if there is one. To score the file once:\n\n  {shlex.join(command)}"
     )

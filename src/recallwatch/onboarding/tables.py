@@ -108,6 +108,10 @@ def _plain(name: str, type: str) -> str | None:
     return f"{column}::VARCHAR AS {column}" if re.fullmatch(r"UUID|U?HUGEINT|(ENUM|DECIMAL)\(.*\)", type) else None
 
 
+def as_typed(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
 def find_paths(sources: Sequence[Path]) -> tuple[Path | None, list[Path]]:
     """The database among the sources, and the files or patterns. A folder stands for the data files in it."""
     paths = list(dict.fromkeys(path for source in sources for path in _contents(Path(abspath(source.expanduser())))))  # noqa: PTH100
@@ -186,7 +190,7 @@ def _file_tables(workspace: Workspace, paths: list[Path]) -> list[Table]:
         patterns.append(pattern)
     names = [pattern.name for pattern in patterns]
     if len(set(names)) < len(names) or any("*" in str(pattern) for pattern in patterns):
-        names = [str(p.relative_to(Path.cwd()) if p.is_relative_to(Path.cwd()) else p) for p in patterns]
+        names = [str(as_typed(pattern)) for pattern in patterns]
     return [
         Table(workspace, name, file_relation(connection, pattern, format, {}, scratch), file=pattern)
         for name, pattern in zip(names, patterns, strict=True)
