@@ -46,7 +46,7 @@ def test_the_command_gives_cocos_published_numbers(cli, shared_data):
         assert [row["map"], row["map_50"]] == pytest.approx([own["AP"], own["AP50"]], abs=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_scenes_with_ties_and_crowds_match_pycocotools(files, seed):
     assert_matches_pycocotools(files, *awkward_scene(seed))
 

@@ -104,8 +104,8 @@ def count_unknown_images(sources: BoxSources, *, old_ones_removed: bool) -> int:
     unknown = (
         f"SELECT DISTINCT {ids} FROM ({boxed}) ANTI JOIN (SELECT DISTINCT {ids} FROM ({sources.images})) USING ({ids})"
     )
-    count: int
-    count, example = connection.sql(f"SELECT count(*), min(concat_ws(', ', {ids})) FROM ({unknown})").fetchall()[0]
+    found = connection.sql(f"SELECT count(*), min(concat_ws(', ', {ids})) FROM ({unknown})").fetchall()[0]
+    count, example = int(found[0]), found[1]
     if not count or monitor.images or monitor.predictions.lists_every_image:
         return count
     if connection.sql(f"FROM ({sources.predictions}) WHERE NOT {IS_BOX} AND score IS NULL LIMIT 1").fetchall():

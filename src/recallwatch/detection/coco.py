@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from recallwatch.config.files import FileFormat
 from recallwatch.detection.coco_files import Truth, read_detections, read_truth
 from recallwatch.detection.matching import COCO_IOUS, by_threshold, find_candidates, is_sound, match, places
-from recallwatch.detection.precision import average_precisions, running_totals
+from recallwatch.detection.precision import average_precisions, by_rank, running_totals
 from recallwatch.errors import InputError
 from recallwatch.tallies.rows import Floats, Integers, Mask
 
@@ -116,11 +116,10 @@ def _evaluate(
 
 def _capped(found: _Boxes, scores: Floats) -> tuple[_Boxes, Integers, Integers]:
     """The top detections of each group in matching order, their places there, and the order that ranks each class."""
-    keys = pl.DataFrame({"group": found.group, "category": found.category, "score": 0 - scores}).with_row_index()
-    keys = keys.sort("group", "score", maintain_order=True)
-    keys = keys.with_columns(place=places(keys["group"].to_numpy())).filter(pl.col("place") < CAPS[-1])
-    ranking = keys.select(pl.arg_sort_by("category", "score", maintain_order=True)).to_series()
-    return found.take(keys["index"].to_numpy()), keys["place"].to_numpy(), ranking.to_numpy().astype(np.intp)
+    order = by_rank(found.group, scores)
+    place = places(found.group[order])
+    kept = order[place < CAPS[-1]]
+    return found.take(kept), place[place < CAPS[-1]], by_rank(found.category[kept], scores[kept])
 
 
 def _within(area: Floats, bounds: tuple[float, float]) -> Mask:

@@ -84,7 +84,9 @@ def _read(
 
 def _records(connection: duckdb.DuckDBPyConnection, file: Path, types: dict[str, str], options: str) -> pl.DataFrame:
     columns = ", ".join(f"{name}: {literal(kind)}" for name, kind in types.items())
-    return connection.sql(f"FROM read_json({literal(file)}, {options}, records = true, columns = {{{columns}}})").pl()
+    query = f"FROM read_json({literal(file)}, {options}, records = true, columns = {{{columns}}})"
+    records: pl.DataFrame = connection.sql(query).pl()
+    return records
 
 
 def _boxes(records: pl.DataFrame, keys: dict[str, str], path: Path) -> pl.DataFrame:

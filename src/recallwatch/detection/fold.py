@@ -10,6 +10,7 @@ from recallwatch.config import VERSION_SEGMENT
 from recallwatch.detection.classes import BACKGROUND
 from recallwatch.detection.matching import is_sound
 from recallwatch.detection.outcomes import Outcomes, find_outcomes
+from recallwatch.detection.precision import by_rank
 from recallwatch.detection.ranks import fold_matches
 from recallwatch.detection.scenes import Scenes, resolve_scenes, xywh
 from recallwatch.tallies.batch import Layout
@@ -105,8 +106,7 @@ def _matches(rows: Rows, outcomes: Outcomes, keys: Integers, keep: Mask, overall
     chosen = np.flatnonzero(keep[outcomes.judged])
     if not len(chosen):
         return []
-    ranking = pl.DataFrame({"day": rows.day, "score": 0 - rows.scores[0]})[outcomes.judged[chosen]]
-    chosen = chosen[ranking.select(pl.arg_sort_by("day", "score", maintain_order=True)).to_series().to_numpy()]
+    chosen = chosen[by_rank(rows.day[outcomes.judged[chosen]], rows.scores[0][outcomes.judged[chosen]])]
     row, first = outcomes.judged[chosen], int(rows.day.min())
     slicings: dict[str | None, Slices] = {None: Slices([None], np.zeros(len(rows), np.int16))} if overall else {}
     found = []

@@ -7,6 +7,7 @@ ranked by day and then by image id, which is COCO's order where ids rise with ti
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ import pyarrow as pa
 
 from recallwatch.detection.matching import Bits, by_threshold, places
 from recallwatch.detection.outcomes import N_IOUS
-from recallwatch.detection.precision import average_precisions, running_totals
+from recallwatch.detection.precision import average_precisions, by_rank, running_totals
 from recallwatch.tallies.rows import Floats, Integers, Mask
 
 MOST_ROWS_KEPT = 4096
@@ -57,41 +58,59 @@ def _opens_cell(unit: Integers, place: Integers, firsts: Integers, hit: Bits) ->
     return opens
 
 
+@dataclass(frozen=True)
+class _Cells:
+    """Cells in order of unit and then of rank. `hits` and `ignored` have a column for each that is marked."""
+
+    unit: Integers
+    day: Integers
+    sizes: Integers
+    marked: Mask
+    hits: Integers
+    ignored: Integers
+
+    @classmethod
+    def ranked(cls, matches: pl.DataFrame) -> "_Cells":
+        matches = matches.sort("index", "first_image")
+        n_cells = matches["scores"].list.len().to_numpy()
+        scores, sizes, marked = (matches[name].explode().to_numpy() for name in ("scores", "sizes", "marked"))
+        unit, day = (matches[name].to_numpy().astype(np.int32).repeat(n_cells) for name in ("unit", "index"))
+        order = by_rank(unit, scores)
+        columns = (np.cumsum(marked) - 1)[order[marked[order]]]
+
+        def counts(name: str) -> Integers:
+            values = matches[name].explode().to_numpy().reshape(-1, N_IOUS)
+            return np.ascontiguousarray(values.astype(np.min_scalar_type(values.max(initial=0)))[columns].T)
+
+        return cls(unit[order], day[order], sizes[order], marked[order], counts("hits"), counts("ignored"))
+
+    def between(self, first: int, last: int) -> "_Cells":
+        inside = (self.day >= first) & (self.day <= last)
+        cells, columns = np.flatnonzero(inside), np.flatnonzero(inside[self.marked])
+        counts = self.hits.take(columns, axis=1), self.ignored.take(columns, axis=1)
+        return _Cells(self.unit[cells], self.day[cells], self.sizes[cells], self.marked[cells], *counts)
+
+    def average_precisions(self, n_true: Integers) -> Floats:
+        held = np.flatnonzero(self.marked)
+        rank = running_totals(self.sizes, self.unit)[held]
+        return average_precisions(self.unit[held], rank, self.hits, self.ignored, n_true)
+
+
 def window_precisions(matches: pl.DataFrame, windows: pl.DataFrame, n_units: int, lengths: Sequence[int]) -> Floats:
     """Average precision over (row of `windows`, IoU threshold), NaN where there are no true boxes.
 
     Both frames have `unit` and `index`, a day's position. `windows` also has `window_days` and `n_true`.
     """
-    found = np.full((len(windows), N_IOUS), np.nan)
-    matches = matches.sort("index", "first_image")
-    n_cells = matches["scores"].list.len().to_numpy()
-    scores, sizes, marked, hits, ignored = (
-        matches[name].explode().to_numpy() for name in ("scores", "sizes", "marked", "hits", "ignored")
-    )
-    unit, day = (np.repeat(matches[name].to_numpy().astype(np.int32), n_cells) for name in ("unit", "index"))
-    order = pl.DataFrame({"unit": unit, "score": 0 - scores}).select(
-        pl.arg_sort_by("unit", "score", maintain_order=True)
-    )
-    ranked = order.to_series().to_numpy()
-    counts_at = np.where(marked, np.cumsum(marked) - 1, -1)[ranked]
-    unit, day, sizes = unit[ranked], day[ranked], sizes[ranked]
-    hits, ignored = hits.reshape(-1, N_IOUS), ignored.reshape(-1, N_IOUS)
-
+    found, cells = np.full((len(windows), N_IOUS), np.nan), _Cells.ranked(matches)
     wanted = windows.select("window_days", "index", "unit", "n_true").with_row_index("row")
     for length in lengths:
         of_length, step = wanted.filter(window_days=length), max(length, _LEAST_DAYS_IN_BLOCK)
         # Taking a block of days first keeps the work for one window near its own size.
-        for (block,), ends in of_length.group_by(pl.col("index").floordiv(step).alias("block")):
-            near = np.flatnonzero((day > block * step - length) & (day < (block + 1) * step))
-            days = day[near]
+        for (block,), ends in of_length.group_by(block=pl.col("index") // step):
+            near = cells.between(block * step - length + 1, (block + 1) * step - 1)
             for (end,), rows in ends.group_by("index"):
-                cells = near[(days > end - length) & (days <= end)]
-                n_true = np.zeros(n_units, np.int64)
-                n_true[rows["unit"].to_numpy()] = rows["n_true"].to_numpy()
-                group, at = unit[cells], counts_at[cells]
-                held = np.flatnonzero(at >= 0)
-                rank = running_totals(sizes[cells], group)[held]
-                own = (np.ascontiguousarray(counts.take(at[held], axis=0).T) for counts in (hits, ignored))
-                areas = average_precisions(group[held], rank, next(own), next(own), n_true)
-                found[rows["row"].to_numpy()] = areas[:, rows["unit"].to_numpy()].T
+                units, n_true = rows["unit"].to_numpy(), np.zeros(n_units, np.int64)
+                n_true[units] = rows["n_true"].to_numpy()
+                areas = near.between(end - length + 1, end).average_precisions(n_true)
+                found[rows["row"].to_numpy()] = areas[:, units].T
     return found
