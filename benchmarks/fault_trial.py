@@ -12,6 +12,7 @@ import os
 import random
 import shutil
 import signal
+import sys
 import time
 from collections import Counter
 from contextlib import ExitStack
@@ -146,7 +147,7 @@ class Trial:
         for index, step in enumerate(self.story):
             before, after = self.expected[index : index + 2]
             for _ in range(min(kills, self.random.choice([1, 1, 2]))):  # twice kills the recovery too
-                if self._kill(step, self.random.uniform(0, self.seconds[index])):
+                if self._kill(index):
                     kills -= 1
                     found = tables(self.store)
                     assert found in (before, after), f"{step} left half-made tables: {differences(found, after)}"
@@ -158,11 +159,14 @@ class Trial:
         self._check_messages()
         self.counts["rounds"] += 1
 
-    def _kill(self, step, delay):
+    def _kill(self, index):
+        step = self.story[index]
         pid = self.forker.start(*self._command(*step))
-        time.sleep(delay)
+        time.sleep(self.random.uniform(0, self.seconds[index]))
         os.kill(pid, signal.SIGKILL)
         killed = self.forker.wait(pid).killed
+        # The machine's speed varies. This settles where one try in ten comes too late, so that kills reach the very end.
+        self.seconds[index] *= 1.04 if killed else 0.7
         self.counts["kills"] += killed
         self.counts[f"kills of a {step[0]}"] += killed
         return killed
@@ -187,6 +191,7 @@ def run_trial(folder, forker, kills, seed=0, story=STORY, monitors=MONITORS):
         trial = Trial(folder, forker, receivers, seed, story, monitors)
         while trial.counts["kills"] < kills:
             trial.round(kills - trial.counts["kills"])
+            print(f"{trial.counts['kills']} of {kills} kills", file=sys.stderr)
     return trial.counts
 
 

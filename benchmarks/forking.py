@@ -1,5 +1,6 @@
 """Running the `recallwatch` command many times in real processes, while importing its libraries once."""
 
+import gc
 import itertools
 import json
 import os
@@ -9,10 +10,15 @@ import subprocess
 import sys
 import traceback
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 # The data is small, and a backfill must still commit several batches for a kill to fall between them.
 ROWS_PER_BATCH = 5_000
+_PRELOADED = [
+    *("great_expectations", "httpcore"),
+    *("recallwatch.channels.webhook", "recallwatch.cli.output", "recallwatch.flows.monitoring"),
+]
 
 
 @dataclass
@@ -68,15 +74,12 @@ class Forker:
 
 
 def _serve():
-    import great_expectations  # noqa: F401
-
-    import recallwatch.channels.webhook
-    import recallwatch.cli.output
-    import recallwatch.flows.monitoring
-    import recallwatch.sources.pull
-
-    assert recallwatch.sources.pull.rows_per_batch
-    recallwatch.sources.pull.rows_per_batch = lambda *_: ROWS_PER_BATCH
+    for name in _PRELOADED:
+        import_module(name)
+    pull = import_module("recallwatch.sources.pull")
+    assert pull.rows_per_batch
+    pull.rows_per_batch = lambda *_: ROWS_PER_BATCH
+    gc.freeze()  # or each fork would copy every page to collect garbage
     outputs = {}
     for line in sys.stdin:
         request = json.loads(line)

@@ -18,7 +18,7 @@ services:
     environment:
       PREFECT_HOME: /var/lib/prefect
       PREFECT_UI_STATIC_DIRECTORY: /var/lib/prefect/ui
-      PREFECT_UI_API_URL: /api
+      PREFECT_UI_API_URL: http://127.0.0.1:4200/api
       PREFECT_SERVER_CORS_ALLOWED_ORIGINS: http://127.0.0.1:4200
       PREFECT_SERVER_ANALYTICS_ENABLED: "false"
       DO_NOT_TRACK: "1"

@@ -11,6 +11,7 @@ from recallwatch.alerts.events import Event
 from recallwatch.channels.dispatch import dispatch, needs_repeats, setting_fault
 from recallwatch.channels.notification import Notification
 from recallwatch.channels.routing import channels_in_use
+from recallwatch.channels.text import subject
 from recallwatch.config import Config
 from recallwatch.errors import RecallwatchError
 from recallwatch.store import outbox
@@ -92,7 +93,9 @@ def _read_outbox(
 def _log_outcome(config: Config, owed: list[Notification], repeats: list[Notification]) -> int:
     for sent in owed:
         if sent.delivered:
-            log.info("Sent to %s: incident %s %s", sent.channel, sent.event.incident_id, sent.event.event)
+            log.info(
+                "Sent to %s: %s %s %s", sent.channel, subject(sent.event), sent.event.incident_id, sent.event.event
+            )
             if sent.error:
                 log.warning("Channel %s: %s", sent.channel, sent.error)
     left = [notification for notification in [*owed, *repeats] if not notification.delivered]

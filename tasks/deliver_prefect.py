@@ -22,9 +22,9 @@ def show_in_prefect(events: list[Event], report_url: str | None) -> None:
     try:
         for event in events:
             emit_event(
-                f"recallwatch.incident.{event.event}",
+                f"recallwatch.{text.subject(event)}.{event.event}",
                 resource={
-                    "prefect.resource.id": f"recallwatch.incident.{event.incident_id}",
+                    "prefect.resource.id": f"recallwatch.{text.subject(event)}.{event.incident_id}",
                     "prefect.resource.name": event.incident_id,
                     "recallwatch.monitor": event.monitor,
                     "recallwatch.severity": event.severity,
@@ -42,7 +42,7 @@ def show_in_prefect(events: list[Event], report_url: str | None) -> None:
 def _key(event: Event) -> str:
     """One key per incident, so that Prefect shows its events as versions of one artifact."""
     name = re.sub(r"[^a-z0-9]+", "-", event.monitor.lower()).strip("-")[:60]
-    return f"incident-{name}-{sha256(event.incident_id.encode()).hexdigest()[:8]}"
+    return f"{text.subject(event)}-{name}-{sha256(event.incident_id.encode()).hexdigest()[:8]}"
 
 
 def _markdown(event: Event, report_url: str | None) -> str:

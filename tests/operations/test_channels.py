@@ -102,6 +102,17 @@ def test_a_segment_value_stays_text_in_every_channel(site, start, mail, alertman
         assert shown in text.replace("\u200b", "")
 
 
+def test_a_notice_does_not_look_like_a_page(site, start):
+    pagerduty, chat = start(PagerDuty()), start(Slack())
+    site.configure(
+        pd={"type": "pagerduty", "url": pagerduty.url, "routing_key": SECRET, "severities": "notice"},
+        chat={"type": "slack", "url": chat.url, "severities": "notice"},
+    )
+    assert site.deliver(event(severity="notice")) == 0
+    assert pagerduty.messages[0]["payload"]["severity"] == "info"
+    assert chat.messages[0]["text"].startswith("Notice: fraud")
+
+
 def test_slack_is_not_sent_to_faster_than_it_allows(site, start, monkeypatch):
     chat = start(Slack())
     chat.seconds_between = 0.2

@@ -25,8 +25,15 @@ def shorten(text: str, most_bytes: int) -> str:
     return text if len(encoded) <= most_bytes else encoded[: most_bytes - 3].decode(errors="ignore") + "…"
 
 
+def subject(event: Event) -> str:
+    """What the event is about. A notice has an id like an incident's, but is not one."""
+    return "incident" if event.severity == "page" else "notice"
+
+
 def title(event: Event, most_bytes: int = _LONGEST_LINE) -> str:
     prefix = "" if event.event in event.summary.lower() else _PREFIXES[event.event]
+    if event.severity == "notice":
+        prefix = f"Notice: {prefix}"
     return shorten(prefix + one_line(event.summary), most_bytes)
 
 
@@ -42,7 +49,7 @@ def _alert_line(alert: dict[str, Any]) -> str:
 
 
 def footer(event: Event, report_url: str | None) -> list[str]:
-    origin = f"Monitor {event.monitor}, incident {event.incident_id}, event {event.event_id}"
+    origin = f"Monitor {event.monitor}, {subject(event)} {event.incident_id}, event {event.event_id}"
     return [shorten(one_line(origin), _LONGEST_LINE), *([f"Report: {report_url}"] if report_url else [])]
 
 
