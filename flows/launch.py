@@ -14,7 +14,7 @@ from recallwatch.tasks.deliver import report_crash
 from recallwatch.tasks.request import Request, RunFailed, RunResult
 
 
-def launch(path: Path, config: Config, request: Request) -> RunResult:
+def launch(path: Path, config: Config, request: Request, dask: str | None) -> RunResult:
     """Uses the configured Prefect API, or else a local server that lasts as long as the run."""
     daily, backfill = flows.daily, flows.backfill
     from prefect.settings import get_current_settings
@@ -29,7 +29,7 @@ def launch(path: Path, config: Config, request: Request) -> RunResult:
         try:
             if request.command == "run":
                 return daily(as_of=request.as_of, **where)  # type: ignore[call-overload, no-any-return]
-            days = {"from_day": request.first, "to_day": request.last, "as_of": request.as_of}
+            days = {"from_day": request.first, "to_day": request.last, "as_of": request.as_of, "dask": dask}
             return backfill(accept_loss=request.accept_loss, **days, **where)  # type: ignore[call-overload, no-any-return]
         except RunFailed as failed:
             return failed.result

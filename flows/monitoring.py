@@ -32,6 +32,9 @@ log = logging.getLogger(__name__)
 
 Folder = Callable[[Feed, Sequence[Job]], Iterator[Folded]]
 
+# A commit or checkpoint that cannot be written surfaces as one of the last two.
+_DISK_ERRORS = OSError | duckdb.IOException | duckdb.TransactionException | duckdb.FatalException
+
 
 class _NothingToPublish(Exception):
     """Every monitor was given bad input, so the store stays as it was."""
@@ -48,16 +51,13 @@ def update(config: Config, request: Request, folder: Folder = fold_here) -> RunR
                 if config.report and result.exit_status != InputError.exit_status:
                     _refresh_report(config, config.report, result)
                 result.undelivered = deliver(writer, config, result.failures)
-    except (OSError, duckdb.Error, RecallwatchError) as error:
-        if not isinstance(error, RecallwatchError):
-            error = RecallwatchError(
-                f"Cannot write {config.store}: {error}. The store is as it was last published. Check that its disk "
-                "has room for a second copy and is writable, then run again to finish the work."
-            )
+    except Exception as error:
         if request.command == "run" and not (request.as_of and isinstance(error, InputError)):
             with suppress(OSError):
-                report_crash(config, str(error))
-        raise error from None
+                report_crash(config, _describe(error, config))
+        if isinstance(error, _DISK_ERRORS):
+            raise RecallwatchError(_describe(error, config)) from None
+        raise
     return result
 
 
@@ -74,7 +74,7 @@ def _update_monitors(writer: Writer, config: Config, request: Request, folder: F
             try:
                 _MonitorUpdate(store, config, monitor, scratch, folder, bar, run).carry_out(request)
             except Exception as error:  # one failing monitor must not stop the others
-                _note_failure(run, error, result)
+                _note_failure(run, error, config, result)
             record_run(store, run)
             set_unfinished(store, monitor.name, None)
         if result.exit_status == InputError.exit_status:
@@ -147,10 +147,18 @@ def _refresh_report(config: Config, out: Path, result: RunResult) -> None:
         result.report_error = f"The report was not refreshed: {error}"
 
 
-def _note_failure(run: MonitorRun, error: Exception, result: RunResult) -> None:
-    expected = isinstance(error, RecallwatchError | OSError | duckdb.IOException)
-    run.status, run.error = "failed", str(error) if expected else f"{type(error).__name__}: {error}"
+def _note_failure(run: MonitorRun, error: Exception, config: Config, result: RunResult) -> None:
+    run.status, run.error = "failed", _describe(error, config)
     if isinstance(error, InputError):
         result.bad_input.add(run.monitor)
-    if not expected:
+    if not isinstance(error, RecallwatchError | _DISK_ERRORS):
         log.exception("%s failed unexpectedly", run.monitor)
+
+
+def _describe(error: Exception, config: Config) -> str:
+    if isinstance(error, _DISK_ERRORS):
+        return (
+            f"Cannot read or write a file: {error}. Nothing is lost. Check that the disk of {config.store} is "
+            "writable and has room for a second copy, then run again to finish the work."
+        )
+    return str(error) if isinstance(error, RecallwatchError) else f"{type(error).__name__}: {error}"

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import date
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from prefect.logging.handlers import APILogHandler
 
 from recallwatch.config import Config, load_config
 from recallwatch.flows.monitoring import Folder, update
+from recallwatch.flows.scale_out import dask_folder
 from recallwatch.tasks.fold import fold_here
 from recallwatch.tasks.record import publish_summary
 from recallwatch.tasks.request import Request, RunFailed, RunResult
@@ -36,10 +37,13 @@ def backfill(
     store: str | Path | None = None,
     monitors: list[str] | None = None,
     accept_loss: bool = False,
+    dask: str | None = None,
 ) -> RunResult:
-    """Recompute history and replay alerting over it. Sends nothing."""
+    """Recompute history and replay alerting over it. Sends nothing. `dask` is a scheduler's address."""
     request = Request(command="backfill", as_of=as_of, first=from_day, last=to_day, accept_loss=accept_loss)
-    return _run(load_config(config, store, monitors), request)
+    loaded = load_config(config, store, monitors)
+    with dask_folder(dask, loaded.memory) if dask else nullcontext(fold_here) as folder:
+        return _run(loaded, request, folder)
 
 
 def _run(config: Config, request: Request, folder: Folder = fold_here) -> RunResult:

@@ -2,15 +2,18 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from contextvars import copy_context
+from typing import TypeVar
 
 import duckdb
 
 from recallwatch.sources.feed import Feed, Folded, Job
 from recallwatch.sources.tables import cursor_of
 from recallwatch.tasks.step import step
+
+Started = TypeVar("Started")
 
 # While one batch is in numpy, which uses one core, the other's join has the rest. Each batch in flight takes memory.
 BATCHES_IN_FLIGHT = 2
@@ -29,9 +32,9 @@ def fold_here(feed: Feed, jobs: Sequence[Job]) -> Iterator[Folded]:
         yield from (future.result() for future in ahead(started, BATCHES_IN_FLIGHT))
 
 
-def ahead(started: Iterable[Future[Folded]], count: int) -> Iterator[Future[Folded]]:
+def ahead(started: Iterable[Started], count: int) -> Iterator[Started]:
     """Yields in order, having started no more than `count` others, so that results cannot pile up."""
-    waiting: deque[Future[Folded]] = deque()
+    waiting: deque[Started] = deque()
     for future in started:
         waiting.append(future)
         if len(waiting) > count:

@@ -10,6 +10,7 @@ from recallwatch.cli import main
 pytest_plugins = ["tests.prefect_server"]
 
 SHARED = Path(__file__).parents[2] / "shared"
+NO_SHARED_DATA = "../shared/data is absent"
 
 # A developer's own Prefect server must never receive test runs.
 os.environ.pop("PREFECT_API_URL", None)
@@ -25,7 +26,7 @@ def prefect_home(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shared_data():
     if not (SHARED / "data").is_dir():
-        pytest.skip("../shared/data is absent")
+        pytest.skip(NO_SHARED_DATA)
     return SHARED / "data"
 
 
@@ -51,3 +52,15 @@ def cli(capsys):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="Fail a test that skips for want of a program.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips") and NO_SHARED_DATA not in str(report.longrepr):
+        report.outcome = "failed"
+    return report

@@ -120,3 +120,12 @@ def test_flow_runs_give_the_same_tables_with_tasks_logs_and_a_summary(project, w
     project.configure('predictions.table = "gone"')
     refused = cli("run", "--config", project.config, "--prefect")
     assert (refused.status, "Traceback" in refused.stderr) == (2, False)
+
+
+def test_a_store_full_of_replaced_rows_is_compacted(project, monkeypatch):
+    project.run(day(4))
+    before = project.history()
+    monkeypatch.setattr("recallwatch.store.connection._SMALL_STORE_BYTES", 0)
+    project.backfill(day(4))
+    assert project.query("SELECT estimated_size FROM duckdb_tables() WHERE table_name = 'ranks'").item() == 5
+    assert_same_history(project.history(), before)

@@ -45,6 +45,7 @@ def backfill(
     as_of: AsOf = None,
     accept_loss: Annotated[bool, typer.Option("--accept-loss", help="Restate days whose rows were lost.")] = False,
     prefect: WithPrefect = False,
+    dask: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Fold on this Dask scheduler's workers.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Recompute history and replay alerting over it. Sends nothing."""
@@ -53,11 +54,17 @@ def backfill(
     if first and last and first > last:
         raise InputError(f"--from {first} is after --to {last}. Swap them.")
     request = Request(command="backfill", as_of=as_of, first=first, last=last, accept_loss=accept_loss)
-    _start(config, store, monitor, request, prefect, as_json)
+    _start(config, store, monitor, request, prefect, as_json, dask)
 
 
 def _start(
-    path: Path, store: Path | None, monitors: list[str] | None, request: "Request", prefect: bool, as_json: bool
+    path: Path,
+    store: Path | None,
+    monitors: list[str] | None,
+    request: "Request",
+    prefect: bool,
+    as_json: bool,
+    dask: str | None = None,
 ) -> None:
     from recallwatch.config import load_config
     from recallwatch.flows.environment import prefect_api_is_configured
@@ -65,10 +72,10 @@ def _start(
     from recallwatch.tasks.request import RunFailed
 
     config = load_config(path, store, monitors)
-    if prefect or prefect_api_is_configured():
+    if prefect or dask or prefect_api_is_configured():
         from recallwatch.flows.launch import launch
 
-        result = launch(path, config, request)
+        result = launch(path, config, request, dask)
     else:
         result = update(config, request)
     if result.exit_status != InputError.exit_status:

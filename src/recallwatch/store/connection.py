@@ -13,8 +13,9 @@ from recallwatch.errors import InputError
 from recallwatch.sql import identifier, literal, migrations
 
 # A checkpoint rewrites a table's last row group, and a row of `ranks` holds thousands of values.
-_ROW_GROUP_SIZE = 8192
+_WRITABLE = "STORAGE_VERSION 'v1.0.0', ROW_GROUP_SIZE 8192"
 _CHECKPOINT_BYTES = 128 * 10**6
+_SMALL_STORE_BYTES, _MOST_WASTED_SHARE = 32 * 10**6, 0.35
 
 
 def connect(memory: int = 400 * 10**6) -> duckdb.DuckDBPyConnection:
@@ -31,7 +32,7 @@ class Store:
     def __init__(self, path: Path, *, read_only: bool) -> None:
         self.path = path
         self.connection = connect()
-        options = "READ_ONLY" if read_only else f"STORAGE_VERSION 'v1.0.0', ROW_GROUP_SIZE {_ROW_GROUP_SIZE}"
+        options = "READ_ONLY" if read_only else _WRITABLE
         try:
             self.connection.execute(f"ATTACH {literal(path)} AS store (TYPE duckdb, {options}); USE store")
             # Spills go beside the draft and not into the working directory.
@@ -80,6 +81,21 @@ class Store:
     def set_fact(self, monitor: str, name: str, value: Any) -> None:
         self.execute("DELETE FROM internal.facts WHERE monitor = ? AND name = ?", monitor, name)
         self.execute("INSERT INTO internal.facts VALUES (?, ?, ?)", monitor, name, json.dumps(value, default=str))
+
+    def is_bloated(self) -> bool:
+        """Whether replaced rows, which DuckDB is slow to reclaim and never gives back, take much of the file."""
+        if self.path.stat().st_size < _SMALL_STORE_BYTES:
+            return False
+        (live_share,) = self.rows(
+            "SELECT used_blocks / total_blocks * (SELECT count(*) + 1 FROM internal.ranks) / (estimated_size + 1) "
+            "FROM pragma_database_size(), duckdb_tables() AS tables "
+            "WHERE total_blocks > 0 AND schema_name = 'internal' AND table_name = 'ranks'"
+        )[0]
+        return bool(live_share < 1 - _MOST_WASTED_SHARE)
+
+    def copy_to(self, path: Path) -> None:
+        self.connection.execute(f"ATTACH {literal(path)} AS target (TYPE duckdb, {_WRITABLE})")
+        self.connection.execute("COPY FROM DATABASE store TO target; CHECKPOINT target; DETACH target")
 
     def missing_migrations(self) -> dict[int, str]:
         """What this file lacks of the current format. Refuses a newer store, or a database that is no store."""

@@ -64,7 +64,15 @@ class Writer:
             store.migrate()
             yield store
             store.execute("CHECKPOINT store")
-        _replace_durably(draft, self.path)
+            finished = draft
+            if store.is_bloated():
+                finished = self.folder / "draft-compacted"
+                for leftover in self.folder.glob(f"{finished.name}*"):
+                    leftover.unlink()
+                store.copy_to(finished)
+                shutil.copymode(draft, finished)
+        _replace_durably(finished, self.path)
+        draft.unlink(missing_ok=True)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

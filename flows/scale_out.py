@@ -1,0 +1,52 @@
+"""Folding batches on a Dask cluster. Workers read shared files and return tallies; only the caller writes."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+from prefect.utilities.annotations import quote
+
+from recallwatch.config import Monitor
+from recallwatch.errors import InputError, RecallwatchError
+from recallwatch.flows.monitoring import Folder
+from recallwatch.sources.feed import Feed, Folded, Job
+from recallwatch.sources.model import reading
+from recallwatch.tasks.fold import ahead
+
+_CONNECT_SECONDS = 10
+_WORKER_WAIT_SECONDS = 120
+
+
+@task(cache_policy=NO_CACHE, persist_result=False)
+def fold_on_worker(job: Job, monitor: Monitor, memory: int) -> Folded:
+    if job.batch.file and not job.batch.file.exists():
+        raise RecallwatchError(f"A Dask worker cannot see {job.batch.file}. Put the store on a disk that they share.")
+    with TemporaryDirectory(prefix="recallwatch-") as scratch, reading(monitor, Path(scratch), memory) as connection:
+        return job.fold(connection)
+
+
+@contextmanager
+def dask_folder(address: str, memory: int) -> Iterator[Folder]:
+    try:
+        from prefect_dask import DaskTaskRunner
+    except ImportError:
+        raise InputError("--dask needs the `dask` extra. In a checkout: pip install '.[dask]'") from None
+    with ExitStack() as stack:
+        try:
+            runner = stack.enter_context(DaskTaskRunner(address=address, client_kwargs={"timeout": _CONNECT_SECONDS}))
+            runner.client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
+        except (OSError, ValueError) as error:
+            raise RecallwatchError(
+                f"No Dask scheduler with a worker answers at {address}. Start one, or leave out --dask. {error}"
+            ) from None
+
+        def fold_on_cluster(feed: Feed, jobs: Sequence[Job]) -> Iterator[Folded]:
+            given = {"monitor": quote(feed.monitor), "memory": memory}
+            started = (runner.submit(fold_on_worker, {"job": quote(job), **given}) for job in jobs)
+            for future in ahead(started, 2 * sum(runner.client.nthreads().values())):
+                yield future.result()
+
+        yield fold_on_cluster

@@ -1,0 +1,25 @@
+from datetime import UTC, date, datetime, timedelta
+
+from recallwatch.demo import warehouse
+from recallwatch.store.files import read_store
+
+
+def test_the_demo_finds_its_two_incidents_and_nothing_else(tmp_path, cli):
+    outcome = cli("demo", tmp_path, "--json")
+    assert outcome.status == 0, outcome.stderr
+    first = warehouse.first_day(datetime.now(UTC).date() - timedelta(1))
+    scam, overconfident = outcome.json["incidents"]
+    assert 0 <= (date.fromisoformat(scam["opened_on"]) - first).days - warehouse.NEW_SCAM_DAYS[0] <= 10
+    assert 0 <= (date.fromisoformat(overconfident["opened_on"]) - first).days - warehouse.OVERCONFIDENT_FROM <= 10
+    assert (scam["resolved_on"] is None, overconfident["resolved_on"] is None) == (False, True)
+    with read_store(tmp_path / "monitoring.duckdb") as store:
+        found = set(store.rows("SELECT incident_id, signal, segment_value FROM alerts WHERE severity = 'page'"))
+    assert (scam["incident_id"], "recall", warehouse.NEW_SCAM_REGION) in found
+    assert {signal for incident, signal, _ in found if incident == overconfident["incident_id"]} == {"calibration"}
+    assert (tmp_path / "report.html").exists()
+
+
+def test_the_demo_overwrites_nothing_of_the_users(tmp_path, cli):
+    (tmp_path / "warehouse.duckdb").write_text("mine")
+    assert cli("demo", tmp_path).status == 2
+    assert (tmp_path / "warehouse.duckdb").read_text() == "mine"
