@@ -165,7 +165,7 @@ class Trial:
         time.sleep(self.random.uniform(0, self.seconds[index]))
         os.kill(pid, signal.SIGKILL)
         killed = self.forker.wait(pid).killed
-        # The machine's speed varies. This settles where one try in ten comes too late, so that kills reach the very end.
+        # Speed varies. This settles where one try in ten comes too late, so that kills reach the very end.
         self.seconds[index] *= 1.04 if killed else 0.7
         self.counts["kills"] += killed
         self.counts[f"kills of a {step[0]}"] += killed

@@ -1,5 +1,6 @@
 """`recallwatch serve`: the scheduler, and a Prefect server for it unless one is configured."""
 
+import asyncio
 import json
 import logging
 import os
@@ -9,7 +10,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from datetime import datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from recallwatch.channels.dispatch import setting_fault
 from recallwatch.channels.routing import channels_in_use
@@ -78,13 +78,11 @@ def schedule_zone(config: Config) -> str:
 def next_run(config: Config) -> datetime:
     """Refuses a schedule that Prefect would not take, or that never comes."""
     set_prefect_defaults()
-    from prefect._vendor.croniter import croniter
-    from prefect.schedules import Cron
+    from prefect.server.schemas.schedules import CronSchedule
 
     cron, zone = config.schedule.cron, schedule_zone(config)
     try:
-        Cron(cron, timezone=zone)
-        coming: datetime = croniter(cron, datetime.now(ZoneInfo(zone))).get_next(datetime)
+        coming: datetime = asyncio.run(CronSchedule(cron=cron, timezone=zone).get_dates(n=1))[0]
     except ValueError:
         raise InputError(
             f"schedule.cron is {cron!r}, which names no coming time. "

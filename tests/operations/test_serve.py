@@ -15,7 +15,7 @@ from benchmarks.fault_trial import write_project
 from benchmarks.receivers import Reply
 from recallwatch.flows.serve import next_run
 from recallwatch.store.files import read_store
-from tests.operations.events import SECRET
+from tests.operations.events import SECRET, webhook
 from tests.operations.services import eventually
 
 
@@ -101,6 +101,19 @@ def test_the_schedule_fires_and_the_page_arrives(tmp_path, hook):
     written = [path for path in tmp_path.rglob("*") if path.is_file() and path != config and "ui" not in path.parts]
     assert {"prefect.db", "report.html", "serve.log", "monitoring.duckdb"} <= {path.name for path in written}
     assert [path for path in written if SECRET.encode() in path.read_bytes()] == []
+
+
+def test_the_scheduler_pages_for_a_broken_configuration_but_not_for_being_stopped(site, hook, monkeypatch):
+    from recallwatch.flows import scheduler
+
+    config, served = site.configure(hook=webhook(hook)).config, {"config": site.path, "store": None, "monitors": None}
+    scheduler.page_if_configuration_broke(config, served)  # a run that could read it has paged by itself
+    monkeypatch.setattr(scheduler._stopping, "is_set", lambda: True)
+    scheduler.page_unless_stopping(config, served, flow_run=None)
+    assert hook.requests == []
+    site.path.write_text("[monitors")
+    scheduler.page_if_configuration_broke(config, served)
+    assert "not valid TOML" in hook.messages[0]["summary"]
 
 
 PARENT = """
