@@ -1,0 +1,53 @@
+"""Timing whole processes, and the environments that peers run in."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+WORK = Path(__file__).parent / "work"
+PEERS = Path(__file__).parent / "peers"
+TELEMETRY_OFF = {"NML_DISABLE_USAGE_LOGGING": "1", "DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    gigabytes: float
+
+
+def timed(*command: object, repeats: int = 1) -> Timing:
+    """The quickest of `repeats` runs. Peak memory is that of the largest single process."""
+    return min((_once([str(part) for part in command]) for _ in range(repeats)), key=lambda timing: timing.seconds)
+
+
+def _once(command: list[str]) -> Timing:
+    environment = os.environ | TELEMETRY_OFF | {"PREFECT_HOME": str(WORK / "prefect")}
+    for name in ("PREFECT_API_URL", "PYTHONDONTWRITEBYTECODE"):
+        environment.pop(name, None)
+    with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile("r") as peak:
+        # A child starts from its parent's peak memory, so a small process stands between this one and the command.
+        start = time.perf_counter()
+        command = ["/usr/bin/time", "--format=%M", f"--output={peak.name}", *command]
+        status = subprocess.run(command, stdout=output, stderr=output, env=environment).returncode
+        seconds = time.perf_counter() - start
+        if status:
+            output.seek(0)
+            sys.exit(f"{' '.join(command)} failed:\n{output.read().decode()[-3000:]}")
+        return Timing(seconds, int(peak.read()) * 1024 / 1e9)
+
+
+def peer_python(name: str, *requirements: str) -> Path:
+    """The interpreter of a peer's own environment, made on first use."""
+    folder = WORK / "environments" / name
+    if not (folder / "installed").exists():
+        uv = shutil.which("uv") or Path(__file__).parents[1] / ".tools" / "bin" / "uv"
+        subprocess.run([uv, "venv", "--quiet", "--clear", "--python", sys.executable, folder], check=True)
+        install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", folder / "bin" / "python"]
+        subprocess.run([*install, *requirements], check=True)
+        (folder / "installed").touch()
+    return folder / "bin" / "python"
