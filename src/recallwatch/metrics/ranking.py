@@ -122,6 +122,18 @@ def _trailing(daily: Floats, length: int) -> Floats:
     return sums
 
 
+def area_terms(own: Sequence[Floats], through: Sequence[Floats], tied: Mask | bool) -> tuple[Floats, Floats]:
+    """Each cell's pairs that rank wrongly, and its positives' summed precision.
+
+    `own` is the cell's positives and negatives, and `through` those down to and including it.
+    """
+    # A tie is flagged all at once. In a run of distinct scores, the average positive is halfway through it.
+    later = np.where(tied, 0, 0.5)
+    found = through[0] - later * own[0]
+    precision = found / np.maximum(found + through[1] - later * own[1], np.finfo(float).tiny)
+    return own[0] * (through[1] - own[1] / 2), own[0] * precision
+
+
 def _areas(positives: Floats, negatives: Floats, tied: Mask, starts: Integers) -> Floats:
     """Both metrics for each row, and each run of columns from one of `starts`, which is in descending score."""
     totals = [np.add.reduceat(side, starts, axis=1) for side in (positives, negatives)]
@@ -132,16 +144,10 @@ def _areas(positives: Floats, negatives: Floats, tied: Mask, starts: Integers) -
     if len(starts) > 1:
         for side, total in zip(through, totals, strict=True):
             side -= (np.cumsum(total, axis=1) - total)[:, run]
-    # A tie is flagged all at once. In a run of distinct scores, the average positive is halfway through it.
-    later = np.where(tied[held], 0, 0.5)
-    found = through[0] - later * own[0]
-    precision = found / np.maximum(found + through[1] - later * own[1], np.finfo(float).tiny)
     areas = np.full((*totals[0].shape, 2), np.nan)
     opening = np.flatnonzero(np.diff(run, prepend=-1))
     if len(held):
-        outranked, precise = (
-            np.add.reduceat(own[0] * term, opening, axis=1) for term in (through[1] - own[1] / 2, precision)
-        )
+        outranked, precise = (np.add.reduceat(term, opening, axis=1) for term in area_terms(own, through, tied[held]))
         n_positive, n_negative = (total[:, run[opening]] for total in totals)
         with np.errstate(divide="ignore", invalid="ignore"):
             areas[:, run[opening], 0] = np.where(n_negative > 0, 1 - outranked / (n_positive * n_negative), np.nan)

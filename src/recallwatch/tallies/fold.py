@@ -23,17 +23,18 @@ _SIZES = ["n", "weight", "weight_sq"]
 _SUMS = ["score_sum", "log_loss_sum", "brier_sum"]
 
 
-def fold(rows: Rows, classes: Classes, *, overall: bool = True, exact: bool = False) -> Tallies:
+def fold(rows: Rows, classes: Classes, *, overall: bool = True, exact: bool = False, ranked: bool = True) -> Tallies:
     """The tallies of each slice, and with `overall` of all rows. `exact` keeps every positive's rank."""
     if not len(rows):
         return Tallies.of()
     if classes.binary:
-        parts = fold_class(rows, None, overall=overall, exact=exact)
+        parts = fold_class(rows, None, overall=overall, exact=exact, ranked=ranked)
         cells = pl.concat(parts["bins"]).rename({"flagged": "predicted"})
     else:
         parts = defaultdict(list, fold_class(rows.top_class(), None, overall=overall, ranked=False))
         for code, name in enumerate(classes.names):
-            for tally, frames in fold_class(rows.against_rest(code), name, overall=overall, exact=exact).items():
+            of_class = fold_class(rows.against_rest(code), name, overall=overall, exact=exact, ranked=ranked)
+            for tally, frames in of_class.items():
                 parts[tally] += frames
         cells = _by_slice(rows, {"actual": np.maximum(rows.label, UNKNOWN), "predicted": rows.decision}, {}, overall)
     names = dict(enumerate(classes.names))
