@@ -121,9 +121,9 @@ def count_unknown_images(sources: BoxSources, *, old_ones_removed: bool) -> int:
         ).fetchall()[0]
         if n_unlisted > MOST_UNLISTED_SHARE * n_annotated:
             raise InputError(
-                f"{count:,} annotated images, such as {example!r}, have no row in the predictions. If the detector "
+                f"Annotated images have no row in the predictions ({count:,}, such as {example!r}). If the detector "
                 "found nothing on them, their misses need a day: log one row with no class, score or box for each "
                 f"such image, or name a table of all images and their times under [monitors.{monitor.name}.images]. "
-                "If it never saw them, set predictions.lists_every_image = true."
+                "If it never saw them, check the ids, and set predictions.lists_every_image = true."
             )
     return count

@@ -93,7 +93,10 @@ def _evaluate(
     n_classes = len(known.categories)
     found, place, ranking = _capped(found, scores[found.row])
     crowd, stated = (known.annotations[name].to_numpy()[true.row] for name in ("iscrowd", "area"))
-    true_area, area = np.where(stated >= 0, stated, true.xywh[2] * true.xywh[3]), found.xywh[2] * found.xywh[3]
+    true_area, area = (
+        np.where(_within(stated, SIZES["all"]), stated, true.xywh[2] * true.xywh[3]),
+        found.xywh[2] * found.xywh[3],
+    )
     pairs = find_candidates(found.group, found.xywh, true.group, true.xywh, crowd, COCO_IOUS)
     category = found.category[ranking]
     precision, recall, counts = {}, {}, {}

@@ -122,7 +122,9 @@ class DetectorFeed:
         self.survey = replace(found, predictions=self._with_order(found.predictions), n_unknown_images=n_unknown)
         if n_unknown:
             where = sources.image_table.side
-            log.warning("%s: %s images have boxes but no row in %s, and are left out", monitor.name, n_unknown, where)
+            log.warning(
+                "%s: left out the boxes of images with no row in %s (%s)", monitor.name, where, f"{n_unknown:,}"
+            )
         wait = monitor.labels.wait_days if monitor.labels.missing == "negative" else None
         self.settings = json.dumps(
             [monitor.model_dump(include=_TALLIED_SETTINGS), self.classes.chosen, list(sources.segments), wait]
