@@ -77,6 +77,11 @@ def test_the_header_is_found_among_rows_of_words(tmp_path, content):
     assert frame.select("truth", "guess").rows() == [("cat", "dog"), ("dog", "dog"), ("cat", "cat")]
 
 
+def test_a_file_may_have_one_column(tmp_path):
+    frame = read(save(tmp_path, "Case ID\r\n007\r\n\r\n#12\r\n"), {"Case ID": "id"})
+    assert frame["Case ID"].to_list() == ["007", "#12"]
+
+
 def test_a_column_may_be_called_true(tmp_path):
     assert read(save(tmp_path, "id,pred,true\n1,cat,cat\n2,cat,dog\n3,dog,dog\n")).columns == ["id", "pred", "true"]
 

@@ -52,12 +52,11 @@ def find_layout(head: str, file: Path, delimiter: str | None) -> Layout:
             below = [row for row in rows if row.first_line > header.last_line and any(row.cells)]
             fitting = sum(len(row.cells) >= len(header.cells) >= _used_width(row.cells) for row in below)
             readings.append(((fitting + 0.5) / (len(below) + 1), -header.first_line, candidate, header, below))
-    if not readings:
-        raise InputError(
-            f"{file} does not look like a table: its first line, {head.strip().splitlines()[0][:80]!r}, has one field. "
-            "Name the character between fields with the `delimiter` setting or --delimiter."
-        )
-    *_, delimiter, header, below = max(readings, key=lambda reading: reading[:2])
+    if readings:
+        *_, delimiter, header, below = max(readings, key=lambda reading: reading[:2])
+    else:
+        delimiter = delimiter or ","
+        header, below = _only_column(_rows(head, delimiter), file), []
     names = [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in header.cells]
     names[0] = names[0].removeprefix("# ")
     if all(_VALUE.fullmatch(name) for name in names if name) and names != [str(n) for n in range(len(names))]:
@@ -71,11 +70,26 @@ def find_layout(head: str, file: Path, delimiter: str | None) -> Layout:
     return Layout(delimiter, tuple(names), header.first_line, last_line + 1, usual)
 
 
+def _only_column(rows: list[_Row], file: Path) -> _Row:
+    """The header of a file with one column, such as a list of ids."""
+    filled = [row for row in rows if any(row.cells)]
+    if not filled:
+        raise InputError(f"{file} starts with no column names. Check the export that wrote it.")
+    widths = {len(re.split(r"[\s,;:]+", row.cells[0])) for row in filled}
+    if len(filled) > 1 and len(widths) == 1 and widths != {1}:
+        raise InputError(
+            f"{file} has lines such as {filled[0].cells[0][:80]!r} that read as one field. "
+            "Name the character between fields with the `delimiter` setting or --delimiter."
+        )
+    return filled[0]
+
+
 def split_footer(text: str, layout: Layout) -> tuple[str, list[str]]:
     """The text without the notes and totals below its last row, and those lines."""
     body = text
     footer: list[str] = []
-    while filled := len(body.rstrip(f"\n {layout.delimiter}")):
+    # With one column, a note cannot be told from a value.
+    while len(layout.header) > 1 and (filled := len(body.rstrip(f"\n {layout.delimiter}"))):
         body = body[: body.index("\n", filled) + 1]
         above, _, line = body[:-1].rpartition("\n")
         if line.count('"') % 2 or len(footer) == _LONGEST_FOOTER:
