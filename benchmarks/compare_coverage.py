@@ -78,7 +78,6 @@ if __name__ == "__main__":
     given = parser.parse_args()
     for name in given.scenario:
         found = coverage(SCENARIOS[name], given.trials)
-        print(
-            f"{name}: mean {np.mean(list(found.values())):.1%}, from {min(found.values()):.1%} to {max(found.values()):.1%}"
-        )
+        shares = list(found.values())
+        print(f"{name}: mean {np.mean(shares):.1%}, from {min(shares):.1%} to {max(shares):.1%}")
         print("  " + ", ".join(f"{metric} {share:.1%}" for metric, share in found.items()), flush=True)

@@ -48,7 +48,8 @@ def measure(n_rows, prevalence):
     error = max(abs(ours[name] - value) for name, value in theirs.items())
     print(
         f"{n_rows:,} rows, {prevalence:.0%} positive: {our_wall:.2f} s against {their_wall:.2f} s, "
-        f"{their_wall / our_wall:.1f} times as fast ({their_cpu / our_cpu:.1f} in CPU time); largest difference {error:.0e}"
+        f"{their_wall / our_wall:.1f} times as fast ({their_cpu / our_cpu:.1f} in CPU time); "
+        f"largest difference {error:.0e}"
     )
     return their_wall / our_wall >= LEAST_RATIO and error <= 1e-9
 

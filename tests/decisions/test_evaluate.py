@@ -8,12 +8,16 @@ import pytest
 from pytest import approx
 from sklearn import metrics as sk
 
-from recallwatch import InputError, evaluate
+from recallwatch import InputError, evaluate, evaluate_coco
 from recallwatch.metrics.catalog import METRICS
 
 
 def exactly(value):
     return approx(value, abs=1e-9, rel=0)
+
+
+def metrics_of(result):
+    return {name: result[name] for name in METRICS}
 
 
 def calibration_error(hit, score, weight):
@@ -84,16 +88,31 @@ def test_multiclass_against_scikit_learn(weighted):
 
 def test_every_kind_of_frame_and_file_gives_one_result(tmp_path, cli):
     frame = pl.DataFrame({"True Label": [1, 0, 1, 0], "score": [0.9, 0.6, 0.3, 0.1], "other": [[1], [], None, [2]]})
-    expected = evaluate(frame, label="true_label")
-    assert set(METRICS) <= set(expected)
+    expected = approx(metrics_of(evaluate(frame, label="true_label")))
     frame.write_parquet(tmp_path / "rows.parquet")
     for given in (frame.lazy(), frame.to_pandas(), frame.to_arrow(), tmp_path / "rows.parquet"):
-        assert evaluate(given, label="true_label") == expected
+        assert metrics_of(evaluate(given, label="true_label")) == expected
     (tmp_path / "rows.csv").write_text("True Label;score;é\n1;0,9;a\n0;0,6;a\n1;0,3;a\n0;0,1;a\n", encoding="utf-16")
-    assert (
-        cli("evaluate", tmp_path / "rows.csv", "--label", "true_label", "--encoding", "utf-16", "--json").json
-        == expected
-    )
+    outcome = cli("evaluate", tmp_path / "rows.csv", "--label", "true_label", "--encoding", "utf-16", "--json")
+    assert metrics_of(outcome.json) == expected
+
+
+def test_the_report_draws_with_a_class_that_is_never_true_and_spares_its_input(tmp_path, cli):
+    rows = tmp_path / "rows.csv"
+    rows.write_text("label,a,b,c\nx,0.7,0.2,0.1\ny,0.2,0.7,0.1\ny,0.1,0.3,0.6\n")
+    arguments = ["evaluate", rows, "--scores", "x=a", "y=b", "<z>=c", "--report"]
+    assert cli(*arguments, tmp_path / "curves.html").status == 0
+    page = (tmp_path / "curves.html").read_text()
+    assert ("rows.csv" in page, "<z>" in page) == (True, False)
+    assert cli(*arguments, rows).status == 2
+    assert rows.read_text().startswith("label")
+
+
+def test_coco_files(shared_data, cli):
+    folder = shared_data / "coco_val2014_100"
+    files = [folder / "ground_truth.json", folder / "detections.json"]
+    assert cli("evaluate", "--coco", *files, "--json").json == evaluate_coco(*files)
+    assert cli("evaluate", "--coco", *files, "--top", "5").status == 2
 
 
 @pytest.mark.parametrize(

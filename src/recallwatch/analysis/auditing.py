@@ -6,9 +6,9 @@ from math import sqrt
 from typing import Any, Unpack
 
 from recallwatch.analysis import checks, leakage
-from recallwatch.analysis.evaluation import exact_metrics, headline
 from recallwatch.analysis.goals import Goal
 from recallwatch.analysis.loading import class_code, load
+from recallwatch.analysis.measuring import headline, measure
 from recallwatch.analysis.options import Keywords, Options, validated
 from recallwatch.analysis.reading import Extra
 from recallwatch.analysis.result import Result
@@ -76,7 +76,7 @@ def audit(
             for segment in (None, *sliced)
         ),
     ]
-    metrics = exact_metrics(sample)
+    metrics = measure(sample)[0]
     sample = replace(sample, rows=replace(sample.rows, segments={}))
     answers = {
         "accuracy": checks.accuracy_misleads(sample, metrics),

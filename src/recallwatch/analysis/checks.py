@@ -10,8 +10,8 @@ import polars as pl
 
 from recallwatch.analysis.curve import Curve
 from recallwatch.analysis.differences import differences
-from recallwatch.analysis.evaluation import headline
 from recallwatch.analysis.goals import ROUNDING, Goal, best_threshold
+from recallwatch.analysis.measuring import headline
 from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.sample import Sample, as_date
 from recallwatch.analysis.top import top_of_ranking

@@ -1,6 +1,5 @@
 """One goal's threshold for a class and each of its slices, and how it does on the days that it is judged on."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from decimal import ROUND_FLOOR, Context
@@ -10,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from recallwatch.analysis.curve import BOUNDS, Curve
-from recallwatch.analysis.evaluation import exact_metrics
 from recallwatch.analysis.goals import ROUNDING, Goal, best_threshold, candidates, why_unmet
+from recallwatch.analysis.measuring import measure
 from recallwatch.analysis.recalibration import recalibration
 from recallwatch.analysis.result import Result, records
-from recallwatch.analysis.sample import Sample
+from recallwatch.analysis.sample import Sample, by_slice
 from recallwatch.config import Monitor
 from recallwatch.tallies.rows import Rows
 
@@ -28,7 +27,7 @@ def as_decided(sample: Sample) -> dict[_Unit, Result]:
     scored = sample.where(~np.isnan(sample.rows.scores[0])) if sample.rows.scores else sample
     if not len(scored.rows):
         return {}
-    metrics = exact_metrics(replace(scored, rows=replace(scored.rows, scores=[])))
+    metrics = measure(replace(scored, rows=replace(scored.rows, scores=[])))[0]
     keys = metrics.select("segment", "segment_value", "class").rows()
     return dict(zip(keys, records(metrics.select(_POINT)), strict=True))
 
@@ -44,7 +43,7 @@ class Search:
     def of_class(self, name: str | None, goal: Goal, earlier: Rows, later: Rows) -> Result:
         curves = self._curves(earlier, later)
         choice = self._choice(goal, curves, (earlier, later), (None, None, name))
-        pairs = zip(_slices(earlier), _slices(later), strict=True)
+        pairs = zip(by_slice(earlier), by_slice(later), strict=True)
         return Result(
             choice,
             goal=Result(goal.model_dump(), text=goal.describe(self.sample.monitor.beta)),
@@ -141,15 +140,6 @@ class Search:
                 if below < self._held(short) <= value:
                     return short
         return value
-
-
-def _slices(rows: Rows) -> Iterator[tuple[str, str | None, Rows]]:
-    plain = replace(rows, segments={})
-    for segment, slices in rows.segments.items():
-        order = np.argsort(slices.codes, kind="stable")
-        ends = np.cumsum(np.bincount(slices.codes, minlength=len(slices.values)))
-        for value, index in zip(slices.values, np.split(order, ends[:-1]), strict=True):
-            yield segment, value, plain.take(index)
 
 
 def today_of(monitor: Monitor) -> date:

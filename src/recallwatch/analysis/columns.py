@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import reduce
+from operator import add
 
 import polars as pl
 
@@ -24,6 +26,7 @@ from recallwatch.tallies.classes import (
 from recallwatch.tallies.schema import UNKNOWN
 
 _FIRST_LOOK_ROWS = 100_000
+_FEW_VALUES = 4  # up to here, comparing each row with each value is faster than hashing it
 _NO_CLASSES = Classes((), binary=False)
 
 
@@ -34,23 +37,28 @@ class Values:
         if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
             raise InputError(f"Column {column.name!r} holds {column.dtype}, not single values. {cure}.")
         self.name, self._column = column.name, column.alias("value")
-        # A look at the first rows refuses a column of ids at once, without grouping all of them.
-        for part in (self._column.head(_FIRST_LOOK_ROWS), self._column):
-            found = part.value_counts().drop_nulls()
-            if len(found) > most:
-                raise InputError(f"Column {column.name!r} holds over {most:,} different values. {cure}.")
-            if len(part) == len(column):
-                break
-        self._values = found["value"]
-        texts = self._values.cast(pl.String).replace("-0.0", "0.0")
-        self.counts = dict(zip(texts, found["count"], strict=True))
+        # A look at the first rows refuses a column of ids at once, and usually finds every value of a binary one.
+        self._values = self._column.head(_FIRST_LOOK_ROWS).drop_nulls().unique()
+        n_masks = len(self._values) if len(self._values) <= _FEW_VALUES else 0
+        self._masks = [self._column == self._values[i : i + 1] for i in range(n_masks)]
+        counts = [int(mask.sum()) for mask in self._masks]
+        if sum(counts) < column.count() and len(self._values) <= most:
+            found = self._column.value_counts().drop_nulls()
+            self._values, self._masks, counts = found["value"], [], found["count"].to_list()
+        if len(self._values) > most:
+            raise InputError(f"Column {column.name!r} holds over {most:,} different values. {cure}.")
+        self._texts = self._values.cast(pl.String).replace("-0.0", "0.0").to_list()
+        self.counts = dict(zip(self._texts, counts, strict=True))
 
     def coded(self, codes: Mapping[str, int]) -> pl.Series:
         """Each row's code. Null stays null."""
         kind = pl.Int8 if max(codes.values(), default=0) < 127 else pl.Int16
         if not self.counts:
             return pl.repeat(None, len(self._column), dtype=kind, eager=True)
-        return self._column.replace_strict(self._values, [codes[text] for text in self.counts], return_dtype=kind)
+        wanted = [codes[text] for text in self._texts]
+        if self._masks:
+            return reduce(add, (mask.cast(kind) * code for mask, code in zip(self._masks, wanted, strict=True)))
+        return self._column.replace_strict(self._values, wanted, return_dtype=kind)
 
 
 def class_values(column: pl.Series, setting: str) -> Values:

@@ -1,7 +1,7 @@
 """What any threshold would have flagged, exactly."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -9,32 +9,59 @@ from numpy.typing import ArrayLike
 
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.metrics.formulas import class_metrics, decision_metrics
-from recallwatch.tallies.rows import Floats, Mask, Rows
+from recallwatch.metrics.ranking import area_terms
+from recallwatch.tallies.rows import Floats, Integers, Mask, Rows
 from recallwatch.tallies.schema import NEGATIVE, POSITIVE
 
 BOUNDS = ["recall_lower", "recall_upper", "precision_lower", "precision_upper"]
 
 
-@dataclass(frozen=True)
-class _Side:
-    scores: Floats  # ascending
-    weight: Floats | None
+_BLOCK_SCORES = 1 << 16
 
-    @classmethod
-    def of(cls, rows: Rows, keep: Mask) -> "_Side":
-        scores = rows.scores[0][keep]
+
+class _Side:
+    """The positives, the negatives or the unlabelled rows, in ascending order of score."""
+
+    def __init__(self, rows: Rows, keep: Mask) -> None:
+        index = np.flatnonzero(keep)
+        self.scores, self._weight = rows.scores[0].take(index), None
         if rows.weight is None:
-            return cls(np.sort(scores), None)
-        order = np.argsort(scores)
-        return cls(scores[order], rows.weight[keep][order])
+            self.scores.sort()
+        else:
+            order = np.argsort(self.scores)
+            self.scores, self._weight = self.scores[order], rows.weight[index[order]]
+
+    def weight_from(self, place: Integers) -> Floats:
+        return (len(self.scores) - place).astype(np.float64) if self._weight is None else self._from_each[place]
+
+    @cached_property
+    def _from_each(self) -> Floats:
+        assert self._weight is not None
+        return _from_the_top(self._weight)
 
     def split(self, thresholds: Floats, power: int = 1) -> tuple[Floats, Floats]:
-        """The weight, to a power, at or above each threshold and below it. Each is summed, so none is exactly 0."""
+        """The weight, to a power, at or above each threshold and below it. Both are sums, so that none is exactly 0."""
         place = self.scores.searchsorted(thresholds)
-        if self.weight is None or power == 0:
+        if self._weight is None or power == 0:
             return (len(self.scores) - place).astype(np.float64), place.astype(np.float64)
-        weight = self.weight**power
-        return np.append(np.cumsum(weight[::-1])[::-1], 0)[place], np.append(0, np.cumsum(weight))[place]
+        weight = self._weight**power
+        return _from_the_top(weight)[place], np.append(0, np.cumsum(weight))[place]
+
+    def through(self, scores: Floats) -> tuple[Floats, Floats]:
+        """The weight at each of these ascending scores, and the weight at or above it."""
+        first, last = self.scores.searchsorted(scores[0]), self.scores.searchsorted(scores[-1], "right")
+        near = self.scores[first:last]  # searching only here keeps the search in the processor's cache
+        start = near.searchsorted(scores)
+        end = start.copy()
+        if len(near):
+            tied = np.flatnonzero(near.take(start, mode="clip") == scores)
+            end[tied] = near.searchsorted(scores[tied], "right")
+        at_or_above = self.weight_from(first + start)
+        return at_or_above - self.weight_from(first + end), at_or_above
+
+
+def _from_the_top(weight: Floats) -> Floats:
+    return np.append(np.cumsum(weight[::-1])[::-1], 0)
 
 
 class Curve:
@@ -43,7 +70,7 @@ class Curve:
     def __init__(self, rows: Rows) -> None:
         scored = ~np.isnan(rows.scores[0])
         self._positives, self._negatives, self._unlabeled = (
-            _Side.of(rows, scored & side) for side in (rows.label == POSITIVE, rows.label == NEGATIVE, rows.label < 0)
+            _Side(rows, scored & side) for side in (rows.label == POSITIVE, rows.label == NEGATIVE, rows.label < 0)
         )
         self.n_positive = len(self._positives.scores)
         self.n_labeled = self.n_positive + len(self._negatives.scores)
@@ -51,7 +78,28 @@ class Curve:
 
     def positive_scores(self) -> Floats:
         """Descending. Lowering a threshold between two of these only adds false positives."""
-        return np.unique(self._positives.scores)[::-1]
+        return self._positives.scores[self._positive_starts()[-2::-1]]
+
+    def _positive_starts(self) -> Integers:
+        """Where each distinct score begins among the positives, and where they end."""
+        scores = self._positives.scores
+        return np.flatnonzero(np.concatenate([[True], scores[1:] != scores[:-1], np.ones(min(len(scores), 1), bool)]))
+
+    def areas(self) -> tuple[float | None, float | None]:
+        """ROC AUC and average precision."""
+        positives, starts = self._positives, self._positive_starts()
+        n_positive, n_negative = (float(side.weight_from(starts[:1])[0]) for side in (positives, self._negatives))
+        if not n_positive:
+            return None, None
+        sums = np.zeros(2)
+        for first in range(0, len(starts) - 1, _BLOCK_SCORES):
+            block = starts[first : first + _BLOCK_SCORES + 1]
+            found, (tied, passed) = positives.weight_from(block), self._negatives.through(positives.scores[block[:-1]])
+            sums += [term.sum() for term in area_terms([-np.diff(found), tied], [found[:-1], passed], True)]
+        outranked, precise = sums.tolist()
+        return max(1 - outranked / (n_positive * n_negative), 0.0) if n_negative else None, min(
+            precise / n_positive, 1.0
+        )
 
     def kth_highest(self, k: int, *, labeled: bool) -> float:
         sides = [self._positives, self._negatives, *[self._unlabeled] * (not labeled)]

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
-from recallwatch.analysis.evaluation import exact_metrics, headline
+from recallwatch.analysis.measuring import headline, measure
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample
 from recallwatch.metrics.catalog import METRICS
@@ -38,7 +38,7 @@ def differences(a: Sample, b: Sample, *, paired: bool) -> tuple[list[Result], bo
     groups = dealt * 2 if paired else dealt
     n_groups = max(int(group.max()) for group in groups) + 1
     freedom = min(np.count_nonzero(np.bincount(group)) for group in groups) - 1
-    first, second = (headline(exact_metrics(side)) for side in (a, b))
+    first, second = (headline(measure(side)[0]) for side in (a, b))
     margins = np.full(len(COMPARED), np.nan)
     if freedom > 0:
         without = _leaving_out(b, groups[1], n_groups) - _leaving_out(a, groups[0], n_groups)

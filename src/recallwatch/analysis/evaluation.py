@@ -1,6 +1,6 @@
-"""`evaluate`: every metric of some rows, by the fold and the formulas that monitors use."""
+"""`evaluate`: every metric of some rows, overall, by class and by slice."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from recallwatch.analysis.curve import Curve
-from recallwatch.analysis.loading import load, ranked_classes
+from recallwatch.analysis.loading import load, require_scores
+from recallwatch.analysis.measuring import OVERALL, headline, measure, undated
 from recallwatch.analysis.options import Keywords, Options, validated
 from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.sample import FAULTS, Sample, fault_notes
@@ -24,17 +25,15 @@ from recallwatch.metrics.formulas import across_classes, decision_metrics
 from recallwatch.metrics.windows import pooled_metrics
 from recallwatch.tallies.classes import Classes, binary_classes
 from recallwatch.tallies.fold import fold
-from recallwatch.tallies.rows import Rows
 from recallwatch.tallies.schema import SLICE, UNIT, Tallies
 
-OVERALL = pl.col("segment").is_null()
 _AVERAGED = ["precision", "recall", "f1", "f_beta"]
 
 
 @dataclass(frozen=True)
 class _Evaluation:
     result: Result
-    tallies: Tallies  # to draw curves from
+    tallies: Callable[[], Tallies]  # to draw curves from
     classes: Classes
     monitor: Monitor
 
@@ -67,7 +66,7 @@ def _draw(found: _Evaluation, data: Any, path: Path) -> None:
             raise InputError("--report needs negatives, which these days lack. Use `recallwatch report` for them.")
     refuse_overwriting(path, data)
     probabilities = found.monitor.predictions.score_type != "rank"
-    write_evaluation(path, title, found.tallies, found.classes, found.monitor, probabilities=probabilities)
+    write_evaluation(path, title, found.tallies(), found.classes, found.monitor, probabilities=probabilities)
 
 
 def _evaluation(data: Any, options: Options, top: Top | Sequence[Top] = ()) -> _Evaluation:
@@ -94,33 +93,20 @@ def _evaluation(data: Any, options: Options, top: Top | Sequence[Top] = ()) -> _
     return stored
 
 
-def exact_tallies(rows: Rows, classes: Classes) -> Tallies:
-    """The tallies of all days as one."""
-    zero = np.zeros(len(rows), np.int8)
-    return fold(replace(rows, day=zero, age=zero), classes, exact=True)
-
-
-def exact_metrics(sample: Sample) -> pl.DataFrame:
-    """The metric columns of each slice and class."""
-    tallies = exact_tallies(sample.rows, sample.classes)
-    return pooled_metrics(tallies.bins, tallies.ranks, sample.monitor, probabilities=sample.probabilities)
-
-
-def headline(metrics: pl.DataFrame) -> Result:
-    return records(metrics.filter(OVERALL, pl.col("class").is_null()).drop(UNIT))[0]
-
-
 def _of_sample(sample: Sample, tops: Sequence[Top]) -> _Evaluation:
-    tallies = exact_tallies(sample.rows, sample.classes)
-    metrics = pooled_metrics(tallies.bins, tallies.ranks, sample.monitor, probabilities=sample.probabilities)
+    if tops:
+        require_scores(sample, "--top")
+    metrics, tallies = measure(sample)
     ranking = [
         Result({"class": name} | point)
-        for name, rows in (ranked_classes(sample, "--top") if tops else ())
+        for name, rows in (sample.by_class() if tops else ())
         for point in top_of_ranking(Curve(rows), tops, sample.monitor)
     ]
     result = _report(metrics, tallies.confusion, sample.classes, sample.monitor)
     result.update(top=ranking, exact=True, **sample.account())
-    return _Evaluation(result, tallies, sample.classes, sample.monitor)
+    return _Evaluation(
+        result, lambda: fold(undated(sample.rows), sample.classes, exact=True), sample.classes, sample.monitor
+    )
 
 
 def _of_store(window: Window, segments: Sequence[str]) -> _Evaluation:
@@ -138,7 +124,7 @@ def _of_store(window: Window, segments: Sequence[str]) -> _Evaluation:
     counts = {name: int(window.history[name].sum()) for name in FAULTS}
     result.update(top=[], exact=tallies.ranks["tied"].list.all().all(), **window.origin(), **counts)
     result.update(notes=[*window.all_notes(), *fault_notes(counts)])
-    return _Evaluation(result, tallies, classes, monitor)
+    return _Evaluation(result, lambda: tallies, classes, monitor)
 
 
 def _stored_classes(monitor: Monitor, tallies: Tallies) -> Classes:

@@ -77,6 +77,7 @@ class Evidence:
             monitor=self.monitor.name,
             first_day=self.first,
             last_day=self.last,
+            task=self.monitor.task,
             metric=self.metric,
             reference=Result(period | self._own_row(before)),
             during=self._own_row(during),

@@ -1,6 +1,5 @@
 """Whatever a decision tool is given, as a sample."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +12,7 @@ from recallwatch.analysis.window import Window
 from recallwatch.config.monitor import DatedThreshold
 from recallwatch.errors import InputError, listing, suggestion
 from recallwatch.tallies.classes import Classes
-from recallwatch.tallies.rows import Rows, implied_decisions
+from recallwatch.tallies.rows import implied_decisions
 from recallwatch.tallies.schema import UNKNOWN
 
 
@@ -42,18 +41,9 @@ def decided_at(sample: Sample, threshold: float, setting: str) -> Sample:
     return replace(sample, rows=replace(rows, decision=decision), monitor=monitor, faults=faults)
 
 
-def ranked_classes(sample: Sample, purpose: str) -> Iterator[tuple[str | None, Rows]]:
-    """The rows of a binary model, or of each class against the rest."""
-    if not has_class_scores(sample):
+def require_scores(sample: Sample, purpose: str) -> None:
+    if not sample.has_class_scores:
         raise InputError(f"{purpose} needs scores: one column for a binary model, or one for each class. Name them.")
-    if sample.classes.binary:
-        yield None, sample.rows
-    else:
-        yield from ((name, sample.rows.against_rest(code)) for code, name in enumerate(sample.classes.names))
-
-
-def has_class_scores(sample: Sample) -> bool:
-    return len(sample.rows.scores) > (0 if sample.classes.binary else 1)
 
 
 def class_code(classes: Classes, name: object) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from recallwatch.analysis.evaluation import headline
+from recallwatch.analysis.measuring import headline
 from recallwatch.analysis.result import Result
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.drift.curves import fit_line

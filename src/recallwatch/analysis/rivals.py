@@ -102,7 +102,8 @@ def _with_scores(sample: Sample, rival: Rival, options: Options) -> Sample:
     own_type = sample.monitor.predictions.score_type
     score_type = rival.against_score_type or own_type
     scores, cleaned_type, bad = clean_scores([column.to_numpy() for column in given], score_type)
-    if 2 * np.count_nonzero(bad & ~np.isnan(given[0].to_numpy())) > given[0].count():
+    is_number = ~np.isnan(sum(column.to_numpy() for column in given))
+    if 2 * np.count_nonzero(bad & is_number) > np.count_nonzero(is_number):
         raise InputError(f"Most of {listing(columns)} is outside 0 to 1. Set --against-score-type to logit or rank.")
     if classes.binary and score_type != own_type and rival.against_threshold is None and not rival.against_decision:
         raise InputError("The two scores are on different scales, so give the other's with --against-threshold.")

@@ -1,6 +1,6 @@
 """The rows that a decision tool works on, whether they came from a file, a frame or a monitor's window."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import Self
@@ -60,6 +60,17 @@ class Sample:
     def probabilities(self) -> bool:
         return self.rows.score_type != "rank"
 
+    @property
+    def has_class_scores(self) -> bool:
+        return len(self.rows.scores) > (0 if self.classes.binary else 1)
+
+    def by_class(self) -> Iterator[tuple[str | None, Rows]]:
+        """The rows of a binary model, or of each class against the rest."""
+        if self.classes.binary:
+            yield None, self.rows
+        else:
+            yield from ((name, self.rows.against_rest(code)) for code, name in enumerate(self.classes.names))
+
     def days(self) -> Integers:
         """The days that hold a row, ascending."""
         first = int(self.rows.day.min())
@@ -73,6 +84,15 @@ class Sample:
         if n_out := np.count_nonzero(self.faults.get("n_out_of_range", 0)):
             notes.append(f"Scores out of range: {n_out:,}. If they are logits or ranks, say so with score_type.")
         return Result(self.origin | counts, notes=notes)
+
+
+def by_slice(rows: Rows) -> Iterator[tuple[str, str | None, Rows]]:
+    plain = replace(rows, segments={})
+    for segment, slices in rows.segments.items():
+        order = np.argsort(slices.codes, kind="stable")
+        ends = np.cumsum(np.bincount(slices.codes, minlength=len(slices.values)))
+        for value, index in zip(slices.values, np.split(order, ends[:-1]), strict=True):
+            yield segment, value, plain.take(index)
 
 
 def stacked(samples: Sequence[Sample]) -> Sample:

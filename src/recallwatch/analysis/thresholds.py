@@ -7,7 +7,7 @@ import polars as pl
 
 from recallwatch.analysis.choices import Search, as_decided, today_of
 from recallwatch.analysis.goals import Goal, Objective
-from recallwatch.analysis.loading import class_code, load, ranked_classes
+from recallwatch.analysis.loading import class_code, load, require_scores
 from recallwatch.analysis.options import Keywords, Options, validated
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.split import Holdout, Split, period, split_by_time
@@ -40,6 +40,7 @@ def threshold(
     asked = validated(Goal, {"min_recall": min_recall, "min_precision": min_precision, "best": best})
     on_monitor = isinstance(data, Window)
     sample = load(_since_drift(data).passed() if on_monitor else data, given)
+    require_scores(sample, "Choosing a threshold")
     held_out = test_share != 0 and (on_monitor or bool(holdout.model_fields_set))
     split = split_by_time(sample, holdout) if held_out else Split(sample, sample)
     n_days = len(split.earlier.days()), len(split.later.days())
@@ -49,7 +50,7 @@ def threshold(
     if sample.classes.binary and wanted == 0:
         raise InputError(f"--class {class_} is the negative class. Thresholds are for the positive one: leave it out.")
     found = []
-    classes = zip(ranked_classes(split.earlier, "threshold"), ranked_classes(split.later, "threshold"), strict=True)
+    classes = zip(split.earlier.by_class(), split.later.by_class(), strict=True)
     for (name, earlier), (_, later) in classes:
         if wanted is None or name in (None, sample.classes.names[wanted]):
             goal = _goal(asked, given, sample.monitor, name).model_copy(update={"confident": confident})

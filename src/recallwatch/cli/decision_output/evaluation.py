@@ -8,9 +8,10 @@ from recallwatch.cli.decision_output.cells import count, defined, interval
 from recallwatch.cli.output import print_table, print_text
 
 _MOST_MATRIX_CLASSES = 12
+_AREAS = ["roc_auc", "average_precision", "map", "map_50"]
 _HEADLINE = [
     *("precision", "recall", "f1", "f_beta", "accuracy", "balanced_accuracy", "specificity", "mcc", "prevalence"),
-    *("cost", "roc_auc", "average_precision", "map", "map_50", "log_loss", "brier", "ece", "mean_score"),
+    *("cost", *_AREAS, "log_loss", "brier", "ece", "mean_score"),
 ]
 
 
@@ -19,8 +20,8 @@ def show_evaluation(result: Result) -> None:
     print_text(f"{result.n:,} predictions, {result.n_labeled:,} labelled; {looks_for}.\n")
     remarks = {name: f"95% interval {found}" for name in _HEADLINE if (found := interval(result, name))}
     if not result.positive:
-        macro = ("precision", "recall", "f1", "f_beta", "roc_auc", "average_precision")
-        remarks |= dict.fromkeys(macro, "macro average") | {"ece": "of the top class", "mean_score": "of the top class"}
+        remarks |= dict.fromkeys([*_HEADLINE[:4], *_AREAS], "macro average")
+        remarks |= dict.fromkeys(["ece", "mean_score"], "of all detections" if "map" in result else "of the top class")
     if result.majority_accuracy is not None:
         remarks["accuracy"] = f"always choosing the majority class gives {result.majority_accuracy:.3f}"
     shown = [name for name in _HEADLINE if name in _HEADLINE[:3] or result.get(name) is not None]
@@ -29,7 +30,7 @@ def show_evaluation(result: Result) -> None:
     )
     _show_confusion(result.classes, result.confusion_matrix)
 
-    columns = [*_HEADLINE[:4], *defined(result.per_class * (not result.positive), ["roc_auc", "average_precision"])]
+    columns = [*_HEADLINE[:4], *defined(result.per_class * (not result.positive), _AREAS)]
     rows = [[row["class"], count(row.support), *(row[name] for name in columns)] for row in result.per_class]
     rows += [[f"{kind} average", "", *(row.get(n, "") for n in columns)] for kind, row in result.averages.items()]
     if rows:

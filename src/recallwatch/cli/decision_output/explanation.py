@@ -70,7 +70,7 @@ def show_explanation(result: Result) -> None:
         print_table("Also in this incident", ["Alert", "Signal", "Slice", "Class", "Onset"], rows)
     if "export" in result:
         print_text(f"Wrote {result.export.rows:,} missed rows to {result.export.path}")
-    elif is_of_misses:
+    elif is_of_misses and result.task == "classification":
         print_text("--missed FILE writes the missed rows' ids.", "dim")
 
 
