@@ -69,7 +69,7 @@ def fleet(tmp_path_factory):
     }
     project = Project(tmp_path_factory.mktemp("fleet"), predictions=predictions, labels=labels, **tables)
     monitors = {
-        "decided": 'predictions.table = "decided"',
+        "decided": 'predictions.table = "decided"\ntargets = [{ metric = "recall", min = 0.99 }]',
         "ranked": 'threshold = 450\npredictions = { table = "ranked", score_type = "rank" }',
         "clicks": 'labels = { table = "clicks", missing = "negative", wait_days = 4 }',
         "unrun": "",

@@ -99,6 +99,7 @@ def test_slices_come_worst_first_and_can_be_sorted(fraud, visit):
 def test_names_stay_text(topics, visit):
     page = visit(topics.page)
     assert MARKUP in page.inner_text("header")
+    assert "<span" not in page.inner_text("header")
     page.select_option("#slice", label=f"region = {MARKUP}")
     assert MARKUP in page.inner_text("[data-chart=confusion]")
     page.select_option("#class", label=MARKUP)
@@ -113,6 +114,7 @@ def test_names_stay_text(topics, visit):
 def test_each_kind_of_monitor_gets_only_the_charts_that_mean_something(fleet, visit):
     page = visit(fleet.page)
     assert "no usable reference" in page.inner_text(".lede")
+    assert page.text_content(".glance .mark.target") == "target ≥ 0.99"
     for monitor, curves in {"decided": set(), "ranked": CURVES - {"reliability"}, "clicks": CURVES}.items():
         page.select_option("#monitor", monitor)
         assert "recall" in drawn(page)

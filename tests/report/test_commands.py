@@ -1,5 +1,6 @@
 import csv
 import shutil
+import socket
 import subprocess
 
 import polars as pl
@@ -17,11 +18,25 @@ from tests.support import day
 def test_report_works_during_a_run_and_takes_its_options(fleet, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with write_store(fleet.store) as writer, writer.scratch():
-        outcome = cli("report", "--config", fleet.config, "--monitor", "ranked", "--days", 7, "--json")
+        outcome = cli("report", "--config", fleet.config, "--monitor", "ranked", "--days", 7, "--to", day(9), "--json")
     assert outcome.json == {"path": str(tmp_path / "report.html"), "bytes": (tmp_path / "report.html").stat().st_size}
-    assert {name: found["first"] for name, found in sections(tmp_path / "report.html").items()} == {
-        "ranked": str(day(5))
-    }
+    [section] = sections(tmp_path / "report.html").values()
+    assert (section["name"], section["first"], section["last"]) == ("ranked", str(day(3)), str(day(9)))
+    assert max(period["last"] for period in section["periods"]) == str(day(9))
+
+
+def test_a_run_refreshes_the_page_and_only_a_failed_delivery_is_called_one(fraud, cli, tmp_path):
+    monitor = fraud.config.read_text().replace("warehouse.duckdb", str(fraud.database))
+    shutil.copy(fraud.store, tmp_path)
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        channel = f'[channels.hook]\ntype = "webhook"\nretries = 0\nurl = "http://127.0.0.1:{unheard.getsockname()[1]}/s3cret"'
+        (tmp_path / "with.toml").write_text(f'report = "site/page.html"\n{monitor}\n{channel}')
+        assert cli("run", "--config", tmp_path / "with.toml", "--as-of", day(79)).status == 1
+    page = tmp_path / "site" / "page.html"
+    assert "open incident" in page.read_text() and "Notifications that failed" not in page.read_text()
+    cli("report", "--config", tmp_path / "with.toml", "--out", page)
+    assert "Notifications that failed" in page.read_text() and "s3cret" not in page.read_text()
 
 
 @pytest.mark.parametrize(

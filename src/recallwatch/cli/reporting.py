@@ -31,6 +31,7 @@ def report(
     monitor: MonitorNames = None,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")] = Path("report.html"),
     days: Annotated[int | None, typer.Option(min=7, max=3660, help="Days of history to draw. Default: a year.")] = None,
+    last: Annotated[date | None, day_option("--to", "End the charts and figures on this day.")] = None,
     slices: Annotated[
         list[str] | None, typer.Option("--slice", metavar="SEGMENT=VALUE", help="Chart this slice first. Repeatable.")
     ] = None,
@@ -46,7 +47,7 @@ def report(
     from recallwatch.report.selection import Wishes
 
     _refuse_configuration(out, config)
-    wishes = Wishes(days, tuple(slices or ()), tuple(classes or ()))
+    wishes = Wishes(days, tuple(slices or ()), tuple(classes or ()), last)
     write_monitoring_page(load_config(config, store, monitor), out, wishes)
     if as_json:
         print_json({"path": out.absolute(), "bytes": out.stat().st_size})

@@ -23,6 +23,7 @@ _RANKED_BY: dict[str, tuple[str, Callable[..., pl.DataFrame]]] = {
     "classification": ("ranks", classifier.pooled_metrics),
     "detection": ("matches", detector.pooled_metrics),
 }
+_CURVE_COLUMNS = ["day", *UNIT, "scores", "positives", "negatives"]
 _BIN_SUMS = [
     *(*UNIT, "bin", "flagged", "actual", "sum(n)::BIGINT AS n"),
     *(f"sum({name}) AS {name}" for name in ("weight", "weight_sq", "score_sum", "log_loss_sum", "brier_sum")),
@@ -46,7 +47,7 @@ class Comparison:
         measured = self._measured(reference_bins, reference)
         curves, metrics = [], [current]
         for part in self._parts(slices, measured, days):
-            ranks = self._by_period("ranks", list(SCHEMAS["ranks"]), _within(self.charted, part), days)
+            ranks = self._by_period("ranks", _CURVE_COLUMNS, _within(self.charted, part), days)
             curves.append(diagnostics.curves(ranks))
             if not (bins := _within(reference_bins, part)).is_empty():
                 found = self._reference(bins, _within(measured, part), reference)

@@ -62,7 +62,9 @@ def label_arrival(store: Store, monitor: str, until: date) -> dict[str, Any] | N
     if not (store.fact(monitor, "validated") or {}).get("timed"):
         return None
     [(last_final,)] = store.rows(
-        "SELECT max(day) FROM data_quality WHERE monitor = ? AND is_final AND n_labeled > 0", monitor
+        "SELECT max(day) FROM data_quality WHERE monitor = ? AND is_final AND n_labeled > 0 AND day <= ?",
+        monitor,
+        until,
     )
     last = last_final or until
     labels = store.frame(
@@ -89,7 +91,7 @@ def label_arrival(store: Store, monitor: str, until: date) -> dict[str, Any] | N
     }
 
 
-def version_changes(store: Store, monitor: Monitor, first: date) -> pl.DataFrame:
+def version_changes(store: Store, monitor: Monitor, first: date, last: date) -> pl.DataFrame:
     """The `day` on which each `version` began, or came back."""
     present = store.frame(
         "SELECT DISTINCT day, segment_value AS version FROM internal.bins WHERE monitor = ? AND segment = ?",
@@ -100,7 +102,7 @@ def version_changes(store: Store, monitor: Monitor, first: date) -> pl.DataFrame
         present.sort("day", "version")
         .with_columns(place=place)
         .with_columns(is_change=pl.col("place").diff().over("version").gt(_DAYS_AWAY).fill_null(pl.col("place") > 1))
-        .filter("is_change", pl.col("day") >= first)
+        .filter("is_change", pl.col("day").is_between(first, last))
         .with_columns(shadow=~pl.col("version").is_in(monitor.live_version) & bool(monitor.live_version))
         .tail(_MOST_VERSIONS)
         .drop("place", "is_change")

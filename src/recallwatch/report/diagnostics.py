@@ -1,33 +1,60 @@
 """Frames for the curves, the reliability diagram and the confusion matrix. Each input has a `period` column."""
 
+import numpy as np
 import polars as pl
 
 from recallwatch.metrics.formulas import decision_metrics, ratio, wilson
 from recallwatch.metrics.ranking import curve_points
+from recallwatch.tallies.rows import Floats
 from recallwatch.tallies.schema import NO_SCORE, POSITIVE, SLICE, UNIT, UNKNOWN
 
 MATRIX_CLASSES = 10
-_CURVE_STEPS = 40
+# Where the curves get points. Low false positive rates get more, since a rare-event model works there.
+_RECALLS, _FPRS = np.linspace(0, 1, 41), np.linspace(0, 1, 21) ** 2
+_SAMPLE = 2_000  # cells, from which the thresholds are chosen
+_CELLS = dict.fromkeys(["scores", "positives", "negatives"], pl.List(pl.Float64))
 _KEY = ["period", *UNIT]
 
 
 def curves(ranks: pl.DataFrame) -> pl.DataFrame:
     """Lists of `score`, `recall`, `fpr` and `precision`: enough of the thresholds to draw both curves."""
-    keys = ranks.select(_KEY).unique().with_row_index("curve")
-    points = curve_points(ranks.join(keys, on=_KEY, nulls_equal=True), ["curve"])
+    groups = ranks.partition_by(_KEY)
+    keys = pl.concat([ranks.clear(), *(group.head(1) for group in groups)]).select(_KEY).with_row_index("curve")
+    coarse = pl.DataFrame([_coarse(group) for group in groups], _CELLS, orient="row").with_row_index("curve")
     metrics = decision_metrics(1, None)
-    points = points.filter(pl.col("score").is_finite())  # a detector's missed boxes lie below every threshold
-    points = points.select("curve", "score", **{name: metrics[name] for name in ("recall", "fpr", "precision")})
-    # The root gives more points at low false positive rates, where a rare-event model works.
-    step = (pl.col("recall") * _CURVE_STEPS).floor() + (pl.col("fpr").fill_null(0).sqrt() * _CURVE_STEPS / 2).floor()
-    curve = pl.col("curve")
-    starts_step = (step != step.shift()) | curve.is_first_distinct()
-    is_corner = (step.shift(-1) - step > 1) | curve.is_last_distinct()
-    kept = points.filter(pl.col("recall").is_not_null(), starts_step | is_corner)
-    lists = kept.group_by("curve").agg(
-        pl.col("score").round_sig_figs(4), pl.col("recall", "fpr", "precision").round_sig_figs(3)
+    points = (
+        curve_points(coarse, ["curve"])
+        .select("curve", "score", **{name: metrics[name] for name in ("recall", "fpr", "precision")})
+        # A detector's missed boxes lie below every threshold.
+        .filter(pl.col("score").is_finite(), pl.col("recall").is_not_null())
+        .group_by("curve")
+        .agg(pl.col("score").round_sig_figs(4), pl.col("recall", "fpr", "precision").round_sig_figs(3))
     )
-    return keys.join(lists, on="curve").drop("curve")
+    return keys.join(points, on="curve").drop("curve")
+
+
+def _coarse(ranks: pl.DataFrame) -> list[list[float]]:
+    """The cells merged between a few thresholds, each of which still gives a true point of the curves."""
+    scores, positives, negatives = (ranks[name].explode().to_numpy() for name in _CELLS)
+    at_positives = _scores_at(_RECALLS, scores, positives)
+    # With few positives the curves are stairs, which need a point on each side of a step.
+    corners = np.nextafter(at_positives, np.inf) if len(at_positives) < len(_RECALLS) / 2 else np.empty(0)
+    ends = [scores.min(), scores[np.isfinite(scores)].min(initial=np.inf)]
+    cuts = np.unique(np.concatenate([at_positives, corners, _scores_at(_FPRS, scores, negatives), ends]))
+    cell = cuts.searchsorted(scores, "right") - 1
+    sums = [np.bincount(cell, side, len(cuts)) for side in (positives, negatives)]
+    held = sums[0] + sums[1] > 0
+    return [values[held].tolist() for values in (cuts, *sums)]
+
+
+def _scores_at(shares: Floats, scores: Floats, weights: Floats) -> Floats:
+    """Roughly the scores above which these shares of the weight lie."""
+    held = np.flatnonzero((weights > 0) & np.isfinite(scores))
+    if not len(held):
+        return np.empty(0)
+    sample = held[:: len(held) // _SAMPLE + 1]
+    found = np.quantile(scores[sample], 1 - shares, method="inverted_cdf", weights=weights[sample])
+    return np.unique(found)
 
 
 def reliability(bins: pl.DataFrame) -> pl.DataFrame:

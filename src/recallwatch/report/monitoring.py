@@ -1,5 +1,6 @@
 """The page for a configuration's monitors."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -26,7 +27,11 @@ def write_monitoring_page(config: Config, out: Path, wishes: Wishes | None = Non
     budget = min(MONITOR_BYTES, PAGE_BYTES // len(config.monitors))
     with read_store(config.store) as store:
         _check_wishes(store, config, wishes)
-        monitors = health(store, config, now)
+        # A run writes the page before it sends its notifications, so one that has not been tried is no fault yet.
+        failing = dict(
+            store.rows("SELECT monitor, count(*) FROM deliveries WHERE status = 'pending' AND attempts > 0 GROUP BY 1")
+        )
+        monitors = [replace(found, undelivered=failing.get(found.monitor, 0)) for found in health(store, config, now)]
         monitors.sort(key=lambda found: (not found.open_pages, found.error is None))
         sections = [monitor_section(store, config.monitors[found.monitor], found, budget, wishes) for found in monitors]
         opening = overview(store, monitors)

@@ -9,7 +9,8 @@ from recallwatch.store.alerts import alert_rows
 from recallwatch.store.connection import Store
 from recallwatch.store.health import Health
 
-MOST_INCIDENTS, MOST_ALERTS_OF_INCIDENT, MOST_NOTICES, MOST_RESOLVED = 20, 12, 20, 5
+MOST_INCIDENTS, MOST_ALERTS_OF_INCIDENT, MOST_NOTICES, MOST_RESOLVED = 50, 12, 20, 5
+TOLD_IN_FULL = 3  # incidents; the others get a line each
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 _LEFT_OUT = {
     "n_undated": "Predictions left out because they have no time",
@@ -30,6 +31,7 @@ class Incident:
 @dataclass(frozen=True)
 class Overview:
     incidents: list[Incident]
+    further: list[Alert]  # the lead alerts of older incidents
     n_incidents: int
     notices: list[Alert]
     n_notices: int
@@ -43,13 +45,22 @@ def overview(store: Store, monitors: list[Health]) -> Overview:
     notices = [alert for alert in alerts if alert["severity"] != "page"]
     grouped = [list(of_incident) for _, of_incident in groupby(pages, _incident)]
     grouped.sort(key=lambda of_incident: of_incident[0]["opened_on"], reverse=True)
-    incidents = []
-    for lead, *others in grouped[:MOST_INCIDENTS]:
-        shown = [_with_evidence(store, alert) for alert in [lead, *others[:MOST_ALERTS_OF_INCIDENT]]]
-        incidents.append(Incident(shown[0], shown[1:], len(others)))
-    troubles = [(found.monitor, trouble) for found in monitors for trouble in _troubles(store, found)]
+    incidents = [
+        Incident(
+            _with_evidence(store, lead),
+            [_with_evidence(store, alert) for alert in others[:MOST_ALERTS_OF_INCIDENT]],
+            len(others),
+        )
+        for lead, *others in grouped[:TOLD_IN_FULL]
+    ]
     return Overview(
-        incidents, len(grouped), notices[::-1][:MOST_NOTICES], len(notices), _resolved(store, monitors), troubles
+        incidents=incidents,
+        further=[_with_evidence(store, lead) for lead, *_ in grouped[TOLD_IN_FULL:MOST_INCIDENTS]],
+        n_incidents=len(grouped),
+        notices=notices[::-1][:MOST_NOTICES],
+        n_notices=len(notices),
+        resolved=_resolved(store, monitors),
+        troubles=[(found.monitor, trouble) for found in monitors for trouble in _troubles(store, found)],
     )
 
 
@@ -87,7 +98,9 @@ def _troubles(store: Store, found: Health) -> list[str]:
     elif found.stale:
         troubles.append(f"There has been no good run since {found.last_success_at:%Y-%m-%d %H:%M %Z}.")
     if found.undelivered:
-        troubles.append(f"Notifications not delivered yet: {found.undelivered:,}. See `recallwatch deliveries`.")
+        troubles.append(
+            f"Notifications that failed and will be tried again: {found.undelivered:,}. See `recallwatch deliveries`."
+        )
     last_good = "FROM runs WHERE monitor = ? AND status = 'ok' ORDER BY finished_at DESC LIMIT 1"
     for counts in store.rows(f"SELECT {', '.join(_LEFT_OUT)} {last_good}", found.monitor):
         troubles += [f"{what}: {count:,}." for what, count in zip(_LEFT_OUT.values(), counts, strict=True) if count]

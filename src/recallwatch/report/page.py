@@ -15,6 +15,7 @@ from markupsafe import Markup, escape
 
 from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
 from recallwatch.report.files import replacing
+from recallwatch.tallies.schema import UNIT
 
 Section = dict[str, Any]  # what the page's script draws for one monitor or evaluation
 
@@ -55,7 +56,7 @@ def _plain(value: date | pl.DataFrame) -> object:
         return value.isoformat()
     number = pl.selectors.float()
     short = pl.when(number.abs() < 1000).then(number.round_sig_figs(6)).when(number.is_finite()).then(number.round(2))
-    rows = value.select(column for column in value if column.null_count() < len(value)).with_columns(short)
+    rows = value.select(column for column in value if column.count() or column.name in UNIT).with_columns(short)
     return {"$columns": rows.columns, "$rows": rows.rows()}
 
 

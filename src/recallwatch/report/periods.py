@@ -22,8 +22,10 @@ class Period:
         return f"{self.kind}-{self.window_days}" if self.window_days else self.kind
 
 
-def last_day_with_predictions(store: Store, monitor: str) -> date | None:
-    found: date | None = store.rows("SELECT max(day) FROM internal.bins WHERE monitor = ?", monitor)[0][0]
+def last_day_with_predictions(store: Store, monitor: str, through: date = date.max) -> date | None:
+    found: date | None = store.rows(
+        "SELECT max(day) FROM internal.bins WHERE monitor = ? AND day <= ?", monitor, through
+    )[0][0]
     return found
 
 

@@ -21,6 +21,7 @@ from recallwatch.tallies.schema import UNIT
 
 YEAR, QUARTER = 366, 92
 _EMPTY_DAYS_SHOWN = 14  # after the last day with predictions, so that years of them do not push it off the charts
+_DAYS_BEFORE_ONSET = 28
 _MOST_ALERTS = 200
 _AMPLE_POSITIVES = 200
 # For budgeting: a table row; one period's curves and figures for what is charted; one day of its timelines.
@@ -41,12 +42,13 @@ class _Span:
 
 def monitor_section(store: Store, monitor: Monitor, health: Health, budget: int, wishes: Wishes) -> Section:
     name = monitor.name
-    span = _span(store, name, wishes.days or min(max(budget // (2 * _DAY_BYTES), QUARTER), YEAR))
+    span = _span(store, name, wishes, budget)
     periods = latest_windows(store, name, span.until) if span else []
     if not span or not periods:
         return {"name": name, "periods": []}
     alerts = pl.DataFrame(alert_rows(store, [name], only_open=False), _ALERT_COLUMNS)
     alerts = alerts.filter(pl.col("resolved_on").fill_null(date.max) >= span.first)
+    alerts = alerts.filter(pl.col("started_on") <= span.last)
     pages = alerts.filter(severity="page")
     open_pages = pages.filter(pl.col("resolved_on").is_null())
     ranked = worst_first(period_metrics(store, name, periods), open_pages.select(UNIT))
@@ -77,6 +79,7 @@ def monitor_section(store: Store, monitor: Monitor, health: Health, budget: int,
         "weighted": monitor.predictions.weight is not None,
         "timezone": monitor.timezone,
         **vars(span),
+        "is_silent": span.last > span.until and not wishes.last,
         "periods": [_described(period) for period in periods],
         "opening": opening.key,
         "summary": _summary(drawn.metrics, opening),
@@ -89,7 +92,7 @@ def monitor_section(store: Store, monitor: Monitor, health: Health, budget: int,
             "usable": health.reference.usable,
         },
         "targets": [target.model_dump(by_alias=True) for target in monitor.targets],
-        "versions": days.version_changes(store, monitor, span.first),
+        "versions": days.version_changes(store, monitor, span.first, span.last),
         "incidents": _incidents(store, name, span),
         "alerts": _latest(alerts),
         "n_alerts": len(alerts),
@@ -98,12 +101,17 @@ def monitor_section(store: Store, monitor: Monitor, health: Health, budget: int,
     }
 
 
-def _span(store: Store, monitor: str, length: int) -> _Span | None:
-    until = last_day_with_predictions(store, monitor)
+def _span(store: Store, monitor: str, wishes: Wishes, budget: int) -> _Span | None:
+    through = wishes.last or date.max
+    until = last_day_with_predictions(store, monitor, through)
     [(oldest, newest)] = store.rows("SELECT min(day), max(day) FROM data_quality WHERE monitor = ?", monitor)
     if until is None or newest is None:
         return None
-    last = min(max(newest, until), until + timedelta(_EMPTY_DAYS_SHOWN))
+    length = wishes.days or min(max(budget // (2 * _DAY_BYTES), QUARTER), YEAR)
+    [(onset,)] = store.rows("SELECT min(started_on) FROM incidents WHERE monitor = ? AND resolved_on IS NULL", monitor)
+    if onset and not wishes.days:
+        length = min(max(length, (until - onset).days + _DAYS_BEFORE_ONSET), 2 * length)
+    last = min(max(newest, until), until + timedelta(_EMPTY_DAYS_SHOWN), through)
     return _Span(max(oldest, until - timedelta(length - 1)), until, last)
 
 

@@ -1,6 +1,7 @@
 """Which slices and classes the page lists and charts, worst first, so that it stays small however many there are."""
 
 from dataclasses import dataclass
+from datetime import date
 
 import polars as pl
 
@@ -19,6 +20,7 @@ class Wishes:
     days: int | None = None
     slices: tuple[str, ...] = ()  # as SEGMENT=VALUE
     classes: tuple[str, ...] = ()
+    last: date | None = None
 
 
 def worst_first(metrics: pl.DataFrame, alerting: pl.DataFrame) -> pl.DataFrame:

@@ -49,7 +49,9 @@ def timelines(
         .join(rows, on=[*key, "day"], how="left", nulls_equal=True)
         .sort("day")
         .with_columns(pl.when(pl.col("day") <= until).then(measured), pl.col(_COUNTS).fill_null(0))
-        .with_columns(measured.round_sig_figs(3).cast(pl.String).str.strip_suffix(".0").str.replace(r"^0\.", "."))
+        .with_columns(
+            measured.round(12).round_sig_figs(3).cast(pl.String).str.strip_suffix(".0").str.replace(r"^0\.", ".")
+        )
         .with_columns(pl.when(pl.col("class").is_null()).then(pl.col(headline_only)))
         .group_by(key)
         .agg(pl.col(names).cast(pl.String).fill_null("").str.join(","))

@@ -45,7 +45,7 @@ function render() {
   ].filter(Boolean);
   const body = view
     ? sectionBody(view)
-    : part("figures", section.name, "The store has no predictions for this monitor yet.");
+    : part("figures", section.name, "There are no predictions for this monitor to show.");
   // The page keeps its height while the plots are empty, so that the reader keeps their place.
   const place = scrollY;
   main.style.minHeight = `${main.offsetHeight}px`;

@@ -12,12 +12,14 @@ function curvesPart(view) {
     section.kind !== "detection" && curveCard(view, "roc", "ROC curve", "fpr", "recall", "roc_auc"),
     curveCard(view, "precision-recall", "Precision and recall", "recall", "precision", "average_precision"),
   ].filter(Boolean);
+  const uncurved = view.now?.recall == null && note("With no positive label in this window, there are no curves.");
   if (cards.length)
     return part(
       "curves",
       "Scores",
       view.period.key === "all" ? null : periodText(view),
-      el("div", { class: "grid" }, cards),
+      el("div", { class: "grid squares" }, cards),
+      uncurved,
     );
   if (!section.curves.length && !section.reliability.length) return null;
   const chartedOnly = section.kind !== "binary" && view.now?.n_labeled;

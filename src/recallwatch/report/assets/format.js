@@ -2,6 +2,7 @@
 
 const TITLES = readData(document.getElementById("titles"));
 const UNDEFINED = "–";
+const ROUNDING_ERROR = 1e-12;
 const DAY_MS = 86400000;
 const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 const COUNTS = new Set(["n", "n_labeled", "tp", "fp", "fn", "tn", "positives"]);
@@ -14,7 +15,11 @@ function decimal(value) {
   if (value == null) return UNDEFINED;
   const size = Math.abs(value);
   if (size >= 100) return count(value);
-  return size > 1 ? value.toPrecision(3) : size > 0 && size < 0.01 ? value.toPrecision(2) : value.toFixed(3);
+  return size > 1
+    ? value.toPrecision(3)
+    : size > ROUNDING_ERROR && size < 0.01
+      ? value.toPrecision(2)
+      : value.toFixed(3);
 }
 
 /** Never rounds to 0% or 100% what is not. */

@@ -102,7 +102,12 @@ function classMatrix(view) {
     made.title = `${actual} predicted as ${predicted ?? "another class"}`;
     return made;
   };
-  const head = (name, scope) => el("th", { scope, title: name }, name ?? "Others");
+  const head = (name, scope) =>
+    el(
+      "th",
+      { scope },
+      (name ?? "Others").split(/(?<=[_./])/).map((piece) => [piece, el("wbr")]),
+    );
   const total = classRows(view)[0]?.out_of;
   return [
     el(
@@ -114,7 +119,7 @@ function classMatrix(view) {
         el(
           "tr",
           {},
-          el("th", {}, "Actual ↓ Predicted →"),
+          el("th", {}, "Actual\u00a0↓ Predicted\u00a0→"),
           columns.map((name) => head(name, "col")),
         ),
         names.map((actual) =>

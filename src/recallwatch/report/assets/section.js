@@ -97,7 +97,6 @@ function context({ section, period, periods }) {
   const pooled = section.periods.find((each) => each.kind === "reference");
   const { usable, complete, source } = section.reference;
   const growing = !usable ? ", too few to judge drift by" : complete ? "" : " so far";
-  const isSilent = section.last > section.until;
   return note(
     el("b", {}, spanText(period.first, period.last)),
     ` (${section.timezone})`,
@@ -109,8 +108,13 @@ function context({ section, period, periods }) {
     pooled
       ? `The ${source} reference is ${counted(pooled.n_days, "day")} from ${spanText(pooled.first, pooled.last)}${growing}. `
       : "There is no reference yet. ",
-    isSilent && el("b", {}, `There are no predictions after ${dayText(section.until)}.`),
+    section.is_silent && el("b", {}, `There are no predictions after ${dayText(section.until)}.`),
   );
+}
+
+function whyUndefined(view, name) {
+  if (name === "recall") return "no positive label";
+  return awaitsNegatives(view) ? "needs a final window" : "nothing labelled is flagged";
 }
 
 function tiles(view) {
@@ -142,6 +146,7 @@ function tiles(view) {
         `${change(now[name], reference[name])} from ${decimal(reference[name])}`,
       now[`${name}_lower`] != null && `95%: ${interval(now[`${name}_lower`], now[`${name}_upper`])}`,
       name === "ece" && reference?.ece != null && now.n_labeled < reference.n_labeled && "some of a rise is noise",
+      now[name] == null && whyUndefined(view, name),
       name === "accuracy" && `majority: ${decimal(now.majority_accuracy)}`,
     ),
   );

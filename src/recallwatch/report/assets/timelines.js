@@ -134,7 +134,7 @@ function timeline(view, spec, height) {
   const lineMarks = (marks, points, look) => [
     young.length > 0 &&
       marks.line(
-        points.map(([day, at]) => [day, isYoung(day) || isYoung(day + 1) ? at : null]),
+        points.map(([day, at]) => [day, [day - 1, day, day + 1].some(isYoung) ? at : null]),
         `${look} young`,
       ),
     marks.line(
