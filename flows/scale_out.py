@@ -1,13 +1,13 @@
 """Folding batches on a Dask cluster. Workers read shared files and return tallies; only the caller writes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
-from prefect.utilities.annotations import quote
 
 from recallwatch.config import Monitor
 from recallwatch.errors import InputError, RecallwatchError
@@ -21,7 +21,12 @@ _WORKER_WAIT_SECONDS = 120
 
 
 @task(cache_policy=NO_CACHE, persist_result=False)
-def fold_on_worker(job: Job, monitor: Monitor, memory: int) -> Folded:
+def fold_on_worker(work: Callable[[], Folded]) -> Folded:
+    """The work comes as a call because Prefect and Dask both take apart and rebuild any data that they are given."""
+    return work()
+
+
+def _open_and_fold(job: Job, monitor: Monitor, memory: int) -> Folded:
     if job.batch.file and not job.batch.file.exists():
         raise RecallwatchError(f"A Dask worker cannot see {job.batch.file}. Put the store on a disk that they share.")
     with TemporaryDirectory(prefix="recallwatch-") as scratch, reading(monitor, Path(scratch), memory) as connection:
@@ -44,8 +49,8 @@ def dask_folder(address: str, memory: int) -> Iterator[Folder]:
             ) from None
 
         def fold_on_cluster(feed: Feed, jobs: Sequence[Job]) -> Iterator[Folded]:
-            given = {"monitor": quote(feed.monitor), "memory": memory}
-            started = (runner.submit(fold_on_worker, {"job": quote(job), **given}) for job in jobs)
+            calls = (partial(_open_and_fold, job, feed.monitor, memory) for job in jobs)
+            started = (runner.submit(fold_on_worker, {"work": call}) for call in calls)
             for future in ahead(started, 2 * sum(runner.client.nthreads().values())):
                 yield future.result()
 
