@@ -3,7 +3,7 @@
     python -m benchmarks.coco_speed [--images 5000] [--repeats 3]
 
 The others are installed with uv into an environment that is thrown away. Fails if any of the twelve numbers differs
-from pycocotools', or if recallwatch is not ten times as fast.
+from pycocotools', or if recallwatch is not ten times as fast. Ratios are of CPU time, which other load barely moves.
 """
 
 import argparse
@@ -82,14 +82,14 @@ def write_scenes(folder: Path, n_images: int) -> None:
 
 
 def timed(command: list[object]) -> tuple[float, float, float, str]:
-    """Wall and CPU seconds, peak megabytes, and what was printed."""
+    """CPU and wall seconds, peak megabytes, and what was printed."""
     start = time.perf_counter()
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
         printed = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command[0]} failed")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, printed
+    return usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1024, printed
 
 
 def main() -> None:
@@ -118,18 +118,18 @@ def main() -> None:
         )
         baseline = expected = None
         for name, command in commands.items():
-            wall, cpu, memory, printed = min(timed(command) for _ in range(options.repeats if baseline else 1))
+            cpu, wall, memory, printed = min(timed(command) for _ in range(options.repeats if baseline else 1))
             if name == "recallwatch":
                 stats = [value for key, value in json.loads(printed).items() if key.startswith(("map", "mar"))]
             else:
                 stats = json.loads(printed.splitlines()[-1])
-            baseline, expected = baseline or wall, expected or stats
+            baseline, expected = baseline or cpu, expected or stats
             difference = np.abs(np.subtract(stats, expected)).max()
             print(
-                f"| {name} | {wall:.1f} | {cpu:.1f} | {memory:,.0f} | {baseline / wall:.1f} | {difference:.0e} |",
+                f"| {name} | {wall:.1f} | {cpu:.1f} | {memory:,.0f} | {baseline / cpu:.1f} | {difference:.0e} |",
                 flush=True,
             )
-    if difference > 1e-9 or baseline / wall < LEAST_RATIO:
+    if difference > 1e-9 or baseline / cpu < LEAST_RATIO:
         sys.exit(f"recallwatch must agree with pycocotools to 1e-9 and be {LEAST_RATIO} times as fast")
 
 
