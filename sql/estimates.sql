@@ -17,7 +17,8 @@ WITH cells AS (
     FROM expected GROUP BY ALL
 ), windows AS (
     SELECT day + lag::INTEGER AS ends_on, window_days, unit, bool_or(lag = 0) AS is_own_day,
-           sum(hits) / nullif(sum(positives), 0) AS recall, sum(hits) / sum(flagged) AS "precision"
+           if({sees_misses}, sum(hits) / nullif(sum(positives), 0), NULL) AS recall,
+           sum(hits) / sum(flagged) AS "precision"
     FROM daily, (SELECT window_days, unnest(range(window_days)) AS lag FROM unnest({windows}) AS w(window_days))
     WHERE ends_on BETWEEN '{first}' AND '{last}'
     GROUP BY ALL

@@ -70,10 +70,10 @@ def _labels(monitor: Monitor, noun: str) -> str:
     return f"effective {noun}" if monitor.predictions.weight else noun
 
 
-def about_source(evidence: Evidence, unit: int, test: int, length: int, since: int, judged: Flags) -> list[str]:
+def about_source(evidence: Evidence, unit: int, test: int, onset: int, judged: Flags) -> list[str]:
     """Which slice, and which class, holds most of a shift."""
     units = evidence.cells.units
-    spans = evidence.spans(np.array([length]), since)
+    spans = evidence.span(onset)
     information = spans.information[0, :, test] * judged
     excess = spans.shift[0, :, test] * information * np.sign(spans.shift[0, unit, test])
     sentences = []

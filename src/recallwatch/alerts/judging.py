@@ -8,8 +8,10 @@ from typing import Protocol
 import numpy as np
 
 from recallwatch.alerts import drifts, lifecycle, notices, targets
+from recallwatch.alerts.drift_findings import DRIFT
 from recallwatch.alerts.quality import judge_loss, judge_quality
 from recallwatch.alerts.records import Alert, Origin, Verdict
+from recallwatch.alerts.recovery import RECOVERY_DAYS
 from recallwatch.alerts.reference import CHECKPOINTS, USUAL_DAYS, Period, Reference, grow
 from recallwatch.alerts.silent_failures import FLAGS, LABELS, PREDICTIONS, LabelLag, SilentFailures
 from recallwatch.alerts.target_windows import Outcomes
@@ -24,7 +26,7 @@ from recallwatch.drift.evidence import Evidence
 from recallwatch.drift.traffic import Traffic
 
 GONE_DAYS = 28
-_EXPLAINED_BY_A_REFERENCE = (drifts.SUBJECT, FLAGS, notices.SUBJECT)
+_EXPLAINED_BY_A_REFERENCE = (DRIFT, FLAGS, notices.SUBJECT)
 
 
 class Tallies(Cells, Outcomes, Protocol):
@@ -85,7 +87,7 @@ class Judge:
         waits = [self.monitor.labels.wait_days or state.label_lag.wait]
         if self._drift:
             waits.append(int(self._drift.evidence.baseline.ages[-1]))
-        if following and today - eventful[following - 1] <= max(waits) + 2 * drifts.RECOVERY_DAYS:
+        if following and today - eventful[following - 1] <= max(waits) + 2 * RECOVERY_DAYS:
             return today + 1
         return int(eventful[following]) if following < len(eventful) else last
 

@@ -51,7 +51,9 @@ class Stream:
         rates = np.where(days > 0, ratio(totals, exposed), overall)
         expected = rates[self.weekday[run]] * self.exposure[run]
         usual = (rates[weekday] * exposure)[telling]
-        spread = ratio(((counts[telling] - usual) ** 2 - usual).sum(), (usual**2).sum())
+        squares = ((counts[telling] - usual) ** 2).sum() * len(usual) / max(len(usual) - 7, 1)
+        # Three times the spread seen, since real counts have a longer low tail than the negative binomial's.
+        spread = 3 * ratio(squares - usual.sum(), (usual**2).sum())
         chances = _chance_of_few(expected, self.trickle * self.exposure[run], 1 / max(spread, 1e-3))
 
         empty = empty[telling]

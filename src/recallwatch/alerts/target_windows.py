@@ -14,9 +14,19 @@ from recallwatch.drift.cells import Floats, Ints, Unit, ratio
 from recallwatch.metrics.formulas import decision_metrics
 
 CELLS = ["tn", "fp", "fn", "tp"]  # in the order of 2 * actual + flagged
-_OF_POSITIVES = ("average_precision", "recall_lower", "recall_upper")
+_OF_POSITIVES = ("average_precision", "map", "map_50", "recall_lower", "recall_upper")
 _OF_FLAGGED = ("precision_lower", "precision_upper")
-_OF_EACH_CLASS = ("precision", "recall", "f1", "f_beta", "balanced_accuracy", "roc_auc", "average_precision")
+_OF_EACH_CLASS = (
+    "map",
+    "map_50",
+    "precision",
+    "recall",
+    "f1",
+    "f_beta",
+    "balanced_accuracy",
+    "roc_auc",
+    "average_precision",
+)
 
 
 class Outcomes(Protocol):

@@ -13,7 +13,7 @@ from recallwatch.drift.calendar import Calendar
 from recallwatch.drift.cells import Unit
 from recallwatch.drift.limits import daily_chance
 from recallwatch.drift.spans import deviate
-from recallwatch.metrics.catalog import METRICS
+from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
 
 SIGNAL = "target"
 CELLS_AT_ONCE = 50_000  # as-of days times units
@@ -92,9 +92,10 @@ class TargetWatch:
                 since, until = self.calendar.date(max(first, 0)), self.calendar.date(found.last[row])
                 value = float(found.value[row, column])
                 side = "below its floor" if self.sign > 0 else "above its ceiling"
-                title = METRICS[self.target.metric].title
+                days = f"on {until}" if since == until else f"from {since} to {until}"
+                title = (METRICS | DETECTION_METRICS)[self.target.metric].title
                 message = (
-                    f"{title}{place(unit)} is {value:.3f}, {side} of {self.limit:g}, from {since} to {until}, "
+                    f"{title}{place(unit)} is {value:.3f}, {side} of {self.limit:g}, {days}, "
                     f"on {counted(found.labels[row, column], 'label')}. That is too far for chance."
                 )
                 details = {"through": until.isoformat()}

@@ -1,13 +1,25 @@
 """A monitor's alerting settings."""
 
 from datetime import date
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self, cast
 
 from pydantic import Field, FiniteFloat, model_validator
 
 from recallwatch.config.base import Section, Value
+from recallwatch.config.detection import WITHOUT_MEANING
+from recallwatch.errors import listing, suggestion
+from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
+
+if TYPE_CHECKING:
+    from recallwatch.config.monitor import Monitor
 
 LEAST_REFERENCE_DAYS = 14
+_UNBOUNDED = ("n", "n_labeled", "tp", "fp", "fn", "tn", "cost", "log_loss", "brier", "mean_score")
+_OF_ALL_CLASSES = ("micro_f1", "weighted_precision", "weighted_recall", "weighted_f1")
+_OF_ONE_CLASS = (
+    *("tp", "fp", "fn", "tn", "prevalence", "specificity", "fpr", "cost", "flag_rate"),
+    *("recall_lower", "recall_upper", "precision_lower", "precision_upper"),
+)
 
 
 class Target(Section):
@@ -42,3 +54,42 @@ class AlertingSettings(Section):
         if self.reference and self.reference[0] > self.reference[1]:
             raise ValueError("reference ends before it starts. Write it as [first day, last day]")
         return self
+
+    @model_validator(mode="after")
+    def _targets_can_be_judged(self) -> Self:
+        for target in self.targets:
+            if fault := _fault(target, cast("Monitor", self)):
+                raise ValueError(f"the target on {target.metric!r} {fault}")
+        return self
+
+
+def _fault(target: Target, monitor: "Monitor") -> str | None:
+    """Why a target would never be judged, or always be missed."""
+    metric, classes, detects = target.metric, monitor.declared_classes, monitor.task == "detection"
+    known = [
+        name for name in METRICS | DETECTION_METRICS if name not in (WITHOUT_MEANING if detects else DETECTION_METRICS)
+    ]
+    segments = [*monitor.segments, "model_version"]
+    if metric not in known:
+        return f"names no metric of this monitor.{suggestion(metric, known)} Metrics: {', '.join(known)}"
+    if metric not in _UNBOUNDED and max(abs(target.min or 0), abs(target.max or 0)) > 1:
+        return "has a limit beyond 1. Write shares as fractions: 0.9, not 90"
+    if target.segment not in (None, *segments):
+        return f"names the segment {target.segment!r}. Add it to segments, or choose from {listing(segments)}"
+    if classes and target.class_ not in (None, *classes):
+        return (
+            f"names the class {target.class_!r}.{suggestion(target.class_ or '', classes)} Classes: {listing(classes)}"
+        )
+    if not (classes or detects) and target.class_ not in (None, monitor.labels.positive or "1", "true"):
+        return "names a class, but a binary monitor's metrics are those of its positive class. Remove class"
+    if metric in _OF_ALL_CLASSES and (target.class_ or not (classes or detects)):
+        return "needs the headline of a multiclass monitor. Remove class, or choose another metric"
+    if classes and not detects and target.class_ is None and metric in _OF_ONE_CLASS:
+        return (
+            f"needs a class, since this metric is one class's against the rest. Set class to one of {listing(classes)}"
+        )
+    if metric == "cost" and not monitor.costs:
+        return "needs the monitor's costs. Set costs = { fp = ..., fn = ... }"
+    if metric in ("log_loss", "brier", "ece") and monitor.predictions.score_type == "rank":
+        return 'needs probabilities, and score_type is "rank". Choose another metric'
+    return None

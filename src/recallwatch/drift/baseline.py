@@ -70,12 +70,12 @@ def fit_baseline(cells: Cells, calendar: Calendar, days: Ints, known_on: int, ca
             contrasts(counts[start : start + step], logits[start : start + step], curve, units, calibrated)
             for start in range(0, len(days), step)
         ]
-        drift, precision, jump = estimates(np.concatenate(parts, axis=1))
+        daily = estimates(np.concatenate(parts, axis=1))
         # With one class only, as while a missing label may still turn out positive, there is no curve to compare.
-        precision[..., LEVEL:] *= (total[:, 0, :, :BINS].sum(-1) > 0).all(-1)[:, None]
+        daily.precision[..., LEVEL:] *= (total[:, 0, :, :BINS].sum(-1) > 0).all(-1)[:, None]
         pooled.append(total[:, 0])
         curves.append(curve)
-        noises.append(fit_noise(drift, precision, jump, days, calendar.weekday[days]))
+        noises.append(fit_noise(daily, days, calendar.weekday[days]))
 
     labelled_days = np.maximum.reduceat(counts[:, :, 0].any((2, 3)), units.headlines, axis=1).sum(0)
     has_own = labelled_days[units.headlines.searchsorted(units.headline)] >= LEAST_DAYS

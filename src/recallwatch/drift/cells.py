@@ -124,12 +124,12 @@ def make_block(first: int, shape: tuple[int, int, int], arrivals: dict[str, Any]
 
 
 def logit(share: Any) -> Any:
-    share = np.clip(share, 1e-7, 1 - 1e-7)
+    share = np.maximum(np.minimum(share, 1 - 1e-7), 1e-7)
     return np.log(share / (1 - share))
 
 
 def sigmoid(odds: Any) -> Any:
-    return 1 / (1 + np.exp(-np.clip(odds, -30, 30)))
+    return 1 / (1 + np.exp(-np.maximum(np.minimum(odds, 30), -30)))
 
 
 def ratio(top: Any, bottom: Any) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recallwatch.drift.cells import BINS, TINY, Flags, Floats, logit, ratio, sigmoid
-from recallwatch.drift.contrasts import LEVEL, SLOPE
+from recallwatch.drift.contrasts import BLIND, LEVEL, SLOPE
 from recallwatch.drift.curves import fit_line
 from recallwatch.drift.evidence import Evidence
 
@@ -45,11 +45,13 @@ class CalibrationChange:
 
     def is_harmful(self, test: int) -> bool:
         """Scores that have moved towards the truth are an improvement, and so is a model that has got better."""
+        if test == BLIND and self.low_now <= self.low_before:  # the other scores moved, not these
+            return False
         return self.is_material and not self.ranks_better and (self.worsened[test - LEVEL] or self.ranks_worse)
 
 
-def recall_change(evidence: Evidence, unit: int, slots: Flags) -> RecallChange:
-    units, baseline = evidence.cells.units, evidence.baseline
+def recall_change(evidence: Evidence, unit: int, onset: int) -> RecallChange:
+    units, baseline, slots = evidence.cells.units, evidence.baseline, evidence.slots(onset)
     classes = np.flatnonzero((units.headline == unit) & ~units.is_headline)
     parts = classes if len(classes) else np.array([unit])
     counts = evidence.counts[np.ix_(slots, parts)][..., BINS:]
@@ -72,7 +74,8 @@ def recall_change(evidence: Evidence, unit: int, slots: Flags) -> RecallChange:
     )
 
 
-def calibration_change(evidence: Evidence, unit: int, slots: Flags, dispersion: Floats) -> CalibrationChange:
+def calibration_change(evidence: Evidence, unit: int, onset: int) -> CalibrationChange:
+    slots, span = evidence.slots(onset), evidence.span(onset, np.array([unit]))
     baseline, stages = evidence.baseline, evidence.stages[slots]
     counts, logits = evidence.counts[slots, unit, :, :, :BINS], evidence.logits[slots, unit].astype(float)
     offset, slope = baseline.curves.offset[:, unit], baseline.curves.slope[:, unit]
@@ -95,8 +98,8 @@ def calibration_change(evidence: Evidence, unit: int, slots: Flags, dispersion: 
     def is_further(score: float, before: float, now: float) -> bool:
         return bool(abs(logit(now) - logit(score)) > abs(logit(before) - logit(score)))
 
-    # The lowest scores that hold half of the negatives.
-    low = observed[0].cumsum() - observed[0] < observed[0].sum() / 2
+    # The scores at which the blind-spot test counts a positive as a surprise.
+    low = (size > 0) & (baseline.curves.blindness[-1, unit] > baseline.curves.centres[-1, unit, 1])
     level, lowest = shares(size > 0), shares(low)
     mean_logits = logit(ratio(scores, size))
     seen = (values[None] * rows / total for values in (observed[1], size))
@@ -109,7 +112,10 @@ def calibration_change(evidence: Evidence, unit: int, slots: Flags, dispersion: 
     gain = _ranking(observed) - _ranking(alike)
     rarer = observed.sum(1).min()
     auc = np.clip(_ranking(alike), 0.01, 0.99)
-    margin = 2 * np.sqrt(dispersion[SLOPE] * auc * (1 - auc) / 2 / max(rarer * rows / total, 1))
+    error = np.sqrt(span.dispersion[0, 0, SLOPE] * auc * (1 - auc) / 2 / max(rarer * rows / total, 1))
+    # A model that has got better shows it in its ranking about as clearly as in its calibration, and in a steeper
+    # slope. Any other gain in ranking must stand on its own.
+    needed = max(1, 0.3 * span.strength()[0, 0, LEVEL:].max()) if turn > 0 else 3.5
     losses = np.logaddexp(0, np.stack([mean_logits, -mean_logits])) * (size > 0)
     # Each class keeps the reference's share, since fewer positives alone would lower the loss.
     excess_loss = (losses * (observed * ratio(alike.sum(1), observed.sum(1))[:, None] - alike)).sum()
@@ -126,8 +132,8 @@ def calibration_change(evidence: Evidence, unit: int, slots: Flags, dispersion: 
             abs(np.log(max(slope_now, 1e-3))) > abs(np.log(max(slope_before, 1e-3))),
             is_further(*lowest),
         ),
-        ranks_better=bool(rarer > 0 and gain > max(margin, 0.002) and excess_loss < 0),
-        ranks_worse=bool(rarer > 0 and -gain > max(margin, 0.01)),
+        ranks_better=bool(rarer > 0 and gain > needed * error and excess_loss < 0),
+        ranks_worse=bool(rarer > 0 and -gain > max(2 * error, 0.005)),
     )
 
 

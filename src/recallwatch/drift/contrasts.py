@@ -1,8 +1,10 @@
 """How far each day and unit is from the reference, on four tests, and how much sampling alone would explain."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from recallwatch.drift.cells import BINS, FLAGGED, UNFLAGGED, Floats, Units, ratio
+from recallwatch.drift.cells import BINS, FLAGGED, TINY, UNFLAGGED, Floats, Units, ratio
 from recallwatch.drift.curves import BLIND_SHARE, Curves, shapes
 
 # RECALL: the fall in recall, in log odds. LEVEL: the rise in log odds of a positive at any given score.
@@ -14,10 +16,10 @@ OWN_LEVEL_INFORMATION = 5.0
 
 
 def contrasts(counts: Floats, logits: Floats, curves: Curves, units: Units, calibrated: bool) -> Floats:
-    """[quantity, day, unit, test]. The quantities are a score statistic, its change for a unit of drift, and its
-    variance and third cumulant if rows are independent."""
+    """[quantity, day, unit, test]. The quantities are a score statistic, its change for a unit of drift, its
+    variance and third cumulant if rows are independent, and the day's size: its information on one log odds."""
     weight, squares = counts[:, :, 0], counts[:, :, -1]
-    found = np.zeros((4, *weight.shape[:2], len(TESTS)))
+    found = np.zeros((5, *weight.shape[:2], len(TESTS)))
     heaviness = curves.heaviness
 
     recall = curves.recall
@@ -28,16 +30,27 @@ def contrasts(counts: Floats, logits: Floats, curves: Curves, units: Units, cali
     rescaled = squares[..., BINS:] / heaviness[..., BINS:]
     row = row * ratio(rescaled[..., 1, :].sum(-1), positives)
     score = recall * positives - weight[..., 1, FLAGGED]
-    found[..., RECALL] = score, information, information * row, information * (2 * recall - 1) * row**2
+    third = information * (2 * recall - 1) * row**2
+    found[..., RECALL] = score, information, information * row, third, ratio(information, row)
     if units.multiclass:  # summed over classes, so that a change in their mix is no change in recall
         found[..., RECALL][..., units.headlines] = np.add.reduceat(found[..., RECALL], units.headlines, axis=2)
     if calibrated:
-        scale = ratio((squares[..., :BINS] / heaviness[..., :BINS]).sum((-1, -2)), weight[..., :BINS].sum((-1, -2)))
-        found[..., LEVEL:] = _calibration(weight[..., :BINS], logits, curves, scale[..., None, None])
+        found[..., LEVEL:] = _calibration(score_cells(counts, logits, curves), curves)
     return found
 
 
-def _calibration(weight: Floats, logits: Floats, curves: Curves, scale: Floats) -> Floats:
+class ScoreCells(NamedTuple):
+    """The calibration tests as sums of `shape * (positives - size * rate)`. Arrays are [day, unit, test, bin]."""
+
+    shape: Floats
+    positives: Floats
+    size: Floats
+    rate: Floats
+    row: Floats  # the weight of one effective row
+
+
+def score_cells(counts: Floats, logits: Floats, curves: Curves) -> ScoreCells:
+    weight, squares = counts[:, :, 0, :, :BINS], counts[:, :, -1, :, :BINS]
     positives, size = weight[..., 1, :], weight.sum(-2)
     rate = curves.rate(logits)
     # Slope and blindness are judged at the day's own level, so that a day with more positives, as real days often
@@ -49,7 +62,7 @@ def _calibration(weight: Floats, logits: Floats, curves: Curves, scale: Floats) 
     odds = ratio((seen + half[..., 1:]) * (total - expected), expected * (total - seen + half[..., :1]))
     odds = np.where(own_level, odds, 1)
     levelled = rate * odds / (1 - rate + rate * odds)
-    rates = np.stack([rate, levelled, levelled], axis=-2)
+    rates = np.concatenate([rate[..., None, :], levelled[..., None, :], levelled[..., None, :]], axis=-2)
     information = size[..., None, :] * rates * (1 - rates)
 
     shape = np.ones_like(rates)
@@ -57,20 +70,34 @@ def _calibration(weight: Floats, logits: Floats, curves: Curves, scale: Floats) 
     centres = ratio(np.vecdot(shape, information), information.sum(-1))[..., 1:]
     shape[..., 1:, :] -= np.where(own_level, centres, curves.centres)[..., None]
 
-    score = np.vecdot(shape, positives[..., None, :] - size[..., None, :] * rates)
+    scale = ratio((squares / curves.heaviness[..., :BINS]).sum((-1, -2)), total[..., 0])[..., None, None]
+    row = scale * ((1 - rates) * heaviness[..., 1, :, :] + rates * heaviness[..., 0, :, :])
+    return ScoreCells(shape, positives[..., None, :], size[..., None, :], rates, np.maximum(row, TINY))
+
+
+def _calibration(cells: ScoreCells, curves: Curves) -> Floats:
+    shape, positives, size, rate, row = cells
+    information = size * rate * (1 - rate)
     spread = shape * shape * information
     response = spread.sum(-1)
     blinding = np.expm1(curves.blindness) / BLIND_SHARE - 1
     response[..., 2] = np.maximum(np.vecdot(shape[..., 2, :] * information[..., 2, :], blinding), 0)
-    row = scale * ((1 - rates) * heaviness[..., 1, :, :] + rates * heaviness[..., 0, :, :])
     spread *= row
-    return np.stack([score, response, spread.sum(-1), np.vecdot(spread, shape * (1 - 2 * rates) * row)])
+    score, third = np.vecdot(shape, positives - size * rate), np.vecdot(spread, shape * (1 - 2 * rate) * row)
+    return np.array([score, response, spread.sum(-1), third, (information / row).sum(-1)])
 
 
-def estimates(found: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each day's drift, its precision under sampling alone (0 with no evidence), and its third cumulant over its
-    variance: the size of the jump that one label makes."""
-    score, response, variance, third = found
-    informative = (variance > 1e-9 * response) & (response > 1e-9)
-    response = response * informative
-    return ratio(score, response), ratio(response**2, variance), ratio(ratio(third, variance), response)
+class Estimates(NamedTuple):
+    """Arrays are [day, unit, test]."""
+
+    drift: Floats
+    precision: Floats  # under sampling alone; 0 with no evidence
+    jump: Floats  # third cumulant over variance: about the step that one label makes
+    size: Floats
+
+
+def estimates(found: Floats) -> Estimates:
+    score, response, variance, third, size = found
+    response = response * ((variance > 1e-9 * response) & (response > 1e-9))
+    jump = ratio(ratio(third, variance), response)
+    return Estimates(ratio(score, response), ratio(response**2, variance), jump, size * (response > 0))

@@ -14,7 +14,7 @@ SLICE_LINE, SLICE_BIN = (0.7, 0.3), 0.3
 # The blind-spot test is the most powerful one against this share of positives being scored like negatives.
 BLIND_SHARE = 0.1
 # A few labels at extreme scores must not outweigh all the rest.
-LEVERAGE_LIMIT = 7.0
+LEVERAGE_LIMIT, SURPRISE_LIMIT = 7.0, 10.0
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def fit_curves(counts: Floats, logits: Floats, overall: Ints) -> Curves:
     offset = line[:, :1] + bump
     rate = sigmoid(offset + line[:, 1:] * logits)
     prior_odds = ratio(weight[:, 1, :BINS].sum(1), weight[:, 0, :BINS].sum(1))[:, None]
-    blindness = np.log1p(BLIND_SHARE * prior_odds * (1 - rate) / rate)
+    blindness = np.log1p(np.minimum(BLIND_SHARE * prior_odds * (1 - rate) / rate, SURPRISE_LIMIT))
     information = size * rate * (1 - rate)
     centres = ratio(np.vecdot(shapes(logits, blindness), information[:, None]), information.sum(1, keepdims=True))
     return Curves(hits / (hits + misses), offset, line[:, 1], blindness, centres, heaviness)

@@ -7,16 +7,18 @@ import numpy as np
 from recallwatch.drift.baseline import CELLS_AT_ONCE, Baseline, pick
 from recallwatch.drift.calendar import NEVER, Calendar
 from recallwatch.drift.cells import BINS, COLUMNS, TINY, Arrivals, Block, Cells, Flags, Floats, Ints, ratio
-from recallwatch.drift.contrasts import TESTS, contrasts, estimates
+from recallwatch.drift.contrasts import LEVEL, TESTS, contrasts, estimates, score_cells
 from recallwatch.drift.noise import carry_over
-from recallwatch.drift.spans import SHOCK_FREEDOM, Spans
+from recallwatch.drift.spans import SHOCK_FREEDOM, Spans, as_normal, binomial_deviance
 
 SHORTEST_HORIZON, LONGEST_HORIZON = 56, 366
 # Each test's error that no amount of data averages away. It makes shifts under about four times this size quiet.
 TOLERANCE = np.array([0.02, 0.025, 0.02, 0.004])
 # A young day with less than this share of the labels usual at its age is not like the reference at that age.
 LEAST_PROGRESS = 0.7
-WEIGHT, SUM, SHOCK, THIRD, ERROR, PRECISION = range(6)
+# Not knowing the shocks' memory costs a long span this share of the degrees of freedom again.
+MEMORY_DOUBT = 1.0
+WEIGHT, SUM, SHOCK, THIRD, ERROR, PRECISION, DAYS, REFERENCE_WEIGHT, REFERENCE_SUM = TERMS = range(9)
 
 
 @dataclass
@@ -47,7 +49,10 @@ class Evidence:
         self.usable = np.zeros(self.horizon, bool)
         self.counts = np.zeros((self.horizon, units, cells.layers, 2, COLUMNS))
         self.logits = np.zeros((self.horizon, units, BINS), np.float32)
-        self._terms = np.zeros((self.horizon, 6, units, len(TESTS)))
+        self._terms = np.zeros((self.horizon, len(TERMS), units, len(TESTS)))
+        # The usable days' terms summed up to day d are in row d % (horizon + 1), so a span costs one subtraction.
+        self._totals = np.zeros((self.horizon + 1, *self._terms.shape[1:]))
+        self._only_stage = pick(baseline.curves, np.s_[:1]), pick(baseline.noise, np.s_[:1])
         self.last = -1  # the newest day with evidence
         self._block: Block | None = None
         self._waiting: list[_Waiting] = []
@@ -74,7 +79,7 @@ class Evidence:
         newest = int(self._newest[today])
         for day in range(max(self.last, newest - self.horizon) + 1, newest + 1):
             self._take(day)
-        self.last = newest
+        stale, self.last = self.last + 1, newest
         changed = np.zeros(self.horizon, bool)
         for waiting in self._waiting:
             due = int(waiting.due.searchsorted(today, "right"))
@@ -95,11 +100,16 @@ class Evidence:
         step = max(CELLS_AT_ONCE // len(self.cells.units), 1)
         for start in range(0, len(slots), step):
             self._weigh(slots[start : start + step])
-        self.usable = (stages >= 0) & self.calendar.passed(today)[days]
+        usable = (stages >= 0) & self.calendar.passed(today)[days]
         if len(ages) > 1:
             expected = self.baseline.labelled_share[stages] * self.calendar.predictions[days]
             behind = self.calendar.labelled(days, today) < LEAST_PROGRESS * expected - 3 * np.sqrt(expected)
-            self.usable &= ~(behind & (stages < len(ages) - 1) & self.baseline.counts[stages, 0, 0].any(-1))
+            usable &= ~(behind & (stages < len(ages) - 1) & self.baseline.counts[stages, 0, 0].any(-1))
+        stale = min(days[slots].min(initial=stale), days[usable != self.usable].min(initial=stale))
+        self.usable = usable
+        for day in range(max(stale, newest - self.horizon + 1), newest + 1):
+            slot, rows = day % self.horizon, self.horizon + 1
+            np.add(self._totals[(day - 1) % rows], self._terms[slot] * usable[slot], out=self._totals[day % rows])
 
     def _take(self, day: int) -> None:
         if self._block is None or day >= self._block.end:
@@ -120,56 +130,65 @@ class Evidence:
         self._waiting.append(_Waiting(arrivals[order], due[order]))
 
     def _weigh(self, slots: Ints) -> None:
-        stages = self.stages[slots] if len(self.baseline.ages) > 1 else np.s_[:1]
-        curves, noise = pick(self.baseline.curves, stages), pick(self.baseline.noise, stages)
-        found = contrasts(self.counts[slots], self.logits[slots], curves, self.cells.units, self.baseline.calibrated)
-        drift, precision, jump = estimates(found)
+        baseline, stages, days = self.baseline, self.stages[slots], self.days[slots]
+        curves, noise = self._only_stage
+        if len(baseline.ages) > 1:
+            curves, noise = pick(baseline.curves, stages), pick(baseline.noise, stages)
+        found = contrasts(self.counts[slots], self.logits[slots], curves, self.cells.units, baseline.calibrated)
+        drift, precision, jump, size = estimates(found)
         precision *= noise.weight > 0
-        weights = noise.weights(precision)
-        usual = self.baseline.noise.usual[self.stages[slots], :, :, self.calendar.weekday[self.days[slots]]]
+        weights = noise.weights(precision, size)
+        total = weights * (drift - baseline.noise.usual[stages, :, :, self.calendar.weekday[days]])
+        shock = ratio(noise.shock * size, precision)
         # Bursts are taken to have geometric sizes, which gives the sampling part a negative binomial's skew.
         bursts = np.maximum(noise.clustering, 1)
-        third = ratio(jump, precision) * bursts * (2 * bursts - 1) + noise.skew * noise.shock**1.5
-        shock = noise.shock * weights**2
-        terms = weights, weights * (drift - usual), shock, weights**3 * third, weights * noise.error, precision
-        self._terms[slots] = np.stack(terms, axis=1)
+        third = ratio(jump, precision) * bursts * (2 * bursts - 1) + noise.skew * shock**1.5
+        inside = self._in_reference[days, None, None]
+        terms = [weights, total, shock * weights**2, third * weights**3, weights * noise.error, precision, weights > 0]
+        self._terms[slots] = np.array([*terms, weights * inside, total * inside]).swapaxes(0, 1)
 
-    def members(self, lengths: Ints, since: int) -> Flags:
-        """[span, slot]: the usable days of each span, from `since` on."""
-        return (self.last - self.days < lengths[:, None]) & self.usable & (self.days >= since)
+    def slots(self, first: int) -> Flags:
+        """Those of the usable days from `first` on."""
+        return self.usable & (self.days >= first)
 
-    def spans(self, lengths: Ints, since: int, units: Ints | slice = np.s_[:]) -> Spans:
-        terms, members = self._terms[:, :, units], self.members(lengths, since)
-        sums = _sums(members, terms)
+    def exact_strength(self, first: int, unit: int, test: int) -> float:
+        """The strength of one calibration shift since `first`, with the tail of its own cells' counts."""
+        span, slots = self.span(first, np.array([unit])), np.flatnonzero(self.slots(first))
+        at = np.ix_(slots, [unit])
+        curves = pick(self.baseline.curves, np.ix_(self.stages[slots], [unit]))
+        cells = score_cells(self.counts[at], self.logits[at], curves)
+        shape, _, size, rate, row = (np.broadcast_to(part, cells.shape.shape)[:, 0, test - LEVEL] for part in cells)
+        # A day's contrast is its score over its response, and the response is the root of precision times variance.
+        weight, precision = (self._terms[slots, term, unit, test, None] for term in (WEIGHT, PRECISION))
+        variance = (shape**2 * size * rate * (1 - rate) * row).sum(1, keepdims=True)
+        steps = ratio(weight, np.sqrt(precision * variance)) * shape * row * np.sign(span.shift[0, 0, test])
+        held, plain = size > 0, abs(span.shift / span.error)[0, 0, test]
+        deviance = binomial_deviance(plain, steps[held], (size / row)[held], rate[held].clip(TINY, 1 - TINY))
+        return float(as_normal(deviance, span.freedom[0, 0, test]))
+
+    def span(self, first: int, units: Ints | slice = np.s_[:], last: Ints | None = None) -> Spans:
+        """From `first` to the newest day, or to each of `last`."""
+        return self.spans(np.array([self.horizon]), first, units, last)
+
+    def spans(self, lengths: Ints, since: int, units: Ints | slice = np.s_[:], last: Ints | None = None) -> Spans:
+        """The spans that end on the newest day, or each on its `last`, cut short at `since` and at the horizon."""
+        forgotten = max(self.last - self.horizon, -1)
+        ends = np.array([self.last]) if last is None else np.maximum(last, forgotten)
+        starts = np.minimum(np.maximum(ends - lengths, max(since - 1, forgotten)), ends)
+        rows = np.concatenate([starts, ends]) % (self.horizon + 1)
+        totals = self._totals[rows] if isinstance(units, slice) else self._totals[np.ix_(rows, TERMS, units)]
+        sums = (totals[len(starts) :] - totals[: len(starts)]).swapaxes(0, 1)
         noise = self.baseline.noise
         memory, whole, freedom = noise.memory[-1, units], noise.weight[-1, units], noise.freedom[-1, units]
-        weight = np.maximum(sums[WEIGHT], TINY)
-        shift, error = sums[SUM] / weight, (sums[ERROR] / weight) ** 2
-        inside = members & self._in_reference[self.days]
-        if inside.any():  # a span that reaches into the reference is compared with the rest of it
-            overlap = _sums(inside, terms[:, : SUM + 1])
-            rest = np.maximum(whole - overlap[WEIGHT], 0.05 * whole + TINY)
-            shift, error = shift + overlap[SUM] / rest, error * whole / rest
-        days = np.maximum(members.sum(1), 1)[:, None, None]
+        weight, days = np.maximum(sums[WEIGHT], 1e-9), np.maximum(sums[DAYS], 1)
+        # A span that reaches into the reference is compared with the rest of it.
+        rest = np.maximum(whole - sums[REFERENCE_WEIGHT], 0.05 * whole + TINY)
+        shift = sums[SUM] / weight + sums[REFERENCE_SUM] / rest
+        error = (sums[ERROR] / weight) ** 2 * whole / rest + TOLERANCE**2
         carried = sums[SHOCK] * carry_over(memory, days)
         variance = (weight + carried) / weight**2
         # Both the tails of one day's shock and the error in its memory matter only as far as shocks dominate.
         dominance = ((sums[SHOCK] + carried) / (weight + carried)) ** 2
         looseness = (1 + MEMORY_DOUBT * dominance * (1 - 1 / days) ** 2) / freedom + dominance / (SHOCK_FREEDOM * days)
-        error += TOLERANCE**2
         jump = sums[THIRD] / weight**2
-        dispersion = (variance + error) * sums[PRECISION]
-        return Spans(self.last, lengths, shift, variance, error, jump, 1 / looseness, sums[PRECISION], dispersion)
-
-    def days_with_evidence(self, lengths: Ints, since: int, unit: int, test: int) -> Ints:
-        days: Ints = (self.members(lengths, since) & (self._terms[:, WEIGHT, unit, test] > 0)).sum(1)
-        return days
-
-
-MEMORY_DOUBT = 1.0
-
-
-def _sums(members: Flags, terms: Floats) -> Floats:
-    """[term, span, unit, test]"""
-    sums: Floats = members.astype(float) @ terms.reshape(len(terms), -1)
-    return sums.reshape(len(members), *terms.shape[1:]).swapaxes(0, 1)
+        return Spans(lengths, shift, variance, error, jump, 1 / looseness, sums[PRECISION], sums[DAYS])

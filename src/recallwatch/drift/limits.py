@@ -8,7 +8,7 @@ from recallwatch.drift.spans import deviate
 
 # Scanning all spans gives about this many fresh chances a day to cross a limit, with a margin for what the noise
 # model leaves out and for the rarer false pages of targets and silent failures.
-CHANCES_A_DAY = 3.0
+CHANCES_A_DAY = 2.0
 TEST_SHARES = np.array([0.35, 0.2, 0.2, 0.25])
 NEW_VERSION_SHARE = 0.1
 

@@ -1,14 +1,16 @@
 """How much a healthy day varies, learned from the reference.
 
-A day's contrast has variance `clustering / precision + shock`. Clustering is rows that come in bursts, so it shrinks
-with volume. The shock is whatever moves a whole day, so it does not, and it may carry over to the next day.
+A day's contrast has its sampling variance times `clustering + shock * size`. Clustering is rows that come in bursts,
+so its part shrinks with volume. The shock is whatever moves a whole day's log odds, so its part does not, and it may
+carry over to the next day.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from recallwatch.drift.cells import Floats, Ints, ratio
+from recallwatch.drift.cells import Flags, Floats, Ints, ratio
+from recallwatch.drift.contrasts import OWN_LEVEL_INFORMATION, Estimates
 
 # A unit's variance is drawn to that of all units with the weight of this many days, unless it clearly differs.
 POOLED_DAYS = 20
@@ -29,55 +31,55 @@ class Noise:
     skew: Floats  # of the shock
     memory: Floats
     # Volumes that the reference never saw depend on a split between clustering and shock that it may not settle.
-    precision_range: Floats  # [unit, test, (low, high)]
+    size_range: Floats  # [unit, test, (low, high)]
     doubt: Floats  # [unit, test, (clustering, shock)]: standard errors
     weight: Floats  # of the whole reference
     error: Floats  # the standard error of its mean
     freedom: Floats  # degrees of freedom of the variance
 
-    def weights(self, precision: Floats) -> Floats:
+    def weights(self, precision: Floats, size: Floats) -> Floats:
         """One over each day's variance."""
-        low, high = self.precision_range[..., 0], self.precision_range[..., 1]
+        low, high = self.size_range[..., 0], self.size_range[..., 1]
         dispersion = (
             self.clustering
-            + self.shock * precision
-            + self.doubt[..., 0] * np.maximum(1 - precision / low, 0)
-            + self.doubt[..., 1] * np.maximum(precision - high, 0)
+            + self.shock * size
+            + self.doubt[..., 0] * np.maximum(1 - size / low, 0)
+            + self.doubt[..., 1] * np.maximum(size - high, 0)
         )
         weights: Floats = precision / np.maximum(dispersion, 1)
         return weights
 
 
-def fit_noise(drift: Floats, precision: Floats, jump: Floats, days: Ints, weekdays: Ints) -> Noise:
-    """From the reference's estimates [day, unit, test]."""
+def fit_noise(reference: Estimates, days: Ints, weekdays: Ints) -> Noise:
+    drift, precision, jump, size = reference
     seen = precision > 0
     count = seen.sum(0)
-    typical = ratio(precision.sum(0), count)
+    typical = ratio(size.sum(0), count)
     drift = _without_outliers(drift, precision)
     rough = ratio((precision * (drift - _mean(drift, precision)) ** 2).sum(0), count - 1)
-    weights = precision / (1 + np.maximum(rough - 1, 0) * ratio(precision, typical))
-    usual, spent = _weekday_means(drift, weights, weekdays)
+    weights = precision / (1 + np.maximum(rough - 1, 0) * ratio(size, typical))
+    usual, spent = _weekday_means(drift, weights, weekdays, typical >= OWN_LEVEL_INFORMATION)
     residual = (drift - np.moveaxis(usual, -1, 0)[weekdays]) * seen
     # Corrected for the means fitted, and for their error on days to come.
     squares = residual**2 * precision * ratio(count + spent - 1, np.maximum(count - spent, 1))
     # A square says little about variance where it rests on a label or two.
     worth = seen * (count > 1) * 2 / (2 + jump**2 * precision)
 
-    clustering, shock, doubt = _pooled_variance(squares, precision, worth)
+    clustering, shock, doubt = _pooled_variance(squares, size, worth)
     days_worth = worth.sum(0)
-    own = ratio((worth * squares / (clustering + shock * precision)).sum(0), days_worth)
+    own = ratio((worth * squares / (clustering + shock * size)).sum(0), days_worth)
     borrowed = POOLED_DAYS * np.exp(-(np.log(np.maximum(own, 1e-3)) ** 2) * days_worth / 16)
     scale = (days_worth * own + borrowed) / (days_worth + borrowed)
     clustering, shock = scale * clustering, scale * shock
-    weights = precision / np.maximum(clustering + shock * precision, 1)
+    weights = precision / np.maximum(clustering + shock * size, 1)
 
     standard = residual * np.sqrt(weights)
-    shock_share = np.minimum(shock * weights, 1)
+    shock_share = shock * size / np.maximum(clustering + shock * size, 1)
     memory = _memory(standard, shock_share, days)
     skew = ratio((standard**3 * shock_share**1.5).sum((0, 1)), (shock_share**3).sum((0, 1)) + 10)
     total = weights.sum(0)
-    carried = shock * (weights**2).sum(0) * carry_over(memory, len(days))
-    spread = np.sqrt(ratio(((precision - typical) ** 2 * seen).sum(0), count))
+    carried = (shock_share * weights).sum(0) * carry_over(memory, len(days))
+    spread = np.sqrt(ratio(((size - typical) ** 2 * seen).sum(0), count))
     dispersion = np.maximum(clustering + shock * typical - 1, 0)
     return Noise(
         usual=usual + _mean(residual, weights)[..., None],
@@ -85,7 +87,7 @@ def fit_noise(drift: Floats, precision: Floats, jump: Floats, days: Ints, weekda
         shock=shock,
         skew=np.broadcast_to(skew, shock.shape),
         memory=np.broadcast_to(memory, shock.shape),
-        precision_range=np.stack([np.maximum(typical - spread, typical / 4) + 1e-12, typical + spread], axis=-1),
+        size_range=np.stack([np.maximum(typical - spread, typical / 4) + 1e-12, typical + spread], axis=-1),
         doubt=np.stack([np.minimum(2 * doubt[0], dispersion), doubt[1] * scale], axis=-1),
         weight=total,
         error=ratio(np.sqrt(total + carried), total),
@@ -119,7 +121,7 @@ def _without_outliers(drift: Floats, precision: Floats) -> Floats:
     return np.where(precision > 4, np.clip(drift, centre - reach, centre + reach), drift)
 
 
-def _weekday_means(drift: Floats, weights: Floats, weekdays: Ints) -> tuple[Floats, Floats]:
+def _weekday_means(drift: Floats, weights: Floats, weekdays: Ints, large: Flags) -> tuple[Floats, Floats]:
     """[unit, test, weekday], shrunk to the common mean (James and Stein), and the degrees of freedom spent."""
     member = (weekdays[:, None] == np.arange(7)).astype(float)
     mean = _mean(drift, weights)
@@ -130,22 +132,22 @@ def _weekday_means(drift: Floats, weights: Floats, weekdays: Ints) -> tuple[Floa
     within = (weights * (drift - mean) ** 2).sum(0) - between
     left = (weights > 0).sum(0) - groups
     statistic = ratio(ratio(between, groups - 1), ratio(np.maximum(within, 1e-6), left))
-    # About the 1% point of F. A weekday effect that is not this clear is left in the variance.
-    clear = (left >= 7) & (statistic > 2.8 + 28 / np.maximum(left, 1))
+    # About the 1% point of F, which holds only for days large enough to be near normal. A weekday effect that is
+    # not this clear is left in the variance.
+    clear = large & (left >= 7) & (statistic > 2.8 + 28 / np.maximum(left, 1))
     kept = clear * (1 - 1 / np.maximum(statistic, 1))
     return mean[..., None] + kept[..., None] * effects, 1 + kept * (groups - 1)
 
 
-def _pooled_variance(squares: Floats, precision: Floats, worth: Floats) -> tuple[Floats, Floats, tuple[Floats, Floats]]:
+def _pooled_variance(squares: Floats, size: Floats, worth: Floats) -> tuple[Floats, Floats, tuple[Floats, Floats]]:
     """Each test's clustering and shock over all units, by Fisher scoring, and their standard errors."""
     clustering = np.ones(squares.shape[-1])
-    shock = np.maximum(ratio((worth * (squares - 1)).sum((0, 1)), (worth * precision).sum((0, 1))), 0)
+    shock = np.maximum(ratio((worth * (squares - 1)).sum((0, 1)), (worth * size).sum((0, 1))), 0)
     prior = 1 / CLUSTERING_PRIOR_SD**2
     for _ in range(5):
-        weights = worth / (2 * (clustering + shock * precision) ** 2)
+        weights = worth / (2 * (clustering + shock * size) ** 2)
         plain, once, twice, excess, excess_once = (
-            (weights * values).sum((0, 1))
-            for values in (1, precision, precision**2, squares - 1, (squares - 1) * precision)
+            (weights * values).sum((0, 1)) for values in (1, size, size**2, squares - 1, (squares - 1) * size)
         )
         plain = plain + prior
         settled = plain - ratio(once**2, twice)

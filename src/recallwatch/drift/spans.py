@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
-from recallwatch.drift.cells import TINY, Floats, Ints
+from recallwatch.drift.cells import TINY, Floats, Ints, ratio
+from recallwatch.drift.contrasts import TWO_SIDED
 
 # Real days have heavier tails than the normal: one day's shock is given about those of Student's t with this many
 # degrees of freedom.
@@ -14,9 +16,8 @@ SHOCK_FREEDOM = 12.0
 
 @dataclass(frozen=True)
 class Spans:
-    """Trailing spans that end on one day. Arrays are [span, unit, test]."""
+    """Arrays are [span, unit, test]."""
 
-    last: int
     lengths: Ints
     shift: Floats  # the weighted mean contrast
     variance: Floats  # of that mean
@@ -24,30 +25,61 @@ class Spans:
     jump: Floats  # third cumulant over variance
     freedom: Floats
     information: Floats  # proportional to the labels that it rests on
-    dispersion: Floats  # all variance over that of sampling alone
+    days: Floats  # that have evidence
+
+    @property
+    def dispersion(self) -> Floats:
+        """All variance over that of sampling alone."""
+        return self.error**2 * self.information
 
     @property
     def error(self) -> Floats:
         return np.sqrt(self.variance + self.reference_variance)
 
+    @property
+    def harm(self) -> Floats:
+        """The shift, positive in any direction that may be for the worse."""
+        return np.where(TWO_SIDED, np.abs(self.shift), self.shift)
+
     def strength(self, allowed: Floats | float = 0.0) -> Floats:
-        """How far each shift goes beyond what is `allowed`, as a normal deviate with the shift's sign.
+        """How far each harmful shift goes beyond what is `allowed`, which may be infinite, as a normal deviate.
 
         Counts of rare events are skewed, which a normal tail would understate many times over. So the span and the
         reference are treated as two Poisson counts with the same first three cumulants, and compared by deviance.
         """
-        sign = np.sign(self.shift)
-        excess = np.maximum(np.abs(self.shift) - allowed, 0)
-        jump = np.maximum(self.jump * sign, 1e-3 * np.sqrt(self.variance))
-        variance = self.variance + jump * allowed
+        excess = np.maximum(self.harm - allowed, 0)
+        jump = np.maximum(self.jump * np.sign(self.shift), 1e-3 * np.sqrt(self.variance))
+        variance = self.variance + jump * np.minimum(allowed, np.abs(self.shift))
         expected = variance / jump**2
         reference = expected * variance / self.reference_variance
         count = expected + np.maximum(excess / jump - 1 / 3, 0)  # a third, for continuity
         pooled = np.log1p((count - expected) / (expected + reference))
         deviance = 2 * (count * (np.log(count / expected) - pooled) - reference * pooled)
-        # Wallace's approximation turns Student's t into a normal deviate.
-        strength: Floats = sign * np.sqrt((self.freedom - 0.5) * np.log1p(np.maximum(deviance, TINY) / self.freedom))
-        return strength
+        return as_normal(deviance, self.freedom)
+
+
+def as_normal(squared: Any, freedom: Any) -> Floats:
+    """The normal deviate with the tail of a Student's t, given squared (Wallace's approximation)."""
+    deviate: Floats = np.sqrt((freedom - 0.5) * np.log1p(np.maximum(squared, TINY) / freedom))
+    return deviate
+
+
+def binomial_deviance(plain: float, steps: Floats, rows: Floats, rate: Floats) -> float:
+    """The squared normal deviate of a sum of `steps` times binomial counts that is `plain` standard errors high.
+
+    This is the saddlepoint tail of the whole distribution. Three cumulants are not enough where a few rows at extreme
+    scores decide the sum: one surprise at each end would cancel the skew of the other.
+    """
+    steps = steps / np.sqrt(max((steps**2 * rows * rate * (1 - rate)).sum(), TINY))
+    plain = min(plain, float(np.maximum(steps * (1 - rate), -steps * rate) @ rows))  # no sum is higher than this
+    tilts = np.geomspace(0.02, 3, 60)[:, None] * min(plain, 8)
+    logs = np.logaddexp(np.log1p(-rate), np.log(rate) + tilts * steps)
+    gains = tilts[:, 0] * plain - (logs - tilts * steps * rate) @ rows
+    best = int(gains.argmax())
+    tilted = np.exp(np.log(rate) + tilts[best] * steps - logs[best])
+    spread = steps**2 * rows * tilted * (1 - tilted)
+    jump = abs(ratio(spread @ (steps * (1 - 2 * tilted)), spread.sum()))
+    return float(2 * (gains[best] - tilts[best, 0] * jump / 3))  # a third of a jump, for continuity
 
 
 def deviate(tail: float) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recallwatch.drift.cells import Flags, Floats, Ints, ratio
+from recallwatch.drift.spans import as_normal
 
 VOLUME, FLAG_RATE, MEAN_SCORE, UNCERTAINTY = SERIES = range(4)
 WEEK = 7
@@ -70,5 +71,5 @@ def departures(values: Floats, rows: Floats, weekday: Ints, reference: Ints, jud
 
     count, total = by_span(counted * 1.0), by_span(shift)
     squared = total**2 / np.maximum(by_span(variance) * np.array([1, WEEK_INFLATION])[:, None, None], 1e-18)
-    strength = np.sqrt((freedom - 0.5) * np.log1p(squared / freedom))
+    strength = as_normal(squared, freedom)
     return Departures(ratio(by_span(usual[weekday] * counted), count), ratio(total, count), strength, count)

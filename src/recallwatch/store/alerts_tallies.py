@@ -30,6 +30,8 @@ class StoredTallies:
 
     def __init__(self, store: Store, monitor: Monitor, first: date, size: int) -> None:
         self.store, self.first, self.size = store, first, size
+        # A missed box is known only from its label.
+        self._predicted = "bin >= 0" if monitor.task == "detection" else "true"
         self.layers = 2 if monitor.predictions.weight else 1
         self._monitor = f"monitor = {literal(monitor.name)}"
         self._day = f"(day - DATE '{first}')::INTEGER AS day"
@@ -90,7 +92,8 @@ class StoredTallies:
                        sum(n * (flagged = 1)::INTEGER)::DOUBLE AS flagged, sum(n * (bin >= 0)::INTEGER)::DOUBLE,
                        sum(n * score_sum / weight), sum(n * score_sum / weight * (1 - score_sum / weight))
                 FROM (SELECT day, class, bin, flagged, sum(n) AS n, sum(weight) AS weight, sum(score_sum) AS score_sum
-                      FROM internal.bins WHERE {self._between(0, self.size - 1)} AND segment IS NULL AND weight > 0
+                      FROM internal.bins WHERE {self._between(0, self.size - 1)} AND segment IS NULL
+                          AND weight > 0 AND {self._predicted}
                       GROUP BY ALL)
                 GROUP BY 1, 2"""
         )
