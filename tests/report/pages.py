@@ -19,6 +19,8 @@ def sections(path):
 
 
 def rows(frame, segment_value=None, class_=None, **equal):
-    """The rows of one slice and class. A column with no value is not embedded."""
+    """The rows of one slice and class; by default the overall headline's."""
     wanted = {"segment_value": segment_value, "class": class_, **equal}
+    if segment_value is None:
+        wanted["segment"] = None
     return [row for row in frame.to_dicts() if all(row.get(key) == value for key, value in wanted.items())]

@@ -61,8 +61,7 @@ def export_tables(
             if suffix == "csv":
                 write_csv(ordered, path)
             else:
-                with replacing(path) as draft:
-                    ordered.sink_parquet(draft)
+                _write_parquet(ordered, path)
             exported.append(Exported(table, rows.count("*").fetchall()[0][0], path))
     return exported
 
@@ -72,6 +71,14 @@ def _chosen(
 ) -> duckdb.DuckDBPyRelation:
     rows = store.connection.sql(f"FROM {identifier(table)} WHERE monitor IN ({', '.join(map(literal, monitors))})")
     return rows.filter(f"day BETWEEN '{first or date.min}' AND '{last or date.max}'") if "day" in rows.columns else rows
+
+
+def _write_parquet(frame: pl.LazyFrame, path: Path) -> None:
+    with replacing(path) as draft:
+        try:
+            frame.sink_parquet(draft)
+        except pl.exceptions.ComputeError as error:  # how the Parquet writer reports a full disk
+            raise OSError(str(error)) from error
 
 
 def write_csv(frame: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
