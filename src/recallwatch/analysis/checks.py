@@ -126,8 +126,8 @@ def baseline_unbeaten(sample: Sample, metrics: pl.DataFrame) -> Result:
     row = next(row for row in differences(baseline, model, paired=True)[0] if row.metric == metric)
     evidence = (
         f"Always deciding {sample.classes.names[constant]!r} gives a {metric_name(metric, 1)} of {row.a:.3f}, and the "
-        f"model {row.b:.3f}: a difference of {row.difference:+.3f}"
-        + ("." if row.lower is None else f" (95% interval {row.lower:+.3f} to {row.upper:+.3f}).")
+        f"model {row.b:.3f}: a difference of {row.difference:+z.3f}"
+        + ("." if row.lower is None else f" (95% interval {row.lower:+z.3f} to {row.upper:+z.3f}).")
     )
     return answer("pass" if row.better == "b" else "fail", evidence, **row)
 

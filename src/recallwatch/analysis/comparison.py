@@ -108,7 +108,7 @@ def _verdict(sides: Sides, found: dict[str, Result], metric: str) -> str:
     figures = f"{metric_name(metric, beta)} is {row.b:.3f} against {row.a:.3f}"
     if row.lower is None:
         return f"There are too few rows to tell {b} from {a}: {figures}."
-    figures += f", a difference of {row.difference:+.3f} (95% interval {row.lower:+.3f} to {row.upper:+.3f})"
+    figures += f", a difference of {row.difference:+z.3f} (95% interval {row.lower:+z.3f} to {row.upper:+z.3f})"
     opening = {"b": f"{b} is better than {a}", "a": f"{b} is worse than {a}"}.get(row.better)
     said = [f"{opening or f'No clear difference between {b} and {a}'}: {figures}."]
     if sides.paired and np.array_equal(sides.a.rows.decision, sides.b.rows.decision):

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
-from recallwatch.analysis.measuring import headline, measure
-from recallwatch.analysis.result import Result
+from recallwatch.analysis.measuring import exact_areas, with_areas
+from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.sample import Sample
 from recallwatch.metrics.catalog import METRICS
 from recallwatch.metrics.formulas import decision_metrics
@@ -38,12 +38,11 @@ def differences(a: Sample, b: Sample, *, paired: bool) -> tuple[list[Result], bo
     groups = dealt * 2 if paired else dealt
     n_groups = max(int(group.max()) for group in groups) + 1
     freedom = min(np.count_nonzero(np.bincount(group)) for group in groups) - 1
-    first, second = (headline(measure(side)[0]) for side in (a, b))
+    (first, second), (a_without, b_without) = _jackknife([a, b], groups, n_groups)
     margins = np.full(len(COMPARED), np.nan)
     if freedom > 0:
-        without = _leaving_out(b, groups[1], n_groups) - _leaving_out(a, groups[0], n_groups)
         unseen = np.maximum(_unseen_variance(a, first), _unseen_variance(b, second))
-        margins = stdtrit(freedom, 0.975) * np.sqrt((n_groups - 1) * without.var(axis=0) + unseen)
+        margins = stdtrit(freedom, 0.975) * np.sqrt((n_groups - 1) * (b_without - a_without).var(axis=0) + unseen)
     return [
         _difference(metric, first[metric], second[metric], float(margin))
         for metric, margin in zip(COMPARED, margins, strict=True)
@@ -73,19 +72,28 @@ def _deal(sides: list[Sample], by_day: bool) -> list[Integers]:
     return np.split(group.astype(np.int16), np.cumsum([len(side.rows) for side in sides])[:-1])
 
 
-def _leaving_out(side: Sample, group: Integers, n_groups: int) -> Floats:
-    """The metrics without each group in turn, as [group, metric].
+def _jackknife(sides: list[Sample], groups: list[Integers], n_groups: int) -> tuple[list[Result], list[Floats]]:
+    """Each side's metrics, and the same without each group in turn, as [group, metric].
 
-    With the groups laid out twice over as days, these are the trailing windows one day shorter than a lap.
+    With the groups laid out twice over as days, the second are the trailing windows one day shorter than a lap. Sides
+    are measured together, as segments whose slices are "whole" and "part".
     """
-    tallies = fold(replace(side.rows, day=group, age=np.zeros_like(group)), side.classes)
-    again = pl.col("day") + timedelta(n_groups)
-    bins, ranks = (pl.concat([tally, tally.with_columns(again)]) for tally in (tallies.bins, tallies.ranks))
-    first = EPOCH + timedelta(n_groups - 1)
-    sums = window_sums(bins, ranks, first, first + timedelta(n_groups - 1), [n_groups - 1])
-    metrics = apply_formulas(sums, side.monitor, probabilities=side.probabilities)
-    found: Floats = metrics.filter(pl.col("class").is_null()).sort("day").select(COMPARED).to_numpy()
-    return found
+    first, last = EPOCH + timedelta(n_groups - 1), EPOCH + timedelta(2 * n_groups - 2)
+    bins, ranks, areas = [], [], []
+    for index, (side, group) in enumerate(zip(sides, groups, strict=True)):
+        tallies = fold(replace(side.rows, day=group, age=np.zeros_like(group)), side.classes)
+        whole, part = ({"segment": pl.lit(str(index)), "segment_value": pl.lit(name)} for name in ("whole", "part"))
+        for lap in (0, n_groups):
+            bins.append(tallies.bins.with_columns(pl.col("day") + timedelta(lap), **part))
+            ranks.append(tallies.ranks.with_columns(pl.col("day") + timedelta(lap), **part))
+        bins.append(tallies.bins.with_columns(day=last, **whole))
+        areas.append(exact_areas(side).with_columns(**whole))
+    sums = window_sums(pl.concat(bins), pl.concat(ranks), first, last, [max(n_groups - 1, 1)])
+    probabilities = all(side.probabilities for side in sides)
+    metrics = apply_formulas(with_areas(sums, pl.concat(areas)), sides[0].monitor, probabilities=probabilities)
+    metrics = metrics.filter(pl.col("class").is_null()).sort("segment", "day")
+    parts = metrics.filter(segment_value="part").partition_by("segment", maintain_order=True)
+    return records(metrics.filter(segment_value="whole")), [part.select(COMPARED).to_numpy() for part in parts]
 
 
 def _unseen_variance(side: Sample, metrics: Result) -> Floats:

@@ -28,11 +28,11 @@ def measure(sample: Sample) -> tuple[pl.DataFrame, Tallies]:
     rows = undated(sample.rows)
     size = _BLOCK_ROWS * max(len(sample.classes.names) // 8, 1)  # each class costs a block some fixed time
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        areas = pool.submit(_areas, sample)
+        areas = pool.submit(exact_areas, sample)
         blocks = (rows.take(slice(start, start + size)) for start in range(0, len(rows), size))  # type: ignore[arg-type]
         tallies = Tallies.stack(list(pool.map(lambda block: fold(block, sample.classes, ranked=False), blocks)))
-    sums = window_sums(tallies.bins, tallies.ranks, EPOCH, EPOCH, [1]).drop(*_AREAS)
-    sums = sums.join(areas.result(), on=UNIT, how="left", nulls_equal=True)
+    bins = tallies.bins.sort(tallies.bins.columns)  # summed in one order, so that reruns agree to the last digit
+    sums = with_areas(window_sums(bins, tallies.ranks, EPOCH, EPOCH, [1]), areas.result())
     metrics = apply_formulas(sums, sample.monitor, probabilities=sample.probabilities)
     return metrics.drop("day", "window_days"), tallies
 
@@ -46,7 +46,12 @@ def headline(metrics: pl.DataFrame) -> Result:
     return records(metrics.filter(OVERALL, pl.col("class").is_null()).drop(UNIT))[0]
 
 
-def _areas(sample: Sample) -> pl.DataFrame:
+def with_areas(sums: pl.DataFrame, areas: pl.DataFrame) -> pl.DataFrame:
+    joined = sums.join(areas, on=UNIT, how="left", nulls_equal=True)
+    return joined.with_columns(pl.coalesce(f"{name}_right", name).alias(name) for name in _AREAS).select(sums.columns)
+
+
+def exact_areas(sample: Sample) -> pl.DataFrame:
     """From sorted scores, since a tally of ranks that is exact is as large as the rows."""
 
     def units() -> Iterator[tuple[object, ...]]:

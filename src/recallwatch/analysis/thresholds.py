@@ -76,20 +76,22 @@ def _since_drift(window: Window) -> Window:
     if not window.is_default:
         return window
     with read_store(window.config.store) as store:
-        [(onset,)] = store.rows(
-            "SELECT min(started_on) FROM alerts "
-            "WHERE monitor = ? AND resolved_on IS NULL AND signal IN ('recall', 'calibration')",
+        found = store.rows(
+            "SELECT started_on FROM alerts WHERE monitor = ? AND resolved_on IS NULL "
+            "AND signal IN ('recall', 'calibration') AND started_on > ? ORDER BY started_on",
             window.monitor.name,
+            window.first,
         )
-    if onset is None or onset <= window.first:
+    onsets, labeled = [onset for (onset,) in found], window.history.filter("passed", pl.col("n_labeled") > 0)["day"]
+    if usable := [onset for onset in onsets if (labeled >= onset).sum() >= 2]:
+        return window.since(usable[-1], f"Only days from {usable[-1]} are used, when an open alert's drift began.")
+    if not onsets:
         return window
-    if len(window.history.filter(pl.col("day") >= onset, pl.col("n_labeled") > 0, "passed")) < 2:
-        note = (
-            f"An open alert began on {onset}, and too few days since have all their labels, so this describes the "
-            f"time before it. To use the young days, pass --from {onset}."
-        )
-        return window.since(window.first, note)
-    return window.since(onset, f"Only days from {onset} are used, when the drift behind an open alert began.")
+    note = (
+        f"An open alert began on {onsets[0]}, and too few days since have all their labels, so this describes the "
+        f"time before it. To use the young days, pass --from {onsets[0]}."
+    )
+    return window.since(window.first, note)
 
 
 def _goal(asked: Goal, options: Options, monitor: Monitor, class_name: str | None) -> Goal:

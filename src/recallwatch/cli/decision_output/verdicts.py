@@ -17,8 +17,8 @@ def show_comparison(result: Result) -> None:
         ["Metric", result.a, result.b, "Difference", "95% interval", "Better"],
         [
             [
-                *(metric_title(name, result.beta), row.a, row.b, f"{row.difference:+.3f}"),
-                "-" if row.lower is None else f"{row.lower:+.3f} to {row.upper:+.3f}",
+                *(metric_title(name, result.beta), row.a, row.b, f"{row.difference:+z.3f}"),
+                "-" if row.lower is None else f"{row.lower:+z.3f} to {row.upper:+z.3f}",
                 result[row.better] if row.better else "",
             ]
             for name, row in result.differences.items()
