@@ -53,15 +53,17 @@ def serve(
                     "monitors": list(monitors) if monitors else None,
                 },
             }
+            work = _work_folder(config)
             with ExitStack() as running:
                 api = _configured_api()
                 if api is None:
                     log.info("Starting a Prefect server")
-                    home = Writer(config.store.resolve()).folder / "prefect"
-                    api = running.enter_context(local_prefect_server(home, port, ui=True))
+                    api = running.enter_context(local_prefect_server(work / "prefect", port, ui=True))
                     log.info("Prefect's UI is at %s", api.removesuffix("/api"))
                 command = [sys.executable, "-P", "-c", _SCHEDULER, json.dumps(deployment)]
-                scheduler = running.enter_context(tethered(command, os.environ | {"PREFECT_API_URL": api}))
+                # Prefect's runner uses a fixed name in the temporary folder, which another user may already own.
+                environment = os.environ | {"PREFECT_API_URL": api, "TMPDIR": str(work / "tmp")}
+                scheduler = running.enter_context(tethered(command, environment))
                 log.info("The next run is at %s. Stop with Ctrl-C.", f"{next_run(config):%Y-%m-%d %H:%M %Z}")
                 scheduler.wait()
                 raise RecallwatchError("The scheduler has stopped; its log above says why. Start `serve` again.")
@@ -97,6 +99,15 @@ def _refuse_mute_channels(config: Config) -> None:
         if fault := setting_fault(config.channels[name]):
             raise InputError(f"channels.{name}: {fault}")
     config.secrets()
+
+
+def _work_folder(config: Config) -> Path:
+    folder = Writer(config.store.resolve()).folder
+    try:
+        (folder / "tmp").mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot create {folder}: {error.strerror}. Put the store in a writable folder.") from None
+    return folder
 
 
 def _deployment_name(name: str | None, config: Config) -> str:

@@ -8,12 +8,13 @@ from recallwatch.config.channels import Slack
 
 PAUSE_SECONDS = 1.0  # one message a second is allowed
 _LONGEST_TEXT = 4000
+_MOST_ALERTS = 5  # more is a wall of text in a chat
 
 
 def send(channel: Slack, notification: Notification, report_url: str | None) -> None:
     event = notification.event
     ending = _escaped(text.footer(event, report_url))
-    opening = _escaped([text.title(event), *text.alert_lines(event)])
+    opening = _escaped([text.title(event), *text.alert_lines(event, _MOST_ALERTS)])
     room = max(_LONGEST_TEXT - len(ending) - 1, 100)
     message = {
         "text": f"{text.shorten(opening, room)}\n{ending}",

@@ -37,8 +37,8 @@ def title(event: Event, most_bytes: int = _LONGEST_LINE) -> str:
     return shorten(prefix + one_line(event.summary), most_bytes)
 
 
-def alert_lines(event: Event) -> list[str]:
-    lines = [shorten(f"- {_alert_line(alert)}", _LONGEST_LINE) for alert in event.alerts[:_MOST_ALERTS]]
+def alert_lines(event: Event, most: int = _MOST_ALERTS) -> list[str]:
+    lines = [shorten(f"- {_alert_line(alert)}", _LONGEST_LINE) for alert in event.alerts[:most]]
     more = len(event.alerts) - len(lines)
     return [*lines, f"- and {more:,} more: see `recallwatch alerts`"] if more else lines
 
