@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from recallwatch.sources.lookup import MOST_IDS_PER_ROW
+from recallwatch.sources.matching import MOST_IDS_PER_ROW
 
 # A batch takes about this much memory per row while it is folded, and this much more for each score or segment.
 _BYTES_PER_ROW, _BYTES_PER_COLUMN = 160, 24
@@ -24,8 +24,9 @@ class Batch:
     part: int = 0
     parts: int = 1
     split_by_range: bool = False  # the parts are ranges of ids, not shares of their hashes
-    # The rows are in a file, or are what a query selects. With `label_query`, that is the predictions alone.
+    # The rows are in a file, or are what a query selects: joined, unless the labels have a file or query too.
     file: Path | None = None
+    label_file: Path | None = None
     query: str = ""
     label_query: str = ""
 

@@ -126,7 +126,7 @@ class ClassifierFeed:
         if may_share and (may_recur or ranges.select(rising.fill_null(False).all()).item()):
             return
         rows = (
-            f"SELECT hash({sources.key}) AS key, {sources.clock.local}::DATE AS day, "
+            f"SELECT {sources.key} AS key, {sources.clock.local}::DATE AS day, "
             f"{version or 'NULL'}::VARCHAR AS version "
             f"FROM ({sources.predictions}) WHERE {sources.key} IS NOT NULL "
             f"AND {sources.clock.within_span(ranges['day'][0], ranges['day'][-1])}"

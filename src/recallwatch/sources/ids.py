@@ -3,8 +3,8 @@
 import duckdb
 
 from recallwatch.errors import InputError, listing
+from recallwatch.sources.clock import Clock
 from recallwatch.sources.tables import INTEGER_TYPES, Table, is_number, is_time
-from recallwatch.sql import identifier
 
 RECURRING_SHARE = 0.05
 SAMPLED_ROWS = 200_000
@@ -14,13 +14,18 @@ _EXACT_BELOW = {"FLOAT": 2**24, "DOUBLE": 2**53}
 
 
 def joinable(predictions: Table, left: str, labels: Table, right: str) -> tuple[str, str, str]:
-    """SQL for an id column on each side such that they compare as meant, and the type of the predictions' side."""
+    """SQL for an id column on each side such that equal ids are spelled alike, and their type."""
     sides = [(predictions, left), (labels, right)]
     types = [table.types[column] for table, column in sides]
     sql = [table.value(column, f"{table.side}.id") for table, column in sides]
     textual = [kind == "VARCHAR" or kind.startswith("ENUM") for kind in types]
-    if types[0] == types[1] or all(textual) or all(map(is_time, types)) or set(types) <= INTEGER_TYPES:
+    if types[0] == types[1] or all(textual) or set(types) <= INTEGER_TYPES:
         return sql[0], sql[1], types[0]
+    if all(map(is_time, types)):
+        local = [
+            Clock(column, kind, predictions.monitor.timezone).local for column, kind in zip(sql, types, strict=True)
+        ]
+        return f"{local[0]}::TIMESTAMP", f"{local[1]}::TIMESTAMP", "TIMESTAMP"
     conflict = f"Prediction id {left!r} is {types[0]} and label id {right!r} is {types[1]}"
     cure = "Give both the same type, in the source or in a query."
     if all(map(is_number, types)):
@@ -29,7 +34,13 @@ def joinable(predictions: Table, left: str, labels: Table, right: str) -> tuple[
                 rounded := _example(table, column, f"isfinite({column}) AND abs({column}) >= {_EXACT_BELOW[kind]}")
             ):
                 raise InputError(f"{conflict}, which is too coarse to tell ids such as {rounded} apart. {cure}")
-        return sql[0], sql[1], types[0]
+        if whole := next((kind for kind in types if kind in INTEGER_TYPES), None):
+            sql = [
+                column if kind == whole else f"if({column} = trunc({column}), try_cast({column} AS {whole}), NULL)"
+                for column, kind in zip(sql, types, strict=True)
+            ]
+            return sql[0], sql[1], whole
+        return f"{sql[0]}::DOUBLE", f"{sql[1]}::DOUBLE", "DOUBLE"
     if not any(textual):
         raise InputError(f"{conflict}, so they cannot be matched. {cure}")
     side = textual.index(True)
@@ -43,7 +54,9 @@ def joinable(predictions: Table, left: str, labels: Table, right: str) -> tuple[
         other := _example(table, text, f"{text} IS NOT NULL")
     ):
         raise InputError(f"{conflict}, and none of the text, such as {other}, reads as {kind}. {cure}")
-    return sql[0], sql[1], kind if side == 0 else types[0]
+    if types[1 - side] in _EXACT_BELOW:
+        sql[1 - side] = f"try_cast({sql[1 - side]} AS {kind})"
+    return sql[0], sql[1], kind
 
 
 def _example(table: Table, value: str, condition: str) -> str | None:
@@ -64,7 +77,7 @@ def refuse_recurring_ids(
     for every in (max(1, n_rows // SAMPLED_ROWS), 1):
         connection.execute(
             "CREATE OR REPLACE TEMP TABLE sampled AS SELECT key, day, version, count(*) AS n "
-            f"FROM ({rows}) WHERE key % {every} = 0 GROUP BY ALL"
+            f"FROM ({rows}) WHERE hash(key) % {every} = 0 GROUP BY ALL"
         )
         n_ids, n_recurring, n_sampled, n_distinct = connection.sql(
             "SELECT count(*), count(*) FILTER (days > 1), sum(n), sum(days) "
@@ -85,7 +98,7 @@ def refuse_recurring_ids(
             "prediction. Set predictions.id and labels.id to a column, or a list of columns, that does."
         )
     if not may_share:
-        _refuse_shadows(connection, identifier("key") + ", day" * may_recur)
+        _refuse_shadows(connection, "key" + ", day" * may_recur)
 
 
 def _refuse_shadows(connection: duckdb.DuckDBPyConnection, identity: str) -> None:

@@ -102,13 +102,12 @@ class Sources:
 
     @property
     def key(self) -> str:
-        """SQL for the id as 64 bits, by which repeats are found. It is null where a part of the id is."""
+        """SQL for the whole id as one integer or text, on either side. It is null where a part of the id is."""
         if not self.ids:
             return "NULL::BIGINT"
-        if self.has_integer_id and len(self.ids) == 1:
-            return "id_0::BIGINT"
-        complete = " AND ".join(f"{column} IS NOT NULL" for column in self.ids)
-        return f"CASE WHEN {complete} THEN (hash({', '.join(self.ids)}) >> 1)::BIGINT END"
+        if len(self.ids) == 1:
+            return "try_cast(id_0 AS BIGINT)" if self.has_integer_id else "id_0::VARCHAR"
+        return "(" + " || ".join(f"strlen({part}::VARCHAR) || ':' || {part}::VARCHAR" for part in self.ids) + ")"
 
     def joined(self, predictions: str = "true", labels: str = "true") -> str:
         """SQL to put after FROM for each prediction row with each of its label rows, given a filter for each side."""

@@ -11,9 +11,9 @@ from recallwatch.config import VERSION_SEGMENT
 from recallwatch.errors import InputError, listing
 from recallwatch.sources.batches import Batch, rows_per_batch, split
 from recallwatch.sources.clock import Clock
-from recallwatch.sources.lookup import look_up_labels
+from recallwatch.sources.matching import join_labels, with_integer_key
 from recallwatch.sources.model import Sources, joining_everything
-from recallwatch.sources.staging import stage
+from recallwatch.sources.staging import INDEX_BYTES_PER_ROW, stage_joined, stage_sides
 from recallwatch.sources.values import class_values, code_sql, slice_sql, slice_values
 from recallwatch.tallies.batch import Layout
 from recallwatch.tallies.classes import Classes, decision_codes
@@ -21,6 +21,7 @@ from recallwatch.tallies.schema import UNKNOWN
 
 _MOST_TALLIED_DAYS = 200_000  # slices times classes times days in one batch, which bounds the size of its tallies
 _MOST_RESCANS = 2  # whole scans of the sources that are still cheaper than a copy of the join on disk
+_INDEX_SHARE_OF_MEMORY = 0.4
 _HEAD_ROWS = 100_000
 
 
@@ -34,9 +35,12 @@ class Reader:
 
     def read(self, connection: duckdb.DuckDBPyConnection, batch: Batch) -> pl.DataFrame:
         frame = pl.read_ipc_stream(batch.file) if batch.file else connection.sql(batch.query).pl()
-        if batch.label_query and batch.ids:
-            frame = look_up_labels(frame.rechunk(), connection.sql(batch.label_query).pl().rechunk(), *batch.ids)
-        frame = frame.rechunk()
+        frame = with_integer_key(frame).rechunk()
+        if batch.label_file:
+            frame = join_labels(frame, pl.read_ipc_stream(batch.label_file).rechunk(), None).rechunk()
+        elif batch.label_query:
+            labels = connection.sql(batch.label_query).pl().rechunk()
+            frame = join_labels(frame, labels, batch.ids).rechunk()
         day = self.clock.days(frame["at"].to_numpy())
         age = np.zeros_like(day)
         if self.label_clock:
@@ -49,7 +53,9 @@ class Reader:
 class Pull:
     """The joined rows of some days. `days` is those days' rows of the survey."""
 
-    sides: tuple[str, str] | None = None  # a query for each side alone, if one integer is all that joins them
+    sides: tuple[str, str] | None = (
+        None  # what follows SELECT for each side alone, if their ids are all that joins them
+    )
 
     def __init__(self, sources: Sources, classes: Classes, labels: Mapping[str, int], days: pl.DataFrame) -> None:
         self.sources, self.days = sources, days
@@ -77,11 +83,11 @@ class Pull:
             )
         selected = {name: f"{sql} AS {name}" for name, sql in columns.items()}
         self.columns = ", ".join(selected.values())
-        if sources.has_integer_id and len(sources.ids) == 1 and monitor.labels.match == "id":
+        if sources.ids and monitor.labels.match == "id":
             of_labels = [selected.pop(name) for name in columns if name.startswith("label")]
             self.sides = (
-                f"SELECT {', '.join(selected.values())} FROM ({sources.predictions})",
-                f"SELECT {', '.join([selected['key'], *of_labels])} FROM ({sources.labels})",
+                f"{', '.join(selected.values())} FROM ({sources.predictions})",
+                f"{', '.join([selected['key'], *of_labels])} FROM ({sources.labels})",
             )
         layout = Layout(
             monitor,
@@ -109,9 +115,13 @@ class Pull:
         if len(batches) <= _MOST_RESCANS or self._scans_only_its_rows(batches):
             return [self._with_query(batch) for batch in batches]
         share = self._share if any(batch.parts > 1 for batch in batches) else "0::TINYINT"
-        relation = sources.joined(sources.clock.within(self.days["day"]))
+        wanted = sources.clock.within(self.days["day"])
+        if self.sides and INDEX_BYTES_PER_ROW * int(self.days["n"].sum()) <= _INDEX_SHARE_OF_MEMORY * memory:
+            predictions = f"SELECT {share} AS share, {self.sides[0]} WHERE {wanted}"
+            return stage_sides(sources, predictions, f"SELECT {self.sides[1]}", batches)
         with joining_everything(sources.connection, memory):
-            return stage(sources, f"SELECT {share} AS share, {self.columns} FROM {relation}", batches)
+            query = f"SELECT {share} AS share, {self.columns} FROM {sources.joined(wanted)}"
+            return stage_joined(sources, query, batches)
 
     def _with_query(self, batch: Batch) -> Batch:
         sources = self.sources
@@ -122,14 +132,15 @@ class Pull:
             predictions += f" AND ({labels}{' OR id_0 IS NULL' * (batch.part == 0)})"
         elif batch.parts > 1:
             predictions += f" AND {self._share} % {batch.parts} = {batch.part}"
-        if self.sides and batch.has_counter_ids:
-            query, label_query = f"{self.sides[0]} WHERE {predictions}", f"{self.sides[1]} WHERE {labels}"
-            return replace(batch, query=query, label_query=label_query)
+        if self.sides and len(sources.ids) == 1 and batch.has_counter_ids:
+            query = f"SELECT {self.sides[0]} WHERE {predictions}"
+            return replace(batch, query=query, label_query=f"SELECT {self.sides[1]} WHERE {labels}")
         return replace(batch, query=f"SELECT {self.columns} FROM {sources.joined(predictions, labels)}")
 
     @property
     def _share(self) -> str:
-        return f"(hash(coalesce({self.sources.key}, {self.sources.clock.micros})) >> 1)::BIGINT"
+        key, micros = self.sources.key, self.sources.clock.micros
+        return f"(if({key} IS NULL, hash({micros}), hash({key})) >> 1)::BIGINT"
 
     def _scans_only_its_rows(self, batches: list[Batch]) -> bool:
         """Whether filters on time and id let each batch skip the others' rows: ids and rows are in time order."""
