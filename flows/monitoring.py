@@ -142,7 +142,7 @@ class _MonitorUpdate:
 def _refresh_report(config: Config, out: Path, result: RunResult) -> None:
     """Before pages go out, since they link to it. A report that fails must not hold them back."""
     try:
-        write_report(config, out)
+        write_report(config.with_every_monitor(), out)
     except Exception as error:
         result.report_error = f"The report was not refreshed: {error}"
 

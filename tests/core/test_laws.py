@@ -44,14 +44,16 @@ def test_row_order_changes_nothing(tmp_path, plain):
 
 
 @pytest.mark.parametrize(
-    ("most_rows", "ids"), [(150, "counter"), (25, "counter"), (25, "shuffled"), (150, "sparse"), (25, "text")]
+    ("most_rows", "ids"),
+    [(150, "counter"), (25, "counter"), (25, "shuffled"), (150, "sparse"), (25, "text"), (150, "too many to index")],
 )
 def test_batch_size_and_kind_of_id_change_nothing(tmp_path, monkeypatch, plain, most_rows, ids):
     monkeypatch.setattr(pull, "rows_per_batch", lambda *_: most_rows)
     as_id = {"sparse": pl.col("prediction_id") * 1000, "text": pl.col("prediction_id").hash().cast(pl.String)}.get(
         ids, pl.col("prediction_id")
     )
-    monkeypatch.setattr(pull, "_HEAD_ROWS", 20)
+    monkeypatch.setattr(pull, "_HEAD_ROWS", 20 if ids != "too many to index" else 1000)
+    monkeypatch.setattr(pull, "INDEX_BYTES_PER_ROW", 10**9 if ids == "too many to index" else 8)
     given = [rows.with_columns(as_id).sample(fraction=1, shuffle=ids == "shuffled", seed=1) for rows in messy_rows(0)]
     assert_same_history(history_of(tmp_path, *given), plain)
 

@@ -138,3 +138,14 @@ def test_a_trickle_of_faults_passes_and_a_jump_fails(tmp_path, column, fault):
     failed = project.query("SELECT day, problems FROM data_quality WHERE NOT passed")
     assert failed["day"].to_list() == [day(15)]
     assert fault in failed["problems"][0]
+
+
+@pytest.mark.parametrize("most_rows", [10_000, 2_000])
+def test_structured_text_ids_are_never_mistaken_for_each_other(tmp_path, monkeypatch, most_rows):
+    monkeypatch.setattr("recallwatch.sources.pull.rows_per_batch", lambda *_: most_rows)
+    number = pl.col("prediction_id")
+    as_text = pl.format("user{}-ord{}", *(part.cast(pl.String).str.zfill(4) for part in (number // 100, number % 100)))
+    predictions, labels = (rows.with_columns(prediction_id=as_text) for rows in scored_rows(days=4, per_day=2000))
+    project = Project(tmp_path, predictions=predictions, labels=labels)
+    project.backfill(day(9))
+    assert project.query("SELECT sum(n_duplicates), sum(n_labeled) FROM data_quality").row(0) == (0, 8000)

@@ -1,5 +1,6 @@
 """The `recallwatch` command. Commands import their libraries when called, so that starting is quick."""
 
+import io
 import logging
 import sys
 
@@ -29,6 +30,8 @@ _HANDLER = _StderrHandler()
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a value that the locale cannot spell is no reason to fail
     logger = logging.getLogger("recallwatch")
     logger.setLevel(logging.INFO)
     logger.propagate = False

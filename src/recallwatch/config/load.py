@@ -20,6 +20,11 @@ class Config(OperationSettings):
     store: RelativePath = Field(Path("monitoring.duckdb"), validate_default=True)
     memory: ByteSize = ByteSize(DEFAULT_MEMORY)
     monitors: Annotated[dict[str, Monitor], Field(min_length=1)]
+    _whole: "Config | None" = None
+
+    def with_every_monitor(self) -> "Config":
+        """The configuration before `--monitor` chose among them."""
+        return self._whole or self
 
     @field_validator("monitors", mode="before")
     @classmethod
@@ -61,7 +66,9 @@ def load_config(path: str | Path, store: str | Path | None = None, monitors: Seq
             f"{path} has no monitor {name!r}.{suggestion(name, config.monitors)} It has {listing(config.monitors)}."
         )
     chosen = {name: monitor for name, monitor in config.monitors.items() if not monitors or name in monitors}
-    return config.model_copy(update={"monitors": chosen})
+    selection = config.model_copy(update={"monitors": chosen})
+    selection._whole = config
+    return selection
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -139,7 +139,7 @@ def _set_live_version(draft: Draft, table: Table, ids: list[str], version: str, 
     versions = table.workspace.connection.sql(
         f"""SELECT version::VARCHAR, count(*), count(*) FILTER (is_shared) FROM (
                 SELECT version, count(*) OVER (PARTITION BY id, day) > 1 AS is_shared FROM (
-                    SELECT DISTINCT hash({keys}) AS id, {table.time(time)}::DATE AS day, {name} AS version
+                    SELECT DISTINCT row({keys}) AS id, {table.time(time)}::DATE AS day, {name} AS version
                     FROM {table.relation} WHERE {_some_ids(table, ids)} AND {name} IS NOT NULL))
             GROUP BY ALL ORDER BY ALL"""
     ).fetchall()
