@@ -156,6 +156,16 @@ def test_rebalance_exports_the_live_versions_rows_once(project, rows):
     assert sorted(found.train_ids["prediction_id"]) == list(range(2800))
 
 
+def test_rows_are_read_with_the_negative_class_that_the_monitor_learned(tmp_path):
+    predictions, labels = scored_rows(3, 50, longest_delay=0)
+    labels = labels.with_columns(pl.col("label").replace_strict({0: "legit", 1: "fraud"}))
+    project = Project(tmp_path, 'labels.positive = "fraud"', predictions=predictions, labels=labels)
+    project.run(day(2))
+    project.change("UPDATE labels SET label = 'pending' WHERE prediction_id = 7")
+    found = evaluate(recallwatch.window(project.config, last=day(2)), top=5)
+    assert (found.classes, found.n_bad_labels) == (["legit", "fraud"], 1)
+
+
 def test_days_that_lack_their_negatives_give_no_precision(tmp_path):
     predictions, labels = scored_rows(8, 100, longest_delay=0)
     settings = '[monitors.model.labels]\nmissing = "negative"\nwait_days = 3'

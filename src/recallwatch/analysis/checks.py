@@ -92,7 +92,7 @@ def top_is_poor(sample: Sample, metrics: pl.DataFrame) -> Result:
         return answer("skip", "This needs a binary model's scores, and labels of both classes.")
     curve, settings = Curve(sample.rows), sample.monitor
     k = min(curve.n_positive, max(ceil(TOP_SHARE * curve.n_labeled), LEAST_TOP_ROWS))
-    if settings.review_capacity and sample.dated:
+    if settings.review_capacity:
         k = ceil(settings.review_capacity * len(sample.days()) * curve.n_labeled / curve.n)
     top, wider = top_of_ranking(curve, [k, max(3 * k, curve.n_positive)], settings)
     if top.precision is None:

@@ -203,11 +203,15 @@ def window_of(config: Config, monitor: Monitor, **given: Any) -> Window:
         raise InputError(f"--from {span.first} is after --to {span.last}. Swap them.")
     with read_store(config.store) as store:
         history = read_history(store, monitor.name).days
+        learned = (store.fact(monitor.name, "progress") or {}).get("learned") or {}
         run = store.rows(
             "SELECT as_of, started_at::DATE FROM runs WHERE monitor = ? AND status = 'ok' "
             "ORDER BY started_at DESC LIMIT 1",
             monitor.name,
         )
+    if monitor.labels.missing == "unknown" and (negative := learned.get(monitor.labels.positive)):
+        labels = monitor.labels.model_copy(update={"negative": monitor.labels.negative or negative})
+        monitor = monitor.model_copy(update={"labels": labels})
     held = history.filter(pl.col("n_predictions") > 0)
     if held.is_empty():
         raise InputError(f"The store has no predictions of monitor {monitor.name!r}. Run `recallwatch backfill` first.")
