@@ -13,6 +13,7 @@ import duckdb
 from recallwatch.config import Config, Monitor
 from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.flows.progress import Bar, progress_bar
+from recallwatch.quality.suite import load_in_background
 from recallwatch.sources.feed import Feed, Folded, Job
 from recallwatch.store.connection import Store
 from recallwatch.store.files import Writer, write_store
@@ -111,6 +112,8 @@ class _MonitorUpdate:
             reasons = plan(store, feed, request, everything=everything)
             if everything:
                 set_unfinished(store, monitor.name, request, planned=True)
+            if reasons:
+                load_in_background()
             self._fold_and_save(feed, reasons)
             bar.show("validating", 0.8)
             history = validate(store, feed)

@@ -14,7 +14,7 @@ from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.flows.monitoring import Folder
 from recallwatch.sources.feed import Feed, Folded, Job
 from recallwatch.sources.model import reading
-from recallwatch.tasks.fold import ahead
+from recallwatch.threads import ahead
 
 _CONNECT_SECONDS = 10
 _WORKER_WAIT_SECONDS = 120

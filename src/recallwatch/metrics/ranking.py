@@ -7,20 +7,24 @@ import numpy as np
 import polars as pl
 
 from recallwatch.tallies.rows import Floats, Integers, Mask
+from recallwatch.threads import in_threads
 
 _CELLS_AT_ONCE = 40_000  # over the days of one block; keeps its matrices near the size of the processor's cache
 
 
 @dataclass(frozen=True)
 class _Cells:
-    """Cells in order of day. `place` orders them by unit, then from the top score down; equal scores share one."""
+    """Cells in order of day. `place` orders them by unit, then from the top score down.
+
+    Each distinct score has two places: an even one for the runs that stand there, and an odd one for its tie.
+    """
 
     day: Integers
     place: Integers
     positives: Floats
     negatives: Floats
+    by_place: Integers  # the cells' positions, in order of place
     unit_at: Integers  # by place
-    tied_at: Mask  # by place
 
 
 def ranking_metrics(ranks: pl.DataFrame, n_units: int, n_days: int, skip: int, windows: Sequence[int]) -> Floats:
@@ -33,20 +37,23 @@ def ranking_metrics(ranks: pl.DataFrame, n_units: int, n_days: int, skip: int, w
     groups = busiest_day.select(
         "unit", group=pl.col("size").cum_sum() * min(2 * max(windows), n_days) // _CELLS_AT_ONCE
     )
-    for part in ranks.join(groups, on="unit").sort("index").partition_by("group"):
-        cells = _ordered(part)
-        starts = np.searchsorted(cells.day, np.arange(n_days + 1))
-        for of_length, length in zip(found, windows, strict=True):
-            if length == 1:
-                _measure_days(cells, slice(starts[skip], None), of_length, skip)
-                continue
-            # A block of windows spans twice as many days as one window, which bounds the wasted work.
-            for first in range(skip, n_days, length):
-                since, until = max(first - length + 1, 0), min(first + length, n_days)
-                _measure_block(
-                    cells, slice(starts[since], starts[until]), length, first, of_length[first - skip : until - skip]
-                )
+    parts = ranks.join(groups, on="unit").sort("index").partition_by("group")
+    for _ in in_threads(lambda part: _measure(_ordered(part), windows, skip, found), parts):
+        pass
     return found
+
+
+def _measure(cells: _Cells, windows: Sequence[int], skip: int, found: Floats) -> None:
+    n_days = found.shape[1] + skip
+    starts = np.searchsorted(cells.day, np.arange(n_days + 1))
+    for out, length in zip(found, windows, strict=True):
+        if length == 1:
+            _measure_days(cells, skip, out)
+            continue
+        # A block of windows spans twice as many days as one window, which bounds the wasted work.
+        for first in range(skip, n_days, length):
+            since, until = max(first - length + 1, 0), min(first + length, n_days)
+            _measure_block(cells, slice(starts[since], starts[until]), length, first, out[first - skip : until - skip])
 
 
 def _ordered(ranks: pl.DataFrame) -> _Cells:
@@ -54,16 +61,21 @@ def _ordered(ranks: pl.DataFrame) -> _Cells:
     scores, positives, negatives, tied = (
         ranks[name].explode().to_numpy() for name in ("scores", "positives", "negatives", "tied")
     )
-    unit = np.repeat(ranks["unit"].to_numpy(), sizes)
-    order = np.argsort(-scores)
-    scores_in_order = scores[order]
-    level = np.empty(len(order), np.int64)
-    level[order] = np.concatenate([[0], np.cumsum(scores_in_order[1:] != scores_in_order[:-1])])
-    n_levels = 2 * len(order)
-    keys, place = np.unique(unit.astype(np.int64) * n_levels + 2 * level + tied, return_inverse=True)
-    return _Cells(
-        np.repeat(ranks["index"].to_numpy(), sizes), place, positives, negatives, keys // n_levels, keys % 2 == 1
-    )
+    day, unit = (np.repeat(_narrow(ranks[name].to_numpy()), sizes) for name in ("index", "unit"))
+    order = np.argsort(scores)[::-1]
+    order = order.take(np.argsort(unit.take(order), kind="stable"))
+    scores, unit = scores.take(order), unit.take(order)
+    opens = np.concatenate([[True], (scores[1:] != scores[:-1]) | (unit[1:] != unit[:-1])])
+    in_order = 2 * np.cumsum(opens) - 2 + tied.take(order)
+    place = np.empty_like(in_order)
+    place[order] = in_order
+    by_place = order.take(np.argsort(in_order, kind="stable"))
+    return _Cells(day, place, positives, negatives, by_place, unit[opens].repeat(2))
+
+
+def _narrow(values: Integers) -> Integers:
+    """A stable sort of 8 or 16 bits is a counting sort."""
+    return values.astype(np.min_scalar_type(values.max()))
 
 
 def _columns(group: Integers, has_positives: Mask) -> tuple[Integers, Integers]:
@@ -74,17 +86,20 @@ def _columns(group: Integers, has_positives: Mask) -> tuple[Integers, Integers]:
     return np.cumsum(opens) - 1, np.flatnonzero(opens)
 
 
-def _measure_days(cells: _Cells, span: slice, out: Floats, skip: int) -> None:
+def _measure_days(cells: _Cells, skip: int, out: Floats) -> None:
     """One-day windows share nothing, so all are measured as one row."""
-    n_places = len(cells.unit_at)
-    keys, index = np.unique(cells.day[span].astype(np.int64) * n_places + cells.place[span], return_inverse=True)
-    if not len(keys):
+    order = cells.by_place.take(np.argsort(cells.day.take(cells.by_place), kind="stable"))
+    first = np.searchsorted(cells.day, np.int64(skip))
+    order, day = order[first:], cells.day[first:]
+    if not len(order):
         return
-    day, place = np.divmod(keys, n_places)
-    unit = cells.unit_at[place]
+    place = cells.place.take(order)
+    distinct = np.flatnonzero(np.concatenate([[True], (place[1:] != place[:-1]) | (day[1:] != day[:-1])]))
+    positives, negatives = (np.add.reduceat(side.take(order), distinct) for side in (cells.positives, cells.negatives))
+    day, place = day.take(distinct).astype(np.int64), place.take(distinct)
+    unit = cells.unit_at.take(place)
     starts = np.flatnonzero(np.diff(day * out.shape[1] + unit, prepend=-1))
-    positives, negatives = (np.bincount(index, side[span])[None] for side in (cells.positives, cells.negatives))
-    out[day[starts] - skip, unit[starts]] = _areas(positives, negatives, cells.tied_at[place], starts)[0]
+    out[day[starts] - skip, unit[starts]] = _areas(positives[None], negatives[None], place & 1 == 1, starts)[0]
 
 
 def _measure_block(cells: _Cells, span: slice, length: int, first: int, out: Floats) -> None:
@@ -106,8 +121,8 @@ def _measure_block(cells: _Cells, span: slice, length: int, first: int, out: Flo
         for side in (cells.positives, cells.negatives)
     )
     unit = cells.unit_at[places[opening]]
-    starts = np.flatnonzero(np.diff(unit, prepend=-1))
-    out[:, unit[starts]] = _areas(positives, negatives, cells.tied_at[places[opening]], starts)
+    starts = np.flatnonzero(np.diff(unit.astype(np.int64), prepend=-1))
+    out[:, unit[starts]] = _areas(positives, negatives, places[opening] & 1 == 1, starts)
 
 
 def _trailing(daily: Floats, length: int) -> Floats:

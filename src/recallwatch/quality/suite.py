@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cache
+from threading import Lock, Thread
 from typing import Any
 
 import polars as pl
@@ -9,10 +10,22 @@ import polars as pl
 from recallwatch.errors import RecallwatchError
 from recallwatch.quality.checks import FAULTS, MOST_UNUSABLE_SHARE, Unmatched
 
+_LOADING = Lock()
+
+
+def load_in_background() -> None:
+    """Importing Great Expectations takes seconds of one core, which a fold can often spare."""
+    Thread(target=validator).start()
+
+
+def validator() -> tuple[Any, Any]:
+    """A batch definition and the suite."""
+    with _LOADING:
+        return _load()
+
 
 @cache
-def validator() -> tuple[Any, Any]:
-    """A batch definition and the suite. Importing Great Expectations is slow, so a run may call this early."""
+def _load() -> tuple[Any, Any]:
     import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig
 

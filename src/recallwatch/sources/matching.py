@@ -1,5 +1,7 @@
 """Matching ids in arrays, at a fraction of the cost of a hash table that outgrows the processor's cache."""
 
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -8,6 +10,7 @@ from numpy.typing import NDArray
 from recallwatch.tallies.rows import Integers
 
 MOST_IDS_PER_ROW = 8  # with wider gaps between ids, an array with a place for each would be mostly empty
+_STRETCH = 4096
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)  # odd, so distinct keys stay distinct; it mixes low bits into the high ones
 
 
@@ -38,17 +41,27 @@ def candidates(index: NDArray[np.uint64], keys: Integers, bits: int) -> tuple[In
     low = np.uint64((1 << bits) - 1)
     asked = entries(keys, np.arange(len(keys)), bits) if len(index) else index
     asked.sort()
-    at = index.searchsorted(asked & ~low)
+    at = _search_in_order(index, asked & ~low)
     positions, values = [asked[:0]], [asked[:0]]
     while len(asked):
         entry = index.take(at, mode="clip")
         hit = ((entry ^ asked) <= low) & (at < len(index))
-        asked, entry, at = asked[hit], entry[hit], at[hit]
+        if not hit.all():
+            asked, entry, at = asked[hit], entry[hit], at[hit]
         positions.append(asked & low)
         values.append(entry & low)
         more = (index.take(at + 1, mode="clip") ^ asked) <= low
         asked, at = asked[more], index.searchsorted(entry[more], "right")
     return np.concatenate(positions).view(np.int64), np.concatenate(values).view(np.int64)
+
+
+def _search_in_order(index: NDArray[np.uint64], asked: NDArray[np.uint64]) -> Integers:
+    """`searchsorted` for sorted values, a stretch of the index at a time so that each stays in the cache."""
+    bounds = [*index.searchsorted(asked[::_STRETCH]), len(index)]
+    at = np.empty(len(asked), np.intp)
+    for start, (first, last) in zip(range(0, len(asked), _STRETCH), pairwise(bounds), strict=True):
+        at[start : start + _STRETCH] = first + index[first:last].searchsorted(asked[start : start + _STRETCH])
+    return at
 
 
 def join_labels(predictions: pl.DataFrame, labels: pl.DataFrame, counter: tuple[int, int] | None) -> pl.DataFrame:

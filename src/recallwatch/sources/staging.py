@@ -1,7 +1,7 @@
 """Dealing rows into a file per batch in one pass, for when each batch's own query would scan everything."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
@@ -10,80 +10,94 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from recallwatch.errors import RecallwatchError
 from recallwatch.sources.batches import Batch
 from recallwatch.sources.matching import candidates, entries, with_integer_key
 from recallwatch.sources.model import Sources
 from recallwatch.tallies.rows import Integers
 from recallwatch.tallies.schema import EPOCH
+from recallwatch.threads import in_threads
 
 INDEX_BYTES_PER_ROW = 8
 _ROW_BITS = 20  # a chunk of rows, and the number of a batch, both fit in this many
 
 
+Dealt = tuple[pa.Table, Integers]  # rows in order of batch, and how many each batch gets
+
+
 def stage_joined(sources: Sources, query: str, batches: list[Batch]) -> list[Batch]:
     """`query` selects the joined rows and their `share`, by which a day is split into parts."""
     dealer = _Dealer(sources, batches)
-    with _files(sources, len(batches)) as files:
-        for rows in _chunks(sources, query, batches, checked=False):
-            files.write(rows.drop("share"), dealer.batch_numbers(rows))
-    return [replace(batch, file=file) for batch, file in zip(batches, files.paths, strict=True)]
+
+    def deal(chunk: pl.DataFrame) -> Dealt:
+        rows = with_integer_key(chunk)
+        return _in_batch_order(rows.drop("share"), dealer.batch_numbers(rows))
+
+    files = _write(sources, in_threads(deal, _chunks(sources, query, batches)), len(batches))
+    return [replace(batch, file=file) for batch, file in zip(batches, files, strict=True)]
 
 
 def stage_sides(sources: Sources, predictions: str, labels: str, batches: list[Batch]) -> list[Batch]:
     """Sends each label to the batches that hold its id, by an index of all ids, so that no whole join is needed."""
-    dealer, size = _Dealer(sources, batches), 0
+    dealer = _Dealer(sources, batches)
     index = np.empty(sum(batch.n_rows for batch in batches), np.uint64)
-    with _files(sources, len(batches)) as files:
-        for rows in _chunks(sources, predictions, batches, checked=True):
-            numbers = dealer.batch_numbers(rows)
-            files.write(rows.drop("share"), numbers)
-            if size + len(rows) > len(index):  # a file grew since it was surveyed
-                index = np.resize(index, size + len(rows))
-            index[size : size + len(rows)] = entries(rows["key"].fill_null(0).to_numpy(), numbers, _ROW_BITS)
-            size += len(rows)
-    index = index[:size]
-    index.sort()
-    with _files(sources, len(batches)) as label_files:
-        for rows in _chunks(sources, labels, batches, checked=True):
-            rows = rows.drop_nulls("key")
-            positions, numbers = candidates(index, rows["key"].to_numpy(), _ROW_BITS)
-            label_files.write(rows, numbers, positions)
-    paths = zip(batches, files.paths, label_files.paths, strict=True)
+
+    def deal_predictions(chunk: pl.DataFrame) -> tuple[Dealt, NDArray[np.uint64]]:
+        rows = with_integer_key(chunk, checked=True)
+        numbers = dealer.batch_numbers(rows)
+        found = entries(rows["key"].fill_null(0).to_numpy(), numbers, _ROW_BITS)
+        return _in_batch_order(rows.drop("share"), numbers), found
+
+    def indexed() -> Iterator[Dealt]:
+        size = 0
+        for dealt, found in in_threads(deal_predictions, _chunks(sources, predictions, batches)):
+            if size + len(found) <= len(index):
+                index[size : size + len(found)] = found
+            size += len(found)
+            yield dealt
+        if size != len(index):
+            raise RecallwatchError(
+                "The predictions changed while they were being read. Run again once they are loaded."
+            )
+        index.sort()
+
+    def deal_labels(chunk: pl.DataFrame) -> Dealt:
+        rows = with_integer_key(chunk.drop_nulls("key"), checked=True)
+        positions, numbers = candidates(index, rows["key"].to_numpy(), _ROW_BITS)
+        return _in_batch_order(rows, numbers, positions)
+
+    files = _write(sources, indexed(), len(batches))
+    label_files = _write(sources, in_threads(deal_labels, _chunks(sources, labels, batches)), len(batches))
+    paths = zip(batches, files, label_files, strict=True)
     return [replace(batch, file=file, label_file=label_file) for batch, file, label_file in paths]
 
 
-def _chunks(sources: Sources, query: str, batches: list[Batch], *, checked: bool) -> Iterator[pl.DataFrame]:
+def _chunks(sources: Sources, query: str, batches: list[Batch]) -> Iterator[pl.DataFrame]:
     """Starts with an empty one, so that every file has the columns."""
-    size = min(max(batch.n_rows for batch in batches) // 2 + 1, 1 << _ROW_BITS)
+    size = min(max(batch.n_rows for batch in batches) // 3 + 1, 1 << _ROW_BITS)
     with sources.connection.sql(query).to_arrow_reader(size) as chunks:
-        yield with_integer_key(pl.DataFrame(chunks.schema.empty_table()), checked=checked)
-        for chunk in chunks:
-            yield with_integer_key(pl.DataFrame(chunk), checked=checked)
+        yield pl.DataFrame(chunks.schema.empty_table())
+        yield from map(pl.DataFrame, chunks)
 
 
-class _Files:
-    def __init__(self, paths: list[Path], stack: ExitStack) -> None:
-        self.paths, self._stack = paths, stack
-        self._writers: list[Any] = []
-
-    def write(self, rows: pl.DataFrame, numbers: Integers, positions: Integers | None = None) -> None:
-        """Appends each row, or the row at each of `positions`, to the file of its number."""
-        order = np.argsort(numbers.astype(np.min_scalar_type(len(self.paths))), kind="stable")
-        dealt = rows.gather(order if positions is None else positions.take(order)).to_arrow()
-        if not self._writers:
-            self._writers = [self._stack.enter_context(pa.ipc.new_stream(str(p), dealt.schema)) for p in self.paths]
-        counts = np.bincount(numbers)
-        for writer, count, end in zip(self._writers, counts, np.cumsum(counts), strict=False):
-            if count:
-                writer.write_table(dealt.slice(end - count, count))
+def _in_batch_order(rows: pl.DataFrame, numbers: Integers, positions: Integers | None = None) -> Dealt:
+    """`numbers` gives the batch of each row, or of the row at each of `positions`."""
+    order = np.argsort(numbers.astype(np.min_scalar_type(numbers.max(initial=0))), kind="stable")
+    return rows.gather(order if positions is None else positions.take(order)).to_arrow(), np.bincount(numbers)
 
 
-@contextmanager
-def _files(sources: Sources, count: int) -> Iterator[_Files]:
+def _write(sources: Sources, chunks: Iterator[Dealt], count: int) -> list[Path]:
     folder = Path(mkdtemp(dir=sources.scratch))
+    paths, writers = [folder / f"{number}.arrows" for number in range(count)], list[Any]()
     with ExitStack() as stack:
-        yield _Files([folder / f"{number}.arrows" for number in range(count)], stack)
+        for rows, counts in chunks:
+            writers = writers or [stack.enter_context(pa.ipc.new_stream(str(path), rows.schema)) for path in paths]
+            for writer, size, end in zip(writers, counts, np.cumsum(counts), strict=False):
+                if size:
+                    writer.write_table(rows.slice(end - size, size))
+    return paths
 
 
 class _Dealer:
