@@ -1,7 +1,9 @@
 """The Great Expectations suite that decides whether a day passes."""
 
+import logging
 from collections import defaultdict
 from functools import cache
+from importlib import import_module
 from threading import Lock, Thread
 from typing import Any
 
@@ -15,6 +17,7 @@ _LOADING = Lock()
 
 def load_in_background() -> None:
     """Importing Great Expectations takes seconds of one core, which a fold can often spare."""
+    import_module("pandas")  # first, because the fold's libraries look at it and must not find it half imported
     Thread(target=validator).start()
 
 
@@ -29,6 +32,7 @@ def _load() -> tuple[Any, Any]:
     import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig
 
+    logging.getLogger("great_expectations").setLevel(logging.WARNING)
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("profiles").add_dataframe_asset("days")

@@ -33,6 +33,7 @@ def open_database(path: Path | None, scratch: Path, memory: int) -> duckdb.DuckD
     """A connection that sees the source database read-only, and spills into `scratch`."""
     connection = connect(memory)
     connection.execute(f"SET GLOBAL temp_directory = {literal(scratch / 'spill')}")
+    connection.execute("SET GLOBAL parquet_metadata_cache = true")  # or each batch would read every file's footer
     if path is None:
         return connection
     if not path.is_file():
