@@ -16,10 +16,11 @@ Formula = Callable[[Floats], Floats]  # from weights [..., cell] to a metric, Na
 
 def favourable(formula: Formula, weights: Floats, row: Floats, sign: int, z: Floats) -> Floats:
     """`row` is the weight of one effective row of each cell, and `sign` is 1 if higher values are favourable."""
-    roots = np.sqrt(weights / row)
-    slopes = sign * slopes_of(formula, weights, row) * np.sqrt(weights / row + 0.5)
+    rows = weights / row
+    slopes = sign * slopes_of(formula, weights, row) * np.sqrt(rows + 0.5)
     move = ratio(slopes, np.sqrt((slopes**2).sum(-1, keepdims=True))) * z[..., None] / 2
-    moved = np.where(move > 0, np.sqrt(roots**2 + 1) + move, np.maximum(roots + move, 0))
+    roots = np.sqrt(np.where(move > 0, rows + 1, np.maximum(rows - 0.5, 0)))  # for continuity
+    moved = np.maximum(roots + move, 0)
     return formula(moved**2 * row)
 
 

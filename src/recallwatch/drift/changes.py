@@ -11,6 +11,7 @@ from recallwatch.drift.evidence import Evidence
 
 # Where recall is near 0 or 1, or the model nearly perfect, a clear shift in log odds can still be a handful of rows.
 LEAST_RECALL_DROP = 0.005
+LEAST_CHANGE = 0.09  # relative, of the slope or of the positive rate at low scores
 LEAST_MISPLACED = 0.015  # share of the rarer class that the reference's curve puts in the wrong bins
 
 
@@ -45,7 +46,10 @@ class CalibrationChange:
 
     def is_harmful(self, test: int) -> bool:
         """Scores that have moved towards the truth are an improvement, and so is a model that has got better."""
-        if test == BLIND and self.low_now <= self.low_before:  # the other scores moved, not these
+        # Those two tests look within days. What pages must also show in the days taken together.
+        if test == BLIND and self.low_now < (1 + LEAST_CHANGE) * self.low_before:
+            return False
+        if test == SLOPE and abs(self.slope_now - self.slope_before) < LEAST_CHANGE * abs(self.slope_before):
             return False
         return self.is_material and not self.ranks_better and (self.worsened[test - LEVEL] or self.ranks_worse)
 

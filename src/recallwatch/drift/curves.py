@@ -8,7 +8,7 @@ from recallwatch.drift.cells import BINS, FLAGGED, UNFLAGGED, Floats, Ints, logi
 
 NEWTON_STEPS = 7
 # Prior standard deviations of (intercept, slope) and of one bin's departure from that line, in log odds. Overall is
-# drawn loosely to the diagonal and a slice to overall, so a small slice borrows its curve and a large one keeps its own.
+# drawn loosely to the diagonal and a slice to overall, so a small slice borrows a curve and a large one keeps its own.
 OVERALL_LINE, OVERALL_BIN = (4.0, 1.0), 0.7
 SLICE_LINE, SLICE_BIN = (0.7, 0.3), 0.3
 # The blind-spot test is the most powerful one against this share of positives being scored like negatives.

@@ -6,10 +6,10 @@ import numpy as np
 
 from recallwatch.drift.baseline import CELLS_AT_ONCE, Baseline, pick
 from recallwatch.drift.calendar import NEVER, Calendar
-from recallwatch.drift.cells import BINS, COLUMNS, TINY, Arrivals, Block, Cells, Flags, Floats, Ints, ratio
+from recallwatch.drift.cells import BINS, COLUMNS, TINY, Arrivals, Block, Cells, Flags, Ints, ratio
 from recallwatch.drift.contrasts import LEVEL, TESTS, contrasts, estimates, score_cells
 from recallwatch.drift.noise import carry_over
-from recallwatch.drift.spans import SHOCK_FREEDOM, Spans, as_normal, binomial_deviance
+from recallwatch.drift.spans import Spans, as_normal, binomial_deviance
 
 SHORTEST_HORIZON, LONGEST_HORIZON = 56, 366
 # Each test's error that no amount of data averages away. It makes shifts under about four times this size quiet.
@@ -17,7 +17,7 @@ TOLERANCE = np.array([0.02, 0.025, 0.02, 0.004])
 # A young day with less than this share of the labels usual at its age is not like the reference at that age.
 LEAST_PROGRESS = 0.7
 # Not knowing the shocks' memory costs a long span this share of the degrees of freedom again.
-MEMORY_DOUBT = 1.0
+MEMORY_DOUBT = 0.5
 WEIGHT, SUM, SHOCK, THIRD, ERROR, PRECISION, DAYS, REFERENCE_WEIGHT, REFERENCE_SUM = TERMS = range(9)
 
 
@@ -179,7 +179,9 @@ class Evidence:
         totals = self._totals[rows] if isinstance(units, slice) else self._totals[np.ix_(rows, TERMS, units)]
         sums = (totals[len(starts) :] - totals[: len(starts)]).swapaxes(0, 1)
         noise = self.baseline.noise
-        memory, whole, freedom = noise.memory[-1, units], noise.weight[-1, units], noise.freedom[-1, units]
+        memory, whole, freedom, tails = (
+            of[-1, units] for of in (noise.memory, noise.weight, noise.freedom, noise.tails)
+        )
         weight, days = np.maximum(sums[WEIGHT], 1e-9), np.maximum(sums[DAYS], 1)
         # A span that reaches into the reference is compared with the rest of it.
         rest = np.maximum(whole - sums[REFERENCE_WEIGHT], 0.05 * whole + TINY)
@@ -189,6 +191,6 @@ class Evidence:
         variance = (weight + carried) / weight**2
         # Both the tails of one day's shock and the error in its memory matter only as far as shocks dominate.
         dominance = ((sums[SHOCK] + carried) / (weight + carried)) ** 2
-        looseness = (1 + MEMORY_DOUBT * dominance * (1 - 1 / days) ** 2) / freedom + dominance / (SHOCK_FREEDOM * days)
+        looseness = (1 + MEMORY_DOUBT * dominance * (1 - 1 / days) ** 2) / freedom + dominance * tails / days
         jump = sums[THIRD] / weight**2
         return Spans(lengths, shift, variance, error, jump, 1 / looseness, sums[PRECISION], sums[DAYS])

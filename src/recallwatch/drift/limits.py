@@ -6,9 +6,9 @@ from recallwatch.drift.cells import Flags, Floats, Units
 from recallwatch.drift.contrasts import RECALL, TWO_SIDED
 from recallwatch.drift.spans import deviate
 
-# Scanning all spans gives about this many fresh chances a day to cross a limit, with a margin for what the noise
-# model leaves out and for the rarer false pages of targets and silent failures.
-CHANCES_A_DAY = 2.0
+# Scanning all spans gives several chances a day to cross a limit, while tests and slices that share rows give fewer
+# than their number. This factor is their net effect, found by simulation, with a margin of about two.
+CHANCES_A_DAY = 1.5
 TEST_SHARES = np.array([0.35, 0.2, 0.2, 0.25])
 NEW_VERSION_SHARE = 0.1
 

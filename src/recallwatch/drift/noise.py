@@ -17,6 +17,7 @@ POOLED_DAYS = 20
 # Prior mean and standard deviation of the correlation between one day's shock and the next.
 MEMORY_PRIOR = 0.2, 0.3
 CLUSTERING_PRIOR_SD = 3.0
+TAILS_RANGE = 1 / 40, 1 / 5
 # One freak day in the reference counts as this many robust standard deviations, or it would blind the monitor.
 OUTLIER = 6.0
 
@@ -29,6 +30,7 @@ class Noise:
     clustering: Floats
     shock: Floats
     skew: Floats  # of the shock
+    tails: Floats  # of the shock: one over the degrees of freedom of a Student's t with its kurtosis
     memory: Floats
     # Volumes that the reference never saw depend on a split between clustering and shock that it may not settle.
     size_range: Floats  # [unit, test, (low, high)]
@@ -77,6 +79,8 @@ def fit_noise(reference: Estimates, days: Ints, weekdays: Ints) -> Noise:
     shock_share = shock * size / np.maximum(clustering + shock * size, 1)
     memory = _memory(standard, shock_share, days)
     skew = ratio((standard**3 * shock_share**1.5).sum((0, 1)), (shock_share**3).sum((0, 1)) + 10)
+    fourth = (standard**4 - 6 * standard**2 + 3) * shock_share**2
+    tails = np.clip(fourth.sum((0, 1)) / ((shock_share**4).sum((0, 1)) + 10) / 6, *TAILS_RANGE)
     total = weights.sum(0)
     carried = (shock_share * weights).sum(0) * carry_over(memory, len(days))
     spread = np.sqrt(ratio(((size - typical) ** 2 * seen).sum(0), count))
@@ -86,6 +90,7 @@ def fit_noise(reference: Estimates, days: Ints, weekdays: Ints) -> Noise:
         clustering=clustering,
         shock=shock,
         skew=np.broadcast_to(skew, shock.shape),
+        tails=np.broadcast_to(tails, shock.shape),
         memory=np.broadcast_to(memory, shock.shape),
         size_range=np.stack([np.maximum(typical - spread, typical / 4) + 1e-12, typical + spread], axis=-1),
         doubt=np.stack([np.minimum(2 * doubt[0], dispersion), doubt[1] * scale], axis=-1),

@@ -9,10 +9,6 @@ import numpy as np
 from recallwatch.drift.cells import TINY, Floats, Ints, ratio
 from recallwatch.drift.contrasts import TWO_SIDED
 
-# Real days have heavier tails than the normal: one day's shock is given about those of Student's t with this many
-# degrees of freedom.
-SHOCK_FREEDOM = 12.0
-
 
 @dataclass(frozen=True)
 class Spans:
@@ -79,7 +75,7 @@ def binomial_deviance(plain: float, steps: Floats, rows: Floats, rate: Floats) -
     tilted = np.exp(np.log(rate) + tilts[best] * steps - logs[best])
     spread = steps**2 * rows * tilted * (1 - tilted)
     jump = abs(ratio(spread @ (steps * (1 - 2 * tilted)), spread.sum()))
-    return float(2 * (gains[best] - tilts[best, 0] * jump / 3))  # a third of a jump, for continuity
+    return float(2 * (gains[best] - tilts[best, 0] * jump / 2))  # half a jump, for continuity
 
 
 def deviate(tail: float) -> float:

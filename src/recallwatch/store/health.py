@@ -53,7 +53,7 @@ def health(store: Store, config: Config, now: datetime, stale_after: timedelta =
     runs = store.rows(
         """SELECT monitor, epoch(max(finished_at)), epoch(max(finished_at) FILTER (status = 'ok')),
                   first(error ORDER BY finished_at DESC), first(n_undated ORDER BY finished_at DESC),
-                  first(n_stray ORDER BY finished_at DESC)
+                  first(n_stray ORDER BY finished_at DESC), first(n_unknown_images ORDER BY finished_at DESC)
         FROM runs GROUP BY monitor"""
     )
     last_runs = {monitor: run for monitor, *run in runs}
@@ -64,7 +64,7 @@ def health(store: Store, config: Config, now: datetime, stale_after: timedelta =
             store,
             config,
             monitor,
-            last_runs.get(name, [None] * 5),
+            last_runs.get(name, [None] * 6),
             [alert for alert in alerts if alert["monitor"] == name],
             undelivered.get(name, 0),
             now,
@@ -85,7 +85,7 @@ def _health(
     stale_after: timedelta,
 ) -> Health:
     last_run_at, last_success_at = (seconds and datetime.fromtimestamp(seconds, UTC) for seconds in run[:2])
-    error, undated, stray = run[2:]
+    error, undated, stray, unknown_images = run[2:]
     today = now.astimezone(ZoneInfo(monitor.timezone)).date()
     silence = requests.silence_in_force(requests.known(store, config.store, monitor.name), today)
     reference = reference_days(store, monitor.name)
@@ -117,6 +117,8 @@ def _health(
         notes.append(f"Predictions with no time, which are in no day: {undated:,}.")
     if stray:
         notes.append(f"Predictions dated far from the rest, which are left out: {stray:,}.")
+    if unknown_images:
+        notes.append(f"Boxes on images that are not known, which are left out: {unknown_images:,}.")
     return Health(
         monitor.name,
         judged_through(store, monitor.name),

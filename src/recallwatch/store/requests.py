@@ -104,3 +104,9 @@ def silence_in_force(requests: list[Request], today: date) -> Request | None:
 def accepts_in_force(requests: list[Request], monitor: Monitor) -> list[Request]:
     setting = reference_setting(monitor)
     return [request for request in requests if request.action == "accept" and request.configured_reference == setting]
+
+
+def reference_period(store: Store, monitor: Monitor) -> tuple[date, date] | None:
+    """The days that the reference is taken from, if they were chosen. An accept with no end runs to `date.max`."""
+    accepts = accepts_in_force(stored(store, monitor.name), monitor)
+    return (accepts[-1].first_day or date.min, accepts[-1].last_day or date.max) if accepts else monitor.reference

@@ -1,0 +1,133 @@
+"""What pages and what does not, through a real backfill."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from recallwatch.config import load_config
+from recallwatch.store.files import write_store
+from recallwatch.store.history import read_history
+from recallwatch.tasks.judge import judge
+from tests.alerting.scenes import Scene, missing, on, positive, region, scored, stretched, traffic
+from tests.support import day
+
+
+def test_a_regional_drop_pages_once_says_where_and_resolves(tmp_path):
+    rows = missing(traffic(110), 0.5, (region == "south") & on.is_between(70, 89))
+    pages = Scene(tmp_path, rows, 'segments = ["region"]\ncosts = { fp = 5, fn = 200 }').replay()
+    assert pages["incident_id"].n_unique() == 1
+    assert pages["opened"].min() == 70
+    assert pages["resolved"].is_between(90, 104).all()
+    assert set(pages["segment_value"]) <= {"south", None}
+    alert = pages.filter(signal="recall", segment_value="south").row(0, named=True)
+    seen = scored(rows).filter(positive, region == "south", on.is_between(alert["started"], alert["opened"]))
+    assert alert["observed_value"] == pytest.approx((seen["score"] >= 0.5).mean(), abs=1e-5)
+    assert f"since {day(70)}, on {len(seen)} positive labels" in alert["message"]
+    assert "has cost about" in alert["message"]
+    assert "is in region = south" in pages.filter(pl.col("segment").is_null())["message"][0]
+
+
+@pytest.mark.parametrize(("factor", "word"), [(1.6, "overconfident"), (0.6, "underconfident")])
+def test_calibration_pages_in_plain_words_while_decisions_stay_the_same(tmp_path, factor, word):
+    pages = Scene(tmp_path, stretched(traffic(75), factor, on >= 62)).replay()
+    assert set(pages["signal"]) == {"calibration"}
+    assert 62 <= pages["opened"].min() <= 66
+    assert word in pages["message"][0]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        pytest.param(lambda rows: missing(rows, 0.3, on < 60), id="a blind spot is mended"),
+        pytest.param(lambda rows: stretched(rows, 1.7, on < 60), id="the model is recalibrated"),
+        pytest.param(
+            lambda rows: rows.with_columns(evidence=pl.col("evidence") + 0.7 * (positive & (on >= 60))),
+            id="its features improve",
+        ),
+        pytest.param(
+            lambda rows: pl.concat([rows.filter(on < 60), traffic(85, prevalence=0.45, seed=1).filter(on >= 60)]),
+            id="the mix is riskier and the model knows",
+        ),
+    ],
+)
+def test_an_improvement_or_a_new_mix_does_not_page(tmp_path, change):
+    assert Scene(tmp_path, change(traffic(85))).replay().is_empty()
+
+
+def test_a_shift_too_small_to_matter_is_quiet_at_any_volume(tmp_path):
+    scene = Scene(tmp_path, traffic(80, per_day=100), "")
+    scene.replay()
+
+    def replay_with(recall):
+        """Tallies stand in for a million rows a day, 200,000 of them positive."""
+        config, rng = load_config(scene.config), np.random.default_rng(0)
+        hits = rng.binomial(200_000, np.where(np.arange(80) < 60, 0.8, recall))
+        cells = [(day(d), flagged, n) for d in range(80) for flagged, n in enumerate((200_000 - hits[d], hits[d]))]
+        arrivals = pl.DataFrame(cells, ["day", "flagged", "n"], orient="row").with_columns(weight="n", weight_sq="n")
+        with write_store(scene.store) as writer, writer.draft() as store:
+            store.execute("DELETE FROM internal.arrivals")
+            store.insert("arrivals", arrivals, monitor="model", bin=-1, actual=1, age=0)
+            judge(store, config, config.monitors["model"], read_history(store, "model"), day(79), True)
+        return scene.pages()
+
+    assert replay_with(0.797).is_empty()
+    assert replay_with(0.77)["opened"].to_list() == [60]
+
+
+def test_young_days_are_compared_with_their_like(tmp_path):
+    pages = Scene(tmp_path, missing(traffic(100, delay=14), 0.4, on >= 88)).replay()
+    assert 88 <= pages["opened"].min() <= 94  # long before those days are final
+    assert "still arriving" in pages["message"][0]
+
+
+def test_twenty_rows_a_day_page_over_a_longer_span(tmp_path):
+    pages = Scene(tmp_path, missing(traffic(150, per_day=20), 0.4, on >= 110), "").replay()
+    assert 110 <= pages["opened"].min() <= 125
+
+
+def test_a_drop_that_doubles_opens_a_new_incident(tmp_path):
+    rows = missing(missing(traffic(85, per_day=1500), 0.2, on >= 60), 0.7, on >= 80)
+    pages = Scene(tmp_path, rows).replay()
+    assert pages.group_by("incident_id").agg(pl.col("opened").min())["opened"].sort().to_list() == [60, 80]
+    assert pages.filter(opened=80)["message"].str.contains("twice the size").sum() == 1
+
+
+def test_a_bad_release_pages_and_its_slice_closes_once_gone_but_a_shadow_never_pages(tmp_path):
+    released = on.is_between(60, 64)
+    live = missing(traffic(95, per_day=300), 0.5, released)
+    live = live.with_columns(model_version=pl.when(released).then(pl.lit("v2")).otherwise(pl.lit("v1")))
+    shadow = missing(live, 0.9, on >= 30).with_columns(model_version=pl.lit("shadow"))
+    pages = Scene(tmp_path, pl.concat([live, shadow]), 'live_version = ["v1", "v2"]').replay()
+    assert set(pages["segment_value"]) == {None, "v2"}
+    assert set(pages["opened"]) == {60}
+    assert f"Model version v2 began on {day(60)}" in pages["message"][0]
+    assert set(pages.filter(segment_value="v2").select("resolved", "resolution").rows()) == {(64 + 28, "retired")}
+
+
+def test_weights_count_by_their_effective_size(tmp_path):
+    rows = traffic(75).with_columns(weight=1000 * (2 * pl.col("luck").shuffle(1)).exp())
+    pages = Scene(tmp_path, missing(rows, 0.4, on >= 70), 'predictions.weight = "weight"').replay()
+    assert pages["opened"].min() == 70
+    assert "effective" in pages["message"][0]
+
+
+@pytest.mark.parametrize("kind", ["decisions", "ranks", "chargebacks"])
+def test_recall_is_judged_without_probabilities_or_negatives(tmp_path, kind):
+    rows = scored(missing(traffic(70, delay=3 * (kind == "chargebacks")), 0.4, on >= 62))
+    if kind == "decisions":
+        scene = Scene(tmp_path, rows.with_columns(prediction=pl.col("score") >= 0.5), "")
+        scene.change("ALTER TABLE predictions DROP score")
+    elif kind == "ranks":
+        scene = Scene(tmp_path, rows.with_columns(score="evidence"), 'threshold = 1.7\npredictions.score_type = "rank"')
+    else:
+        scene = Scene(tmp_path, rows, 'labels = { missing = "negative", wait_days = 20 }', labelled=positive)
+    pages = scene.replay()
+    assert set(pages["signal"]) == {"recall"}
+    assert 62 <= pages["opened"].min() <= 66
+
+
+def test_the_reference_skips_days_under_an_alert_and_then_stays(tmp_path):
+    scene = Scene(tmp_path, missing(traffic(90), 0.6, on.is_between(30, 33)))
+    pages = scene.replay()
+    days = scene.query("FROM reference_days")["day"].to_list()
+    assert sorted(days) == [day(n) for n in range(90) if not 30 <= n < pages["resolved"].max()][:56]
