@@ -15,16 +15,16 @@ from recallwatch.report.section import monitor_section
 from recallwatch.report.selection import Wishes, slice_text
 from recallwatch.store.connection import Store
 from recallwatch.store.files import read_store
-from recallwatch.store.health import health
+from recallwatch.store.health import Health, health
 
 # Of drawn data. The second is what mail servers commonly accept, and is shared among the monitors.
 MONITOR_BYTES, PAGE_BYTES = 2_700_000, 9_000_000
+_SHARES_WHEN_PAGING = 10  # so that among many monitors, the slices that page still get charts
 
 
 def write_monitoring_page(config: Config, out: Path, wishes: Wishes | None = None) -> None:
     refuse_inputs(out, config)
     wishes, now = wishes or Wishes(), datetime.now(UTC)
-    budget = min(MONITOR_BYTES, PAGE_BYTES // len(config.monitors))
     with read_store(config.store) as store:
         _check_wishes(store, config, wishes)
         # A run writes the page before it sends its notifications, so one that has not been tried is no fault yet.
@@ -33,9 +33,17 @@ def write_monitoring_page(config: Config, out: Path, wishes: Wishes | None = Non
         )
         monitors = [replace(found, undelivered=failing.get(found.monitor, 0)) for found in health(store, config, now)]
         monitors.sort(key=lambda found: (not found.open_pages, found.error is None))
-        sections = [monitor_section(store, config.monitors[found.monitor], found, budget, wishes) for found in monitors]
+        sections = [
+            monitor_section(store, config.monitors[found.monitor], found, budget, wishes)
+            for found, budget in zip(monitors, _budgets(monitors), strict=True)
+        ]
         opening = overview(store, monitors)
     write_page(out, "monitoring.html", sections, monitors=monitors, overview=opening, now=now)
+
+
+def _budgets(monitors: list[Health]) -> list[int]:
+    shares = [_SHARES_WHEN_PAGING if found.open_pages else 1 for found in monitors]
+    return [min(MONITOR_BYTES, PAGE_BYTES * share // sum(shares)) for share in shares]
 
 
 def _check_wishes(store: Store, config: Config, wishes: Wishes) -> None:

@@ -22,8 +22,6 @@ _HEADLINE_OF_CLASSES = ["accuracy", "majority_accuracy"]
 
 def series_names(store: Store, monitor: Monitor, *, has_classes: bool) -> list[str]:
     wanted = [*_ALWAYS, *(_HEADLINE_OF_CLASSES if has_classes else []), *(target.metric for target in monitor.targets)]
-    if monitor.task == "detection":
-        wanted.remove("estimated_recall")  # an object that is missed leaves no score to estimate from
     stored = store.connection.sql("FROM metrics").columns
     return [name for name in dict.fromkeys(wanted) if name in stored]
 

@@ -145,7 +145,10 @@ function tiles(view) {
       minus(now[name], reference?.[name]) != null &&
         `${change(now[name], reference[name])} from ${decimal(reference[name])}`,
       now[`${name}_lower`] != null && `95%: ${interval(now[`${name}_lower`], now[`${name}_upper`])}`,
-      name === "ece" && reference?.ece != null && now.n_labeled < reference.n_labeled && "some of a rise is noise",
+      name === "ece" &&
+        now.ece > (reference?.ece ?? 1) &&
+        now.n_labeled < reference.n_labeled &&
+        "rises with fewer labels",
       now[name] == null && whyUndefined(view, name),
       name === "accuracy" && `majority: ${decimal(now.majority_accuracy)}`,
     ),
