@@ -13,8 +13,9 @@ from recallwatch.quality.suite import judge_profile
 from recallwatch.sources.feed import Feed
 from recallwatch.store import pending, tallies
 from recallwatch.store.connection import Store
-from recallwatch.store.history import accepted_period, read_history, young_days
+from recallwatch.store.history import read_history, young_days
 from recallwatch.store.pending import Reason
+from recallwatch.store.requests import reference_period
 from recallwatch.tallies.schema import DAY_COUNTS
 from recallwatch.tasks.plan import settings_digest
 from recallwatch.tasks.step import step
@@ -27,7 +28,7 @@ _COUNTS = [*DAY_COUNTS, "n_rows", "n_labeled", "n_bad_labels"]
 @step()
 def validate(store: Store, feed: Feed) -> DayHistory:
     monitor, horizon, name = feed.monitor, feed.horizon, feed.monitor.name
-    reference = accepted_period(store, name) or monitor.reference
+    reference = reference_period(store, monitor)
     inputs = {"timed": feed.timed, "on": [horizon.through, horizon.as_of, monitor.labels.wait_days, reference]}
     inputs |= {"settings": settings_digest(feed, horizon.through), "has_labels": not feed.survey.labels.days.is_empty()}
     before = read_history(store, name)

@@ -135,6 +135,9 @@ class Pull:
         if self.sides and len(sources.ids) == 1 and batch.has_counter_ids:
             query = f"SELECT {self.sides[0]} WHERE {predictions}"
             return replace(batch, query=query, label_query=f"SELECT {self.sides[1]} WHERE {labels}")
+        if self.sides and not batch.ids:  # or DuckDB would put every label there is into the join's hash table
+            ids = ", ".join(sources.ids)
+            labels = f"({ids}) IN (SELECT {ids} FROM ({sources.predictions}) WHERE {predictions})"
         return replace(batch, query=f"SELECT {self.columns} FROM {sources.joined(predictions, labels)}")
 
     @property

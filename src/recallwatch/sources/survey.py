@@ -52,8 +52,9 @@ def survey(sources: Sources, before_joining: Callable[[pl.DataFrame], None]) -> 
         labelled = "label IS NOT NULL" + " OR label_at IS NOT NULL" * bool(label_clock)
         relation = f"(FROM {sources.joined()} WHERE {labelled})"
         labels = _ticks(sources, relation, clock, sources.label_columns, moment).filter(pl.col("day") >= first)
-    n_all, n_dated, n_real = (int(part["n"].sum()) for part in (ticks, dated, real))
-    return Survey(predictions, _side(labels), by_label_day, n_all - n_dated, n_dated - n_real)
+    counted = dated.filter(pl.col("day") >= (sources.monitor.start or date.min))
+    n_all, n_dated, n_counted, n_real = (int(part["n"].sum()) for part in (ticks, dated, counted, real))
+    return Survey(predictions, _side(labels), by_label_day, n_all - n_dated, n_counted - n_real)
 
 
 def prediction_days_labelled_on(sources: Sources, label_days: Collection[date]) -> set[date]:

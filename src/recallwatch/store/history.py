@@ -17,11 +17,3 @@ def read_history(store: Store, monitor: str) -> DayHistory:
 
 def young_days(days: pl.DataFrame) -> set[date]:
     return set(days.filter(pl.col("final_on").is_null())["day"])
-
-
-def accepted_period(store: Store, monitor: str) -> tuple[date, date] | None:
-    found = store.rows(
-        "SELECT first_day, last_day FROM requests WHERE monitor = ? AND action = 'accept' ORDER BY made_at DESC",
-        monitor,
-    )
-    return (found[0][0], found[0][1]) if found else None
