@@ -65,7 +65,7 @@ def judge(store: Store, config: Config, monitor: Monitor, history: DayHistory, a
         if not replay:
             # The run that judges a day is made the day after, or later if predictions lag.
             silence = requests.silence_in_force(asked, as_of + timedelta(max(monitor.lag_days, 1)))
-            events, told = announce(monitor.name, state.alerts, saved.told, silence and silence.request_id)
+            events, told = announce(monitor.name, state.alerts, saved.told, silence.request_id if silence else None)
             enqueue(store, config, monitor, events)
             saved = replace(saved, told=told)
         alerts_state.save(store, monitor.name, saved, before)
@@ -77,7 +77,7 @@ def finish_judging(store: Store, config: Config) -> None:
     waiting = requests.waiting(config.store)
     for name in {request.monitor for request in waiting} & set(config.monitors):
         monitor, before = config.monitors[name], alerts_state.load(store, name)
-        as_of = before and before.state.as_of
+        as_of = before.state.as_of if before else None
         with store.transaction():
             moves = _moves(requests.take_in(store, config.store, name, as_of), monitor)
             history = read_history(store, name)

@@ -15,7 +15,7 @@ from tests.support import day
 def test_replay_equals_day_by_day_runs(tmp_path):
     rows = missing(traffic(48, per_day=400, delay=3), 0.6, (region != "west") & on.is_between(27, 31)).filter(on != 44)
     scene = Scene(tmp_path, rows, 'segments = ["region"]\ntargets = [{ metric = "recall", min = 0.7 }]')
-    for number in [12, *range(17, 48)]:
+    for number in [12, 20, *range(26, 34), *range(38, 48)]:  # with two that catch up
         scene.run(day(number))
     replayed = tmp_path / "replayed.duckdb"
     scene.backfill(day(47), replayed)
@@ -57,9 +57,8 @@ def test_a_backfill_sends_nothing_and_the_next_run_announces_once_what_is_open(b
 def test_a_backfill_never_rewrites_what_was_raised_live(broken):
     broken.run(day(50))
     before = broken.pages()
-    broken.change(
-        "UPDATE predictions SET score = p.score FROM labels, (SELECT 0.9 AS score) AS p WHERE day >= 45 AND label = 1 AND labels.prediction_id = predictions.prediction_id"
-    )
+    unflagged = "SELECT prediction_id FROM predictions WHERE day >= 45 AND score < 0.5"
+    broken.change(f"UPDATE labels SET label = 0 WHERE prediction_id IN ({unflagged})")
     assert_frame_equal(broken.replay(50), before)
 
 

@@ -1,6 +1,7 @@
 """When a recall or calibration alert opens, and when it has doubled."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from recallwatch.alerts.records import Alert, Finding, Verdict
 from recallwatch.alerts.recovery import recoveries
 from recallwatch.alerts.reference import USUAL_DAYS
 from recallwatch.config import Monitor
-from recallwatch.drift.cells import BINS, Flags, Floats, ratio
+from recallwatch.drift.cells import BINS, Flags, Floats, Unit, ratio
 from recallwatch.drift.changes import calibration_change
 from recallwatch.drift.contrasts import RECALL, TESTS
 from recallwatch.drift.evidence import Evidence
@@ -18,10 +19,10 @@ from recallwatch.drift.limits import limits
 from recallwatch.drift.spans import Spans
 
 # A general drift is significant in every slice, and nobody reads a page with a thousand alerts.
-MOST_A_DAY = 12
+MOST_A_DAY = 8  # of each signal
 # Once a day pages anyway, this strength is enough to say that recall, or overall, is part of it. Waiting for full
 # significance would only page the same drift again.
-COMPANION_LIMIT = 2.3
+COMPANION_LIMIT = np.full(len(TESTS), 2.3)
 # A span that reaches into a learned reference must leave this share of it, to be compared with.
 REFERENCE_LEFT = 0.6
 
@@ -67,7 +68,20 @@ class DriftWatch:
         if (plain - allowed / spans.error > limit).any():
             found = self._findings(spans.strength(allowed).max(0), limit, start, today)
         found += self._escalation(spans, watched, limit, today, verdict)
-        verdict.found += found + self._companions(found, watched, start, today)
+        companions = self._overall_companions(found, watched, today)
+        companions += self._recall_companions([*found, *companions], watched, start, today)
+        if watched and found:
+            # A first overall alert would open a second incident, so it must be more than today's slices explain.
+            slices = [finding for finding in (*found, *companions) if finding.unit.segment is not None]
+            beyond = spans.strength(self._explained(spans, [*watched, *slices])).max(0) > limit
+            found = [
+                finding
+                for finding in found
+                if finding.doubled
+                or finding in slices
+                or beyond[self.units.position[finding.unit], finding.details["test"]]
+            ]
+        verdict.found += found + companions
         return since
 
     def _explained(self, spans: Spans, alerts: Sequence[Finding]) -> Floats:
@@ -92,48 +106,51 @@ class DriftWatch:
                 of_class = 2 * size[:, units.overall, tests] * (shares_rows & (units.segment > 0))[:, None]
                 allowed[..., tests] = np.maximum(allowed[..., tests], of_class)
             allowed[:, unit, tests] = np.inf
-        return np.max([allowed, *groups.values()], axis=0)
+        return reduce(np.maximum, groups.values(), allowed)
 
     def _findings(self, strength: Floats, limit: Floats, start: int, today: int) -> list[Finding]:
-        excess = strength - limit
-        candidates = [
-            (int(unit), signal)
-            for signal, tests in SIGNAL_TESTS.items()
-            for unit in np.flatnonzero(excess[:, tests].max(1) > 0)
-        ]
-        strongest = sorted(candidates, key=lambda at: (at[0] > 0, -excess[at[0], SIGNAL_TESTS[at[1]]].max()))
-        chosen = sorted(strongest[:MOST_A_DAY], key=lambda at: self.units.segment[at[0]] > 0)
-        found = (
-            self.describer.finding(signal, unit, strength[unit], limit[unit], start, today) for unit, signal in chosen
-        )
+        found = []
+        for signal, tests in SIGNAL_TESTS.items():
+            excess = (strength - limit)[:, tests].max(1)
+            strongest = sorted(np.flatnonzero(excess > 0).tolist(), key=lambda unit: (unit > 0, -excess[unit]))
+            for unit in sorted(strongest[:MOST_A_DAY], key=lambda unit: self.units.segment[unit] > 0):
+                found.append(self.describer.finding(signal, unit, strength[unit], limit[unit], start, today))
         return [finding for finding in found if finding]
 
-    def _companions(self, found: list[Finding], alerts: list[Alert], start: int, today: int) -> list[Finding]:
-        """Overall, where it shows more of a drift than a slice that pages; then recall, where ranking has got worse."""
-        evidence, position, companions = self.evidence, self.units.position, []
-        tests, limit = np.array(TESTS), np.full(len(TESTS), COMPANION_LIMIT)
+    def _overall_companions(self, found: list[Finding], alerts: list[Alert], today: int) -> list[Finding]:
+        """Overall, where it shows more of a drift than a slice that pages."""
+        companions: list[Finding] = []
         for finding in found:
-            unit, test = position[finding.unit], finding.details["test"]
-            overall, onset = self.units.overall[unit], self.calendar.index(finding.started_on)
-            if (finding.signal, DRIFT, self.units[overall]) not in {
-                known.key for known in (*alerts, *found, *companions)
-            }:
-                spans = evidence.span(onset, np.array([overall]))
-                strength = spans.strength(abs(finding.details["shift"]) * finding.details["share"])[0, 0]
-                companions += filter(
-                    None,
-                    [self.describer.finding(finding.signal, overall, strength * (tests == test), limit, onset, today)],
-                )
+            overall, onset = (
+                self.units.position[Unit(class_=finding.unit.class_)],
+                self.calendar.index(finding.started_on),
+            )
+            if all(
+                known.key != (finding.signal, DRIFT, self.units[overall]) for known in (*alerts, *found, *companions)
+            ):
+                explained = abs(finding.details["shift"]) * finding.details["share"]
+                strength = self.evidence.span(onset, np.array([overall])).strength(explained)[0, 0]
+                strength *= np.array(TESTS) == finding.details["test"]
+                if companion := self.describer.finding(
+                    finding.signal, overall, strength, COMPANION_LIMIT, onset, today
+                ):
+                    companions.append(companion)
+        return companions
 
+    def _recall_companions(self, found: list[Finding], alerts: list[Alert], start: int, today: int) -> list[Finding]:
+        """Recall, where calibration has paged lately because ranking got worse."""
         opened = {alert.incident_id: self.calendar.index(alert.opened_on) for alert in reversed(alerts)}
         joinable = [alert for alert in alerts if today - opened[alert.incident_id] <= JOINING_DAYS]
-        for finding in sorted([*joinable, *found, *companions], key=lambda finding: finding.unit.order()):
-            unit, onset = position[finding.unit], max(self.calendar.index(finding.started_on), start)
-            if finding.signal == "calibration" and np.isfinite(self.limits[unit, RECALL]):
-                spans = evidence.span(onset)
-                strength = spans.strength(self._explained(spans, [*alerts, *found, *companions]))[0, unit]
-                if strength[RECALL] > COMPANION_LIMIT and calibration_change(evidence, unit, onset).ranks_worse:
-                    companions += filter(None, [self.describer.finding("recall", unit, strength, limit, onset, today)])
+        companions: list[Finding] = []
+        for finding in sorted([*joinable, *found], key=lambda finding: finding.unit.order()):
+            unit, onset = self.units.position[finding.unit], max(self.calendar.index(finding.started_on), start)
+            if finding.signal != "calibration" or not np.isfinite(self.limits[unit, RECALL]):
+                continue
+            span = self.evidence.span(onset)
+            strength = span.strength(self._explained(span, [*alerts, *found, *companions]))[0, unit]
+            companion = self.describer.finding("recall", unit, strength, COMPANION_LIMIT, onset, today)
+            if companion and calibration_change(self.evidence, unit, onset).ranks_worse:
+                companions.append(companion)
         return companions
 
     def _escalation(

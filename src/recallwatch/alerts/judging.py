@@ -84,7 +84,8 @@ class Judge:
         if not any(alert.is_open and alert.subject == PREDICTIONS for alert in state.alerts):
             return today + 1
         following = int(eventful.searchsorted(today, "right"))
-        waits = [self.monitor.labels.wait_days or state.label_lag.wait]
+        needs_lag = not (self.calendar.timed and self._drift)
+        waits = [self.monitor.labels.wait_days or state.label_lag.wait * needs_lag]
         if self._drift:
             waits.append(int(self._drift.evidence.baseline.ages[-1]))
         if following and today - eventful[following - 1] <= max(waits) + 2 * RECOVERY_DAYS:

@@ -41,9 +41,9 @@ class TrafficWatch:
     def judge(self, today: int, alerts: list[Alert], verdict: Verdict) -> None:
         standing = [alert for alert in alerts if alert.subject == SUBJECT and alert.unit in self.units]
         for alert in standing:
-            series = [series for series, signal in SIGNALS.items() if signal == alert.signal]
+            watched = [series for series, signal in SIGNALS.items() if signal == alert.signal]
             is_week_old = today - self.calendar.index(alert.opened_on) >= WEEK
-            if is_week_old and self.settled[today, self.units.index(alert.unit), series].all():
+            if is_week_old and self.settled[today, self.units.index(alert.unit), watched].all():
                 verdict.closed[alert.alert_id] = "recovered"
         if self._any_shifted[today]:
             strength = self.found.strength[today] * self.shifted[today]

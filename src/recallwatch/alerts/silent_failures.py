@@ -74,8 +74,8 @@ class SilentFailures:
         overall = Unit()
         if found := gap(self.predictions, PREDICTIONS, overall, today, self.chance):
             verdict.found.append(self._no_predictions(found))
-        if alert := standing.get((PREDICTIONS, overall)):
-            close(PREDICTIONS, overall, self._flowed_since(self.predictions, alert, today))
+        # Only today's rows will do: a warehouse that always loads after the run would otherwise page every other day.
+        close(PREDICTIONS, overall, self.predictions.flowing[today])
 
         wait = self.monitor.labels.wait_days
         due = today - (lag.wait if wait is None else wait)
@@ -86,7 +86,8 @@ class SilentFailures:
         elif found := gap(self.labels, LABELS, overall, day, self.chance / 3, LEAST_DAYS_WITHOUT_LABELS):
             verdict.found.append(self._no_labels(found))
         elif alert := standing.get((LABELS, overall)):
-            close(LABELS, overall, self._flowed_since(self.labels, alert, today))
+            # Labels that were only late fill the gap itself.
+            close(LABELS, overall, self.labels.flowing[max(self.calendar.index(alert.started_on), 0) : today + 1].any())
 
         if self._flags_suspect[today].any() and today not in self.calendar.failures(today):
             for (unit, stream), suspect in zip(self.flags.items(), self._flags_suspect[today], strict=True):
@@ -94,7 +95,8 @@ class SilentFailures:
                 if suspect and (found := gap(stream, FLAGS, unit, today, self.chance / 10 / len(self.flags))):
                     verdict.found.append(self._nothing_flagged(found, unit, today))
         for (subject, unit), alert in standing.items():
-            if subject == FLAGS and (stream := self.flags.get(unit)):
+            if subject == FLAGS and unit in self.flags:
+                stream = self.flags[unit]
                 least = TRICKLE * (alert.reference_value or 0) * stream.exposure[today]
                 close(FLAGS, unit, stream.counts[today] > least)
 
@@ -108,10 +110,6 @@ class SilentFailures:
         if newest <= lag.newest:
             return lag if lag.usual is None else replace(lag, days=days)
         return LabelLag(newest, days, lag.usual if labels_have_stopped else max(lag.usual or 0, lag.days, days))
-
-    def _flowed_since(self, stream: Stream, alert: Alert, today: int) -> bool:
-        """Rows that were only late may fill the gap itself."""
-        return bool(stream.flowing[max(self.calendar.index(alert.started_on), 0) : today + 1].any())
 
     def _normal(self, alerts: list[Alert], subject: str, unit: Unit, first: int) -> Flags:
         normal = np.arange(self.calendar.size) >= first

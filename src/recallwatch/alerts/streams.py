@@ -39,10 +39,11 @@ class Stream:
         past = start + np.flatnonzero(normal[start:first] & (self.exposure[start:first] > 0))
         if len(run) < least_days or not len(past):
             return None
-        weekday, counts, exposure, empty = (a[past] for a in (self.weekday, self.counts, self.exposure, self.empty))
+        weekday, counts, exposure, empty = self.weekday[past], self.counts[past], self.exposure[past], self.empty[past]
         days, empties, totals, exposed = (np.bincount(weekday, values, 7) for values in (None, empty, counts, exposure))
-        # A weekday that is nearly always empty says nothing, in the past or now.
+        # A weekday that is nearly always empty says nothing, in the past or now, unless they all are.
         habitual = empties >= 0.75 * days
+        habitual &= ~habitual.all()
         telling = ~habitual[weekday]
         run = run[~habitual[self.weekday[run]] | (len(past) < 7) & (days[self.weekday[run]] == 0)]
         if len(run) < least_days or not telling.any():
@@ -64,7 +65,7 @@ class Stream:
             lasted = np.arange(len(run) - 1)
             going_on = ((empty[1:] & empty[:-1]).sum() + 2 * np.sqrt(share) + lasted) / (empty.sum() + 2 + lasted)
             chances[1:] = np.maximum(chances[1:], going_on)
-        longest = np.diff(np.flatnonzero(np.concatenate([[True], ~empty, [True]]))).max() - 1
+        longest = np.diff(np.nonzero(np.concatenate([[True], ~empty, [True]]))[0]).max() - 1
         # Three times the longest spell is too long however patchy the stream, as with labels that come monthly.
         overdue = len(past) >= 2 * SETTLED_DAYS and len(run) > 3 * longest + 7 and expected.sum() > -2 * np.log(chance)
         unlikely = len(run) > longest and chances.prod() < chance

@@ -136,7 +136,7 @@ class TargetWindows:
         if metric == "log_loss":  # mostly made of a few confident mistakes, of about 3 each
             return ratio(3 * bounds.favourable_count(value * size / 3, sign, z), size)  # type: ignore[no-any-return]
         if metric == "ece":  # noise alone makes a gap in each of ten bins
-            return value + sign * (z + 2.5 * (sign < 0)) / 2 / np.sqrt(np.maximum(size, 1))  # type: ignore[no-any-return]
+            return value + sign * (z + 2.5 * (sign < 0)) / 2 / np.sqrt(np.maximum(size, 1))
         if metric == "mean_score" and self.monitor.predictions.score_type == "rank":
             return value  # nothing is known of such scores' spread
         low, high = {"mcc": (-1, 1), "brier": (0, 2 if self.classes else 1)}.get(metric, (0, 1))

@@ -10,7 +10,7 @@ from recallwatch.alerts.wording import counted, place, rounded
 from recallwatch.config import Monitor
 from recallwatch.config.alerting import Target
 from recallwatch.drift.calendar import Calendar
-from recallwatch.drift.cells import Unit
+from recallwatch.drift.cells import Flags, Floats, Unit
 from recallwatch.drift.limits import daily_chance
 from recallwatch.drift.spans import deviate
 from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
@@ -58,7 +58,7 @@ class TargetWatch:
         row = today - self._days.start
         latest = {alert.unit: alert for alert in alerts if (alert.signal, alert.subject) == (SIGNAL, self.subject)}
         missed = self._missed[:, row]
-        for column in np.flatnonzero(missed.any(0)):
+        for column in np.flatnonzero(missed.any(0)).tolist():
             alert = latest.get(self.units[column])
             if not (alert and alert.is_open):
                 verdict.found += self._finding(row, column, alert)
@@ -75,8 +75,8 @@ class TargetWatch:
         self._windows = [found for length in lengths for found in self._source.measure(np.array(self._days), length, z)]
         self._missed = np.array([self._misses(found.best) & self._misses(found.value) for found in self._windows])
 
-    def _misses(self, values: np.ndarray) -> np.ndarray:
-        return self.sign * (values - self.limit) < 0
+    def _misses(self, values: Floats) -> Flags:
+        return values < self.limit if self.sign > 0 else values > self.limit
 
     def _finding(self, row: int, column: int, earlier: Alert | None) -> list[Finding]:
         # Days that an earlier alert was about must not raise it again from inside a longer window.

@@ -98,10 +98,10 @@ def _stage_ages(calendar: Calendar, days: Ints, known_on: int) -> Ints:
     age = (calendar.label_on - calendar.label_of)[known]
     labels, positives = calendar.labels[known], calendar.positives[known]
 
-    def ages_at(changes: Ints, shares: Any) -> Ints:
+    def ages_at(changes: Ints, shares: Floats | float) -> Ints:
         # Corrections that cancel out still change how a day looks, so they count as arrivals.
         arrived = np.bincount(age, np.abs(changes), 1).cumsum()
-        return arrived.searchsorted(arrived[-1] * np.atleast_1d(shares))
+        return np.searchsorted(arrived, np.atleast_1d(shares) * arrived[-1]).astype(int)
 
     leading = positives if positives.any() else labels
     mature = max(ages_at(labels, MATURE_SHARE)[0], ages_at(leading, MATURE_SHARE)[0])

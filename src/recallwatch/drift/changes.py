@@ -106,10 +106,9 @@ def calibration_change(evidence: Evidence, unit: int, onset: int) -> Calibration
     low = (size > 0) & (baseline.curves.blindness[-1, unit] > baseline.curves.centres[-1, unit, 1])
     level, lowest = shares(size > 0), shares(low)
     mean_logits = logit(ratio(scores, size))
-    seen = (values[None] * rows / total for values in (observed[1], size))
-    turn = fit_line(*seen, mean_logits[None], logit(ratio(expected, size))[None], np.zeros((1, 2)), (4.0, 2.0))[0, 1]
-    slope_before = _slope(mature * rows / total, size * rows / total, mean_logits)
-    slope_now = slope_before + float(turn)
+    turn = _slope(observed[1] * rows / total, size * rows / total, mean_logits, logit(ratio(expected, size)))
+    slope_before = 1 + _slope(mature * rows / total, size * rows / total, mean_logits, mean_logits)
+    slope_now = slope_before + turn
 
     reference = baseline.counts[:, unit, :, :BINS]
     alike = np.tensordot(ratio(daily.sum(1), reference.sum((1, 2))[stages]), reference[stages], 1)
@@ -141,9 +140,11 @@ def calibration_change(evidence: Evidence, unit: int, onset: int) -> Calibration
     )
 
 
-def _slope(positives: Floats, size: Floats, logits: Floats) -> float:
-    line = fit_line(positives[None], size[None], logits[None], 0 * logits[None], np.array([[0.0, 1.0]]), (4.0, 2.0))
-    return float(line[0, 1])
+def _slope(positives: Floats, size: Floats, logits: Floats, expected: Floats) -> float:
+    """How much steeper outcomes are than the `expected` log odds."""
+    return float(
+        fit_line(positives[None], size[None], logits[None], expected[None], np.zeros((1, 2)), (4.0, 2.0))[0, 1]
+    )
 
 
 def _ranking(counts: Floats) -> float:

@@ -154,8 +154,8 @@ class Evidence:
     def exact_strength(self, first: int, unit: int, test: int) -> float:
         """The strength of one calibration shift since `first`, with the tail of its own cells' counts."""
         span, slots = self.span(first, np.array([unit])), np.flatnonzero(self.slots(first))
-        at = np.ix_(slots, [unit])
-        curves = pick(self.baseline.curves, np.ix_(self.stages[slots], [unit]))
+        at = slots[:, None], [unit]
+        curves = pick(self.baseline.curves, (self.stages[slots, None], [unit]))
         cells = score_cells(self.counts[at], self.logits[at], curves)
         shape, _, size, rate, row = (np.broadcast_to(part, cells.shape.shape)[:, 0, test - LEVEL] for part in cells)
         # A day's contrast is its score over its response, and the response is the root of precision times variance.
@@ -176,7 +176,7 @@ class Evidence:
         ends = np.array([self.last]) if last is None else np.maximum(last, forgotten)
         starts = np.minimum(np.maximum(ends - lengths, max(since - 1, forgotten)), ends)
         rows = np.concatenate([starts, ends]) % (self.horizon + 1)
-        totals = self._totals[rows] if isinstance(units, slice) else self._totals[np.ix_(rows, TERMS, units)]
+        totals = self._totals[rows] if isinstance(units, slice) else self._totals[np.ix_(rows, np.array(TERMS), units)]
         sums = (totals[len(starts) :] - totals[: len(starts)]).swapaxes(0, 1)
         noise = self.baseline.noise
         memory, whole, freedom, tails = (

@@ -74,7 +74,7 @@ def binomial_deviance(plain: float, steps: Floats, rows: Floats, rate: Floats) -
     best = int(gains.argmax())
     tilted = np.exp(np.log(rate) + tilts[best] * steps - logs[best])
     spread = steps**2 * rows * tilted * (1 - tilted)
-    jump = abs(ratio(spread @ (steps * (1 - 2 * tilted)), spread.sum()))
+    jump = ratio(spread @ np.abs(steps), spread.sum())
     return float(2 * (gains[best] - tilts[best, 0] * jump / 2))  # half a jump, for continuity
 
 

@@ -72,7 +72,8 @@ def _day(text: str | None) -> Any:
 
 
 def _alert(row: dict[str, Any]) -> Alert:
-    unit = Unit(row.pop("segment"), row.pop("segment_value"), row.pop("class"))
+    row["unit"] = Unit(row.pop("segment"), row.pop("segment_value"), row.pop("class"))
     for derived in ("monitor", "severity", "position"):
         del row[derived]
-    return Alert(**row | {"unit": unit, "details": json.loads(row["details"])})
+    row["details"] = json.loads(row["details"])
+    return Alert(**row)

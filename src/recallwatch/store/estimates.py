@@ -55,7 +55,7 @@ def update_estimates(
         for offset in range(0, (last + reach - changed).days + 1, step):
             start = changed + timedelta(offset)
             end = min(start + timedelta(step - 1), last + reach)
-            parts = {"monitor": literal(name), "same_unit": SAME_UNIT, "windows": windows}
+            parts: dict[str, object] = {"monitor": literal(name), "same_unit": SAME_UNIT, "windows": windows}
             parts["sees_misses"] = monitor.task != "detection"  # a missed box has no score
             store.execute(statement("estimates", **parts, read_from=start - reach, first=start, last=end))
     store.set_fact(name, FACT, {"curves": curves, "restated_at": restated_at})

@@ -93,7 +93,8 @@ def _health(
     incidents = len({page["incident_id"] for page in pages})
     stale = last_success_at is None or now - last_success_at > stale_after
 
-    problems, notes = [], []
+    problems: list[str] = []
+    notes: list[str] = []
     if error:
         problems.append(f"The last run failed: {error}")
     if last_success_at is None:
