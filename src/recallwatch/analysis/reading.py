@@ -17,7 +17,7 @@ from recallwatch.analysis.sample import Sample
 from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.errors import InputError, listing
 from recallwatch.sources.files import Role
-from recallwatch.sources.model import _outcome
+from recallwatch.sources.model import outcome_sql
 from recallwatch.tallies.batch import Layout, resolve
 from recallwatch.tallies.classes import Classes
 
@@ -126,7 +126,7 @@ def _code_classes(frame: pl.DataFrame, names: _Names, options: Options) -> tuple
         column = frame[names.label]
     else:
         flags = pl.DataFrame([frame[name] for name in dict.fromkeys(names.outcomes.values())])
-        column = computed(flags, lambda *_: _outcome(names.outcomes)).alias(", ".join(flags.columns))
+        column = computed(flags, lambda *_: outcome_sql(names.outcomes)).alias(", ".join(flags.columns))
     labels = class_values(column, "--label")
     decisions = class_values(frame[names.decision], "--decision") if names.decision else None
     classes = find_classes(

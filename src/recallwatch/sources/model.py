@@ -76,7 +76,7 @@ class Sources:
             columns["weight"] = left.number(weight, "predictions.weight")
 
         label_columns = {name: sql for name, (_, sql, _) in zip(self.ids, joined, strict=True)}
-        label_columns["label"] = _outcome(outcomes) if outcomes else right.value(self.label_name, "labels.label")
+        label_columns["label"] = outcome_sql(outcomes) if outcomes else right.value(self.label_name, "labels.label")
         self.extra = {name: f"extra_{i}" for i, name in enumerate(carried)}
         for name, column in carried.items():
             if column is None and (column := right.find(name)):
@@ -191,7 +191,7 @@ def _select(columns: Mapping[str, str], relation: str) -> str:
     return f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in columns.items())} FROM {relation}"
 
 
-def _outcome(columns: Mapping[str, str]) -> str:
+def outcome_sql(columns: Mapping[str, str]) -> str:
     """SQL for the class whose column is true, when each class has a column of its own."""
     flags = {
         name: f"coalesce(try_cast({identifier(c)} AS DOUBLE), try_cast({identifier(c)} AS BOOLEAN)::INT, "
