@@ -12,6 +12,7 @@ import traceback
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 # The data is small, and a backfill must still commit several batches for a kill to fall between them.
 ROWS_PER_BATCH = 5_000
@@ -76,9 +77,8 @@ class Forker:
 def _serve():
     for name in _PRELOADED:
         import_module(name)
-    pull = import_module("recallwatch.sources.pull")
-    assert pull.rows_per_batch
-    pull.rows_per_batch = lambda *_: ROWS_PER_BATCH
+    patch("recallwatch.sources.pull.rows_per_batch", lambda *_: ROWS_PER_BATCH).start()
+    patch("recallwatch.tasks.save.MOST_BATCHES_UNSAVED", 1).start()
     gc.freeze()  # or each fork would copy every page to collect garbage
     outputs = {}
     for line in sys.stdin:

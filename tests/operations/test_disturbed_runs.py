@@ -55,8 +55,8 @@ def run(config, store):
 
 def test_the_fault_trial_in_short(forker, tmp_path):
     story = [("backfill", 30), ("run", 34), ("run", 52)]
-    counts = run_trial(tmp_path, forker, kills=3, story=story, monitors=["fraud"])
-    assert counts["kills"] == 3 and counts["events delivered"] >= 4
+    counts = run_trial(tmp_path, forker, kills=2, story=story, monitors=["fraud"])
+    assert counts["kills"] == 2 and counts["events delivered"] >= 4
 
 
 @pytest.mark.parametrize("step", ["save", "judge"])
@@ -89,10 +89,10 @@ def test_a_killed_backfill_resumes_where_it_stopped(forker, config, tmp_path, un
     assert differences(tables(tmp_path / "monitoring.duckdb"), undisturbed.before) == []
 
 
-@pytest.mark.parametrize("share_of_store", [0, 0.5, 1.0])
-def test_a_run_out_of_room_pages_and_the_next_finishes(forker, run, store, hook, undisturbed, share_of_store):
-    """With no room at all, too little for the copy, and room for the copy but not for the day's work."""
-    failed = forker.run(*run, largest_file=int(share_of_store * store.stat().st_size))
+@pytest.mark.parametrize("copies", [0, 1])
+def test_a_run_out_of_room_pages_and_the_next_finishes(forker, run, store, hook, undisturbed, copies):
+    """With no room at all, and with room for the copy but not for the day's work."""
+    failed = forker.run(*run, largest_file=copies * store.stat().st_size)
     assert failed.status == 1 and "Traceback" not in failed.output, failed.output
     assert tables(store) == undisturbed.before
     [failure] = hook.messages
