@@ -1,5 +1,7 @@
 """Timelines through the pure lifecycle: verdicts in, alerts and events out."""
 
+from dataclasses import replace
+
 import pytest
 
 from recallwatch.alerts.announcements import announce
@@ -61,6 +63,12 @@ def test_an_open_incident_hides_no_new_emergency(first, later, number, incidents
     line.judge(1, first).announce()
     assert line.judge(number, later).announce() == ["opened" if incidents == 2 else "updated"]
     assert line.incidents == incidents
+
+
+def test_a_full_stop_in_a_name_does_not_cut_the_summary():
+    line = Timeline().judge(1, replace(finding(region="St. Louis"), message="Recall in region = St. Louis fell. More."))
+    line.announce()
+    assert line.events[0].summary == "fraud: Recall in region = St. Louis fell"
 
 
 def test_notices_neither_open_nor_prolong_an_incident():

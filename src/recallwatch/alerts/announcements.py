@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from recallwatch.alerts.events import Event
 from recallwatch.alerts.records import Alert, derived_id
+from recallwatch.alerts.wording import place
 
 # For each incident (or notice) that has been announced: how many alerts it had, whether its end has been announced
 # too, and the silence that has covered it since.
@@ -49,6 +50,14 @@ def announce(monitor: str, alerts: Sequence[Alert], told: Told, silence: str | N
     return events, told
 
 
+def _first_sentence(alert: Alert) -> str:
+    """A name such as "St. Louis" does not end it."""
+    named = place(alert.unit)
+    start = alert.message.find(named)
+    end = alert.message.find(". ", start + len(named) if start >= 0 else 0)
+    return alert.message[:end] if end >= 0 else alert.message.rstrip(".")
+
+
 def _event(
     kind: Literal["opened", "updated", "resolved"],
     monitor: str,
@@ -67,7 +76,7 @@ def _event(
         incident_id,
         monitor,
         "page" if main.pages else "notice",
-        " ".join(f"{monitor}: {lead}{main.message.split('. ')[0].rstrip('.')}{more}".split()),
+        " ".join(f"{monitor}: {lead}{_first_sentence(main)}{more}".split()),
         [
             {name: value.isoformat() if isinstance(value, date) else value for name, value in row.items()}
             for row in rows

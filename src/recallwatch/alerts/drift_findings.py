@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,7 @@ class Describer:
         # The likeliest onset is that of the greatest plain deviate: heavy tails would favour longer spans.
         plain = (spans.harm[:, 0] - (0 if doubled is None else doubled)) / np.sqrt(spans.variance[:, 0])
         strengths = spans.strength()[:, 0]
+        calibration_since = cache(partial(calibration_change, evidence, unit))
         for test in tests:
             best = int(plain[:, test].argmax())
             onset = evidence.last - best
@@ -65,11 +67,11 @@ class Describer:
                 sentences = messages.about_recall(fall, units[unit], since, best + 1, self.monitor)
                 before, now = fall.before, fall.now
             else:
-                onsets = {onset, evidence.last - int(strengths[:, test].argmax())}
-                if max(evidence.exact_strength(first, unit, test) for first in onsets) <= limit[test]:
-                    continue
-                change = calibration_change(evidence, unit, onset)
-                if not change.is_harmful(test):
+                change = calibration_since(onset)
+                onsets = (onset, evidence.last - int(strengths[:, test].argmax()))
+                if not change.is_harmful(test) or all(
+                    evidence.exact_strength(at, unit, test) <= limit[test] for at in onsets
+                ):
                     continue
                 shown = messages.clearest_test(change, test, strengths[best] > 2.5)
                 sentences, before, now = messages.about_calibration(change, shown, units[unit], since, self.monitor)

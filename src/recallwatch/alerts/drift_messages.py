@@ -33,12 +33,14 @@ def about_calibration(
     change: CalibrationChange, test: int, unit: Unit, since: object, monitor: Monitor
 ) -> tuple[list[str], float, float]:
     """With the reference's value and the observed one."""
+    of_top_class = bool(monitor.declared_classes) and unit.class_ is None
+    outcome = "right" if of_top_class or monitor.task == "detection" else "positive"
     if test == LEVEL:
         values = change.rate_before, change.rate_now
         too_low = change.rate_now > change.mean_score
-        verdict = "now understate the risk" if too_low else "now overstate the risk"
+        verdict = "have become too low" if too_low else "have become too high"
         figures = (
-            f"They average {percent(change.mean_score)}, and {percent(change.rate_now)} are positive "
+            f"They average {percent(change.mean_score)}, and {percent(change.rate_now)} are {outcome} "
             f"where the reference would have had {percent(change.rate_before)}."
         )
     elif test == SLOPE:
@@ -56,7 +58,7 @@ def about_calibration(
             f"Positives are turning up where the model sees none: {percent(change.low_now)} of the lowest scores "
             f"(up to about {percent(change.low_score)}) against {percent(change.low_before)} in the reference."
         )
-    name = "Top-class scores" if monitor.declared_classes and unit.class_ is None else "Scores"
+    name = "Top-class scores" if of_top_class else "Scores"
     opening = f"{name}{place(unit)} {verdict} since {since}, on {counted(change.labels, _labels(monitor, 'label'))}."
     return [opening, figures], *values
 
@@ -89,11 +91,10 @@ def about_source(evidence: Evidence, unit: int, test: int, onset: int, judged: F
         if choices:
             blame, size, worst = max(choices, key=lambda choice: choice[0] - choice[1])
             name = slice_name(units[worst]) if noun == "slice" else f"class {units[worst].class_}"
-            sentences.append(
-                f"Most of it ({blame:.0%}) is in {name}."
-                if blame >= 0.5 and blame - size >= 0.15
-                else f"No one {noun} explains it: the largest part ({blame:.0%}) is in {name}."
-            )
+            if blame - size < 0.15:
+                sentences.append(f"No {noun} stands out.")
+            else:
+                sentences.append(f"{'Most of it' if blame >= 0.5 else 'The largest part'} ({blame:.0%}) is in {name}.")
     return sentences
 
 

@@ -37,7 +37,7 @@ class Stream:
         run = first + np.flatnonzero(self.empty[first : today + 1])
         start = max(first - NORM_DAYS, 0)
         past = start + np.flatnonzero(normal[start:first] & (self.exposure[start:first] > 0))
-        if len(run) < least_days or not len(past):
+        if not len(past):
             return None
         weekday, counts, exposure, empty = self.weekday[past], self.counts[past], self.exposure[past], self.empty[past]
         days, empties, totals, exposed = (np.bincount(weekday, values, 7) for values in (None, empty, counts, exposure))
@@ -46,7 +46,7 @@ class Stream:
         habitual &= ~habitual.all()
         telling = ~habitual[weekday]
         run = run[~habitual[self.weekday[run]] | (len(past) < 7) & (days[self.weekday[run]] == 0)]
-        if len(run) < least_days or not telling.any():
+        if not len(run) or today - run[0] + 1 < least_days or not telling.any():
             return None
         overall = counts[telling].sum() / exposure[telling].sum()
         rates = np.where(days > 0, ratio(totals, exposed), overall)

@@ -75,7 +75,7 @@ def binomial_deviance(plain: float, steps: Floats, rows: Floats, rate: Floats) -
     tilted = np.exp(np.log(rate) + tilts[best] * steps - logs[best])
     spread = steps**2 * rows * tilted * (1 - tilted)
     jump = ratio(spread @ np.abs(steps), spread.sum())
-    return float(2 * (gains[best] - tilts[best, 0] * jump / 2))  # half a jump, for continuity
+    return float(2 * (gains[best] - tilts[best, 0] * jump / 4))  # a quarter of a jump, for continuity
 
 
 def deviate(tail: float) -> float:
