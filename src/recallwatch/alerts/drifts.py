@@ -40,7 +40,10 @@ class DriftWatch:
         judged = live & (baseline.has_own | self.units.is_version) & ~repeats_overall
         # A short reference has not met the rarer kinds of day yet.
         budget = monitor.false_pages_per_year * min(len(baseline.days) / USUAL_DAYS, 1) ** 2
-        self.limits = limits(self.units, judged, baseline.has_own, baseline.noise.weight[-1] > 0, budget)
+        # Bursts raise every test's variance, and a reference says little about how large the largest can be.
+        testable = baseline.noise.weight[-1] > 0
+        budget /= max(min(baseline.noise.clustering[-1, 0, testable[0]], default=1), 1)
+        self.limits = limits(self.units, judged, baseline.has_own, testable, budget)
 
     def judge(self, today: int, alerts: list[Alert], since: int, verdict: Verdict, *, labels_flow: bool) -> int:
         """Adds to the verdict. Spans start no earlier than `since`; returns that day for tomorrow."""
