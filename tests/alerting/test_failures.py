@@ -64,6 +64,7 @@ def target(**keys):
 def test_targets_hold_from_the_first_day_and_resolve(tmp_path):
     settings = 'segments = ["region"]\n' + target(metric="recall", min=0.7, segment="region")
     settings += target(metric="roc_auc", min=0.92, window_days=3) + target(metric="fpr", max=0.2)
+    settings += target(metric="n", min=4000, window_days=7)
     pages = Scene(tmp_path, missing(traffic(30), 0.7, (region == "north") & (on < 5)), settings).replay()
     assert set(pages.select("subject", "segment_value").rows()) == {
         ("recall >= 0.7", "north"),

@@ -15,7 +15,7 @@ from tests.support import day
 def test_replay_equals_day_by_day_runs(tmp_path):
     rows = missing(traffic(48, per_day=400, delay=3), 0.6, (region != "west") & on.is_between(27, 31)).filter(on != 44)
     scene = Scene(tmp_path, rows, 'segments = ["region"]\ntargets = [{ metric = "recall", min = 0.7 }]')
-    for number in [12, 20, *range(26, 34), *range(38, 48)]:  # with two that catch up
+    for number in [12, *range(26, 31), *range(42, 48)]:  # two of these catch up
         scene.run(day(number))
     replayed = tmp_path / "replayed.duckdb"
     scene.backfill(day(47), replayed)

@@ -14,6 +14,7 @@ from recallwatch.drift.cells import Floats, Ints, Unit, ratio
 from recallwatch.metrics.formulas import decision_metrics
 
 CELLS = ["tn", "fp", "fn", "tp"]  # in the order of 2 * actual + flagged
+_COUNTS = ("n", "n_labeled", *CELLS)
 _OF_POSITIVES = ("average_precision", "map", "map_50", "recall_lower", "recall_upper")
 _OF_FLAGGED = ("precision_lower", "precision_upper")
 _OF_EACH_CLASS = (
@@ -109,6 +110,8 @@ class TargetWindows:
         daily = np.full((last[-1] - last[0] + 1, len(self.units)), np.nan)
         daily[found["day"].to_numpy() - last[0], found["unit"].to_numpy()] = found["value"].to_numpy()
         value = daily[last - last[0]]
+        if metric in _COUNTS and self.sign > 0:  # the first windows are not full yet
+            value[last < length - 1] = np.nan
 
         def effective(*cells: int) -> Floats:
             rows: Floats = ratio(sums[..., 1, cells].sum(-1) ** 2, sums[..., 2, cells].sum(-1))
@@ -131,7 +134,7 @@ class TargetWindows:
 
     def _bound(self, value: Floats, size: Floats, sign: int, z: Floats) -> Floats:
         metric = self.target.metric
-        if metric in ("n", "n_labeled", *CELLS):
+        if metric in _COUNTS:
             return bounds.favourable_count(value, sign, z)
         if metric == "log_loss":  # mostly made of a few confident mistakes, of about 3 each
             return ratio(3 * bounds.favourable_count(value * size / 3, sign, z), size)  # type: ignore[no-any-return]

@@ -102,12 +102,12 @@ def alerts(
     if as_json:
         print_json(rows)
     elif rows:
-        print_alerts(rows)
+        _print_alerts(rows)
     else:
         print_text("No alerts." if every else "No open alerts. `--all` lists the resolved ones.")
 
 
-def print_alerts(rows: list[dict[str, Any]]) -> None:
+def _print_alerts(rows: list[dict[str, Any]]) -> None:
     """A table for each incident, then one of each monitor's notices."""
     from recallwatch.cli.output import print_table
 

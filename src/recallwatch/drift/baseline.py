@@ -101,7 +101,8 @@ def _stage_ages(calendar: Calendar, days: Ints, known_on: int) -> Ints:
     def ages_at(changes: Ints, shares: Floats | float) -> Ints:
         # Corrections that cancel out still change how a day looks, so they count as arrivals.
         arrived = np.bincount(age, np.abs(changes), 1).cumsum()
-        return np.searchsorted(arrived, np.atleast_1d(shares) * arrived[-1]).astype(int)
+        found: Ints = np.searchsorted(arrived, np.atleast_1d(shares) * arrived[-1])
+        return found
 
     leading = positives if positives.any() else labels
     mature = max(ages_at(labels, MATURE_SHARE)[0], ages_at(leading, MATURE_SHARE)[0])
