@@ -9,7 +9,7 @@ import polars as pl
 
 from recallwatch.config import Config, Monitor
 from recallwatch.metrics import windows as classification
-from recallwatch.metrics.windows import mark_final
+from recallwatch.metrics.windows import mark_final, without_calibration
 from recallwatch.quality.history import DayHistory
 from recallwatch.sources.clock import runs_of
 from recallwatch.sql import literal
@@ -32,12 +32,13 @@ def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory)
         stale |= set(history.days["day"])
     reach, last_day = timedelta(windows[-1] - 1), max(history.days["day"], default=date.min)
     young = young_days(history.days)
+    # By day, since a kept day may have been folded under another score_type.
+    ranked = set(tallies.read(store, "profile", name, "NOT probabilities")["day"]) if stale else set()
     for first, last in runs_of(stale, reach.days):
         tallies.delete(store, "metrics", name, f"day BETWEEN '{first}' AND '{last + reach}'")
         for sums in _sums(store, monitor, first, min(last + reach, last_day), windows, config.memory):
-            metrics = _formulas(monitor).apply_formulas(
-                sums, monitor, probabilities=monitor.predictions.score_type != "rank"
-            )
+            metrics = _formulas(monitor).apply_formulas(sums, monitor, probabilities=True)
+            metrics = without_calibration(metrics, ranked)
             metrics = mark_final(metrics, young, missing_is_negative=monitor.labels.missing == "negative")
             store.insert("metrics", metrics, monitor=name)
     with store.transaction():

@@ -74,7 +74,12 @@ def plan(store: Store, feed: Feed, request: Request, *, everything: bool) -> dic
         return before.filter(side=side).select(_COLUMNS)
 
     def eroded(side: str, found: Side) -> set[date]:
-        return eroded_days(old(side), found.days, progress.get(f"oldest_{side}", {}), found.oldest_ticks)
+        ragged = side == "labels" and not survey.by_label_day
+        return eroded_days(old(side), found.days, progress.get(f"oldest_{side}", {}), found.oldest_ticks, ragged=ragged)
+
+    for side, found in (("predictions", survey.predictions), ("labels", survey.labels)):
+        if found.days.is_empty():  # a failed load: remember what was there, to know retention when the rows return
+            now[side] = old(side).with_columns(digest=pl.lit(0, pl.Int64))
 
     work = {
         Reason.PREDICTIONS: changed_days(old("predictions"), now["predictions"]),
@@ -94,7 +99,10 @@ def plan(store: Store, feed: Feed, request: Request, *, everything: bool) -> dic
         work[Reason.LABELS] = set(stored)
     elif survey.by_label_day and label_days and in_source - work[Reason.PREDICTIONS] - work[Reason.BACKFILL]:
         work[Reason.LABELS] |= feed.days_labelled_on(label_days)
-    work[Reason.ACCEPT_LOSS] = _losses_to_accept(feed, request, stored, progress.get("timezone"), work)
+    work[Reason.DISCARD] = _days_to_discard(feed, request, stored, old("predictions"), progress.get("clock"))
+    work[Reason.ACCEPT_LOSS] = _losses_to_accept(feed, request, stored, old("predictions"), now["predictions"])
+    if not request.accept_loss:
+        work[Reason.ACCEPT_LOSS] &= work[Reason.LABELS]
     known = in_source | set(stored)
 
     with store.transaction():
@@ -103,7 +111,7 @@ def plan(store: Store, feed: Feed, request: Request, *, everything: bool) -> dic
             if changed := changed_days(old(side), fingerprints):
                 rows = fingerprints.filter(pl.col("day").is_in(list(changed))).with_columns(side=pl.lit(side))
                 tallies.replace(store, "fingerprints", name, rows, f"side = '{side}' AND {tallies.on_days(changed)}")
-        store.set_fact(name, "progress", _progress(feed))
+        store.set_fact(name, "progress", _progress(feed, progress))
     _warn_of_undatable_rows(feed)
     # A new day after the first cannot wait, whatever the request's range: it would pass for an empty one.
     days = pending.to_fold(store, name)
@@ -126,29 +134,43 @@ def _fingerprints(feed: Feed) -> dict[str, pl.DataFrame]:
     }
 
 
-def _losses_to_accept(
-    feed: Feed, request: Request, stored: dict[date, str | None], zone_before: str | None, work: dict[Reason, set[date]]
+def _days_to_discard(
+    feed: Feed, request: Request, stored: dict[date, str | None], before: pl.DataFrame, clock_before: object
 ) -> set[date]:
-    monitor = feed.monitor
-    whole = {day for day, kept in stored.items() if not kept}
-    accepted = {day for day in whole if monitor.start and day < monitor.start}
-    work[Reason.PREDICTIONS_ERODED] -= accepted
-    work[Reason.LABELS_ERODED] -= accepted
-    if zone_before != monitor.timezone and not feed.survey.predictions.days.is_empty():
-        accepted |= whole  # rows that moved to the next day are not lost
+    """Days that nothing protects, since their rows are not lost: they now belong elsewhere, or do not count."""
+    start = feed.monitor.start or date.min
+    discarded = {day for day, kept in stored.items() if day < start and (request.accept_loss or not kept)}
+    if clock_before != _clock(feed) and int(feed.survey.predictions.days["n"].sum()) >= int(before["n"].sum()):
+        discarded |= {day for day, kept in stored.items() if not kept}
+    return discarded
+
+
+def _losses_to_accept(
+    feed: Feed, request: Request, stored: dict[date, str | None], before: pl.DataFrame, now: pl.DataFrame
+) -> set[date]:
     if request.accept_loss:
-        accepted |= {day for day, kept in stored.items() if kept != "retention" and request.covers(day)}
-    return accepted
+        return {day for day, kept in stored.items() if kept != "retention" and request.covers(day)}
+    if feed.monitor.labels.match == "id" or before.is_empty():
+        return set()
+    # A prediction that loads late takes over the labels that had gone to its id's earlier one.
+    both = now.filter(pl.col("day") <= feed.horizon.through).join(before, on="day", how="left", suffix="_before")
+    late = both.filter(pl.col("n") > pl.col("n_before").fill_null(0), pl.col("day") <= before["day"].max())
+    intact = both.filter(pl.col("n") >= pl.col("n_before"), pl.col("day") < max(late["day"], default=date.min))
+    return {day for day in intact["day"] if not stored.get(day)}
 
 
-def _progress(feed: Feed) -> dict[str, object]:
+def _clock(feed: Feed) -> list[str]:
+    return [feed.monitor.timezone, feed.monitor.predictions.time]
+
+
+def _progress(feed: Feed, before: dict[str, object]) -> dict[str, object]:
     return {
         "reached": max(feed.horizon.through, feed.horizon.as_of),
         "through": feed.horizon.through,
-        "timezone": feed.monitor.timezone,
+        "clock": _clock(feed),
         "by_label_day": feed.survey.by_label_day,
-        "oldest_predictions": feed.survey.predictions.oldest_ticks,
-        "oldest_labels": feed.survey.labels.oldest_ticks,
+        "oldest_predictions": feed.survey.predictions.oldest_ticks or before.get("oldest_predictions", {}),
+        "oldest_labels": feed.survey.labels.oldest_ticks or before.get("oldest_labels", {}),
         "learned": feed.learned,
     }
 

@@ -17,7 +17,7 @@ from recallwatch.tasks.step import step
 
 MOST_BATCHES_UNSAVED = 8
 _UNSAVED_SHARE_OF_MEMORY = 0.02
-_CAUSES = [Reason.PREDICTIONS, Reason.LABELS, Reason.SETTINGS, Reason.WAIT, Reason.ACCEPT_LOSS]
+_CAUSES = [Reason.PREDICTIONS, Reason.LABELS, Reason.SETTINGS, Reason.WAIT, Reason.ACCEPT_LOSS, Reason.DISCARD]
 _COMPARED = ["n_rows", "n_predictions", "n_matched", "n_labeled", "content"]
 
 
@@ -96,6 +96,7 @@ def _compare(store: Store, feed: Feed, reasons: Mapping[date, list[str]], profil
             labels_changed=has(Reason.LABELS.value),
             labels_eroded=has(Reason.LABELS_ERODED.value),
             labels_emptied=feed.survey.labels.days.is_empty(),
+            discard=has(Reason.DISCARD.value),
             accept_loss=has(Reason.ACCEPT_LOSS.value),
         )
         .with_columns(kept=protection())

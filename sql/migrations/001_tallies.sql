@@ -42,7 +42,7 @@ CREATE TABLE internal.profile (
     monitor VARCHAR NOT NULL, day DATE NOT NULL,
     n_predictions BIGINT, n_shadow BIGINT, n_bad_scores BIGINT, n_out_of_range BIGINT, n_bad_decisions BIGINT,
     n_bad_weights BIGINT, n_missing_ids BIGINT, n_unusable BIGINT, n_matched BIGINT, n_disagreements BIGINT,
-    n_early_labels BIGINT, n_bad_boxes BIGINT, n_unknown_classes BIGINT,
+    n_early_labels BIGINT, n_bad_boxes BIGINT, n_unknown_classes BIGINT, n_unusable_bad_labels BIGINT,
     n_rows BIGINT,            -- in the source, repeats included
     n_labeled BIGINT,
     settings BIGINT,          -- the fingerprint of the settings it was folded under
@@ -58,7 +58,7 @@ CREATE TABLE internal.days (
     monitor VARCHAR NOT NULL, day DATE NOT NULL,
     n_predictions BIGINT, n_shadow BIGINT, n_bad_scores BIGINT, n_out_of_range BIGINT, n_bad_decisions BIGINT,
     n_bad_weights BIGINT, n_missing_ids BIGINT, n_unusable BIGINT, n_matched BIGINT, n_disagreements BIGINT,
-    n_early_labels BIGINT, n_bad_boxes BIGINT, n_unknown_classes BIGINT,
+    n_early_labels BIGINT, n_bad_boxes BIGINT, n_unknown_classes BIGINT, n_unusable_bad_labels BIGINT,
     n_rows BIGINT, n_labeled BIGINT, n_bad_labels BIGINT,
     kept VARCHAR, other_configuration BOOLEAN, final_on DATE, passed BOOLEAN, problems VARCHAR
 );

@@ -183,3 +183,71 @@ def test_no_label_means_negative_once_the_wait_is_over(tmp_path):
     assert daily["recall"].null_count() == 0
     assert daily["prevalence"][0] == labels["label"][:200].mean()
     assert project.query("SELECT max(day) FROM calibration_bins").item() == day(5)
+
+
+@pytest.mark.parametrize(
+    ("settings", "changes"),
+    [
+        ("", ["DELETE FROM predictions WHERE predicted_at < '2025-01-04 06:00' AND prediction_id <> 5"]),
+        (
+            "",
+            [
+                "CREATE TABLE whole AS FROM predictions; DELETE FROM predictions",
+                "INSERT INTO predictions FROM whole WHERE predicted_at >= '2025-01-03 06:00'",
+            ],
+        ),
+        ('labels.time = ""', [f"DELETE FROM labels WHERE labeled_at < '2025-01-0{cut}'" for cut in (6, 7)]),
+    ],
+    ids=["a row outlives the purge", "after a failed load", "labels purged by a date that is not read"],
+)
+def test_untidy_retention_is_still_retention(project, settings, changes):
+    project.configure(settings)
+    project.run(END)
+    before = figures(project)
+    for change in changes:
+        project.change(change)
+        project.run(END)
+    assert_same_history(figures(project), before)
+    assert kept_days(project, "loss") == []
+
+
+def test_labels_that_turn_null_are_lost(project):
+    project.change("UPDATE labels SET label = NULL WHERE prediction_id BETWEEN 800 AND 899")
+    project.run(END)
+    assert kept_days(project, "loss") == [day(8)]
+
+
+def test_another_time_column_leaves_no_day_behind(project):
+    project.change("ALTER TABLE predictions ADD later DATE; UPDATE predictions SET later = predicted_at::DATE + 1")
+    project.configure('predictions.time = "later"')
+    project.run(END)
+    project.assert_equals_fresh_backfill(END)
+
+
+def test_kept_days_can_be_dropped_on_purpose(project):
+    project.change("DELETE FROM predictions WHERE predicted_at < '2025-01-03'")
+    project.run(END)
+    project.configure("start = 2025-01-03")
+    project.run(END)
+    assert len(kept_days(project, "retention")) == 2
+    project.backfill(END, accept_loss=True)
+    project.assert_equals_fresh_backfill(END)
+
+
+def test_renamed_enum_values_are_a_change(project):
+    project.change("ALTER TABLE predictions ALTER region TYPE ENUM('north', 'south', 'west')")
+    project.run(END)
+    project.change("ALTER TABLE predictions ALTER region TYPE ENUM('n', 's', 'w') USING left(region, 1)")
+    project.run(END)
+    assert set(project.query("FROM metrics")["segment_value"]) == {"n", "s", "w", None}
+
+
+def test_labels_that_move_to_a_late_prediction_are_not_lost(tmp_path):
+    rows = pl.DataFrame({"prediction_id": 1, "predicted_at": [day(number) for number in range(5)], "score": 0.9})
+    labels = pl.DataFrame({"prediction_id": [1], "label": 1, "labeled_at": day(2)})
+    settings = 'labels = { match = "preceding", wait_days = 1 }'
+    project = Project(tmp_path, settings, predictions=rows.filter(pl.col("predicted_at") != day(2)), labels=labels)
+    project.run(day(4))
+    project.load(predictions=rows)
+    project.run(day(4))
+    project.assert_equals_fresh_backfill(day(4))

@@ -149,3 +149,70 @@ def test_structured_text_ids_are_never_mistaken_for_each_other(tmp_path, monkeyp
     project = Project(tmp_path, predictions=predictions, labels=labels)
     project.backfill(day(9))
     assert project.query("SELECT sum(n_duplicates), sum(n_labeled) FROM data_quality").row(0) == (0, 8000)
+
+
+@pytest.mark.parametrize(
+    ("change", "settings"),
+    [
+        (
+            "ALTER TABLE {table} ADD part INT; UPDATE {table} SET part = prediction_id % 50",
+            'predictions.id = ["part", "prediction_id"]',
+        ),
+        (
+            "ALTER TABLE {table} ALTER prediction_id TYPE DECIMAL({width}, 0) USING prediction_id + 1e18::BIGINT",
+            "",
+        ),
+    ],
+)
+def test_unusual_ids_on_days_larger_than_a_batch(tmp_path, monkeypatch, plain, change, settings):
+    monkeypatch.setattr("recallwatch.sources.pull.rows_per_batch", lambda *_: 30)
+    project = Project(tmp_path, settings, predictions=PREDICTIONS, labels=LABELS)
+    project.change(change.format(table="predictions", width=38) + ";" + change.format(table="labels", width=19))
+    project.backfill(day(6))
+    assert_same_history(project.history(), plain)
+
+
+def test_a_promoted_shadow_counts_each_case_once(tmp_path):
+    old, new = (
+        rows.with_columns(model_version=pl.lit(name))
+        for rows, name in ((PREDICTIONS[:200], "a"), (PREDICTIONS[100:], "b"))
+    )
+    project = Project(tmp_path, 'live_version = ["a", "b"]', predictions=pl.concat([old, new]), labels=LABELS)
+    project.backfill(day(5))
+    assert project.query("FROM metrics WHERE window_days = 1 AND segment IS NULL")["n"].to_list() == [50] * 6
+
+
+def test_a_negative_class_that_never_occurred_is_not_learned(tmp_path):
+    labels = LABELS.with_columns(label=2 * pl.col("label") - 1)
+    project = Project(tmp_path, "labels.positive = 1", predictions=PREDICTIONS, labels=labels.clear())
+    project.run(day(9))
+    project.load(labels=labels)
+    project.run(day(9))
+    assert project.query("FROM data_quality")["n_labeled"].sum() == len(labels)
+
+
+def test_a_stray_decision_is_counted_and_stops_nothing(tmp_path):
+    decided = pl.when(prediction_id=7).then(pl.lit("timeout")).otherwise(pl.lit("legit"))
+    settings = 'labels = { positive = "fraud", missing = "negative", wait_days = 3 }'
+    labels = LABELS.filter(label=1).with_columns(label=pl.lit("fraud"))
+    project = Project(tmp_path, settings, predictions=PREDICTIONS.with_columns(prediction=decided), labels=labels)
+    project.run(day(9))
+    assert project.query("FROM data_quality")["n_bad_decisions"].sum() == 1
+
+
+def test_decisions_that_could_mean_either_class_are_refused(tmp_path, cli):
+    predictions = PREDICTIONS.with_columns(prediction=(pl.col("score") >= 0.5).cast(pl.Int8))
+    project = Project(
+        tmp_path, "labels.positive = 2", predictions=predictions, labels=LABELS.with_columns(pl.col("label") + 1)
+    )
+    assert "predictions.positive" in cli("run", "--config", project.config).stderr
+
+
+def test_a_row_with_two_faults_is_one_unusable_row(tmp_path):
+    faulty = pl.col("prediction_id") % 10 < 3
+    predictions = PREDICTIONS.with_columns(score=pl.when(~faulty).then("score"))
+    project = Project(
+        tmp_path, predictions=predictions, labels=LABELS.with_columns(label=pl.when(faulty).then(-1).otherwise("label"))
+    )
+    project.run(day(9))
+    assert project.query("FROM data_quality")["passed"].all()

@@ -65,14 +65,22 @@ def apply_formulas(sums: pl.DataFrame, settings: DecisionSettings, *, probabilit
 
 def mark_final(metrics: pl.DataFrame, young_days: Collection[date], *, missing_is_negative: bool) -> pl.DataFrame:
     """Add `is_final`: no day of the window still waits for labels."""
-    young = np.array(sorted(young_days), "datetime64[D]")
-    day, length = metrics["day"].to_numpy(), metrics["window_days"].to_numpy()
-    is_final = young.searchsorted(day, "right") == young.searchsorted(day - length, "right")
-    metrics = metrics.with_columns(is_final=is_final)
+    metrics = metrics.with_columns(is_final=_holds_none_of(metrics, young_days))
     if missing_is_negative:
         waiting = [name for name, metric in (METRICS | DETECTION_METRICS).items() if metric.needs_negatives]
         metrics = metrics.with_columns(pl.when("is_final").then(pl.selectors.by_name(waiting, require_all=False)))
     return metrics
+
+
+def without_calibration(metrics: pl.DataFrame, ranked_days: Collection[date]) -> pl.DataFrame:
+    """Leave out what needs probabilities from the windows that hold a day whose scores are none."""
+    return metrics.with_columns(pl.when(_holds_none_of(metrics, ranked_days)).then(pl.col(_NEEDS_PROBABILITIES)))
+
+
+def _holds_none_of(metrics: pl.DataFrame, days: Collection[date]) -> pl.Series:
+    ordered = np.array(sorted(days), "datetime64[D]")
+    last, length = metrics["day"].to_numpy(), metrics["window_days"].to_numpy()
+    return pl.Series(ordered.searchsorted(last, "right") == ordered.searchsorted(last - length, "right"))
 
 
 def pooled_metrics(

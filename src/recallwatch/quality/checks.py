@@ -52,6 +52,7 @@ def profile_rows(
     ]
     if unmatched_by:
         changes.append(changes[0].with_columns(known_on=due).filter(pl.col("known_on") <= unmatched_by))
+    otherwise_usable = pl.col("n_bad_labels") - pl.col("n_unusable_bad_labels")
     rows = (
         pl.concat(changes)
         .group_by("day", "known_on")
@@ -60,7 +61,7 @@ def profile_rows(
         .sort("day", "known_on")
         .with_columns(pl.col("n_bad_labels").cum_sum().over("day"))
         .with_columns(
-            unusable_share=(pl.col("n_unusable") + pl.col("n_bad_labels")) / pl.col("n_predictions"),
+            unusable_share=(pl.col("n_unusable") + otherwise_usable.clip(0)) / pl.col("n_predictions"),
             labels_match=~(pl.lit(unmatched_by is not None) & (pl.col("known_on") >= due)),
             n_suite_problems=pl.col("suite_problems").list.eval(~pl.element().str.starts_with(WARNING)).list.sum(),
         )

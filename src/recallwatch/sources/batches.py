@@ -40,8 +40,8 @@ def rows_per_batch(memory: int, n_columns: int) -> int:
     return int(memory * _BATCH_SHARE_OF_MEMORY / (_BYTES_PER_ROW + _BYTES_PER_COLUMN * n_columns))
 
 
-def split(days: pl.DataFrame, most_rows: int, most_days: int) -> list[Batch]:
-    """`days` are rows of the survey."""
+def split(days: pl.DataFrame, most_rows: int, most_days: int, *, whole_ids: bool) -> list[Batch]:
+    """`days` are rows of the survey. `whole_ids` says that its ranges are of the whole id, not of its first part."""
     batches: list[Batch] = []
     for day, n, lowest, highest in days.select("day", "n", "lowest_id", "highest_id").iter_rows():
         whole = Batch((day,), n, None if lowest is None else (lowest, highest))
@@ -50,14 +50,14 @@ def split(days: pl.DataFrame, most_rows: int, most_days: int) -> list[Batch]:
             ends = [*(last.ids or ()), *(whole.ids or ())]
             batches[-1] = Batch((*last.days, day), last.n_rows + n, (min(ends), max(ends)) if ends else None)
         else:
-            batches += _parts_of(whole, ceil(n / most_rows))
+            batches += _parts_of(whole, ceil(n / most_rows), whole_ids)
     return batches
 
 
-def _parts_of(whole: Batch, parts: int) -> list[Batch]:
+def _parts_of(whole: Batch, parts: int, whole_ids: bool) -> list[Batch]:
     n = whole.n_rows
     batches = [replace(whole, n_rows=n // parts + (part < n % parts), part=part, parts=parts) for part in range(parts)]
-    if parts == 1 or not (whole.ids and whole.has_counter_ids):
+    if parts == 1 or not (whole_ids and whole.ids and whole.has_counter_ids):
         return batches
     lowest, highest = whole.ids
     width = ceil((highest - lowest + 1) / parts)

@@ -152,10 +152,10 @@ class ClassifierFeed:
     def example_ids(self) -> tuple[str, str] | None:
         if not self.sources.ids:
             return None
-        shown = f"concat_ws(', ', {', '.join(self.sources.ids)})"
+        shown = f"coalesce(nullif(concat_ws(', ', {', '.join(self.sources.ids)}), ''), 'NULL')"
         prediction, label = (
-            self.connection.sql(f"SELECT min({shown}) FROM ({query}) WHERE id_0 IS NOT NULL").fetchall()[0][0]
-            for query in (self.sources.predictions, self.sources.labels)
+            self.connection.sql(f"SELECT min({shown}) FROM ({query}) ").fetchall()[0][0]
+            for query in (self.sources.predictions, f"{self.sources.labels} AND label IS NOT NULL")
         )
         return None if label is None else (prediction, label)
 

@@ -40,7 +40,9 @@ def joinable(predictions: Table, left: str, labels: Table, right: str) -> tuple[
                 for column, kind in zip(sql, types, strict=True)
             ]
             return sql[0], sql[1], whole
-        return f"{sql[0]}::DOUBLE", f"{sql[1]}::DOUBLE", "DOUBLE"
+        scales = [int(kind[kind.index(",") + 1 : -1]) for kind in types if kind.startswith("DECIMAL")]
+        common = f"DECIMAL(38,{max(scales)})" if len(scales) == len(types) else "DOUBLE"
+        return f"{sql[0]}::{common}", f"{sql[1]}::{common}", common
     if not any(textual):
         raise InputError(f"{conflict}, so they cannot be matched. {cure}")
     side = textual.index(True)

@@ -69,7 +69,7 @@ class Sources:
         self.time_name, self.clock = time, Clock('"at"', time_type, monitor.timezone)
         columns = {name: sql for name, (sql, _, _) in zip(self.ids, joined, strict=True)} | {'"at"': at}
         columns |= {name: left.number(column, "a score") for name, column in zip(self.scores, scores, strict=True)}
-        columns |= {self.segments[name]: left.value(c, "a segment") for name, c in self.segment_columns.items()}
+        columns |= {self.segments[name]: left.segment(c) for name, c in self.segment_columns.items()}
         if self.decision_name:
             columns["decision"] = left.value(self.decision_name, "predictions.decision")
         if weight:

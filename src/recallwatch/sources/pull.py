@@ -111,7 +111,7 @@ class Pull:
         n_classes = 1 if layout.classes.binary else len(layout.classes.names)
         most_days = _MOST_TALLIED_DAYS // (n_classes * (1 + sum(map(len, layout.slices.values()))))
         most_rows = rows_per_batch(memory, layout.n_scores + len(layout.slices) + len(sources.extra))
-        batches = split(self.days, most_rows, most_days)
+        batches = split(self.days, most_rows, most_days, whole_ids=len(sources.ids) == 1)
         if len(batches) <= _MOST_RESCANS or self._scans_only_its_rows(batches):
             return [self._with_query(batch) for batch in batches]
         share = self._share if any(batch.parts > 1 for batch in batches) else "0::TINYINT"

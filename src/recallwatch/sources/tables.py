@@ -145,7 +145,13 @@ class Table:
     def value(self, column: str, setting: str) -> str:
         if self.types[column].endswith("]") or self.types[column].startswith(("STRUCT", "MAP", "UNION")):
             self._refuse(column, setting, "single values")
-        return identifier(column)
+        # An ENUM's fingerprint would be that of its codes, whatever they stand for.
+        return identifier(column) + "::VARCHAR" * self.types[column].startswith("ENUM")
+
+    def segment(self, column: str) -> str:
+        """SQL for a column whose values are equal just when their text is."""
+        spelled = {"BOOLEAN": "::VARCHAR", "FLOAT": " + 0::FLOAT", "DOUBLE": " + 0::DOUBLE"}  # -0.0 + 0 is 0.0
+        return self.value(column, "a segment") + spelled.get(self.types[column], "")
 
     def time(self, column: str, setting: str) -> tuple[str, str]:
         """SQL for a column as a date or timestamp, and which type that is."""

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from recallwatch.errors import InputError, listing
 from recallwatch.sources.model import Sources
 from recallwatch.sql import literal
-from recallwatch.tallies.classes import MAX_CLASSES, Classes, binary_classes, declared_classes
-from recallwatch.tallies.schema import BAD
+from recallwatch.tallies.classes import MAX_CLASSES, Classes, binary_classes, declared_classes, spelling
+from recallwatch.tallies.schema import BAD, NEGATIVE
 
 MAX_SLICES = 2_000
 _MOST_SPELLINGS = 2 * MAX_CLASSES
@@ -59,7 +59,13 @@ def find_classes(sources: Sources, labels: Mapping[str, int], learned: Mapping[s
             raise InputError(f"labels.negative is {given.negative!r}. Set it to one of {listing(classes.names)}.")
         return classes
     learn = given.missing == "unknown"
-    negative = given.negative or ((learned or {}).get(given.positive or "") if learn else None)
+    negative = given.negative
+    if learn and not negative and given.positive and (negative := (learned or {}).get(given.positive)):
+        # What was learned holds until it occurs no more and one other value has taken its place.
+        known = Classes((negative, given.positive), binary=True)
+        others = {spelling(value): known.code(value) for value in labels if known.code(value) in (NEGATIVE, BAD)}
+        if list(others.values()) == [BAD]:
+            negative = None
     return binary_classes(labels, sources.label_name, given.positive, negative, learn=learn)
 
 

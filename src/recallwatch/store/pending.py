@@ -20,6 +20,7 @@ class Reason(StrEnum):
     PREDICTIONS_ERODED = "old predictions were removed"
     LABELS_ERODED = "old labels were removed"
     ACCEPT_LOSS = "loss accepted"
+    DISCARD = "rows moved to other days, or before start"
     # The day is folded, and the windows that hold it are out of date.
     MEASURE = "measure"
 

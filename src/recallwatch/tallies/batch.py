@@ -62,7 +62,8 @@ def fold_batch(joined: pl.DataFrame, layout: Layout) -> Tallies:
         shadow = rows.where(~batch.live)
         shadow = replace(shadow, segments={VERSION_SEGMENT: shadow.segments[VERSION_SEGMENT]})
         parts.append(fold(shadow, layout.classes, overall=False))
-        faults = {name: mask & batch.live for name, mask in faults.items()} | {"n_shadow": ~batch.live}
+        faults = {name: mask & batch.live for name, mask in faults.items()}
+        faults |= {"n_shadow": ~batch.live, "n_matched": batch.faults["n_matched"]}
         rows = rows.where(batch.live)
     # A shadow's labels change no total, but their dates still say which days a change to the labels reaches.
     label_days = fold_label_days(batch.rows, binary=layout.classes.binary)
@@ -78,7 +79,8 @@ def fold_batch(joined: pl.DataFrame, layout: Layout) -> Tallies:
 def resolve(joined: pl.DataFrame, layout: Layout) -> Resolved:
     frame, earlier = resolve_repeats(joined, layout.segment_columns.get(VERSION_SEGMENT))
     monitor, day = layout.monitor, frame["day"].to_numpy()
-    faults = {"n_matched": frame["label"].is_not_null().to_numpy()}
+    label, age = frame["label"].fill_null(UNKNOWN).to_numpy(), frame["age"].to_numpy()
+    faults = {"n_matched": label != UNKNOWN}
     unusable = np.zeros(len(frame), bool)
     if layout.has_ids and frame["key"].has_nulls():
         faults["n_missing_ids"] = frame["key"].is_null().to_numpy()
@@ -110,16 +112,22 @@ def resolve(joined: pl.DataFrame, layout: Layout) -> Resolved:
         segment: Slices(layout.slices[segment], frame[column].to_numpy())
         for segment, column in layout.segment_columns.items()
     }
-    label, age = frame["label"].fill_null(UNKNOWN).to_numpy(), frame["age"].to_numpy()
     rows = Rows(day, decision, label, age, scores, score_type, weight, segments, _revisions(frame, earlier))
-    faults |= {"n_unusable": unusable, "n_early_labels": age < 0}
+    faults |= {"n_unusable": unusable, "n_unusable_bad_labels": unusable & (label == BAD), "n_early_labels": age < 0}
     if monitor.labels.missing == "negative":
-        rows = _with_silence_as_negative(rows, layout)
-    live = None
-    if monitor.live_version:
-        versions = segments[VERSION_SEGMENT]
-        live = np.array([version in monitor.live_version for version in versions.values])[versions.codes]
+        rows = _with_silence_as_negative(rows, layout, faults.get("n_missing_ids", np.False_))
+    live = _live(frame, segments[VERSION_SEGMENT], monitor.live_version) if monitor.live_version else None
     return Resolved(frame, rows, faults, live)
+
+
+def _live(frame: pl.DataFrame, versions: Slices, listed: tuple[str, ...]) -> Mask:
+    """Of the listed versions that scored an id on a day, the first is the live one."""
+    place = np.array([listed.index(name) if name in listed else len(listed) for name in versions.values])
+    places = frame.select("key", "day", place=pl.Series(place[versions.codes]))
+    is_live = pl.col("place") < len(listed)
+    if np.count_nonzero(place < len(listed)) > 1:
+        is_live &= pl.col("key").is_null() | (pl.col("place") == pl.col("place").min().over("key", "day"))
+    return places.select(is_live).to_series().to_numpy()
 
 
 def _thresholds(monitor: Monitor, day: Integers) -> float | Floats:
@@ -135,7 +143,7 @@ def _revisions(frame: pl.DataFrame, earlier: pl.DataFrame) -> Revisions:
     return Revisions(*(found[name].to_numpy().astype(np.int32) for name in ("index", "label", "since", "until")))
 
 
-def _with_silence_as_negative(rows: Rows, layout: Layout) -> Rows:
+def _with_silence_as_negative(rows: Rows, layout: Layout, no_id: Mask | np.bool_) -> Rows:
     """Once the wait is over, a row with no label is a negative as of that age, until a label says otherwise."""
     labels, past = layout.monitor.labels, rows.revisions
     wait = labels.wait_days or 0
@@ -144,7 +152,7 @@ def _with_silence_as_negative(rows: Rows, layout: Layout) -> Rows:
     first_age = rows.age.copy()
     np.minimum.at(first_age, past.row, past.since)
     late = np.flatnonzero(waited & (first_age > wait))
-    silent = waited & (rows.label == UNKNOWN)
+    silent = waited & (rows.label == UNKNOWN) & ~no_id  # no label could have reached those
     return replace(
         rows,
         label=np.where(silent, negative, rows.label),

@@ -118,8 +118,13 @@ def decision_codes(classes: Classes, decisions: Mapping[str, int], column: str, 
     if classes.binary:
         codes |= {value: _TRUTH[spelling(value)] for value in unread if is_boolean(value)}
         unread = [value for value in unread if not is_boolean(value)]
-        if not classes.negative_is_known and len({spelling(value) for value in unread}) == 1:
-            return codes | dict.fromkeys(unread, NEGATIVE)
+        if unread and not classes.negative_is_known:  # the usual other decision is the negative one
+            usual = spelling(max(sorted(unread), key=decisions.__getitem__))
+            codes |= {value: NEGATIVE for value in unread if spelling(value) == usual}
+            unread = [value for value in unread if spelling(value) != usual]
+        sides = {_TRUTH[spelling(value)]: code for value, code in codes.items() if is_boolean(value)}
+        if len(sides) > len(set(sides.values())):  # as with decisions 0 and 1 beside labels 1 and 2
+            unread, codes = list(codes), dict.fromkeys(codes, BAD)
     n_read = sum(decisions[value] for value, code in codes.items() if code >= 0)
     if sum(decisions[value] for value in unread) > n_read:
         cure = "Set predictions.positive to the value that flags a row" if classes.binary else "Spell them alike"

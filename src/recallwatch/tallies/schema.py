@@ -44,7 +44,8 @@ DAY_COUNTS = [
     "n_bad_weights",
     "n_missing_ids",
     "n_unusable",  # the score, weight or id is bad, or no decision can be made
-    "n_matched",  # have a label in the source, good or bad
+    "n_unusable_bad_labels",  # those of the unusable whose label is bad too
+    "n_matched",  # have a label in the source, good or bad; here shadow versions count too
     "n_disagreements",  # the logged decision is not what the score and the threshold give
     "n_early_labels",  # dated before their prediction's day
     "n_bad_boxes",  # a detector's: a size is negative or no number
