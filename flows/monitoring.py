@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 Folder = Callable[[Feed, Sequence[Job]], Iterator[Folded]]
 
+_STORE_SHARE_OF_MEMORY = 0.2
 # A commit or checkpoint that cannot be written surfaces as one of the last two.
 _DISK_ERRORS = OSError | duckdb.IOException | duckdb.TransactionException | duckdb.FatalException
 
@@ -64,6 +65,7 @@ def update(config: Config, request: Request, folder: Folder = fold_here) -> RunR
 
 def _update_monitors(writer: Writer, config: Config, request: Request, folder: Folder, result: RunResult) -> None:
     with writer.draft() as store, writer.scratch() as scratch, progress_bar(len(config.monitors)) as bar:
+        store.limit_memory(_STORE_SHARE_OF_MEMORY * config.memory)
         for monitor in config.monitors.values():
             horizon_of(store, monitor, request)  # a day that is refused is refused before any work
         if request.command == "backfill":

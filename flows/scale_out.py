@@ -36,7 +36,7 @@ def _open_and_fold(job: Job, monitor: Monitor, memory: int) -> Folded:
 @contextmanager
 def dask_folder(address: str, memory: int) -> Iterator[Folder]:
     try:
-        from prefect_dask import DaskTaskRunner
+        from prefect_dask.task_runners import DaskTaskRunner
     except ImportError:
         raise InputError("--dask needs the `dask` extra. In a checkout: pip install '.[dask]'") from None
     with ExitStack() as stack:

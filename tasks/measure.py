@@ -19,7 +19,7 @@ from recallwatch.store.history import young_days
 from recallwatch.tasks.step import step
 
 # Working memory for each window that is computed and for each cell of ranks that is read, with room for the rest.
-_BYTES_PER_WINDOW, _BYTES_PER_CELL = 10_000, 600
+_BYTES_PER_WINDOW, _BYTES_PER_CELL = 10_000, 400
 
 
 @step()
@@ -61,9 +61,10 @@ def _sums(
     name, reach = monitor.name, timedelta(windows[-1] - 1)
     ranked = "matches" if monitor.task == "detection" else "ranks"
     of_monitor = f"monitor = {literal(name)} AND day BETWEEN"
-    n_units, last_with_rows = store.rows(
-        "SELECT count(DISTINCT (segment, segment_value, class)), max(day) "
-        f"FROM internal.bins WHERE {of_monitor} '{first - reach}' AND '{last}'"
+    n_units, n_classes, last_with_rows = store.rows(
+        "SELECT count(*), count(DISTINCT class), max(last) "
+        "FROM (SELECT segment, segment_value, class, max(day) AS last "
+        f"FROM internal.bins WHERE {of_monitor} '{first - reach}' AND '{last}' GROUP BY ALL)"
     )[0]
     if not n_units:
         return
@@ -75,8 +76,10 @@ def _sums(
         days = f"'{start - reach}' AND '{end}'"
         n_cells = store.rows(f"SELECT sum(len(tied)) FROM internal.ranks WHERE {of_monitor} {days}")[0][0] or 1
         n_parts, parts = ceil(n_cells * _BYTES_PER_CELL / memory), []
+        # A class's rows lie together, so a part made of whole classes skips the others' unread.
+        unit = "class" if n_classes >= 2 * n_parts else "segment, segment_value, class"
         for part in range(n_parts):
-            where = f"day BETWEEN {days} AND hash(segment, segment_value, class) % {n_parts} = {part}"
+            where = f"day BETWEEN {days} AND hash({unit}) % {n_parts} = {part}"
             bins, ranks = (tallies.read(store, table, name, where) for table in ("bins", ranked))
             if not bins.is_empty():
                 parts.append(_formulas(monitor).window_sums(bins, ranks, start, end, windows))

@@ -40,13 +40,12 @@ def step(retries: int = 0) -> Callable[[Callable[P, R]], Callable[P, R]]:
             from prefect.cache_policies import NO_CACHE
 
             return task(
-                body,
                 cache_policy=NO_CACHE,
                 persist_result=False,
                 retries=retries,
                 retry_delay_seconds=RETRY_DELAY_SECONDS,
                 retry_condition_fn=lambda _task, _run, state: _may_pass(state.data),
-            )
+            )(body)
 
         @wraps(body)
         def call(*arguments: P.args, **keywords: P.kwargs) -> R:

@@ -117,7 +117,7 @@ def _measure_block(cells: _Cells, span: slice, length: int, first: int, out: Flo
     shape = (len(out) + length - 1, len(opening))
     at = row * shape[1] + column[cells.place[span]]
     positives, negatives = (
-        _trailing(np.bincount(at, side[span], shape[0] * shape[1]).reshape(shape), length)
+        _trailing(np.bincount(at, side[span], shape[0] * shape[1]).view(np.float64).reshape(shape), length)
         for side in (cells.positives, cells.negatives)
     )
     unit = cells.unit_at[places[opening]]
@@ -167,7 +167,8 @@ def _areas(positives: Floats, negatives: Floats, tied: Mask, starts: Integers) -
         with np.errstate(divide="ignore", invalid="ignore"):
             areas[:, run[opening], 0] = np.where(n_negative > 0, 1 - outranked / (n_positive * n_negative), np.nan)
             areas[:, run[opening], 1] = precise / n_positive
-    return np.clip(areas, 0, 1)
+    areas.clip(0, 1, out=areas)
+    return areas
 
 
 def curve_points(ranks: pl.DataFrame, by: Sequence[str] = ()) -> pl.DataFrame:

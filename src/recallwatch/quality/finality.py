@@ -16,7 +16,7 @@ def final_on(days: pl.DataFrame, label_days: pl.DataFrame, labels: Labels, n_kno
     """The as-of day on which each of `days`, which are consecutive, became final; the first `n_known` are over."""
     index, n = np.arange(len(days)), days["n_predictions"].to_numpy()
     if labels.wait_days is not None:
-        final = index + labels.wait_days
+        final: Integers = index + labels.wait_days
     elif timed:
         final = _by_arrival(n, label_days, days["day"][0], n_known)
     else:

@@ -1,5 +1,6 @@
 """Dividing days into batches that fit in memory."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
 from math import ceil
@@ -8,10 +9,13 @@ from pathlib import Path
 import polars as pl
 
 from recallwatch.sources.matching import MOST_IDS_PER_ROW
+from recallwatch.tallies.ranks import FINEST, MOST_ROWS_KEPT
 
 # A batch takes about this much memory per row while it is folded, and this much more for each score or segment.
 _BYTES_PER_ROW, _BYTES_PER_COLUMN = 160, 24
 _BATCH_SHARE_OF_MEMORY = 0.15
+_BYTES_PER_RANK, _BYTES_PER_CELL, _CELLS = 25, 150, 300  # cells of `arrivals` that a slice usually fills in a day
+_TALLY_SHARE_OF_MEMORY = 0.04
 
 
 @dataclass(frozen=True)
@@ -40,17 +44,33 @@ def rows_per_batch(memory: int, n_columns: int) -> int:
     return int(memory * _BATCH_SHARE_OF_MEMORY / (_BYTES_PER_ROW + _BYTES_PER_COLUMN * n_columns))
 
 
-def split(days: pl.DataFrame, most_rows: int, most_days: int, *, whole_ids: bool) -> list[Batch]:
-    """`days` are rows of the survey. `whole_ids` says that its ranges are of the whole id, not of its first part."""
+def tally_share(memory: int, n_classes: int, n_slices: Iterable[int]) -> pl.Expr:
+    """How much of a batch's room a day's tallies take. Where slices are thin, they outweigh the rows."""
+    n = pl.col("n")
+    each = [
+        _BYTES_PER_RANK * n.clip(0, (slices + FINEST) * MOST_ROWS_KEPT) + _BYTES_PER_CELL * n.clip(0, slices * _CELLS)
+        for slices in (1, *n_slices)
+    ]
+    return (n_classes * pl.sum_horizontal(each) / (memory * _TALLY_SHARE_OF_MEMORY)).alias("share")
+
+
+def split(days: pl.DataFrame, most_rows: int, *, whole_ids: bool) -> list[Batch]:
+    """`days` are rows of the survey with their `tally_share`.
+
+    `whole_ids` says that its ranges are of the whole id, not of its first part.
+    """
     batches: list[Batch] = []
-    for day, n, lowest, highest in days.select("day", "n", "lowest_id", "highest_id").iter_rows():
+    filled = 0.0
+    for day, n, lowest, highest, share in days.select("day", "n", "lowest_id", "highest_id", "share").iter_rows():
+        filled += share
         whole = Batch((day,), n, None if lowest is None else (lowest, highest))
         last = batches[-1] if batches else None
-        if last and last.parts == 1 and last.n_rows + n <= most_rows and len(last.days) < most_days:
+        if last and last.parts == 1 and last.n_rows + n <= most_rows and filled <= 1:
             ends = [*(last.ids or ()), *(whole.ids or ())]
             batches[-1] = Batch((*last.days, day), last.n_rows + n, (min(ends), max(ends)) if ends else None)
         else:
             batches += _parts_of(whole, ceil(n / most_rows), whole_ids)
+            filled = share
     return batches
 
 

@@ -98,7 +98,8 @@ def _by_place(wanted: pl.Series, keys: pl.Series, lowest: int, highest: int) -> 
         return None
     place = wanted.fill_null(lowest).to_numpy() - lowest
     place[wanted.is_null().arg_true()] = nowhere
-    return label_at.take(place)
+    found: Integers = label_at.take(place)
+    return found
 
 
 def _gather(labels: pl.DataFrame, found: Integers) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import polars as pl
 
 from recallwatch.config import VERSION_SEGMENT
 from recallwatch.errors import InputError, listing
-from recallwatch.sources.batches import Batch, rows_per_batch, split
+from recallwatch.sources.batches import Batch, rows_per_batch, split, tally_share
 from recallwatch.sources.clock import Clock
 from recallwatch.sources.matching import join_labels, with_integer_key
 from recallwatch.sources.model import Sources, joining_everything
@@ -19,7 +19,6 @@ from recallwatch.tallies.batch import Layout
 from recallwatch.tallies.classes import Classes, decision_codes
 from recallwatch.tallies.schema import UNKNOWN
 
-_MOST_TALLIED_DAYS = 200_000  # slices times classes times days in one batch, which bounds the size of its tallies
 _MOST_RESCANS = 2  # whole scans of the sources that are still cheaper than a copy of the join on disk
 _INDEX_SHARE_OF_MEMORY = 0.4
 _HEAD_ROWS = 100_000
@@ -109,9 +108,9 @@ class Pull:
     def batches(self, memory: int) -> list[Batch]:
         layout, sources = self.reader.layout, self.sources
         n_classes = 1 if layout.classes.binary else len(layout.classes.names)
-        most_days = _MOST_TALLIED_DAYS // (n_classes * (1 + sum(map(len, layout.slices.values()))))
+        days = self.days.with_columns(tally_share(memory, n_classes, map(len, layout.slices.values())))
         most_rows = rows_per_batch(memory, layout.n_scores + len(layout.slices) + len(sources.extra))
-        batches = split(self.days, most_rows, most_days, whole_ids=len(sources.ids) == 1)
+        batches = split(days, most_rows, whole_ids=len(sources.ids) == 1)
         if len(batches) <= _MOST_RESCANS or self._scans_only_its_rows(batches):
             return [self._with_query(batch) for batch in batches]
         share = self._share if any(batch.parts > 1 for batch in batches) else "0::TINYINT"

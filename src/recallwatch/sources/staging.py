@@ -122,4 +122,5 @@ class _Dealer:
             return number
         part, width = rows["share"].to_numpy() % self.parts[day], self.width[day]
         offset = (rows["key"] - pl.Series(self.lowest[day])).fill_null(0).to_numpy()
-        return number + np.where(width > 0, offset // np.maximum(width, 1), part).astype(number.dtype)
+        number += np.where(width > 0, offset // np.maximum(width, 1), part).astype(number.dtype)
+        return number

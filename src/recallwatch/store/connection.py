@@ -42,11 +42,15 @@ class Store:
             self.connection.close()
             raise
 
+    def limit_memory(self, size: float) -> None:
+        self.connection.execute(f"SET memory_limit = '{size:.0f}B'")
+
     def close(self) -> None:
         self.connection.close()
 
     def frame(self, sql: str, *parameters: object) -> pl.DataFrame:
-        return self.connection.sql(sql, params=list(parameters)).pl()
+        found: pl.DataFrame = self.connection.sql(sql, params=list(parameters)).pl()
+        return found
 
     def rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
         return self.connection.execute(sql, list(parameters)).fetchall()

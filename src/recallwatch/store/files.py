@@ -64,15 +64,20 @@ class Writer:
             store.migrate()
             yield store
             store.execute("CHECKPOINT store")
-            finished = draft
-            if store.is_bloated():
-                finished = self.folder / "draft-compacted"
-                for leftover in self.folder.glob(f"{finished.name}*"):
-                    leftover.unlink()
-                store.copy_to(finished)
-                shutil.copymode(draft, finished)
+            finished = self._compacted(store) if store.is_bloated() else draft
         _replace_durably(finished, self.path)
         draft.unlink(missing_ok=True)
+
+    def _compacted(self, store: Store) -> Path:
+        """A copy without the replaced rows, or the draft itself if the disk has no room for one."""
+        if shutil.disk_usage(self.folder).free < 2 * store.path.stat().st_size:
+            return store.path
+        copy = self.folder / "draft-compacted"
+        for leftover in self.folder.glob(f"{copy.name}*"):
+            leftover.unlink()
+        store.copy_to(copy)
+        shutil.copymode(store.path, copy)
+        return copy
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

@@ -9,9 +9,6 @@ from recallwatch.sql import literal
 from recallwatch.store.connection import Store
 from recallwatch.tallies.schema import SCHEMAS, Tallies
 
-# Rows in this order compress to a third of their size.
-_ORDER = ["segment", "segment_value", "class", "day", "actual", "flagged", "bin", "age"]
-
 
 def on_days(days: Collection[date]) -> str:
     if not days:
@@ -46,4 +43,4 @@ def replace_tallies(store: Store, monitor: str, stored_days: Collection[date], t
     for name, rows in tallies.frames().items():
         if stored_days:
             delete(store, name, monitor, on_days(stored_days))
-        store.insert(name, rows.sort([column for column in _ORDER if column in rows.columns]), monitor=monitor)
+        store.insert(name, rows, monitor=monitor)
