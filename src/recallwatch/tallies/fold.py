@@ -18,6 +18,7 @@ Parts = dict[str, list[pl.DataFrame]]
 
 LEAST_PROBABILITY = 1e-15
 _BIN_OF_STEP = (np.searchsorted(BIN_EDGES[:-1], (np.arange(BIN_STEPS + 1) + 0.5) / BIN_STEPS) - 1).astype(np.int8)
+_ROWS_AT_ONCE = 500_000  # a fold has a fixed cost, so few rows are folded for several classes at once
 _CELL = ["day", *SLICE, "bin", "flagged", "actual"]
 _SIZES = ["n", "weight", "weight_sq"]
 _SUMS = ["score_sum", "log_loss_sum", "brier_sum"]
@@ -32,10 +33,12 @@ def fold(rows: Rows, classes: Classes, *, overall: bool = True, exact: bool = Fa
         cells = pl.concat(parts["bins"]).rename({"flagged": "predicted"})
     else:
         parts = defaultdict(list, fold_class(rows.top_class(), None, overall=overall, ranked=False))
-        for code, name in enumerate(classes.names):
-            of_class = fold_class(rows.against_rest(code), name, overall=overall, exact=exact, ranked=ranked)
-            for tally, frames in of_class.items():
-                parts[tally] += frames
+        together = max(_ROWS_AT_ONCE // len(rows), 1)
+        for first in range(0, len(classes.names), together):
+            group = pl.Series("class", classes.names[first : first + together])
+            interleaved = Rows.interleave([rows.against_rest(first + offset) for offset in range(len(group))])
+            for tally, frames in fold_class(interleaved, None, overall=overall, exact=exact, ranked=ranked).items():
+                parts[tally] += [_apart(frame, group) for frame in frames]
         cells = _by_slice(rows, {"actual": np.maximum(rows.label, UNKNOWN), "predicted": rows.decision}, {}, overall)
     names = dict(enumerate(classes.names))
     parts["confusion"] = [
@@ -45,6 +48,12 @@ def fold(rows: Rows, classes: Classes, *, overall: bool = True, exact: bool = Fa
         .with_columns(pl.col("actual", "predicted").replace_strict(names, default=None, return_dtype=pl.String))
     ]
     return Tallies.of(**parts)
+
+
+def _apart(tally: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
+    """Tells the classes of interleaved rows from their days again."""
+    position = tally["day"] % len(names)
+    return tally.with_columns(names.gather(position), pl.col("day") // len(names)).gather(position.arg_sort())
 
 
 def fold_class(

@@ -84,6 +84,27 @@ class Rows:
             revisions=replace(self.revisions, label=_is_class(self.revisions.label, code)),
         )
 
+    @classmethod
+    def interleave(cls, parts: Sequence[Self]) -> Self:
+        """Several views of the same rows as one, in which part i's day d is day d * len(parts) + i."""
+        first, count = parts[0], len(parts)
+        if count == 1:
+            return first
+        past = first.revisions
+        return replace(
+            first.take(np.tile(np.arange(len(first)), count)),
+            day=np.concatenate([first.day * count + position for position in range(count)]),
+            decision=np.concatenate([part.decision for part in parts]),
+            label=np.concatenate([part.label for part in parts]),
+            scores=[np.concatenate([part.scores[0] for part in parts])] if first.scores else [],
+            revisions=Revisions(
+                np.concatenate([past.row + position * len(first) for position in range(count)]),
+                np.concatenate([part.revisions.label for part in parts]),
+                np.tile(past.since, count),
+                np.tile(past.until, count),
+            ),
+        )
+
     def top_class(self) -> Self:
         """A multiclass model's rows, as those of a binary model that says whether its top class is right."""
         top, scores = self.decision, self.scores
