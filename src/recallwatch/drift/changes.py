@@ -46,7 +46,7 @@ class CalibrationChange:
 
     def is_harmful(self, test: int) -> bool:
         """Scores that have moved towards the truth are an improvement, and so is a model that has got better."""
-        # Those two tests look within days. What pages must also show in the days taken together.
+        # Those two tests look mostly within days. What pages must also show in the days taken together.
         if test == BLIND and self.low_now < (1 + LEAST_CHANGE) * self.low_before:
             return False
         if test == SLOPE and abs(self.slope_now - self.slope_before) < LEAST_CHANGE * abs(self.slope_before):

@@ -12,7 +12,8 @@ from recallwatch.drift.curves import BLIND_SHARE, Curves, shapes
 RECALL, LEVEL, SLOPE, BLIND = TESTS = range(4)
 TWO_SIDED = np.array([False, True, True, False])
 # A day with less information than this cannot tell its own level, and sampling outweighs any shock to it.
-OWN_LEVEL_INFORMATION = 5.0
+LARGE_DAY_INFORMATION = 5.0
+OWN_CENTRE_SHARE = 0.5
 
 
 def contrasts(counts: Floats, logits: Floats, curves: Curves, units: Units, calibrated: bool) -> Floats:
@@ -53,24 +54,18 @@ def score_cells(counts: Floats, logits: Floats, curves: Curves) -> ScoreCells:
     weight, squares = counts[:, :, 0, :, :BINS], counts[:, :, -1, :, :BINS]
     positives, size = weight[..., 1, :], weight.sum(-2)
     rate = curves.rate(logits)
-    # Slope and blindness are judged at the day's own level, so that a day with more positives, as real days often
-    # are, is evidence for LEVEL alone.
-    seen, expected, total = (values.sum(-1, keepdims=True) for values in (positives, size * rate, size))
     heaviness = curves.heaviness[..., None, :BINS]
-    own_level = np.vecdot(size, rate * (1 - rate) / heaviness.mean(-3)[..., 0, :])[..., None] >= OWN_LEVEL_INFORMATION
-    half = heaviness[..., 0, :].mean(-1) / 2
-    odds = ratio((seen + half[..., 1:]) * (total - expected), expected * (total - seen + half[..., :1]))
-    odds = np.where(own_level, odds, 1)
-    levelled = rate * odds / (1 - rate + rate * odds)
-    rates = np.concatenate([rate[..., None, :], levelled[..., None, :], levelled[..., None, :]], axis=-2)
-    information = size[..., None, :] * rates * (1 - rates)
-
-    shape = np.ones_like(rates)
+    information = size * rate * (1 - rate)
+    shape = np.ones((*rate.shape[:-1], 3, BINS))
     shape[..., 1:, :] = shapes(logits, curves.blindness)
-    centres = ratio(np.vecdot(shape, information), information.sum(-1))[..., 1:]
-    shape[..., 1:, :] -= np.where(own_level, centres, curves.centres)[..., None]
+    # Centred on the day's own scores, slope and blindness are deaf to a day that merely has more positives. Centred
+    # on the reference's, they also hear whether days with higher scores have more. A large day is centred between.
+    is_large = (information / heaviness.mean(-3)[..., 0, :]).sum(-1, keepdims=True) >= LARGE_DAY_INFORMATION
+    own = ratio(np.vecdot(shape[..., 1:, :], information[..., None, :]), information.sum(-1, keepdims=True))
+    shape[..., 1:, :] -= (curves.centres + OWN_CENTRE_SHARE * is_large * (own - curves.centres))[..., None]
 
-    scale = ratio((squares / curves.heaviness[..., :BINS]).sum((-1, -2)), total[..., 0])[..., None, None]
+    rates = np.broadcast_to(rate[..., None, :], shape.shape)
+    scale = ratio((squares / curves.heaviness[..., :BINS]).sum((-1, -2)), size.sum(-1))[..., None, None]
     row = scale * ((1 - rates) * heaviness[..., 1, :, :] + rates * heaviness[..., 0, :, :])
     return ScoreCells(shape, positives[..., None, :], size[..., None, :], rates, np.maximum(row, TINY))
 

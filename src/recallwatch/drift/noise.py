@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recallwatch.drift.cells import Flags, Floats, Ints, ratio
-from recallwatch.drift.contrasts import OWN_LEVEL_INFORMATION, Estimates
+from recallwatch.drift.contrasts import LARGE_DAY_INFORMATION, Estimates
 
 # A unit's variance is drawn to that of all units with the weight of this many days, unless it clearly differs.
 POOLED_DAYS = 20
@@ -60,7 +60,7 @@ def fit_noise(reference: Estimates, days: Ints, weekdays: Ints) -> Noise:
     drift = _without_outliers(drift, precision)
     rough = ratio((precision * (drift - _mean(drift, precision)) ** 2).sum(0), count - 1)
     weights = precision / (1 + np.maximum(rough - 1, 0) * ratio(size, typical))
-    usual, spent = _weekday_means(drift, weights, weekdays, typical >= OWN_LEVEL_INFORMATION)
+    usual, spent = _weekday_means(drift, weights, weekdays, typical >= LARGE_DAY_INFORMATION)
     residual = (drift - np.moveaxis(usual, -1, 0)[weekdays]) * seen
     # Corrected for the means fitted, and for their error on days to come.
     squares = residual**2 * precision * ratio(count + spent - 1, np.maximum(count - spent, 1))
