@@ -8,6 +8,7 @@ have recovered, each must have received the undisturbed events, in order, and an
 """
 
 import argparse
+import math
 import os
 import random
 import shutil
@@ -71,7 +72,7 @@ def day(number):
 
 
 def tables(path):
-    """The published tables, as sorted rows of text, less the columns that tell one run from another."""
+    """The published tables, as sorted rows, less the columns that tell one run from another."""
     if not path.exists():
         return {}
     found = {}
@@ -83,13 +84,21 @@ def tables(path):
         for view, names in columns:
             if view not in _UNCOMPARED:
                 rows = store.frame(f"FROM {view}").select(sorted(names)).rows()
-                found[view] = sorted(" ".join(map(_shown, row)) for row in rows)
+                found[view] = sorted(map(_comparable, rows), key=lambda row: row[0])
         found["events"] = store.rows("SELECT event_id, channel FROM deliveries ORDER BY position, channel")
     return found
 
 
-def _shown(value):
-    return f"{value + 0:.8g}" if isinstance(value, float) else repr(value)
+class _Sum(float):
+    """Sums depend on their order in the last bits, and rounding them would part two that lie on a half."""
+
+    def __eq__(self, other):
+        return math.isclose(self, other, rel_tol=1e-10, abs_tol=1e-12)
+
+
+def _comparable(row):
+    exact = " ".join(repr(value) for value in row if not isinstance(value, float))
+    return exact, [_Sum(value) for value in row if isinstance(value, float)]
 
 
 def differences(found, expected):
