@@ -128,7 +128,7 @@ class _MonitorUpdate:
         self.run.n_unknown_images = feed.survey.n_unknown_images
 
     def _fold_and_save(self, feed: Feed, reasons: dict[date, list[str]]) -> None:
-        run, jobs = self.run, feed.jobs(reasons, self.config.memory)
+        run, jobs = self.run, feed.jobs(reasons, self.config.work_memory)
         left, days, parts = dict(reasons), set[date](), []
         for number, folded in enumerate(self.folder(feed, jobs), 1):
             batch = jobs[number - 1].batch
@@ -136,7 +136,7 @@ class _MonitorUpdate:
             run.rows_read += batch.n_rows
             days.update(batch.days)
             parts.append(folded)
-            if batch.part == batch.parts - 1 and worth_saving(parts, self.config.memory):
+            if batch.part == batch.parts - 1 and worth_saving(parts, self.config.work_memory):
                 run.days_restated += save(self.store, feed, {day: left.pop(day) for day in days}, parts, run.run_id)
                 days, parts = set(), []
         if left:  # the last batches, and days that have no rows any more

@@ -42,7 +42,7 @@ def backfill(
     """Recompute history and replay alerting over it. Sends nothing. `dask` is a scheduler's address."""
     request = Request(command="backfill", as_of=as_of, first=from_day, last=to_day, accept_loss=accept_loss)
     loaded = load_config(config, store, monitors)
-    with dask_folder(dask, loaded.memory) if dask else nullcontext(fold_here) as folder:
+    with dask_folder(dask, loaded.work_memory) if dask else nullcontext(fold_here) as folder:
         return _run(loaded, request, folder)
 
 

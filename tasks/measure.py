@@ -20,6 +20,7 @@ from recallwatch.tasks.step import step
 
 # Working memory for each window that is computed and for each cell of ranks that is read, with room for the rest.
 _BYTES_PER_WINDOW, _BYTES_PER_CELL = 10_000, 400
+_BYTES_PER_DAY = 5 * 10**6  # for the ranks of one slice, which cannot be split into parts
 
 
 @step()
@@ -36,7 +37,7 @@ def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory)
     ranked = set(tallies.read(store, "profile", name, "NOT probabilities")["day"]) if stale else set()
     for first, last in runs_of(stale, reach.days):
         tallies.delete(store, "metrics", name, f"day BETWEEN '{first}' AND '{last + reach}'")
-        for sums in _sums(store, monitor, first, min(last + reach, last_day), windows, config.memory):
+        for sums in _sums(store, monitor, first, min(last + reach, last_day), windows, config.work_memory):
             metrics = _formulas(monitor).apply_formulas(sums, monitor, probabilities=True)
             metrics = without_calibration(metrics, ranked)
             metrics = mark_final(metrics, young, missing_is_negative=monitor.labels.missing == "negative")
@@ -69,7 +70,7 @@ def _sums(
     if not n_units:
         return
     last = min(last, last_with_rows + reach)
-    n_days = min(max(memory // (_BYTES_PER_WINDOW * n_units * len(windows)), 7), 14 * max(windows[-1], 28))
+    n_days = max(memory // max(_BYTES_PER_WINDOW * n_units * len(windows), _BYTES_PER_DAY), 7)
     for offset in range(0, (last - first).days + 1, n_days):
         start = first + timedelta(offset)
         end = min(start + timedelta(n_days - 1), last)

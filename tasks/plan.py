@@ -46,8 +46,8 @@ def open_feed(
     if monitor.task == "detection":
         from recallwatch.detection.feed import open_detector
 
-        return open_detector(monitor, horizon, scratch, config.memory, learned)
-    return open_classifier(monitor, horizon, scratch, config.memory, learned)
+        return open_detector(monitor, horizon, scratch, config.work_memory, learned)
+    return open_classifier(monitor, horizon, scratch, config.work_memory, learned)
 
 
 def settings_digest(feed: Feed, day: date) -> int:

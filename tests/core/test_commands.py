@@ -127,5 +127,6 @@ def test_a_store_full_of_replaced_rows_is_compacted(project, monkeypatch):
     before = project.history()
     monkeypatch.setattr("recallwatch.store.connection._SMALL_STORE_BYTES", 0)
     project.backfill(day(4))
-    assert project.query("SELECT estimated_size FROM duckdb_tables() WHERE table_name = 'ranks'").item() == 5
+    allocated = project.query("SELECT estimated_size FROM duckdb_tables() WHERE table_name = 'ranks'").item()
+    assert allocated == len(project.query("FROM internal.ranks"))
     assert_same_history(project.history(), before)

@@ -14,6 +14,7 @@ from recallwatch.errors import InputError, listing, suggestion
 
 DEFAULT_MEMORY = 2 * 10**9
 LEAST_MEMORY = 10**9
+_LIBRARIES = 650 * 10**6
 
 
 class Config(OperationSettings):
@@ -21,6 +22,11 @@ class Config(OperationSettings):
     memory: ByteSize = ByteSize(DEFAULT_MEMORY)
     monitors: Annotated[dict[str, Monitor], Field(min_length=1)]
     _whole: "Config | None" = None
+
+    @property
+    def work_memory(self) -> int:
+        """What each step takes its share of. The libraries' own size weighs more the less memory there is."""
+        return min(self.memory, int((self.memory - _LIBRARIES) * DEFAULT_MEMORY / (DEFAULT_MEMORY - _LIBRARIES)))
 
     def with_every_monitor(self) -> "Config":
         """The configuration before `--monitor` chose among them."""

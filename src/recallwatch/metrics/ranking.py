@@ -33,7 +33,8 @@ def ranking_metrics(ranks: pl.DataFrame, n_units: int, n_days: int, skip: int, w
     `ranks` has `unit` and `index` (the day's position) in place of slice, class and day.
     """
     found = np.full((len(windows), n_days - skip, n_units, 2), np.nan)
-    busiest_day = ranks.group_by("unit").agg(size=pl.col("scores").list.len().max()).sort("unit")
+    daily = ranks.group_by("unit", "index").agg(size=pl.col("scores").list.len().sum())
+    busiest_day = daily.group_by("unit").agg(pl.col("size").max()).sort("unit")
     groups = busiest_day.select(
         "unit", group=pl.col("size").cum_sum() * min(2 * max(windows), n_days) // _CELLS_AT_ONCE
     )

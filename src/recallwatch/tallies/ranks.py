@@ -23,6 +23,7 @@ MOST_SCORES_KEPT = 1024  # distinct ones, on each side
 # Precision turns on single rows at the top of the ranking, so cells there grow by a tenth at a time.
 _TOP_RANKS = np.unique((1.1 ** np.arange(250)).astype(np.int64))
 
+MOST_CELLS_A_ROW = 512  # DuckDB reads 2,048 rows at a time, whatever their size
 _UNRANKED = 2  # the side of rows with no label or no score
 
 Cells = tuple[Floats, Floats, Floats, Mask]  # scores, positives, negatives, tied
@@ -130,12 +131,13 @@ class SortedByDay:
                 for span in map(slice, first, first + count)
             )
             parts.append(_summarise(negatives, positives, how_fine, exact=self.exact))
-        offsets = np.cumsum([0, *sizes[small], *(len(part[0]) for part in parts[1:])])
+        bounds = np.cumsum([0, *sizes[small], *(len(part[0]) for part in parts[1:])])
+        offsets = np.union1d(bounds, np.arange(0, bounds[-1], MOST_CELLS_A_ROW))
         lists = {
             name: pl.Series(pa.LargeListArray.from_arrays(offsets, np.concatenate(arrays)))
             for name, arrays in zip(("scores", "positives", "negatives", "tied"), zip(*parts, strict=True), strict=True)
         }
-        day, code = np.concatenate([small, large], axis=1)
+        day, code = np.concatenate([small, large], axis=1)[:, bounds.searchsorted(offsets[:-1], "right") - 1]
         return pl.DataFrame({"day": day + self.first_day, "slice": code + first_code, **lists})
 
     def _every_row(self, starts: Integers, counts: Integers) -> Cells:

@@ -4,7 +4,7 @@ A slice is (`segment`, `segment_value`), both null for overall. `class` is null 
 monitor has tallies for each class against the rest, and under a null class, except in `ranks`, for its top class: the
 score is the top score and the row is positive when that class is the true one.
 
-Tallies add by stacking: a very large day is folded in parts, so a key may have several rows, to be summed.
+Tallies add by stacking. A very large day is folded in parts and long lists are cut, so a key may have several rows.
 """
 
 from collections.abc import Sequence
