@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -13,7 +13,7 @@ import duckdb
 from recallwatch.config import Config, Monitor
 from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.flows.progress import Bar, progress_bar
-from recallwatch.quality.suite import load_in_background
+from recallwatch.quality.suite import loading_in_background
 from recallwatch.sources.feed import Feed, Folded, Job
 from recallwatch.store.connection import Store
 from recallwatch.store.files import Writer, write_store
@@ -105,17 +105,17 @@ class _MonitorUpdate:
     def _steps(self, request: Request, *, everything: bool) -> None:
         store, config, monitor, bar = self.store, self.config, self.monitor, self.bar
         horizon = horizon_of(store, monitor, request)
-        learned = (store.fact(monitor.name, "progress") or {}).get("learned")
+        progress = store.fact(monitor.name, "progress") or {}
+        learned, will_validate = progress.get("learned"), everything or progress.get("through") != str(horizon.through)
         bar.show("looking for changes", 0)
         with (
+            loading_in_background() if will_validate else nullcontext(),
             TemporaryDirectory(dir=self.scratch) as scratch,
             open_feed(config, monitor, horizon, Path(scratch), learned) as feed,
         ):
             reasons = plan(store, feed, request, everything=everything)
             if everything:
                 set_unfinished(store, monitor.name, request, planned=True)
-            if reasons:
-                load_in_background()
             self._fold_and_save(feed, reasons)
             bar.show("validating", 0.8)
             history = validate(store, feed)

@@ -2,9 +2,11 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
-from threading import Lock, Thread
+from threading import Lock, Timer
 from typing import Any
 
 import polars as pl
@@ -13,12 +15,22 @@ from recallwatch.errors import RecallwatchError
 from recallwatch.quality.checks import FAULTS, MOST_UNUSABLE_SHARE, Unmatched
 
 _LOADING = Lock()
+_HEAD_START_SECONDS = 0.3
 
 
-def load_in_background() -> None:
-    """Importing Great Expectations takes seconds of one core, which a fold can often spare."""
+@contextmanager
+def loading_in_background() -> Iterator[None]:
+    """Importing Great Expectations takes seconds, which can pass while DuckDB reads.
+
+    It starts a moment late, so that input which is refused at once does not wait for it.
+    """
     import_module("pandas")  # first, because the fold's libraries look at it and must not find it half imported
-    Thread(target=validator).start()
+    timer = Timer(_HEAD_START_SECONDS, validator)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def validator() -> tuple[Any, Any]:
