@@ -21,7 +21,7 @@ def first_day(last_day: date) -> date:
 def generate(last_day: date) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Predictions up to `last_day`, and the labels that had come by the end of it."""
     rng, start = np.random.default_rng(7), first_day(last_day)
-    weekend = (start.weekday() + np.arange(DAYS)) % 7 >= 5
+    weekend = np.arange(DAYS) % 7 >= 5  # counted from the first day, so that every date gives the same payments
     day = np.repeat(np.arange(DAYS), rng.poisson(PAYMENTS_A_DAY * np.where(weekend, 0.6, 1)))
     n = len(day)
     region = rng.choice(list(REGIONS), n, p=list(REGIONS.values()))
