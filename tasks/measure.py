@@ -60,7 +60,7 @@ def _sums(
 ) -> Iterator[pl.DataFrame]:
     """The sums of the windows that end from `first` to `last`, in pieces that fit in memory."""
     name, reach = monitor.name, timedelta(windows[-1] - 1)
-    ranked = "matches" if monitor.task == "detection" else "ranks"
+    ranking_tally = "matches" if monitor.task == "detection" else "ranks"
     of_monitor = f"monitor = {literal(name)} AND day BETWEEN"
     n_units, n_classes, last_with_rows = store.rows(
         "SELECT count(*), count(DISTINCT class), max(last) "
@@ -81,7 +81,7 @@ def _sums(
         unit = "class" if n_classes >= 2 * n_parts else "segment, segment_value, class"
         for part in range(n_parts):
             where = f"day BETWEEN {days} AND hash({unit}) % {n_parts} = {part}"
-            bins, ranks = (tallies.read(store, table, name, where) for table in ("bins", ranked))
+            bins, ranks = (tallies.read(store, table, name, where) for table in ("bins", ranking_tally))
             if not bins.is_empty():
                 parts.append(_formulas(monitor).window_sums(bins, ranks, start, end, windows))
         if parts:

@@ -13,6 +13,7 @@ import polars as pl
 
 from recallwatch.errors import RecallwatchError
 from recallwatch.quality.checks import FAULTS, MOST_UNUSABLE_SHARE, Unmatched
+from recallwatch.quality.frames import batch_definition
 
 _LOADING = Lock()
 _HEAD_START_SECONDS = 0.3
@@ -42,12 +43,9 @@ def validator() -> tuple[Any, Any]:
 @cache
 def _load() -> tuple[Any, Any]:
     import great_expectations as gx
-    from great_expectations.data_context.types.base import ProgressBarsConfig
 
     logging.getLogger("great_expectations").setLevel(logging.WARNING)
-    context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    asset = context.data_sources.add_pandas("profiles").add_dataframe_asset("days")
+    batches = batch_definition()
     expectations = [
         gx.expectations.ExpectColumnValuesToBeBetween(column="unusable_share", max_value=MOST_UNUSABLE_SHARE),
         gx.expectations.ExpectColumnValuesToBeInSet(column="labels_match", value_set=[True]),
@@ -55,7 +53,7 @@ def _load() -> tuple[Any, Any]:
         *(gx.expectations.ExpectColumnValuesToBeBetween(column=f"{fault}_of_limit", max_value=1) for fault in FAULTS),
     ]
     suite = gx.ExpectationSuite(name="recallwatch", expectations=expectations)
-    return asset.add_batch_definition_whole_dataframe("all"), suite
+    return batches, suite
 
 
 def judge_profile(rows: pl.DataFrame, unmatched: Unmatched | None) -> pl.DataFrame:

@@ -15,6 +15,7 @@ import polars as pl
 
 from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError, listing, suggestion
+from recallwatch.quality.frames import batch_definition
 from recallwatch.sources.files import column_key, time_expression
 from recallwatch.sources.text.numbers import number_expressions
 from recallwatch.sources.text.words import is_missing
@@ -57,17 +58,11 @@ class _Check:
 
 class UserSuite:
     def __init__(self, checks: list[_Check], format: FileFormat, timezone: str) -> None:
-        import great_expectations as gx
-        from great_expectations.data_context.types.base import ProgressBarsConfig
-
         self._checks, self._format, self._timezone = checks, format, timezone
         self.columns = list(dict.fromkeys(column for check in checks for column in check.kinds))
         # Expectations of the table's list of columns need to see them all.
         self.needs_every_column = any("table_column" in check.name for check in checks)
-        context = gx.get_context(mode="ephemeral")
-        context.variables.progress_bars = ProgressBarsConfig(globally=False)
-        asset = context.data_sources.add_pandas("source").add_dataframe_asset("rows")
-        self._batches = asset.add_batch_definition_whole_dataframe("day")
+        self._batches = batch_definition()
 
     def problems(self, rows: pl.DataFrame) -> list[str]:
         """A sentence for each expectation that the rows do not meet, in the suite's order."""

@@ -35,7 +35,6 @@ class Sources:
         extra: Sequence[str] = (),
     ) -> None:
         self.connection, self.monitor, self.horizon, self.scratch = connection, monitor, horizon, scratch
-        self.catalog: str = connection.sql("SELECT current_database()").fetchall()[0][0]
         given, labelled = monitor.predictions, monitor.labels
         self.prediction_table = left = Table(connection, monitor, "predictions", given, scratch)
         self.label_table = right = Table(connection, monitor, "labels", labelled, scratch)

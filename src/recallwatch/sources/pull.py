@@ -52,9 +52,8 @@ class Reader:
 class Pull:
     """The joined rows of some days. `days` is those days' rows of the survey."""
 
-    sides: tuple[str, str] | None = (
-        None  # what follows SELECT for each side alone, if their ids are all that joins them
-    )
+    # What follows SELECT for each side alone, if their ids are all that joins them.
+    sides: tuple[str, str] | None = None
 
     def __init__(self, sources: Sources, classes: Classes, labels: Mapping[str, int], days: pl.DataFrame) -> None:
         self.sources, self.days = sources, days
