@@ -13,7 +13,7 @@ import duckdb
 from recallwatch.config import Config, Monitor
 from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.flows.progress import Bar, progress_bar
-from recallwatch.quality.suite import loading_in_background
+from recallwatch.quality.library import loading_in_background
 from recallwatch.sources.feed import Feed, Folded, Job
 from recallwatch.store.connection import Store
 from recallwatch.store.files import Writer, write_store

@@ -27,8 +27,8 @@ def fold_on_worker(work: Callable[[], Folded]) -> Folded:
 
 
 def _open_and_fold(job: Job, monitor: Monitor, memory: int) -> Folded:
-    if job.batch.file and not job.batch.file.exists():
-        raise RecallwatchError(f"A Dask worker cannot see {job.batch.file}. Put the store on a disk that they share.")
+    if isinstance(job.batch.rows, Path) and not job.batch.rows.exists():
+        raise RecallwatchError(f"A Dask worker cannot see {job.batch.rows}. Put the store on a disk that they share.")
     with TemporaryDirectory(prefix="recallwatch-") as scratch, reading(monitor, Path(scratch), memory) as connection:
         return job.fold(connection)
 

@@ -75,7 +75,7 @@ def _sums(
         start = first + timedelta(offset)
         end = min(start + timedelta(n_days - 1), last)
         days = f"'{start - reach}' AND '{end}'"
-        n_cells = store.rows(f"SELECT sum(len(tied)) FROM internal.ranks WHERE {of_monitor} {days}")[0][0] or 1
+        n_cells = store.rows(f"SELECT sum(n_cells) FROM internal.ranks WHERE {of_monitor} {days}")[0][0] or 1
         n_parts, parts = ceil(n_cells * _BYTES_PER_CELL / memory), []
         # A class's rows lie together, so a part made of whole classes skips the others' unread.
         unit = "class" if n_classes >= 2 * n_parts else "segment, segment_value, class"

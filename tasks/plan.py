@@ -75,7 +75,9 @@ def plan(store: Store, feed: Feed, request: Request, *, everything: bool) -> dic
 
     def eroded(side: str, found: Side) -> set[date]:
         ragged = side == "labels" and not survey.by_label_day
-        return eroded_days(old(side), found.days, progress.get(f"oldest_{side}", {}), found.oldest_ticks, ragged=ragged)
+        return eroded_days(
+            old(side), found.days, progress.get(f"oldest_{side}", {}), found.oldest_quarters, ragged=ragged
+        )
 
     for side, found in (("predictions", survey.predictions), ("labels", survey.labels)):
         if found.days.is_empty():  # a failed load: remember what was there, to know retention when the rows return
@@ -169,8 +171,8 @@ def _progress(feed: Feed, before: dict[str, object]) -> dict[str, object]:
         "through": feed.horizon.through,
         "clock": _clock(feed),
         "by_label_day": feed.survey.by_label_day,
-        "oldest_predictions": feed.survey.predictions.oldest_ticks or before.get("oldest_predictions", {}),
-        "oldest_labels": feed.survey.labels.oldest_ticks or before.get("oldest_labels", {}),
+        "oldest_predictions": feed.survey.predictions.oldest_quarters or before.get("oldest_predictions", {}),
+        "oldest_labels": feed.survey.labels.oldest_quarters or before.get("oldest_labels", {}),
         "learned": feed.learned,
     }
 

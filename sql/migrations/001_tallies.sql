@@ -29,7 +29,7 @@ CREATE TABLE internal.arrivals (
 
 CREATE TABLE internal.ranks (
     monitor VARCHAR NOT NULL, day DATE NOT NULL, segment VARCHAR, segment_value VARCHAR, class VARCHAR,
-    scores DOUBLE[], positives DOUBLE[], negatives DOUBLE[], tied BOOLEAN[]
+    n_cells INTEGER, packed BLOB USING COMPRESSION uncompressed  -- see store/ranks.py
 );
 
 CREATE TABLE internal.label_days (

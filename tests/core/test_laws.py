@@ -53,7 +53,7 @@ def test_batch_size_and_kind_of_id_change_nothing(tmp_path, monkeypatch, plain, 
         ids, pl.col("prediction_id")
     )
     monkeypatch.setattr(pull, "_HEAD_ROWS", 20 if ids != "too many to index" else 1000)
-    monkeypatch.setattr(pull, "INDEX_BYTES_PER_ROW", 10**9 if ids == "too many to index" else 8)
+    monkeypatch.setattr(pull, "_INDEX_SHARE_OF_MEMORY", 0 if ids == "too many to index" else 1)
     given = [rows.with_columns(as_id).sample(fraction=1, shuffle=ids == "shuffled", seed=1) for rows in messy_rows(0)]
     assert_same_history(history_of(tmp_path, *given), plain)
 

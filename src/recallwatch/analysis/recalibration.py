@@ -58,7 +58,8 @@ def _fit(rows: Rows) -> tuple[float, float]:
     centre, spread = x.mean(), x.std() if x.max() > x.min() else 1.0
     z, weight = (x - centre) / spread, np.ones(len(x)) if rows.weight is None else rows.weight / rows.weight.mean()
     terms = {"size": weight, "positives": weight * rows.label, "z": weight * z}
-    groups = sum_by({"step": np.round(z * _STEPS_PER_DEVIATION).astype(np.int64)}, terms)
+    keys = {"step": np.round(z * _STEPS_PER_DEVIATION).astype(np.int64)}
+    [groups] = sum_by([keys], lambda block: {name: term[block] for name, term in terms.items()})
     size, positives, z_sum = (groups[name].to_numpy()[None] for name in terms)
     line: Any = np.zeros((1, 2))
     for _ in range(3):  # each call takes a limited number of short steps

@@ -7,6 +7,7 @@ import sys
 import typer
 
 from recallwatch.cli import alerting, decisions, demo, onboarding, operations, reporting, running
+from recallwatch.cli.process import tune_process
 from recallwatch.errors import RecallwatchError
 
 app = typer.Typer(
@@ -30,6 +31,8 @@ _HANDLER = _StderrHandler()
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:  # the process is this command's own
+        tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a value that the locale cannot spell is no reason to fail
     logger = logging.getLogger("recallwatch")

@@ -1,6 +1,5 @@
 """`run` and `backfill`."""
 
-import gc
 from dataclasses import asdict
 from datetime import date
 from pathlib import Path
@@ -16,9 +15,6 @@ if TYPE_CHECKING:
     from recallwatch.tasks.request import Request, RunResult
 
 commands = typer.Typer()
-
-# At Python's default, collecting takes a fifth of the time that the libraries take to import, and finds nothing.
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 AsOf = Annotated[date | None, day_option("--as-of", "As things stood at the end of this day.")]
 WithPrefect = Annotated[bool, typer.Option("--prefect", help="Run as a Prefect flow even with no API configured.")]
@@ -75,7 +71,6 @@ def _start(
     from recallwatch.flows.monitoring import update
     from recallwatch.tasks.request import RunFailed
 
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     config = load_config(path, store, monitors)
     if prefect or dask or prefect_api_is_configured():
         from recallwatch.flows.launch import launch

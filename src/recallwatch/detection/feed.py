@@ -12,7 +12,7 @@ import duckdb
 import numpy as np
 import polars as pl
 
-from recallwatch.config import VERSION_SEGMENT, Monitor
+from recallwatch.config import Monitor
 from recallwatch.detection import ambiguity
 from recallwatch.detection.classes import BACKGROUND, BoxClasses, find_box_classes
 from recallwatch.detection.columns import BOX, IS_BOX
@@ -24,9 +24,9 @@ from recallwatch.sources.batches import Batch
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.feed import Folded, Job
 from recallwatch.sources.model import reading
-from recallwatch.sources.pull import Pull, Reader
+from recallwatch.sources.pull import Pull, Reader, find_slices
 from recallwatch.sources.survey import Side, prediction_days_labelled_on, survey
-from recallwatch.sources.values import slice_sql, slice_values
+from recallwatch.sources.values import slice_sql
 from recallwatch.tallies.batch import Layout
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.schema import BAD
@@ -51,53 +51,14 @@ class DetectorJob:
 
     def fold(self, connection: duckdb.DuckDBPyConnection) -> Folded:
         joined = self.reader.read(connection, self.batch)
-        values = list(self.classes.codes)
-        codes = np.array([*self.classes.codes.values(), BAD], np.int16)[joined["class"].to_numpy()]
-        strays = joined.filter(pl.Series(codes < 0), pl.col("class") < len(values))
+        values = ["", *self.classes.codes]
+        codes = np.array([BAD, *self.classes.codes.values()], np.int16)[joined["class"].fill_null(0).to_numpy()]
+        strays = joined.filter(pl.Series(codes < 0), pl.col("class").is_not_null())
         notes = {
             day: [f"{WARNING}Boxes of unknown classes are left out: {listing(sorted(values[i] for i in found))}"]
             for day, found in strays.group_by(pl.col("day").cast(pl.Date)).agg(pl.col("class").unique()).iter_rows()
         }
         return Folded(fold_boxes(joined.with_columns(pl.Series("class", codes)), self.reader.layout), notes)
-
-
-class _BoxPull(Pull):
-    """Batches and stages as for a classifier. detection.scenes says what the rows hold."""
-
-    def __init__(self, sources: BoxSources, classes: BoxClasses, days: pl.DataFrame) -> None:
-        self.sources, self.days = sources, days
-        monitor, label_clock = sources.monitor, sources.label_clock
-        wanted = f"FROM ({sources.images}) WHERE {sources.clock.within(days['day'])}"
-        slices = {segment: slice_values(sources, wanted, segment) for segment in sources.segments}
-        if monitor.live_version and not set(monitor.live_version) & set(slices[VERSION_SEGMENT]):
-            self._refuse_unknown_live_version()
-        columns = {
-            "key": sources.key,
-            '"at"': sources.clock.micros,
-            "box_at": "coalesce(box_at, 0)" if "box_at" in sources.prediction_columns else "0::TINYINT",
-            "box_position": "coalesce(box_position, 0)",
-            "is_true": "label IS NOT NULL",
-            "label_at": label_clock.micros if label_clock else "NULL::BIGINT",
-            "is_box": f"{IS_BOX} OR isfinite(score) IS TRUE",
-            "class": slice_sql("class", list(classes.codes)),
-            **{name: name for name in [*BOX, "score", "crowd"]},
-            **{sources.segments[name]: slice_sql(sources.segments[name], values) for name, values in slices.items()},
-        }
-        self.columns = ", ".join(f"{sql} AS {name}" for name, sql in columns.items())
-        layout = Layout(
-            monitor,
-            Classes((*classes.names, BACKGROUND), binary=False),
-            {segment: [*values, None] for segment, values in slices.items()},
-            n_scores=_SCORES_IN_A_BOX,
-            single_precision=sources.single_precision,
-            has_ids=True,
-            as_of=sources.horizon.as_of,
-        )
-        self.reader = Reader(layout, sources.clock, label_clock)
-
-    def _scans_only_its_rows(self, batches: list[Batch]) -> bool:
-        """A filter on the time of images cannot skip detections that are in another table."""
-        return not self.sources.monitor.images and super()._scans_only_its_rows(batches)
 
 
 class DetectorFeed:
@@ -141,12 +102,12 @@ class DetectorFeed:
         sources = self.sources
         if not sources.has_order:
             return side
-        ticks = self.connection.sql(
-            "SELECT tick, ((sum(mark * box_position::HUGEINT) - min(box_position) * sum(mark)) % (1::BIGINT << 40))"
-            f"::BIGINT AS digest FROM (SELECT {sources.clock.tick} AS tick, (hash(x, y) >> 48)::BIGINT AS mark, "
-            f"box_position FROM ({sources.predictions}) WHERE score IS NOT NULL) GROUP BY tick"
+        periods = self.connection.sql(
+            'SELECT epoch_us(min("at")) AS "at", ((sum(mark * box_position::HUGEINT) - min(box_position) * sum(mark)) '
+            "% (1::BIGINT << 40))::BIGINT AS digest FROM (SELECT *, (hash(x, y) >> 48)::BIGINT AS mark "
+            f"FROM ({sources.predictions}) WHERE score IS NOT NULL) GROUP BY {sources.clock.quarter_hour}"
         ).pl()
-        orders = ticks.group_by(sources.clock.dates_of_ticks(ticks["tick"])).agg(order=pl.col("digest").sum())
+        orders = periods.group_by(sources.clock.dates(periods["at"])).agg(order=pl.col("digest").sum())
         days = side.days.join(orders, on="day", how="left", maintain_order="left")
         return replace(side, days=days.with_columns(pl.col("digest") + pl.col("order").fill_null(0)).drop("order"))
 
@@ -157,7 +118,25 @@ class DetectorFeed:
         chosen = self.survey.predictions.days.filter(pl.col("day").is_in(list(days)))
         if chosen.is_empty():
             return []
-        pull = _BoxPull(self.sources, self.classes, chosen)
+        sources = self.sources
+        columns = {  # detection.scenes says what they hold
+            "box_at": "coalesce(box_at, 0)" if "box_at" in sources.prediction_columns else "0::TINYINT",
+            "box_position": "coalesce(box_position, 0)",
+            "is_true": "label IS NOT NULL",
+            "is_box": f"{IS_BOX} OR isfinite(score) IS TRUE",
+            "class": slice_sql("class", [None, *self.classes.codes]),
+            **{name: name for name in [*BOX, "score", "crowd"]},
+        }
+        layout = Layout(
+            self.monitor,
+            Classes((*self.classes.names, BACKGROUND), binary=False),
+            find_slices(sources, sources.images, chosen),
+            n_scores=_SCORES_IN_A_BOX,
+            single_precision=sources.single_precision,
+            has_ids=True,
+            as_of=self.horizon.as_of,
+        )
+        pull = Pull(sources, chosen, layout, columns, by_side=False)
         return [DetectorJob(batch, pull.reader, self.classes) for batch in pull.batches(memory)]
 
     def example_ids(self) -> tuple[str, str] | None:

@@ -85,7 +85,7 @@ class BoxSources(Sources):
         """The prediction rows, and under them the label rows of their images, each with its image's `at`."""
         left, ids = f"(FROM ({self.predictions}) WHERE {predictions})", ", ".join(self.ids)
         times = f'SELECT {ids}, min("at") AS "at" FROM ({self.images}) WHERE {predictions} GROUP BY {ids}, '
-        right = f"FROM ({times}{self.clock.tick}) JOIN (FROM ({self.labels}) WHERE {labels}) USING ({ids})"
+        right = f"FROM ({times}{self.clock.quarter_hour}) JOIN (FROM ({self.labels}) WHERE {labels}) USING ({ids})"
         return f"(FROM {left} UNION ALL BY NAME {right})"
 
     def leave_out_images_before(self, micros: int | None) -> None:

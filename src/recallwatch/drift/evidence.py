@@ -18,6 +18,7 @@ TOLERANCE = np.array([0.02, 0.025, 0.02, 0.004])
 LEAST_PROGRESS = 0.7
 # Not knowing the shocks' memory costs a long span this share of the degrees of freedom again.
 MEMORY_DOUBT = 0.5
+_DAYS_AWAITED_AT_ONCE = 32  # a provisional reference is refitted before it would need more
 WEIGHT, SUM, SHOCK, THIRD, ERROR, PRECISION, DAYS, REFERENCE_WEIGHT, REFERENCE_SUM = TERMS = range(9)
 
 
@@ -56,6 +57,7 @@ class Evidence:
         self.last = -1  # the newest day with evidence
         self._block: Block | None = None
         self._waiting: list[_Waiting] = []
+        self._awaited_until = 0
 
     def _schedule(self) -> tuple[Ints, Ints]:
         """When each day is mature, and for each as-of day the newest day that has evidence."""
@@ -114,7 +116,9 @@ class Evidence:
     def _take(self, day: int) -> None:
         if self._block is None or day >= self._block.end:
             self._block = self.cells.block(day)
-            self._wait_for(self._block.arrivals[self._block.arrivals.day >= day])
+        if day >= self._awaited_until:
+            self._awaited_until, days = min(day + _DAYS_AWAITED_AT_ONCE, self._block.end), self._block.arrivals.day
+            self._wait_for(self._block.arrivals[np.flatnonzero((days >= day) & (days < self._awaited_until))])
         slot = day % self.horizon
         self.days[slot], self.stages[slot], self.counts[slot], self._terms[slot] = day, -1, 0, 0
         self.logits[slot] = self._block.logits[day - self._block.first]
@@ -126,7 +130,7 @@ class Evidence:
         if self.calendar.timed:
             due = np.minimum(arrivals.day + np.append(ages, NEVER)[ages.searchsorted(arrivals.age)], mature_on)
         due = np.maximum(due, np.maximum(arrivals.day + arrivals.age, self._newest.searchsorted(arrivals.day)))
-        order = np.argsort(due, kind="stable")
+        order = np.argsort(due.clip(max=self.calendar.size).astype(np.uint16), kind="stable")  # 16 bits sort fastest
         self._waiting.append(_Waiting(arrivals[order], due[order]))
 
     def _weigh(self, slots: Ints) -> None:

@@ -10,6 +10,7 @@ from recallwatch.tallies.rows import Floats, Integers, Mask
 from recallwatch.threads import in_threads
 
 _CELLS_AT_ONCE = 40_000  # over the days of one block; keeps its matrices near the size of the processor's cache
+_TINY = np.finfo(float).tiny
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,10 @@ class _Cells:
 
     day: Integers
     place: Integers
-    positives: Floats
-    negatives: Floats
+    sides: tuple[Floats, Floats]  # positives and negatives
     by_place: Integers  # the cells' positions, in order of place
     unit_at: Integers  # by place
+    ends_unit: Mask  # by place
 
 
 def ranking_metrics(ranks: pl.DataFrame, n_units: int, n_days: int, skip: int, windows: Sequence[int]) -> Floats:
@@ -38,7 +39,7 @@ def ranking_metrics(ranks: pl.DataFrame, n_units: int, n_days: int, skip: int, w
     groups = busiest_day.select(
         "unit", group=pl.col("size").cum_sum() * min(2 * max(windows), n_days) // _CELLS_AT_ONCE
     )
-    parts = ranks.join(groups, on="unit").sort("index").partition_by("group")
+    parts = ranks.join(groups, on="unit").sort("group", "index").partition_by("group")
     for _ in in_threads(lambda part: _measure(_ordered(part), windows, skip, found), parts):
         pass
     return found
@@ -66,12 +67,22 @@ def _ordered(ranks: pl.DataFrame) -> _Cells:
     order = np.argsort(scores)[::-1]
     order = order.take(np.argsort(unit.take(order), kind="stable"))
     scores, unit = scores.take(order), unit.take(order)
-    opens = np.concatenate([[True], (scores[1:] != scores[:-1]) | (unit[1:] != unit[:-1])])
+    opens = _opens(scores, unit)
     in_order = 2 * np.cumsum(opens) - 2 + tied.take(order)
     place = np.empty_like(in_order)
     place[order] = in_order
     by_place = order.take(np.argsort(in_order, kind="stable"))
-    return _Cells(day, place, positives, negatives, by_place, unit[opens].repeat(2))
+    unit_at = unit[opens].repeat(2)
+    return _Cells(day, place, (positives, negatives), by_place, unit_at, np.roll(_opens(unit_at), -1))
+
+
+def _opens(*keys: Floats | Integers) -> Mask:
+    """True for the first row, and for each in which a key differs from the row before."""
+    opens = np.zeros(len(keys[0]), bool)
+    opens[0] = True
+    for key in keys:
+        opens[1:] |= key[1:] != key[:-1]
+    return opens
 
 
 def _narrow(values: Integers) -> Integers:
@@ -79,51 +90,47 @@ def _narrow(values: Integers) -> Integers:
     return values.astype(np.min_scalar_type(values.max()))
 
 
-def _columns(group: Integers, has_positives: Mask) -> tuple[Integers, Integers]:
-    """Each place's column and each column's first place. Negatives between two positives need no more than one."""
-    opens = has_positives.copy()
-    opens[1:] |= has_positives[:-1] | (group[1:] != group[:-1])
-    opens[0] = True
-    return np.cumsum(opens) - 1, np.flatnonzero(opens)
-
-
 def _measure_days(cells: _Cells, skip: int, out: Floats) -> None:
-    """One-day windows share nothing, so all are measured as one row."""
-    order = cells.by_place.take(np.argsort(cells.day.take(cells.by_place), kind="stable"))
-    first = np.searchsorted(cells.day, np.int64(skip))
-    order, day = order[first:], cells.day[first:]
-    if not len(order):
-        return
-    place = cells.place.take(order)
-    distinct = np.flatnonzero(np.concatenate([[True], (place[1:] != place[:-1]) | (day[1:] != day[:-1])]))
-    positives, negatives = (np.add.reduceat(side.take(order), distinct) for side in (cells.positives, cells.negatives))
-    day, place = day.take(distinct).astype(np.int64), place.take(distinct)
-    unit = cells.unit_at.take(place)
-    starts = np.flatnonzero(np.diff(day * out.shape[1] + unit, prepend=-1))
-    out[day[starts] - skip, unit[starts]] = _areas(positives[None], negatives[None], place & 1 == 1, starts)[0]
+    """One-day windows share nothing, so several are measured as one row."""
+    by_day = cells.by_place.take(np.argsort(cells.day.take(cells.by_place), kind="stable"))
+    first = cells.day.searchsorted(np.int64(skip))
+    bounds = np.unique([*cells.day.searchsorted(cells.day[first::_CELLS_AT_ONCE]), len(by_day)])
+    for span in map(slice, bounds[:-1], bounds[1:]):
+        order, day = by_day[span], cells.day[span]
+        place = cells.place.take(order)
+        opens = _opens(place, day)
+        column, opening = np.cumsum(opens) - 1, np.flatnonzero(opens)
+        positives, negatives = (_sums_at(column, side.take(order), (1, len(opening))) for side in cells.sides)
+        day, place = day.take(opening), place.take(opening)
+        unit = cells.unit_at.take(place)
+        starts = np.flatnonzero(_opens(unit, day))
+        areas = _areas(positives, negatives, negatives.copy(), place & 1 == 1, starts)
+        out[day[starts].astype(np.intp) - skip, unit[starts]] = areas[0]
 
 
 def _measure_block(cells: _Cells, span: slice, length: int, first: int, out: Floats) -> None:
+    """A matrix with a row for each day, and a column for each place that has positives or ends a unit."""
     if span.start == span.stop:
         return
-    present = np.zeros(len(cells.unit_at), bool)
-    present[cells.place[span]] = True
-    places = np.flatnonzero(present)
-    present[:] = False
-    present[cells.place[span][cells.positives[span] > 0]] = True
-    column_of_place, opening = _columns(cells.unit_at[places], present[places])
-    column = np.empty(len(present), np.int64)
-    column[places] = column_of_place
-    row = cells.day[span].astype(np.int64) - (first - length + 1)
-    shape = (len(out) + length - 1, len(opening))
-    at = row * shape[1] + column[cells.place[span]]
-    positives, negatives = (
-        _trailing(np.bincount(at, side[span], shape[0] * shape[1]).view(np.float64).reshape(shape), length)
-        for side in (cells.positives, cells.negatives)
+    place, (positives, negatives) = cells.place[span], (side[span] for side in cells.sides)
+    has_column = cells.ends_unit.copy()
+    has_column[place.compress(positives > 0)] = True
+    places = np.flatnonzero(has_column)
+    column_from = np.repeat(np.arange(len(places), dtype=np.int32), np.diff(places, prepend=-1))
+    shape = (len(out) + length - 1, len(places))
+    at = (cells.day[span].astype(np.intp) - (first - length + 1)) * shape[1]
+    at += column_from.take(place)
+    sums = (
+        _trailing(_sums_at(at, weight, shape), length)
+        for weight in (positives, negatives * has_column.take(place), negatives)
     )
-    unit = cells.unit_at[places[opening]]
-    starts = np.flatnonzero(np.diff(unit.astype(np.int64), prepend=-1))
-    out[:, unit[starts]] = _areas(positives, negatives, places[opening] & 1 == 1, starts)
+    unit = cells.unit_at.take(places)
+    starts = np.flatnonzero(_opens(unit))
+    out[:, unit[starts]] = _areas(next(sums), next(sums), next(sums), places & 1 == 1, starts)
+
+
+def _sums_at(positions: Integers, weights: Floats, shape: tuple[int, int]) -> Floats:
+    return np.bincount(positions, weights, shape[0] * shape[1]).view(np.float64).reshape(shape)
 
 
 def _trailing(daily: Floats, length: int) -> Floats:
@@ -144,31 +151,33 @@ def area_terms(own: Sequence[Floats], through: Sequence[Floats], tied: Mask | bo
     `own` is the cell's positives and negatives, and `through` those down to and including it.
     """
     # A tie is flagged all at once. In a run of distinct scores, the average positive is halfway through it.
-    later = np.where(tied, 0, 0.5)
-    found = through[0] - later * own[0]
-    precision = found / np.maximum(found + through[1] - later * own[1], np.finfo(float).tiny)
-    return own[0] * (through[1] - own[1] / 2), own[0] * precision
+    earlier = np.where(tied, 0, -0.5)
+    found, flagged, outranking = own[0] * earlier, own[1] * earlier, own[1] * -0.5
+    found += through[0]
+    flagged += through[1]
+    flagged += found
+    found /= np.maximum(flagged, _TINY, out=flagged)
+    found *= own[0]
+    outranking += through[1]
+    outranking *= own[0]
+    return outranking, found
 
 
-def _areas(positives: Floats, negatives: Floats, tied: Mask, starts: Integers) -> Floats:
-    """Both metrics for each row, and each run of columns from one of `starts`, which is in descending score."""
-    totals = [np.add.reduceat(side, starts, axis=1) for side in (positives, negatives)]
-    held = np.flatnonzero(positives.any(axis=0))
-    run = np.searchsorted(starts, held, "right") - 1
-    own = [positives[:, held], negatives[:, held]]
-    through = [np.cumsum(own[0], axis=1), np.cumsum(negatives, axis=1)[:, held]]
-    if len(starts) > 1:
-        for side, total in zip(through, totals, strict=True):
-            side -= (np.cumsum(total, axis=1) - total)[:, run]
-    areas = np.full((*totals[0].shape, 2), np.nan)
-    opening = np.flatnonzero(np.diff(run, prepend=-1))
-    if len(held):
-        outranked, precise = (np.add.reduceat(term, opening, axis=1) for term in area_terms(own, through, tied[held]))
-        n_positive, n_negative = (total[:, run[opening]] for total in totals)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            areas[:, run[opening], 0] = np.where(n_negative > 0, 1 - outranked / (n_positive * n_negative), np.nan)
-            areas[:, run[opening], 1] = precise / n_positive
-    areas.clip(0, 1, out=areas)
+def _areas(positives: Floats, negatives: Floats, passed: Floats, tied: Mask, starts: Integers) -> Floats:
+    """Both metrics for each row, and each run of columns from one of `starts`, which is in descending score.
+
+    `passed` is a column's negatives with those that lie between it and the one before. It is overwritten.
+    """
+    through = positives.copy(), passed
+    n_positive, n_negative = totals = [np.add.reduceat(side, starts, axis=1) for side in through]
+    for side, total in zip(through, totals, strict=True):
+        side[:, starts[1:]] -= total[:, :-1]  # so that each run counts from nothing
+        np.cumsum(side, axis=1, out=side)
+    terms = area_terms((positives, negatives), through, tied)
+    outranked, precise = (np.add.reduceat(term, starts, axis=1) for term in terms)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        roc_auc = np.where(n_negative > 0, 1 - outranked / (n_positive * n_negative), np.nan)
+        areas: Floats = np.stack([roc_auc, precise / n_positive], axis=-1).clip(0, 1)
     return areas
 
 

@@ -1,59 +1,26 @@
 """The Great Expectations suite that decides whether a day passes."""
 
-import logging
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
-from importlib import import_module
-from threading import Lock, Timer
 from typing import Any
 
 import polars as pl
 
 from recallwatch.errors import RecallwatchError
 from recallwatch.quality.checks import FAULTS, MOST_UNUSABLE_SHARE, Unmatched
-from recallwatch.quality.frames import batch_definition
-
-_LOADING = Lock()
-_HEAD_START_SECONDS = 0.3
-
-
-@contextmanager
-def loading_in_background() -> Iterator[None]:
-    """Importing Great Expectations takes seconds, which can pass while DuckDB reads.
-
-    It starts a moment late, so that input which is refused at once does not wait for it.
-    """
-    import_module("pandas")  # first, because the fold's libraries look at it and must not find it half imported
-    timer = Timer(_HEAD_START_SECONDS, validator)
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
-
-
-def validator() -> tuple[Any, Any]:
-    """A batch definition and the suite."""
-    with _LOADING:
-        return _load()
+from recallwatch.quality.library import batch_definition, great_expectations
 
 
 @cache
-def _load() -> tuple[Any, Any]:
-    import great_expectations as gx
-
-    logging.getLogger("great_expectations").setLevel(logging.WARNING)
-    batches = batch_definition()
+def _batches_and_suite() -> tuple[Any, Any]:
+    gx, batches = great_expectations(), batch_definition()
     expectations = [
         gx.expectations.ExpectColumnValuesToBeBetween(column="unusable_share", max_value=MOST_UNUSABLE_SHARE),
         gx.expectations.ExpectColumnValuesToBeInSet(column="labels_match", value_set=[True]),
         gx.expectations.ExpectColumnValuesToBeBetween(column="n_suite_problems", max_value=0),
         *(gx.expectations.ExpectColumnValuesToBeBetween(column=f"{fault}_of_limit", max_value=1) for fault in FAULTS),
     ]
-    suite = gx.ExpectationSuite(name="recallwatch", expectations=expectations)
-    return batches, suite
+    return batches, gx.ExpectationSuite(name="recallwatch", expectations=expectations)
 
 
 def judge_profile(rows: pl.DataFrame, unmatched: Unmatched | None) -> pl.DataFrame:
@@ -62,7 +29,7 @@ def judge_profile(rows: pl.DataFrame, unmatched: Unmatched | None) -> pl.DataFra
     if not rows.is_empty():
         shares = {f"{fault}_of_limit": pl.col(fault) / pl.col(f"{fault}_limit") for fault in FAULTS}
         checked = rows.select("unusable_share", "labels_match", "n_suite_problems", **shares)
-        batches, suite = validator()
+        batches, suite = _batches_and_suite()
         outcome = batches.get_batch({"dataframe": checked.to_pandas()}).validate(suite, result_format="COMPLETE")
         for result in outcome.results:
             column = result.expectation_config.kwargs["column"]

@@ -2,7 +2,6 @@
 
 import ast
 import json
-import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ import polars as pl
 
 from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError, listing, suggestion
-from recallwatch.quality.frames import batch_definition
+from recallwatch.quality.library import batch_definition, great_expectations
 from recallwatch.sources.files import column_key, time_expression
 from recallwatch.sources.text.numbers import number_expressions
 from recallwatch.sources.text.words import is_missing
@@ -148,7 +147,6 @@ def load_suite(path: Path, format: FileFormat | None = None, timezone: str = "UT
     entries = raw.get("expectations") if isinstance(raw, dict) else None
     if not isinstance(entries, list) or not entries:
         raise InputError(f'The suite {path} has no "expectations". Write it from `suite.to_json_dict()`.')
-    os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
     checks = []
     # Each is built on its own because a suite drops, with no error, those that it cannot build.
     for number, entry in enumerate(entries, 1):
@@ -161,9 +159,8 @@ def load_suite(path: Path, format: FileFormat | None = None, timezone: str = "UT
 
 
 def _check(entry: Any, parameters: dict[str, Any], zone: ZoneInfo) -> _Check:
-    from great_expectations.exceptions.exceptions import GreatExpectationsError
-    from great_expectations.expectations import registry
-
+    gx = great_expectations()
+    registry = gx.expectations.registry
     if isinstance(entry, dict) and "expectation_type" in entry:
         raise ValueError('it is in the format of Great Expectations 0.18. Rename "expectation_type" to "type"')
     if not isinstance(entry, dict) or not isinstance(entry.get("type"), str):
@@ -177,7 +174,7 @@ def _check(entry: Any, parameters: dict[str, Any], zone: ZoneInfo) -> _Check:
     given |= {key: entry[key] for key in ("severity",) if entry.get(key)}
     try:
         expectation = registry.get_expectation_impl(name)(**given)
-    except GreatExpectationsError as error:
+    except gx.exceptions.GreatExpectationsError as error:
         raise ValueError(str(error)) from None
     kwargs = expectation.dict()
     columns = [kwargs[key] for key in ("column", "column_A", "column_B") if kwargs.get(key)]

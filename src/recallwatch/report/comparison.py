@@ -14,8 +14,9 @@ from recallwatch.report.periods import Period
 from recallwatch.report.reading import rows_of
 from recallwatch.report.selection import is_headline, is_overall
 from recallwatch.store.connection import Store
+from recallwatch.store.ranks import unpack
 from recallwatch.store.tallies import on_days
-from recallwatch.tallies.schema import SCHEMAS, SLICE, UNIT
+from recallwatch.tallies.schema import SLICE, UNIT
 
 _CELLS_AT_ONCE, _MOST_OVERALL_CELLS = 3_000_000, 6_000_000
 _RANKING = pl.selectors.by_name("roc_auc", "average_precision", "map", "map_50", require_all=False)
@@ -23,7 +24,7 @@ _RANKED_BY: dict[str, tuple[str, Callable[..., pl.DataFrame]]] = {
     "classification": ("ranks", classifier.pooled_metrics),
     "detection": ("matches", detector.pooled_metrics),
 }
-_CURVE_COLUMNS = ["day", *UNIT, "scores", "positives", "negatives"]
+_EVERY_COLUMN = ["t.* EXCLUDE (monitor)"]
 _BIN_SUMS = [
     *(*UNIT, "bin", "flagged", "actual", "sum(n)::BIGINT AS n"),
     *(f"sum({name}) AS {name}" for name in ("weight", "weight_sq", "score_sum", "log_loss_sum", "brier_sum")),
@@ -47,7 +48,7 @@ class Comparison:
         measured = self._measured(reference_bins, reference)
         curves, metrics = [], [current]
         for part in self._parts(slices, measured, days):
-            ranks = self._by_period("ranks", _CURVE_COLUMNS, _within(self.charted, part), days)
+            ranks = self._by_period("ranks", _EVERY_COLUMN, _within(self.charted, part), days)
             curves.append(diagnostics.curves(ranks))
             if not (bins := _within(reference_bins, part)).is_empty():
                 found = self._reference(bins, _within(measured, part), reference)
@@ -56,9 +57,7 @@ class Comparison:
         return Drawn(
             pl.concat(metrics, how="diagonal_relaxed"),
             self._by_period("bins", ["day", *_BIN_SUMS], self.charted, days if self._probabilities else no_days),
-            self._by_period(
-                "confusion", list(SCHEMAS["confusion"]), slices_of(self.charted), days if has_matrix else no_days
-            ),
+            self._by_period("confusion", _EVERY_COLUMN, slices_of(self.charted), days if has_matrix else no_days),
             pl.concat(curves),
         )
 
@@ -67,13 +66,14 @@ class Comparison:
         return self.monitor.predictions.score_type != "rank"
 
     def _read(self, tally: str, columns: list[str], keys: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
-        return rows_of(self.store, f"internal.{tally}", self.monitor.name, keys, on_days(set(days["day"])), columns)
+        rows = rows_of(self.store, f"internal.{tally}", self.monitor.name, keys, on_days(set(days["day"])), columns)
+        return unpack(rows) if "packed" in rows.columns else rows
 
     def _by_period(self, tally: str, columns: list[str], keys: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
         return self._read(tally, columns, keys, days).join(days, on="day")
 
     def _cells(self, keys: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
-        return self._read("ranks", [*SLICE, "sum(len(tied))::BIGINT AS cells"], keys, days)
+        return self._read("ranks", [*SLICE, "sum(n_cells)::BIGINT AS cells"], keys, days)
 
     def _measured(self, bins: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
         """What gets ranking metrics for the reference: the charted, and if affordable every overall class."""
@@ -91,7 +91,7 @@ class Comparison:
 
     def _reference(self, bins: pl.DataFrame, measured: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
         tally, pooled_metrics = _RANKED_BY[self.monitor.task]
-        ranks = self._read(tally, list(SCHEMAS[tally]), measured, days)
+        ranks = self._read(tally, _EVERY_COLUMN, measured, days)
         # An average over some of the classes is no macro average.
         has_ranks = pl.col("measured").is_not_null()
         whole = pl.when(is_headline).then(has_ranks.all().over(SLICE)).otherwise(has_ranks)

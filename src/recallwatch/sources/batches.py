@@ -28,11 +28,9 @@ class Batch:
     part: int = 0
     parts: int = 1
     split_by_range: bool = False  # the parts are ranges of ids, not shares of their hashes
-    # The rows are in a file, or are what a query selects: joined, unless the labels have a file or query too.
-    file: Path | None = None
-    label_file: Path | None = None
-    query: str = ""
-    label_query: str = ""
+    # A file or a query. The rows are joined, unless the labels have one of their own.
+    rows: Path | str = ""
+    labels: Path | str = ""
 
     @property
     def has_counter_ids(self) -> bool:

@@ -15,7 +15,7 @@ import polars as pl
 from recallwatch.sql import literal
 from recallwatch.tallies.rows import Integers
 
-MICROS_PER_TICK = 15 * 60 * 10**6
+MICROS_PER_QUARTER_HOUR = 15 * 60 * 10**6
 MICROS_PER_DAY = 24 * 60 * 60 * 10**6
 # Times outside these years are strays either way, and are moved to the nearest end so that they stay valid dates.
 EARLIEST, LATEST = (int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * 10**6 for year in (1000, 9000))
@@ -38,9 +38,23 @@ class Clock:
         return f"epoch_us({self.column})"
 
     @property
-    def tick(self) -> str:
-        """Quarter hours since EARLIEST: counting from there makes SQL's division round down."""
-        return f"({self.micros} - ({EARLIEST})) // {MICROS_PER_TICK}"
+    def quarter_hour(self) -> str:
+        return self._count_of(MICROS_PER_QUARTER_HOUR)
+
+    @property
+    def period(self) -> str:
+        """SQL to group by, such that no group spans two days. Few and long groups are the quickest to sum."""
+        if self.type in ("DATE", "TIMESTAMP"):  # the cast rounds nanoseconds up, and is slow with a zone
+            return f"{self.column}::DATE"
+        return self.quarter_hour if self._is_shifted else self._count_of(MICROS_PER_DAY)
+
+    @property
+    def _is_shifted(self) -> bool:
+        return self.zoned and self.zone != "UTC"
+
+    def _count_of(self, step: int) -> str:
+        """Counting from EARLIEST makes SQL's division round down."""
+        return f"({self.micros} - ({EARLIEST})) // {step}"
 
     @property
     def local(self) -> str:
@@ -64,22 +78,24 @@ class Clock:
 
     def days(self, micros: Integers) -> Integers:
         """Days since 1970 in the monitor's zone."""
-        micros = np.clip(micros, EARLIEST, LATEST)
-        if not self.zoned or self.zone == "UTC" or not len(micros):
-            return (micros // MICROS_PER_DAY).astype(np.int32)
-        ticks = micros // MICROS_PER_TICK
-        first, last = int(ticks.min()), int(ticks.max())
-        if last - first > len(ticks):
-            return self._convert(ticks)
-        return self._convert(np.arange(first, last + 1)).take(ticks - first)
+        if not self._is_shifted or not len(micros):
+            days = np.floor_divide(micros, MICROS_PER_DAY, out=np.empty(len(micros), np.int32), casting="unsafe")
+            return days.clip(EARLIEST // MICROS_PER_DAY, LATEST // MICROS_PER_DAY, out=days)
+        quarters = micros.clip(EARLIEST, LATEST)
+        quarters //= MICROS_PER_QUARTER_HOUR
+        first, last = int(quarters.min()), int(quarters.max())
+        if last - first > len(quarters):
+            return self._convert(quarters)
+        quarters -= first
+        return self._convert(np.arange(first, last + 1)).take(quarters)
 
-    def _convert(self, ticks: Integers) -> Integers:
-        instants = pl.Series(ticks * MICROS_PER_TICK).cast(pl.Datetime("us", "UTC"))
+    def _convert(self, quarters: Integers) -> Integers:
+        instants = pl.Series(quarters * MICROS_PER_QUARTER_HOUR).cast(pl.Datetime("us", "UTC"))
         return instants.dt.convert_time_zone(self.zone).dt.date().to_physical().to_numpy()
 
-    def dates_of_ticks(self, ticks: pl.Series) -> pl.Series:
-        days = self.days(ticks.fill_null(0).to_numpy() * MICROS_PER_TICK + EARLIEST)
-        return pl.select(day=pl.when(ticks.is_not_null()).then(pl.Series(days).cast(pl.Date))).to_series()
+    def dates(self, micros: pl.Series) -> pl.Series:
+        days = self.days(micros.fill_null(0).to_numpy())
+        return pl.select(day=pl.when(micros.is_not_null()).then(pl.Series(days).cast(pl.Date))).to_series()
 
 
 def runs_of(days: Iterable[date], bridging: int = 0) -> list[tuple[date, date]]:

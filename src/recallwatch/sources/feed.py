@@ -17,11 +17,12 @@ from recallwatch.sources.batches import Batch
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.ids import refuse_recurring_ids
 from recallwatch.sources.model import Sources, reading
-from recallwatch.sources.pull import Pull, Reader
+from recallwatch.sources.pull import Pull, Reader, find_slices
 from recallwatch.sources.survey import Survey, prediction_days_labelled_on, survey
 from recallwatch.sources.tables import Table
-from recallwatch.sources.values import class_values, find_classes
-from recallwatch.tallies.batch import fold_batch, resolve
+from recallwatch.sources.values import class_values, code_sql, find_classes
+from recallwatch.tallies.batch import Layout, fold_batch, resolve
+from recallwatch.tallies.classes import decision_codes
 from recallwatch.tallies.schema import NEGATIVE, Tallies
 
 # What changes tallies. Where the rows are kept does not: the fingerprints see whether they are the same.
@@ -142,7 +143,21 @@ class ClassifierFeed:
     def pull(self, days: Collection[date]) -> Pull | None:
         """None if no prediction falls on these days."""
         chosen = self.survey.predictions.days.filter(pl.col("day").is_in(list(days)))
-        return None if chosen.is_empty() else Pull(self.sources, self.classes, self.label_values, chosen)
+        if chosen.is_empty():
+            return None
+        sources, monitor, classes = self.sources, self.monitor, self.classes
+        slices = find_slices(sources, sources.predictions, chosen)
+        carried = [*sources.prediction_columns, *sources.label_columns]
+        columns = {name: name for name in carried if name not in sources.ids}
+        columns["label"] = code_sql("label", {value: classes.code(value) for value in self.label_values})
+        if name := sources.decision_name:
+            cure = 'predictions.decision to the column of decisions, or to "" if there is none'
+            decisions = class_values(sources, sources.predictions, "decision", name, cure)
+            codes = decision_codes(classes, decisions, name, monitor.predictions.positive)
+            columns["decision"] = code_sql("decision", codes)
+        has_ids, n_scores = bool(sources.ids), len(sources.scores)
+        layout = Layout(monitor, classes, slices, n_scores, sources.single_precision, has_ids, self.horizon.as_of)
+        return Pull(sources, chosen, layout, columns, by_side=has_ids and monitor.labels.match == "id")
 
     def jobs(self, days: Collection[date], memory: int) -> Sequence[Job]:
         if not (pull := self.pull(days)):

@@ -93,11 +93,11 @@ class Sources:
 
     @property
     def label_exists(self) -> str:
-        """SQL that is false for a label that comes after the horizon, or a row that only holds a place for one."""
+        """SQL that is true unless the label comes after the horizon, or the row only holds a place for one."""
         if not self.label_clock:
             return "label IS NOT NULL"
         until = self.label_clock.moment(self.horizon.labels_until)
-        return f"coalesce(label_at <= {until}, label IS NOT NULL)"
+        return f"(label_at <= {until} OR (label_at IS NULL AND label IS NOT NULL))"
 
     @property
     def key(self) -> str:

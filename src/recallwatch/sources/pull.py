@@ -1,23 +1,24 @@
 """Joining predictions to labels, a batch of days at a time, at a cost that stays linear for any kind of id."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import cast
 
 import duckdb
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from recallwatch.config import VERSION_SEGMENT
 from recallwatch.errors import InputError, listing
 from recallwatch.sources.batches import Batch, rows_per_batch, split, tally_share
 from recallwatch.sources.clock import Clock
-from recallwatch.sources.matching import join_labels, with_integer_key
+from recallwatch.sources.matching import NO_DAY, Index, join_by_place, join_by_row, with_integer_key
 from recallwatch.sources.model import Sources, joining_everything
-from recallwatch.sources.staging import INDEX_BYTES_PER_ROW, stage_joined, stage_sides
-from recallwatch.sources.values import class_values, code_sql, slice_sql, slice_values
+from recallwatch.sources.staging import stage_joined, stage_sides
+from recallwatch.sources.values import slice_sql, slice_values
 from recallwatch.tallies.batch import Layout
-from recallwatch.tallies.classes import Classes, decision_codes
-from recallwatch.tallies.schema import UNKNOWN
 
 _MOST_RESCANS = 2  # whole scans of the sources that are still cheaper than a copy of the join on disk
 _INDEX_SHARE_OF_MEMORY = 0.4
@@ -33,76 +34,72 @@ class Reader:
     label_clock: Clock | None
 
     def read(self, connection: duckdb.DuckDBPyConnection, batch: Batch) -> pl.DataFrame:
-        frame = pl.read_ipc_stream(batch.file) if batch.file else connection.sql(batch.query).pl()
-        frame = with_integer_key(frame).rechunk()
-        if batch.label_file:
-            frame = join_labels(frame, pl.read_ipc_stream(batch.label_file).rechunk(), None).rechunk()
-        elif batch.label_query:
-            labels = connection.sql(batch.label_query).pl().rechunk()
-            frame = join_labels(frame, labels, batch.ids).rechunk()
-        day = self.clock.days(frame["at"].to_numpy())
-        age = np.zeros_like(day)
-        if self.label_clock:
-            age = self.label_clock.days(frame["label_at"].fill_null(0).to_numpy()) - day
-            if frame["label_at"].has_nulls():
-                age *= frame["label_at"].is_not_null().to_numpy()
-        return frame.with_columns(day=day, age=age)
+        frame = with_integer_key(pl.DataFrame(_table(connection, batch.rows).combine_chunks()))
+        if batch.labels:
+            labels = self._dated(cast("pl.DataFrame", pl.from_arrow(_table(connection, batch.labels), rechunk=False)))
+            frame = join_by_row(frame, labels) if "row" in labels else join_by_place(frame, labels, *batch.ids or ())
+        else:
+            frame = self._dated(frame).rechunk()
+        day, label_day = self.clock.days(frame["at"].to_numpy()), frame.drop_in_place("label_day").to_numpy()
+        age = label_day - day
+        age *= label_day != NO_DAY
+        return frame.with_columns(pl.col(self.layout.segment_columns.values()).fill_null(0), day=day, age=age)
+
+    def _dated(self, labels: pl.DataFrame) -> pl.DataFrame:
+        days = np.full(len(labels), NO_DAY, np.int32)
+        if self.label_clock and len(labels):
+            times = labels["label_at"]
+            np.concatenate(
+                [self.label_clock.days(part.to_numpy()) for part in times.fill_null(0).get_chunks()], out=days
+            )
+            if times.has_nulls():
+                days[times.is_null().to_numpy()] = NO_DAY
+        return labels.with_columns(label_day=days)
+
+
+def _table(connection: duckdb.DuckDBPyConnection, rows: Path | str) -> pa.Table:
+    if isinstance(rows, str):
+        return connection.sql(rows).to_arrow_table()
+    return pa.ipc.open_stream(pa.memory_map(str(rows))).read_all()
+
+
+def find_slices(sources: Sources, query: str, days: pl.DataFrame) -> dict[str, Sequence[str | None]]:
+    """Each segment's values among these days' rows of a query, after None."""
+    wanted = f"FROM ({query}) WHERE {sources.clock.within(days['day'])}"
+    slices = {segment: slice_values(sources, wanted, segment) for segment in sources.segments}
+    if (live := sources.monitor.live_version) and not set(live) & set(slices[VERSION_SEGMENT]):
+        versions = slice_values(sources, sources.predictions, VERSION_SEGMENT)
+        if not set(live) & set(versions):
+            raise InputError(f"live_version is {listing(live)}, but the versions are {listing(versions)}. Name one.")
+    return {segment: [None, *values] for segment, values in slices.items()}
 
 
 class Pull:
-    """The joined rows of some days. `days` is those days' rows of the survey."""
+    """The joined rows of some days. `days` is those days' rows of the survey.
 
-    # What follows SELECT for each side alone, if their ids are all that joins them.
-    sides: tuple[str, str] | None = None
+    `columns` is SQL for what to read besides the id, the times and the slices. `by_side` says that ids are all that
+    joins the sides, so that each can be read alone; the labels' columns are those whose names begin with "label".
+    """
 
-    def __init__(self, sources: Sources, classes: Classes, labels: Mapping[str, int], days: pl.DataFrame) -> None:
-        self.sources, self.days = sources, days
-        monitor = sources.monitor
-        wanted = f"FROM ({sources.predictions}) WHERE {sources.clock.within(days['day'])}"
-        slices = {segment: slice_values(sources, wanted, segment) for segment in sources.segments}
-        if monitor.live_version and not set(monitor.live_version) & set(slices[VERSION_SEGMENT]):
-            self._refuse_unknown_live_version()
-        label = code_sql("label", {value: classes.code(value) for value in labels})
-        if sources.label_clock:  # a label that is null at a stated time withdraws an earlier one
-            label = f"coalesce({label}, CASE WHEN label_at IS NOT NULL THEN {UNKNOWN}::SMALLINT END)"
-        columns = {name: name for name in sources.prediction_columns if name not in sources.ids} | {
-            **{name: name for name in sources.label_columns if name not in sources.ids},
+    def __init__(
+        self, sources: Sources, days: pl.DataFrame, layout: Layout, columns: Mapping[str, str], *, by_side: bool
+    ) -> None:
+        self.sources, self.days, self.reader = sources, days, Reader(layout, sources.clock, sources.label_clock)
+        columns = {
+            **columns,
             "key": sources.key,
             '"at"': sources.clock.micros,
-            "label": label,
             "label_at": sources.label_clock.micros if sources.label_clock else "NULL::BIGINT",
-            **{sources.segments[name]: slice_sql(sources.segments[name], values) for name, values in slices.items()},
+            **{name: slice_sql(name, layout.slices[segment]) for segment, name in sources.segments.items()},
         }
-        if name := sources.decision_name:
-            cure = 'predictions.decision to the column of decisions, or to "" if there is none'
-            decisions = class_values(sources, sources.predictions, "decision", name, cure)
-            columns["decision"] = code_sql(
-                "decision", decision_codes(classes, decisions, name, monitor.predictions.positive)
-            )
         selected = {name: f"{sql} AS {name}" for name, sql in columns.items()}
-        self.columns = ", ".join(selected.values())
-        if sources.ids and monitor.labels.match == "id":
+        self.columns, self.sides = ", ".join(selected.values()), None
+        if by_side:
             of_labels = [selected.pop(name) for name in columns if name.startswith("label")]
-            self.sides = (
+            self.sides = (  # what follows SELECT for each
                 f"{', '.join(selected.values())} FROM ({sources.predictions})",
                 f"{', '.join([selected['key'], *of_labels])} FROM ({sources.labels})",
             )
-        layout = Layout(
-            monitor,
-            classes,
-            {segment: [*values, None] for segment, values in slices.items()},
-            len(sources.scores),
-            sources.single_precision,
-            bool(sources.ids),
-            sources.horizon.as_of,
-        )
-        self.reader = Reader(layout, sources.clock, sources.label_clock)
-
-    def _refuse_unknown_live_version(self) -> None:
-        live = self.sources.monitor.live_version
-        versions = slice_values(self.sources, self.sources.predictions, VERSION_SEGMENT)
-        if not set(live) & set(versions):
-            raise InputError(f"live_version is {listing(live)}, but the versions are {listing(versions)}. Name one.")
 
     def batches(self, memory: int) -> list[Batch]:
         layout, sources = self.reader.layout, self.sources
@@ -114,7 +111,7 @@ class Pull:
             return [self._with_query(batch) for batch in batches]
         share = self._share if any(batch.parts > 1 for batch in batches) else "0::TINYINT"
         wanted = sources.clock.within(self.days["day"])
-        if self.sides and INDEX_BYTES_PER_ROW * int(self.days["n"].sum()) <= _INDEX_SHARE_OF_MEMORY * memory:
+        if self.sides and Index.BYTES_PER_KEY * int(self.days["n"].sum()) <= _INDEX_SHARE_OF_MEMORY * memory:
             predictions = f"SELECT {share} AS share, {self.sides[0]} WHERE {wanted}"
             return stage_sides(sources, predictions, f"SELECT {self.sides[1]}", batches)
         with joining_everything(sources.connection, memory):
@@ -132,11 +129,11 @@ class Pull:
             predictions += f" AND {self._share} % {batch.parts} = {batch.part}"
         if self.sides and len(sources.ids) == 1 and batch.has_counter_ids:
             query = f"SELECT {self.sides[0]} WHERE {predictions}"
-            return replace(batch, query=query, label_query=f"SELECT {self.sides[1]} WHERE {labels}")
+            return replace(batch, rows=query, labels=f"SELECT {self.sides[1]} WHERE {labels}")
         if self.sides and not batch.ids:  # or DuckDB would put every label there is into the join's hash table
             ids = ", ".join(sources.ids)
             labels = f"({ids}) IN (SELECT {ids} FROM ({sources.predictions}) WHERE {predictions})"
-        return replace(batch, query=f"SELECT {self.columns} FROM {sources.joined(predictions, labels)}")
+        return replace(batch, rows=f"SELECT {self.columns} FROM {sources.joined(predictions, labels)}")
 
     @property
     def _share(self) -> str:
@@ -147,7 +144,12 @@ class Pull:
         """Whether filters on time and id let each batch skip the others' rows: ids and rows are in time order."""
         sources = self.sources
         tables = (sources.prediction_table, sources.label_table)
-        if not all(table.is_stored for table in tables) or sources.monitor.labels.match != "id":
+        # A filter on the time of a detector's images cannot skip detections that are in another table.
+        if (
+            not all(table.is_stored for table in tables)
+            or sources.monitor.images
+            or sources.monitor.labels.match != "id"
+        ):
             return False
         spans = np.array([batch.ids for batch in batches if batch.ids], float)
         if not len(spans) or np.ptp(spans, axis=1).sum() > _MOST_RESCANS * np.ptp(spans):

@@ -10,21 +10,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from recallwatch.errors import RecallwatchError
 from recallwatch.sources.batches import Batch
-from recallwatch.sources.matching import candidates, entries, with_integer_key
+from recallwatch.sources.matching import Index, with_integer_key
 from recallwatch.sources.model import Sources
 from recallwatch.tallies.rows import Integers
 from recallwatch.tallies.schema import EPOCH
 from recallwatch.threads import in_threads
 
-INDEX_BYTES_PER_ROW = 8
-_ROW_BITS = 20  # a chunk of rows, and the number of a batch, both fit in this many
+_MOST_CHUNK_ROWS = 1 << 20
 
-
-Dealt = tuple[pa.Table, Integers]  # rows in order of batch, and how many each batch gets
+Dealt = tuple[pl.DataFrame, Integers]  # rows in order of batch, and how many each batch gets
 
 
 def stage_joined(sources: Sources, query: str, batches: list[Batch]) -> list[Batch]:
@@ -36,63 +33,74 @@ def stage_joined(sources: Sources, query: str, batches: list[Batch]) -> list[Bat
         return _in_batch_order(rows.drop("share"), dealer.batch_numbers(rows))
 
     files = _write(sources, in_threads(deal, _chunks(sources, query, batches)), len(batches))
-    return [replace(batch, file=file) for batch, file in zip(batches, files, strict=True)]
+    return [replace(batch, rows=file) for batch, file in zip(batches, files, strict=True)]
 
 
 def stage_sides(sources: Sources, predictions: str, labels: str, batches: list[Batch]) -> list[Batch]:
-    """Sends each label to the batches that hold its id, by an index of all ids, so that no whole join is needed."""
-    dealer = _Dealer(sources, batches)
-    index = np.empty(sum(batch.n_rows for batch in batches), np.uint64)
+    """Sends each label to the rows that hold its id, by an index of all ids, so that no whole join is needed."""
+    dealer, sizes = _Dealer(sources, batches), np.array([batch.n_rows for batch in batches])
+    # Parts that are split by id vary in size, so rows are numbered with room for the whole of a day.
+    row_bits = max((batch.n_rows + 1) * batch.parts for batch in batches).bit_length()
+    index = Index(int(sizes.sum()), row_bits + len(batches).bit_length())
 
-    def deal_predictions(chunk: pl.DataFrame) -> tuple[Dealt, NDArray[np.uint64]]:
+    def deal_predictions(chunk: pl.DataFrame) -> Dealt:
         rows = with_integer_key(chunk, checked=True)
-        numbers = dealer.batch_numbers(rows)
-        found = entries(rows["key"].fill_null(0).to_numpy(), numbers, _ROW_BITS)
-        return _in_batch_order(rows.drop("share"), numbers), found
+        return _in_batch_order(rows.drop("share"), dealer.batch_numbers(rows))
 
     def indexed() -> Iterator[Dealt]:
-        size = 0
-        for dealt, found in in_threads(deal_predictions, _chunks(sources, predictions, batches)):
-            if size + len(found) <= len(index):
-                index[size : size + len(found)] = found
-            size += len(found)
-            yield dealt
-        if size != len(index):
+        written = np.zeros_like(sizes)
+        for rows, counts in in_threads(deal_predictions, _chunks(sources, predictions, batches)):
+            numbers = np.arange(len(counts))
+            first = (numbers << row_bits) + written[numbers] - (np.cumsum(counts) - counts)
+            written[numbers] += counts
+            if written.sum() > sizes.sum():
+                break
+            places = pl.DataFrame([rows["key"], pl.Series(np.repeat(first, counts) + np.arange(len(rows)))])
+            index.add(*(column.to_numpy() for column in places.drop_nulls()))
+            yield rows, counts
+        if written.sum() != sizes.sum():
             raise RecallwatchError(
                 "The predictions changed while they were being read. Run again once they are loaded."
             )
-        index.sort()
+        index.finish()
 
     def deal_labels(chunk: pl.DataFrame) -> Dealt:
         rows = with_integer_key(chunk.drop_nulls("key"), checked=True)
-        positions, numbers = candidates(index, rows["key"].to_numpy(), _ROW_BITS)
-        return _in_batch_order(rows, numbers, positions)
+        positions, places = index.find(rows["key"].to_numpy())
+        order, counts = _batch_order(places >> row_bits)
+        row = (places.take(order) & (1 << row_bits) - 1).astype(np.uint32)
+        return rows.gather(positions.take(order)).with_columns(row=row), counts
 
     files = _write(sources, indexed(), len(batches))
     label_files = _write(sources, in_threads(deal_labels, _chunks(sources, labels, batches)), len(batches))
     paths = zip(batches, files, label_files, strict=True)
-    return [replace(batch, file=file, label_file=label_file) for batch, file, label_file in paths]
+    return [replace(batch, rows=file, labels=label_file) for batch, file, label_file in paths]
 
 
 def _chunks(sources: Sources, query: str, batches: list[Batch]) -> Iterator[pl.DataFrame]:
     """Starts with an empty one, so that every file has the columns."""
-    size = min(max(batch.n_rows for batch in batches) // 3 + 1, 1 << _ROW_BITS)
+    size = min(max(batch.n_rows for batch in batches) // 3 + 1, _MOST_CHUNK_ROWS)
     with sources.connection.sql(query).to_arrow_reader(size) as chunks:
         yield pl.DataFrame(chunks.schema.empty_table())
         yield from map(pl.DataFrame, chunks)
 
 
-def _in_batch_order(rows: pl.DataFrame, numbers: Integers, positions: Integers | None = None) -> Dealt:
-    """`numbers` gives the batch of each row, or of the row at each of `positions`."""
-    order = np.argsort(numbers.astype(np.min_scalar_type(numbers.max(initial=0))), kind="stable")
-    return rows.gather(order if positions is None else positions.take(order)).to_arrow(), np.bincount(numbers)
+def _in_batch_order(rows: pl.DataFrame, numbers: Integers) -> Dealt:
+    order, counts = _batch_order(numbers)
+    return rows.gather(order), counts
+
+
+def _batch_order(numbers: Integers) -> tuple[Integers, Integers]:
+    """The rows' positions in order of their batch's number, and how many each batch gets."""
+    return np.argsort(numbers.astype(np.min_scalar_type(numbers.max(initial=0))), kind="stable"), np.bincount(numbers)
 
 
 def _write(sources: Sources, chunks: Iterator[Dealt], count: int) -> list[Path]:
     folder = Path(mkdtemp(dir=sources.scratch))
     paths, writers = [folder / f"{number}.arrows" for number in range(count)], list[Any]()
     with ExitStack() as stack:
-        for rows, counts in chunks:
+        for chunk, counts in chunks:
+            rows = chunk.to_arrow()
             writers = writers or [stack.enter_context(pa.ipc.new_stream(str(path), rows.schema)) for path in paths]
             for writer, size, end in zip(writers, counts, np.cumsum(counts), strict=False):
                 if size:

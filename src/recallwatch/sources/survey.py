@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import polars as pl
 
 from recallwatch.errors import InputError
-from recallwatch.sources.clock import Clock, runs_of
+from recallwatch.sources.clock import MICROS_PER_QUARTER_HOUR, Clock, runs_of
 from recallwatch.sources.model import Sources
 from recallwatch.sql import statement
 
@@ -18,7 +18,7 @@ _STRAY_GAP_DAYS, _STRAY_DAYS, _STRAY_SHARE, _IMPLAUSIBLE_GAP_DAYS = 30, 3, 0.1, 
 @dataclass(frozen=True)
 class Side:
     days: pl.DataFrame  # day, n, digest, first_at, lowest_id, highest_id
-    oldest_ticks: dict[str, int]  # the rows in each quarter hour of the first day
+    oldest_quarters: dict[str, int]  # the rows in each quarter hour of the first day
 
 
 @dataclass(frozen=True)
@@ -35,58 +35,76 @@ class Survey:
 
 def survey(sources: Sources, before_joining: Callable[[pl.DataFrame], None]) -> Survey:
     clock, label_clock = sources.clock, sources.label_clock
-    integer_id = "id_0" if sources.has_integer_id else "NULL"
-    ticks = _ticks(sources, f"({sources.predictions})", clock, sources.prediction_columns, clock.micros, integer_id)
-    dated = ticks.drop_nulls("day")
+    scan = _Scan(sources, f"({sources.predictions})", clock, sources.prediction_table.is_stored)
+    periods = scan.periods(sources.prediction_columns, integer_id="id_0" if sources.has_integer_id else "NULL")
+    dated = periods.drop_nulls("day")
     first = _first_day(sources, dated)
     real = dated.filter(pl.col("day").is_between(first, sources.horizon.today + timedelta(1)))
-    predictions = _side(real)
+    predictions = scan.side(real)
     before_joining(predictions.days)
 
     by_label_day = bool(label_clock) and sources.monitor.labels.match == "id" and not sources.paired_by_row
     if label_clock and by_label_day:
-        labels = _ticks(sources, f"({sources.labels})", label_clock, sources.label_columns, label_clock.micros)
+        scan = _Scan(sources, f"({sources.labels})", label_clock, sources.label_table.is_stored)
+        labels = scan.periods(sources.label_columns)
         by_label_day = not labels["day"].has_nulls()
     if not by_label_day:
-        moment = f"coalesce({label_clock.micros}, {clock.micros})" if label_clock else clock.micros
+        moment = f"coalesce({label_clock.micros}, {clock.micros})" if label_clock else None
         labelled = "label IS NOT NULL" + " OR label_at IS NOT NULL" * bool(label_clock)
-        relation = f"(FROM {sources.joined()} WHERE {labelled})"
-        labels = _ticks(sources, relation, clock, sources.label_columns, moment).filter(pl.col("day") >= first)
+        scan = _Scan(sources, f"(FROM {sources.joined()} WHERE {labelled})", clock)
+        labels = scan.periods(sources.label_columns, moment).filter(pl.col("day") >= first)
     counted = dated.filter(pl.col("day") >= (sources.monitor.start or date.min))
-    n_all, n_dated, n_counted, n_real = (int(part["n"].sum()) for part in (ticks, dated, counted, real))
-    return Survey(predictions, _side(labels), by_label_day, n_all - n_dated, n_counted - n_real)
+    n_all, n_dated, n_counted, n_real = (int(part["n"].sum()) for part in (periods, dated, counted, real))
+    return Survey(predictions, scan.side(labels), by_label_day, n_all - n_dated, n_counted - n_real)
 
 
 def prediction_days_labelled_on(sources: Sources, label_days: Collection[date]) -> set[date]:
     assert sources.label_clock
-    ticks = sources.connection.sql(
-        f"SELECT DISTINCT {sources.clock.tick} AS tick FROM ({sources.predictions}) "
+    periods = sources.connection.sql(
+        f'SELECT epoch_us(min("at")) AS "at" FROM ({sources.predictions}) '
         f"SEMI JOIN (FROM ({sources.labels}) WHERE {sources.label_clock.within(label_days)}) "
-        f"USING ({', '.join(sources.ids)})"
+        f"USING ({', '.join(sources.ids)}) GROUP BY {sources.clock.period}"
     ).pl()
-    return set(sources.clock.dates_of_ticks(ticks["tick"]).drop_nulls())
+    return set(sources.clock.dates(periods["at"]).drop_nulls())
 
 
-def _ticks(
-    sources: Sources, relation: str, clock: Clock, columns: list[str], moment: str, integer_id: str = "NULL"
-) -> pl.DataFrame:
-    parts = {"tick": clock.tick, "columns": ", ".join(columns), "moment": moment, "id": integer_id}
-    ticks: pl.DataFrame = sources.connection.sql(statement("fingerprint", relation=relation, **parts)).pl()
-    return ticks.with_columns(clock.dates_of_ticks(ticks["tick"]))
+@dataclass(frozen=True)
+class _Scan:
+    """A relation's rows, dated by a clock."""
+
+    sources: Sources
+    relation: str
+    clock: Clock
+    is_stored: bool = False  # then a second look at one day is cheap, and the first can take whole days
+
+    @property
+    def _period(self) -> str:
+        return self.clock.period if self.is_stored else self.clock.quarter_hour
+
+    def periods(self, columns: list[str], moment: str | None = None, integer_id: str = "NULL") -> pl.DataFrame:
+        """`moment` is what retention goes by, in microseconds, if that is not the clock."""
+        time = self.clock.column
+        parts = {"time": time, "columns": ", ".join(columns), "id": integer_id, "period": self._period}
+        parts |= {"relation": self.relation, "first_at": f"min({moment})" if moment else f"epoch_us(min({time}))"}
+        found: pl.DataFrame = self.sources.connection.sql(statement("fingerprint", **parts)).pl()
+        return found.with_columns(self.clock.dates(found["at"]))
+
+    def side(self, periods: pl.DataFrame) -> Side:
+        days = periods.group_by("day").agg(
+            pl.col("n", "digest").sum(), pl.col("first_at", "lowest_id").min(), pl.col("highest_id").max()
+        )
+        oldest = periods.filter(pl.col("day") == pl.col("day").min())
+        if len(oldest) and self._period != self.clock.quarter_hour:
+            first_day = f"(FROM {self.relation} WHERE {self.clock.within(oldest['day'])})"
+            oldest = _Scan(self.sources, first_day, self.clock).periods([self.clock.column])
+        quarters = oldest.select((pl.col("at") // MICROS_PER_QUARTER_HOUR).cast(pl.String), "n")
+        return Side(days.sort("day"), dict(quarters.iter_rows()))
 
 
-def _side(ticks: pl.DataFrame) -> Side:
-    days = ticks.group_by("day").agg(
-        pl.col("n", "digest").sum(), pl.col("first_at", "lowest_id").min(), pl.col("highest_id").max()
-    )
-    oldest = ticks.filter(pl.col("day") == pl.col("day").min())
-    return Side(days.sort("day"), {str(tick): n for tick, n in oldest.select("tick", "n").iter_rows()})
-
-
-def _first_day(sources: Sources, ticks: pl.DataFrame) -> date:
+def _first_day(sources: Sources, periods: pl.DataFrame) -> date:
     """Where history begins: a few rows dated long before the rest are strays, such as a time of zero."""
     start, through = sources.monitor.start, sources.horizon.through
-    counts = ticks.filter(pl.col("day").is_between(start or date.min, sources.horizon.today))
+    counts = periods.filter(pl.col("day").is_between(start or date.min, sources.horizon.today))
     rows = dict(counts.group_by("day").agg(pl.col("n").sum()).sort("day").iter_rows())
     days, spans = list(rows), runs_of(rows, _STRAY_GAP_DAYS)
     while len(spans) > 1 and (length := days.index(spans[1][0])) <= _STRAY_DAYS:

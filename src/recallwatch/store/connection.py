@@ -38,6 +38,8 @@ class Store:
             # Spills go beside the draft and not into the working directory.
             self.connection.execute(f"SET temp_directory = {literal('' if read_only else f'{path}.tmp')}")
             self.connection.execute(f"SET checkpoint_threshold = '{_CHECKPOINT_BYTES}B'")
+            # Trying these on every column takes a sixth of the writing, and tallies gain nothing by them.
+            self.connection.execute("SET disabled_compression_methods = 'alprd,fsst'")
         except duckdb.Error:
             self.connection.close()
             raise

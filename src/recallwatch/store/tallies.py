@@ -6,6 +6,7 @@ from datetime import date
 import polars as pl
 
 from recallwatch.sql import literal
+from recallwatch.store import ranks
 from recallwatch.store.connection import Store
 from recallwatch.tallies.schema import SCHEMAS, Tallies
 
@@ -20,9 +21,10 @@ def on_days(days: Collection[date]) -> str:
 
 
 def read(store: Store, table: str, monitor: str, where: str = "true") -> pl.DataFrame:
-    return store.frame(
+    rows = store.frame(
         f"SELECT * EXCLUDE (monitor) FROM internal.{table} WHERE monitor = {literal(monitor)} AND {where}"
     )
+    return ranks.unpack(rows) if table == "ranks" else rows
 
 
 def delete(store: Store, table: str, monitor: str, where: str = "true") -> None:
@@ -43,4 +45,4 @@ def replace_tallies(store: Store, monitor: str, stored_days: Collection[date], t
     for name, rows in tallies.frames().items():
         if stored_days:
             delete(store, name, monitor, on_days(stored_days))
-        store.insert(name, rows, monitor=monitor)
+        store.insert(name, ranks.pack(rows) if name == "ranks" else rows, monitor=monitor)

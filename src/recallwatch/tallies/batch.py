@@ -23,7 +23,7 @@ from recallwatch.tallies.rows import (
     implied_decisions,
 )
 from recallwatch.tallies.schema import BAD, DAY_COUNTS, EPOCH, NEGATIVE, UNKNOWN, Tallies
-from recallwatch.tallies.sums import sum_by
+from recallwatch.tallies.sums import count_by
 
 
 @dataclass(frozen=True)
@@ -171,4 +171,4 @@ def _profile(day: Integers, faults: dict[str, Mask]) -> pl.DataFrame:
     present = {name: mask.view(np.int8) for name, mask in faults.items() if mask.any()}
     counts = {name: (pl.col("n") * (pl.col(name) if name in present else 0)).sum() for name in DAY_COUNTS}
     counts["n_predictions"] = pl.col("n").sum() - counts["n_shadow"]
-    return sum_by({"day": day, **present}, {}).group_by("day").agg(**counts)
+    return count_by({"day": day, **present}).group_by("day").agg(**counts)

@@ -18,8 +18,8 @@ def changed_days(before: pl.DataFrame, now: pl.DataFrame) -> set[date]:
 def eroded_days(
     before: pl.DataFrame,
     now: pl.DataFrame,
-    ticks_before: Mapping[str, int],
-    ticks_now: Mapping[str, int],
+    quarters_before: Mapping[str, int],
+    quarters_now: Mapping[str, int],
     *,
     ragged: bool = False,
 ) -> set[date]:
@@ -39,7 +39,7 @@ def eroded_days(
             eroded.add(day)
         elif max(n, n_now) > remnant:
             # After whole days, a cut in mid-day need not move a time: times may be dates.
-            if eroded or (starts_later and not (position == 0 and _lost_later_rows(ticks_before, ticks_now))):
+            if eroded or (starts_later and not (position == 0 and _lost_later_rows(quarters_before, quarters_now))):
                 reached = days[position:] if ragged else days[position : position + 1]
                 eroded |= {day} | {row[0] for row in takewhile(lambda row: row[2] < row[1], reached)}
             return eroded
@@ -48,10 +48,10 @@ def eroded_days(
     return set(before.filter(pl.col("first_at") < now["first_at"].min())["day"])
 
 
-def _lost_later_rows(ticks_before: Mapping[str, int], ticks_now: Mapping[str, int]) -> bool:
+def _lost_later_rows(quarters_before: Mapping[str, int], quarters_now: Mapping[str, int]) -> bool:
     """Whether rows went from all over the first day, which is somebody's deletion and no cut in time."""
-    cut = min(map(int, ticks_now), default=0)
-    return any(int(tick) > cut and ticks_now.get(tick, 0) < n for tick, n in ticks_before.items())
+    cut = min(map(int, quarters_now), default=0)
+    return any(int(quarter) > cut and quarters_now.get(quarter, 0) < n for quarter, n in quarters_before.items())
 
 
 def protection() -> pl.Expr:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,7 @@ from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.ranks import SortedByDay
 from recallwatch.tallies.rows import Floats, Integers, Rows, Slices
 from recallwatch.tallies.schema import BAD, BIN_EDGES, BIN_STEPS, NO_SCORE, POSITIVE, SLICE, UNKNOWN, Tallies
-from recallwatch.tallies.sums import sum_by
+from recallwatch.tallies.sums import Keys, Terms, blocks, count_by, no_terms, sum_by
 
 Parts = dict[str, list[pl.DataFrame]]
 
@@ -39,7 +40,8 @@ def fold(rows: Rows, classes: Classes, *, overall: bool = True, exact: bool = Fa
             interleaved = Rows.interleave([rows.against_rest(first + offset) for offset in range(len(group))])
             for tally, frames in fold_class(interleaved, None, overall=overall, exact=exact, ranked=ranked).items():
                 parts[tally] += [_apart(frame, group) for frame in frames]
-        cells = _by_slice(rows, {"actual": np.maximum(rows.label, UNKNOWN), "predicted": rows.decision}, {}, overall)
+        outcome = {"actual": np.maximum(rows.label, UNKNOWN), "predicted": rows.decision}
+        cells = _by_slice(rows, outcome, no_terms, overall)
     names = dict(enumerate(classes.names))
     parts["confusion"] = [
         cells.filter(pl.col("predicted") != UNKNOWN)
@@ -78,7 +80,7 @@ def fold_class(
 def fold_label_days(rows: Rows, *, binary: bool) -> pl.DataFrame:
     """What the labels of each date changed in each day's totals."""
     changes = [
-        sum_by({"day": part.day, "age": part.age, "label": part.label}, {}).with_columns(pl.col("n") * sign)
+        count_by({"day": part.day, "age": part.age, "label": part.label}).with_columns(pl.col("n") * sign)
         for part, sign in [(rows, 1), *_revised(rows)]
     ]
     label, n = pl.col("label"), pl.col("n")
@@ -114,59 +116,62 @@ def _revised(rows: Rows) -> list[tuple[Rows, int]]:
 
 
 def _cells(rows: Rows, overall: bool) -> pl.DataFrame:
-    bins, sums = _score_terms(rows)
+    bins, terms = _scored(rows)
     keys = {
-        "age": np.clip(rows.age, 0, MAX_LABEL_AGE),
+        "age": np.clip(rows.age, 0, MAX_LABEL_AGE, out=np.empty(len(rows), np.int16), casting="unsafe"),
         "bin": bins,
         "flagged": rows.decision,
         "actual": np.maximum(rows.label, UNKNOWN),
     }
-    cells = _by_slice(rows, keys, sums, overall)
-    return cells.with_columns(pl.lit(0.0).alias(name) for name in _SUMS if name not in sums)
+    cells = _by_slice(rows, keys, terms, overall)
+    return cells.with_columns(pl.lit(0.0).alias(name) for name in _SUMS if name not in cells.columns)
 
 
-def _score_terms(rows: Rows) -> tuple[Integers, dict[str, Floats]]:
+def _scored(rows: Rows) -> tuple[Integers, Terms]:
     """Each row's bin, and its term of each sum."""
     if not rows.scores:
-        return np.full(len(rows), NO_SCORE, np.int8), {}
+        return np.full(len(rows), NO_SCORE, np.int8), no_terms
     score = rows.scores[0]
     if rows.score_type == "logit":
         score = np.exp(-np.logaddexp(0, -score))
     bad = np.isnan(score)
     if bad.any():
         score = np.where(bad, 0.0, score)
-    terms = {"score_sum": score}
-    if rows.score_type == "rank":
-        bins = np.zeros(len(rows), np.int8)
-    else:
-        bins = _BIN_OF_STEP.take((score * 10 * (BIN_STEPS // 10)).astype(np.int16))
-        given_to_truth = np.subtract(rows.label != POSITIVE, score)
-        np.abs(given_to_truth, out=given_to_truth)
-        terms["brier_sum"] = (1 - given_to_truth) ** 2
-        terms["log_loss_sum"] = -np.log(given_to_truth.clip(LEAST_PROBABILITY, out=given_to_truth))
-    if bad.any():
-        bins[bad] = NO_SCORE
-        terms = {name: np.where(bad, 0.0, term) for name, term in terms.items()}
+    bins = np.zeros(len(rows), np.int8)
+    if rows.score_type != "rank":
+        for block in blocks(len(rows)):
+            bins[block] = _BIN_OF_STEP.take((score[block] * BIN_STEPS).astype(np.int32))
+    bins[bad] = NO_SCORE
+
+    def terms(block: slice) -> dict[str, Floats]:
+        if rows.score_type == "rank":
+            return {"score_sum": score[block]}
+        given_to_truth = np.abs((rows.label[block] != POSITIVE) - score[block])
+        given_to_truth[bad[block]] = 1  # which adds nothing
+        log_loss = -np.log(np.maximum(given_to_truth, LEAST_PROBABILITY))
+        return {"score_sum": score[block], "brier_sum": (1 - given_to_truth) ** 2, "log_loss_sum": log_loss}
+
     return bins, terms
 
 
-def _by_slice(rows: Rows, keys: dict[str, Integers], terms: dict[str, Floats], overall: bool) -> pl.DataFrame:
+def _by_slice(rows: Rows, keys: Keys, terms: Terms, overall: bool) -> pl.DataFrame:
     """Sizes and weighted sums for each day, slice and combination of keys."""
-    if rows.weight is not None:
-        terms = {name: term * rows.weight for name, term in terms.items()}
-        terms |= {"weight": rows.weight, "weight_sq": rows.weight**2}
     slicings: list[tuple[str | None, Slices]] = [*rows.segments.items()] or [(None, _whole(rows))]
-    found = [
-        _named(sum_by({"day": rows.day, "slice": slices.codes, **keys}, terms), segment, slices)
-        for segment, slices in slicings
-    ]
+    groupings = [{"day": rows.day, "slice": slices.codes, **keys} for _, slices in slicings]
+    sums = sum_by(groupings, terms if rows.weight is None else partial(_weighted, terms, rows.weight))
+    found = [_named(frame, *slicing) for frame, slicing in zip(sums, slicings, strict=True)]
     if overall and rows.segments:  # any segment's slices add up to the whole, which spares a pass over the rows
-        whole = found[0].group_by("day", *keys).agg(pl.col("n", *terms).sum())
+        whole = sums[0].drop("slice").group_by("day", *keys).sum()
         found.append(whole.with_columns(pl.lit(None, pl.String).alias(column) for column in SLICE))
     cells = pl.concat(found, how="diagonal")
     if rows.weight is None:
         cells = cells.with_columns(weight=pl.col("n").cast(pl.Float64), weight_sq=pl.col("n").cast(pl.Float64))
     return cells
+
+
+def _weighted(terms: Terms, weights: Floats, block: slice) -> dict[str, Floats]:
+    weight = weights[block]
+    return {name: term * weight for name, term in terms(block).items()} | {"weight": weight, "weight_sq": weight**2}
 
 
 def _whole(rows: Rows) -> Slices:

@@ -1,10 +1,13 @@
 """Summaries of how scores rank positives among negatives, at a size that does not grow with the rows.
 
 Cells are cut at the ranks of each side, not on a grid of scores, so the error does not depend on how scores are
-distributed. No cell holds more than a small share of either side, unless it is one tied score.
+distributed. No cell holds more than a small share of either side, unless it is one tied score. Each cut, and the score
+at which a cell stands, is the roundest binary number in reach. Days then share most of them, which makes windows cheap.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, reduce
 from math import prod
 
 import numpy as np
@@ -23,7 +26,7 @@ MOST_SCORES_KEPT = 1024  # distinct ones, on each side
 # Precision turns on single rows at the top of the ranking, so cells there grow by a tenth at a time.
 _TOP_RANKS = np.unique((1.1 ** np.arange(250)).astype(np.int64))
 
-MOST_CELLS_A_ROW = 512  # DuckDB reads 2,048 rows at a time, whatever their size
+MOST_CELLS_A_ROW = 4096  # DuckDB reads 2,048 rows at a time, whatever their size
 _UNRANKED = 2  # the side of rows with no label or no score
 
 Cells = tuple[Floats, Floats, Floats, Mask]  # scores, positives, negatives, tied
@@ -47,50 +50,70 @@ class _Side:
     def weight_before(self, positions: Integers) -> Floats:
         return positions.astype(np.float64) if self.cumulative is None else self.cumulative[positions]
 
-    def changes(self) -> Mask:
-        return np.concatenate([np.ones(min(len(self.scores), 1), bool), self.scores[1:] != self.scores[:-1]])
+    def n_distinct(self) -> int:
+        return min(len(self.scores), 1) + int(np.count_nonzero(self.scores[1:] != self.scores[:-1]))
 
-    def cuts(self, count: int | None) -> Floats:
-        """Scores at which cells start. With no count, each distinct score gets a cell to itself."""
-        size = len(self.scores)
+    def cuts(self, count: int | None) -> list[Floats]:
+        """Scores at which cells start, perhaps repeated. With no count, each distinct score gets a cell to itself."""
+        scores, size = self.scores, len(self.scores)
         if count is None or size <= count:
-            chosen = alone = self.scores[self.changes()]
+            alone = np.concatenate([scores[:1], scores[1:][scores[1:] != scores[:-1]]])
+            return [alone, np.nextafter(alone, np.inf)]
+        if self.cumulative is None:
+            probes = scores.take((_half_steps(count) * size).astype(np.intp))
         else:
-            total = size if self.cumulative is None else self.cumulative[-1]
-            # Half a step in keeps a cut away from whole-number weights, where rounding would decide its row.
-            steps = (np.arange(count) + 0.5**0.5) * (total / count)
-            positions = steps.astype(np.int64) if self.cumulative is None else self.cumulative.searchsorted(steps) - 1
-            top = _TOP_RANKS[: _TOP_RANKS.searchsorted(min(10 * size // count, size))]
-            chosen = self.scores[np.concatenate([[0], positions, size - top])]
-            ends = [self.weight_before(self.scores.searchsorted(chosen, side)) for side in ("left", "right")]
-            alone = chosen[ends[1] - ends[0] >= total / count / 2]
-            # Cutting always below a row would make it the lowest of its cell, which biases the cell's order.
-            chosen[1::2] = np.nextafter(chosen[1::2], np.inf)
-        return np.concatenate([chosen, alone, np.nextafter(alone, np.inf)])
+            probes = scores.take(self.cumulative.searchsorted(_half_steps(count) * self.cumulative[-1]) - 1)
+        alone = probes[1:][probes[1:] == probes[:-1]]  # ties that are as large as a cell
+        top = scores.take(size - _TOP_RANKS[: _TOP_RANKS.searchsorted(min(10 * size // count, size))])
+        steps = np.concatenate([scores[:1], probes[1::2], top])
+        return [scores[:1], _roundest(steps[:-1], steps[1:]), alone, np.nextafter(alone, np.inf)]
+
+
+@cache
+def _half_steps(count: int) -> Floats:
+    """Shares of a side's weight. The odd offset keeps them off whole-number weights, where rounding would decide."""
+    return np.linspace(0, 1, 2 * count, endpoint=False) + np.sqrt(0.5).item() / (2 * count)
+
+
+def _roundest(ones: Floats, others: Floats) -> Floats:
+    """The number between each pair that has the fewest binary digits."""
+    first, second = ones.view(np.uint64), others.view(np.uint64)
+    differing = first ^ second
+    differing &= ~(differing >> 1)  # or a run of ones could round up as a float
+    below = np.maximum(np.frexp(differing)[1] - 1, 0).astype(np.uint64)
+    roundest: Floats = (np.maximum(first, second) >> below << below).view(np.float64)
+    return roundest
 
 
 def _summarise(negatives: _Side, positives: _Side, fineness: int, *, exact: bool) -> Cells:
-    few = all(np.count_nonzero(side.changes()) <= MOST_SCORES_KEPT for side in (negatives, positives))
-    cuts = [
-        negatives.cuts(None if few else fineness * NEGATIVE_CUTS),
-        positives.cuts(None if few or exact else fineness * POSITIVE_CUTS),
-    ]
-    edges = np.append(np.unique(np.concatenate(cuts)), np.inf)
-    lowest, highest = np.full(len(edges) - 1, np.inf), np.full(len(edges) - 1, -np.inf)
-    weights = []
+    few = all(side.n_distinct() <= MOST_SCORES_KEPT for side in (positives, negatives))
+    edges = np.concatenate(
+        [
+            *negatives.cuts(None if few else fineness * NEGATIVE_CUTS),
+            *positives.cuts(None if few or exact else fineness * POSITIVE_CUTS),
+            [np.inf],
+        ]
+    )
+    edges.sort()
+    lowest, highest, weights = [], [], []
     for side in (positives, negatives):
         positions = side.scores.searchsorted(edges)
-        weights.append(np.diff(side.weight_before(positions)))
-        held = np.flatnonzero(np.diff(positions))
-        lowest[held] = np.minimum(lowest[held], side.scores[positions[held]])
-        highest[held] = np.maximum(highest[held], side.scores[positions[held + 1] - 1])
-    held = np.flatnonzero(lowest <= highest)
-    lowest, highest = lowest[held], highest[held]
-    tied = lowest == highest
-    # A run stands at a round binary number inside it. Days then share most scores, which makes windows cheap.
-    step = np.ldexp(0.5, np.frexp(highest - lowest)[1])
-    inside = np.round((lowest / 2 + highest / 2) / step) * step
-    return np.where(tied, lowest, np.clip(inside, lowest, highest)), weights[0][held], weights[1][held], tied
+        before = side.weight_before(positions)
+        weights.append(before[1:] - before[:-1])
+        if len(side.scores):
+            is_held = positions[1:] > positions[:-1]
+            lowest.append(np.where(is_held, side.scores.take(positions[:-1], mode="clip"), np.inf))
+            highest.append(np.where(is_held, side.scores.take(positions[1:] - 1), -np.inf))
+    low, high = reduce(np.minimum, lowest), reduce(np.maximum, highest)
+    held = np.flatnonzero(low <= high)
+    low, high = low.take(held), high.take(held)
+    return _roundest(low, high), weights[0].take(held), weights[1].take(held), low == high
+
+
+def as_lists(offsets: Integers, cells: Sequence[Floats | Mask]) -> dict[str, pl.Series]:
+    """The tally's list columns, with a row between each two offsets."""
+    columns = zip(("scores", "positives", "negatives", "tied"), cells, strict=True)
+    return {name: pl.Series(pa.LargeListArray.from_arrays(offsets, values)) for name, values in columns}
 
 
 class SortedByDay:
@@ -100,16 +123,18 @@ class SortedByDay:
     """
 
     def __init__(self, rows: Rows, slice_codes: Integers, *, exact: bool) -> None:
-        side = np.where((rows.label < 0) | np.isnan(rows.scores[0]), np.int8(_UNRANKED), rows.label)
+        side = np.minimum(rows.label.astype(np.uint8), _UNRANKED)  # codes below zero wrap around
+        side[np.isnan(rows.scores[0])] = _UNRANKED
         packed, lows, sizes = pack([rows.day, side, slice_codes], {1: (0, _UNRANKED)})
         order = np.argsort(packed, kind="stable")
         self.exact, self.first_day, self.first_code = exact, lows[0], lows[2]
         self.scores = rows.scores[0].take(order)
         self.weight = None if rows.weight is None else rows.weight.take(order)
-        counts = np.bincount(packed, minlength=prod(sizes))
+        bounds = packed.searchsorted(np.arange(prod(sizes), dtype=packed.dtype), sorter=order)
         # Both over (day, slice, side), for negatives and positives only.
         self.starts, self.counts = (
-            np.moveaxis(values.reshape(sizes)[:, :_UNRANKED], 1, 2) for values in (np.cumsum(counts) - counts, counts)
+            np.moveaxis(values.reshape(sizes)[:, :_UNRANKED], 1, 2)
+            for values in (bounds, np.diff(bounds, append=len(order)))
         )
 
     def slices(self) -> pl.DataFrame:
@@ -133,10 +158,7 @@ class SortedByDay:
             parts.append(_summarise(negatives, positives, how_fine, exact=self.exact))
         bounds = np.cumsum([0, *sizes[small], *(len(part[0]) for part in parts[1:])])
         offsets = np.union1d(bounds, np.arange(0, bounds[-1], MOST_CELLS_A_ROW))
-        lists = {
-            name: pl.Series(pa.LargeListArray.from_arrays(offsets, np.concatenate(arrays)))
-            for name, arrays in zip(("scores", "positives", "negatives", "tied"), zip(*parts, strict=True), strict=True)
-        }
+        lists = as_lists(offsets, [np.concatenate(arrays) for arrays in zip(*parts, strict=True)])
         day, code = np.concatenate([small, large], axis=1)[:, bounds.searchsorted(offsets[:-1], "right") - 1]
         return pl.DataFrame({"day": day + self.first_day, "slice": code + first_code, **lists})
 

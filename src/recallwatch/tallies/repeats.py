@@ -1,7 +1,7 @@
 """From joined source rows, which may repeat a prediction or a label, to one row for each prediction.
 
-A joined row has `key` (the id as 64 bits; null if there is none), `day`, `at`, `label` (null if no label row
-matched), `label_at`, `age` and the prediction's other columns.
+A joined row has `key` (the id as 64 bits; null if there is none), `day`, `at`, `label`, `label_at`, `age` and the
+prediction's other columns. A null `label` withdraws an earlier one, unless `label_at` is null too: then none matched.
 """
 
 import numpy as np
@@ -46,7 +46,7 @@ def _label_states(repeated: pl.DataFrame) -> pl.DataFrame:
     label = pl.col("label")
     stated = label.filter(label != UNKNOWN)
     return (
-        repeated.filter(label.is_not_null())
+        repeated.filter(label.is_not_null() | pl.col("label_at").is_not_null())
         .group_by("key", "day", "age", "label_at")
         .agg(cs.starts_with("label_extra").max(), lowest=stated.min(), label=stated.max())
         .with_columns(

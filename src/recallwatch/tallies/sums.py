@@ -1,12 +1,18 @@
 """Grouped sums over arrays."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import prod
 
 import numpy as np
 import polars as pl
 
 from recallwatch.tallies.rows import Floats, Integers
+
+Keys = Mapping[str, Integers]
+Terms = Callable[[slice], Mapping[str, Floats]]  # what each of a block of rows adds to each sum
+
+_BLOCK_ROWS = 1 << 16  # whose terms stay in the processor's cache until they are summed
 
 
 def pack(
@@ -29,20 +35,53 @@ def pack(
     return packed, lows, sizes
 
 
-def unpack(packed: Integers, lows: list[int], sizes: list[int]) -> list[Integers]:
-    return [key + low for key, low in zip(np.unravel_index(packed.astype(np.intp), sizes), lows, strict=True)]
+def blocks(n_rows: int) -> Iterator[slice]:
+    return (slice(start, start + _BLOCK_ROWS) for start in range(0, n_rows, _BLOCK_ROWS))
 
 
-def sum_by(keys: Mapping[str, Integers], values: Mapping[str, Floats]) -> pl.DataFrame:
-    """One row for each combination of keys that occurs, with its count `n` and the sum of each of `values`."""
-    packed, lows, sizes = pack(list(keys.values()))
-    if prod(sizes) <= 2 * len(packed) + 4096:  # an array with a place for every combination is then the fastest
-        packed = packed.astype(np.intp)
-        n = np.bincount(packed)
-        found: Integers = np.flatnonzero(n)
-        sums = pl.DataFrame({"n": n[found], **{name: np.bincount(packed, v)[found] for name, v in values.items()}})
-    else:
-        rows = pl.DataFrame({"packed": packed, **values})
-        sums = rows.group_by("packed").agg(pl.len().cast(pl.Int64).alias("n"), pl.all().sum())
-        found = sums.drop_in_place("packed").to_numpy()
-    return sums.with_columns(pl.Series(name, key) for name, key in zip(keys, unpack(found, lows, sizes), strict=True))
+def no_terms(_block: slice) -> dict[str, Floats]:
+    return {}
+
+
+def count_by(keys: Keys) -> pl.DataFrame:
+    """One row for each combination of keys that occurs, in order, with its count `n`."""
+    return sum_by([keys], no_terms)[0]
+
+
+def sum_by(groupings: Sequence[Keys], terms: Terms) -> list[pl.DataFrame]:
+    """`count_by` for each grouping of the same rows, with the sum of each of the `terms`."""
+    groups = [_Groups(keys) for keys in groupings]
+    for block in blocks(len(groups[0].place)):
+        values = terms(block)
+        for group in groups:
+            group.add(block, values)
+    return [group.frame() for group in groups]
+
+
+class _Groups:
+    """Sums in arrays with a place for every combination of keys, or if those are many, for each that occurs."""
+
+    def __init__(self, keys: Keys) -> None:
+        self.names = list(keys)
+        self.place, self.lows, self.sizes = pack(list(keys.values()))
+        self.packed: Integers
+        if prod(self.sizes) <= 2 * len(self.place) + 4096:
+            self.packed = np.arange(prod(self.sizes))
+        else:
+            self.packed, self.place = np.unique(self.place, return_inverse=True)
+        self.sums: dict[str, Floats | Integers] = defaultdict(lambda: np.zeros(len(self.packed)))
+        self.sums["n"] = np.zeros(len(self.packed), np.int64)
+
+    def add(self, block: slice, values: Mapping[str, Floats]) -> None:
+        place = self.place[block].astype(np.intp, copy=False)
+        np.add.at(self.sums["n"], place, 1)
+        for name, value in values.items():
+            np.add.at(self.sums[name], place, value)
+
+    def frame(self) -> pl.DataFrame:
+        found = np.flatnonzero(self.sums["n"])
+        keys = np.unravel_index(self.packed.take(found).astype(np.intp, copy=False), self.sizes)
+        columns = {name: sums.take(found) for name, sums in self.sums.items()}
+        return pl.DataFrame(
+            columns | {name: key + low for name, key, low in zip(self.names, keys, self.lows, strict=True)}
+        )

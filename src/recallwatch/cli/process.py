@@ -1,0 +1,22 @@
+"""Settings of the whole process, which the command may change and a library may not."""
+
+import atexit
+import ctypes
+import gc
+import os
+import platform
+
+# At Python's default, collecting takes a fifth of the time that the libraries take to import, and finds nothing.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
+# glibc's M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD. By default it hands each large array back to the system.
+_MALLOC_OPTIONS = {-1: 1 << 27, -2: 1 << 26, -3: 1 << 25}
+
+
+def tune_process() -> None:
+    """Call this before the libraries are imported."""
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # or exiting would search every object for cycles
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are tiny, and its threads spin while they wait
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)
