@@ -8,7 +8,7 @@ import duckdb
 from recallwatch.sources.feed import Feed, Folded, Job
 from recallwatch.sources.tables import cursor_of
 from recallwatch.tasks.step import step
-from recallwatch.threads import in_threads
+from recallwatch.threads import THREADS, in_threads
 
 
 @step(retries=2)
@@ -18,5 +18,7 @@ def fold(job: Job, connection: duckdb.DuckDBPyConnection, catalog: str) -> Folde
 
 
 def fold_here(feed: Feed, jobs: Sequence[Job]) -> Iterator[Folded]:
-    catalog = feed.connection.sql("SELECT current_database()").fetchall()[0][0]
+    catalog, cores = feed.connection.sql("SELECT current_database(), current_setting('threads')").fetchall()[0]
+    if len(jobs) >= THREADS:  # the threads that ask take part in their queries, so DuckDB needs fewer of its own
+        feed.connection.execute(f"SET GLOBAL external_threads = {min(THREADS, cores)}")
     return in_threads(lambda job: fold(job, feed.connection, catalog), jobs)

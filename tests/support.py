@@ -9,6 +9,7 @@ from polars.testing import assert_frame_equal
 
 from recallwatch.config import load_config
 from recallwatch.flows.monitoring import update
+from recallwatch.store import tallies
 from recallwatch.store.files import read_store
 from recallwatch.tasks.request import Request
 
@@ -80,6 +81,10 @@ class Project:
     def query(self, sql, store=None):
         with read_store(store or self.store) as opened:
             return opened.frame(sql)
+
+    def tally(self, name):
+        with read_store(self.store) as opened:
+            return tallies.read(opened, name, "model")
 
     def history(self, store=None):
         return {table: self.query(f"FROM {table}", store).sort(keys) for table, keys in HISTORY.items()}

@@ -22,14 +22,16 @@ CREATE TABLE internal.bins (
     score_sum DOUBLE, log_loss_sum DOUBLE, brier_sum DOUBLE
 );
 
+-- store/packing.py says what these two hold.
 CREATE TABLE internal.arrivals (
-    monitor VARCHAR NOT NULL, day DATE NOT NULL, segment VARCHAR, segment_value VARCHAR, class VARCHAR,
-    bin TINYINT, flagged TINYINT, actual TINYINT, age SMALLINT, n BIGINT, weight DOUBLE, weight_sq DOUBLE
+    monitor VARCHAR NOT NULL, day DATE NOT NULL,
+    runs STRUCT(segment VARCHAR, segment_value VARCHAR, class VARCHAR, size INTEGER)[],
+    n_cells BIGINT, packed BLOB USING COMPRESSION uncompressed
 );
 
 CREATE TABLE internal.ranks (
     monitor VARCHAR NOT NULL, day DATE NOT NULL, segment VARCHAR, segment_value VARCHAR, class VARCHAR,
-    n_cells INTEGER, packed BLOB USING COMPRESSION uncompressed  -- see store/ranks.py
+    n_cells BIGINT, packed BLOB USING COMPRESSION uncompressed
 );
 
 CREATE TABLE internal.label_days (

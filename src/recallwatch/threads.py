@@ -12,11 +12,11 @@ Result = TypeVar("Result")
 THREADS = 2  # each takes the memory of one item, and the `memory` setting is shared out for this many
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item], most_waiting: int = THREADS) -> Iterator[Result]:
     """Results in the order of `items`. The caller's context, and so its Prefect run, goes along."""
     with ThreadPoolExecutor(THREADS) as threads:
         started = (threads.submit(copy_context().run, work, item) for item in items)
-        yield from (future.result() for future in ahead(started, THREADS))
+        yield from (future.result() for future in ahead(started, most_waiting))
 
 
 def ahead(started: Iterable[Item], count: int) -> Iterator[Item]:

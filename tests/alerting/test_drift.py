@@ -7,6 +7,8 @@ import pytest
 from recallwatch.config import load_config
 from recallwatch.store.files import write_store
 from recallwatch.store.history import read_history
+from recallwatch.store.tallies import replace_tallies
+from recallwatch.tallies.schema import UNIT, Tallies
 from recallwatch.tasks.judge import judge
 from tests.alerting.scenes import Scene, missing, on, positive, region, scored, stretched, traffic
 from tests.support import day
@@ -66,7 +68,8 @@ def test_a_shift_too_small_to_matter_is_quiet_at_any_volume(tmp_path):
         arrivals = pl.DataFrame(cells, ["day", "flagged", "n"], orient="row").with_columns(weight="n", weight_sq="n")
         with write_store(scene.store) as writer, writer.draft() as store:
             store.execute("DELETE FROM internal.arrivals")
-            store.insert("arrivals", arrivals, monitor="model", bin=-1, actual=1, age=0)
+            overall = arrivals.with_columns(**dict.fromkeys(UNIT), bin=-1, actual=1, age=0)
+            replace_tallies(store, "model", [], Tallies.of(arrivals=[overall]))
             judge(store, config, config.monitors["model"], read_history(store, "model"), day(79), True)
         return scene.pages()
 

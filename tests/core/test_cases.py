@@ -157,7 +157,7 @@ def test_repeats_and_corrections(tmp_path):
     project.run(day(2))
     assert measured(project, "n", "n_labeled", "tp", "fp") == (3, 2, 1, 0)
     assert [quality(project)[name] for name in ("n_rows", "n_duplicates", "n_bad_labels")] == [5, 2, 1]
-    arrivals = project.query("SELECT age, actual, n FROM internal.arrivals WHERE flagged = 1 ORDER BY ALL")
+    arrivals = project.tally("arrivals").filter(flagged=1).select("age", "actual", "n").sort(pl.all())
     assert arrivals.rows() == [(1, 0, 1), (2, 0, -1), (2, 1, 1)]
 
 

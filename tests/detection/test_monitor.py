@@ -194,8 +194,8 @@ def test_a_later_annotation_replaces_or_adds_at_its_own_age(tmp_path, repeats, t
     project.run(day(3))
     found = window(project, 0, 1)["car"]
     assert (found["tp"], found["fn"]) == (tp, fn)
-    arrived = "SELECT flagged, actual, sum(n)::INT FROM internal.arrivals WHERE class = 'car' AND age < 3 GROUP BY ALL"
-    assert project.query(arrived).rows() == [(1, 1, 1)]
+    arrived = project.tally("arrivals").filter(pl.col("class") == "car", pl.col("age") < 3)
+    assert arrived.group_by("flagged", "actual").agg(pl.col("n").sum()).rows() == [(1, 1, 1)]
 
 
 def test_silence_can_mean_an_empty_image(tmp_path):

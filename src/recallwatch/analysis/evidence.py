@@ -18,7 +18,7 @@ from recallwatch.store import tallies
 from recallwatch.store.alerts import reference_days
 from recallwatch.store.connection import Store
 from recallwatch.store.history import read_history, young_days
-from recallwatch.tallies.schema import POSITIVE, SLICE
+from recallwatch.tallies.schema import SLICE
 
 DAYS_BEFORE = 7
 _FALLBACK_REFERENCE_DAYS = 56
@@ -62,7 +62,7 @@ class Evidence:
 
     def result(self, related: list[Result]) -> Result:
         bins = self._read("bins", self.shown)
-        arrivals = self._read("arrivals", self.reference, f"actual = {POSITIVE}")
+        arrivals = self._read("arrivals", self.reference)
         misses = daily_misses(bins, arrivals, self.young, self.as_of)
         in_alert = pl.col("day") >= self.first
         before = self._pooled(self._read("bins", self.reference), self.reference)
@@ -92,10 +92,11 @@ class Evidence:
         own = frame.filter(self.own).drop(SLICE)
         return records(own)[0] if len(own) else Result(dict.fromkeys(own.columns))
 
-    def _read(self, tally: str, days: Sequence[date], where: str = "true") -> pl.DataFrame:
-        if self.alert["class"] is not None:
-            where += f" AND coalesce(class = {literal(self.alert['class'])}, true)"
-        return tallies.read(self.store, tally, self.monitor.name, f"{tallies.on_days(days)} AND {where}")
+    def _read(self, tally: str, days: Sequence[date]) -> pl.DataFrame:
+        where, name = tallies.on_days(days), self.alert["class"]
+        if name is not None and tally != "arrivals":  # whose classes are not stored apart, and are compared one by one
+            where += f" AND coalesce(class = {literal(name)}, true)"
+        return tallies.read(self.store, tally, self.monitor.name, where)
 
     def _ranks(self, days: Sequence[date]) -> pl.DataFrame:
         is_needed = self.metric in ("roc_auc", "average_precision", *DETECTION_METRICS)

@@ -124,7 +124,12 @@ def _matches(rows: Rows, outcomes: Outcomes, keys: Integers, keep: Mask, overall
 
 
 def _pooled(cells: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
-    return cells.drop("class").group_by(keys).sum().with_columns(pl.lit(None, pl.String).alias("class"))
+    return (
+        cells.drop("class")
+        .group_by(keys, maintain_order=True)
+        .sum()
+        .with_columns(pl.lit(None, pl.String).alias("class"))
+    )
 
 
 def _missed_ranks(bins: pl.DataFrame) -> pl.DataFrame:

@@ -40,8 +40,7 @@ def ranking_metrics(ranks: pl.DataFrame, n_units: int, n_days: int, skip: int, w
         "unit", group=pl.col("size").cum_sum() * min(2 * max(windows), n_days) // _CELLS_AT_ONCE
     )
     parts = ranks.join(groups, on="unit").sort("group", "index").partition_by("group")
-    for _ in in_threads(lambda part: _measure(_ordered(part), windows, skip, found), parts):
-        pass
+    list(in_threads(lambda part: _measure(_ordered(part), windows, skip, found), parts, most_waiting=len(parts)))
     return found
 
 

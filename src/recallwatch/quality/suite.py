@@ -18,7 +18,7 @@ def _batches_and_suite() -> tuple[Any, Any]:
         gx.expectations.ExpectColumnValuesToBeBetween(column="unusable_share", max_value=MOST_UNUSABLE_SHARE),
         gx.expectations.ExpectColumnValuesToBeInSet(column="labels_match", value_set=[True]),
         gx.expectations.ExpectColumnValuesToBeBetween(column="n_suite_problems", max_value=0),
-        *(gx.expectations.ExpectColumnValuesToBeBetween(column=f"{fault}_of_limit", max_value=1) for fault in FAULTS),
+        gx.expectations.ExpectColumnValuesToBeBetween(column="worst_fault_of_limit", max_value=1),
     ]
     return batches, gx.ExpectationSuite(name="recallwatch", expectations=expectations)
 
@@ -27,8 +27,8 @@ def judge_profile(rows: pl.DataFrame, unmatched: Unmatched | None) -> pl.DataFra
     """`day`, `known_on`, `passed` and `problems` for each of the profile's rows."""
     failed: dict[int, set[str]] = defaultdict(set)
     if not rows.is_empty():
-        shares = {f"{fault}_of_limit": pl.col(fault) / pl.col(f"{fault}_limit") for fault in FAULTS}
-        checked = rows.select("unusable_share", "labels_match", "n_suite_problems", **shares)
+        worst = pl.max_horizontal(pl.col(fault) / pl.col(f"{fault}_limit") for fault in FAULTS)
+        checked = rows.select("unusable_share", "labels_match", "n_suite_problems", worst_fault_of_limit=worst)
         batches, suite = _batches_and_suite()
         outcome = batches.get_batch({"dataframe": checked.to_pandas()}).validate(suite, result_format="COMPLETE")
         for result in outcome.results:
@@ -52,7 +52,7 @@ def _describe(row: dict[str, Any], failed: set[str], unmatched: Unmatched | None
         problems += [
             f"{row[fault]:,} {words} in {n:,} predictions, where up to {row[f'{fault}_limit']:,.0f} would be usual."
             for fault, words in FAULTS.items()
-            if f"{fault}_of_limit" in failed
+            if row[fault] > row[f"{fault}_limit"]
         ]
     if problems and row["n_out_of_range"] > row["n_bad_scores"] / 2:
         problems.append('Scores lie outside 0 to 1: if they are no probabilities, set score_type to "logit" or "rank".')

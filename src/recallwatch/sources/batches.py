@@ -12,7 +12,7 @@ from recallwatch.sources.matching import MOST_IDS_PER_ROW
 from recallwatch.tallies.ranks import FINEST, MOST_ROWS_KEPT
 
 # A batch takes about this much memory per row while it is folded, and this much more for each score or segment.
-_BYTES_PER_ROW, _BYTES_PER_COLUMN = 160, 24
+_BYTES_PER_ROW, _BYTES_PER_COLUMN = 100, 16
 _BATCH_SHARE_OF_MEMORY = 0.15
 _BYTES_PER_RANK, _BYTES_PER_CELL, _CELLS = 25, 150, 300  # cells of `arrivals` that a slice usually fills in a day
 _TALLY_SHARE_OF_MEMORY = 0.06

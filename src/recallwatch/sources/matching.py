@@ -6,11 +6,10 @@ from numpy.typing import NDArray
 
 from recallwatch.tallies.rows import Integers
 from recallwatch.tallies.schema import UNKNOWN
-from recallwatch.tallies.sums import blocks
+from recallwatch.tallies.sums import blocks, pack
 
 MOST_IDS_PER_ROW = 8  # with wider gaps between ids, an array with a place for each would be mostly empty
-NO_DAY = -(2**30)
-_STAND_INS = {"label": UNKNOWN, "label_day": NO_DAY}  # for null, which is slow to carry
+NO_DAY = -(2**30)  # the `label_day` of a label with no time, since nulls are slow to carry
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)  # odd, so distinct keys stay distinct; it mixes low bits into the high ones
 
 
@@ -75,57 +74,45 @@ def _spread(keys: Integers) -> NDArray[np.uint64]:
     return keys.view(np.uint64) * _SPREAD
 
 
-def join_by_place(predictions: pl.DataFrame, labels: pl.DataFrame, lowest: int, highest: int) -> pl.DataFrame:
-    """A left join on `key`, by an array with a place for each from `lowest` to `highest`."""
-    nowhere, none = highest - lowest + 1, len(labels)
-    label_of, done = np.full(nowhere + 1, none, np.uint32), 0
-    for keys in labels["key"].get_chunks():
-        label_of[keys.to_numpy() - lowest] = np.arange(done, done := done + len(keys), dtype=np.uint32)
-    wanted = predictions["key"]
-    place = wanted.fill_null(lowest).to_numpy() - lowest
-    if wanted.has_nulls():
-        place[wanted.is_null().arg_true()] = nowhere
-    rows = others = np.empty(0, np.intp)
-    if np.count_nonzero(label_of != none) < len(labels):  # some id has several labels
-        displaced = pl.Series(label_of.take(labels["key"].to_numpy() - lowest) != np.arange(len(labels)))
-        left, right = (side.select("key").with_row_index() for side in (predictions, labels))
-        rows, others = left.join(right.filter(displaced), on="key").drop("key").to_numpy().T
-    return _joined(predictions, labels, label_of.take(place), rows, others)
+def join_by_id(predictions: pl.DataFrame, labels: pl.DataFrame, lowest: int, highest: int) -> pl.DataFrame:
+    """A left join on `key`, which runs from `lowest` to `highest` with few gaps."""
+    n_ids = highest - lowest + 1
+    place = (predictions["key"] - lowest).fill_null(n_ids).to_numpy()
+    return _join(predictions, place, labels.rename({"key": "place"}), lowest, n_ids + 1)
 
 
 def join_by_row(predictions: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
-    """A left join of labels that say which `row` they may belong to. Their `key`, and any `check`, must bear it out."""
-    rows, label = labels["row"].to_numpy().astype(np.intp), np.arange(len(labels), dtype=np.uint32)
-    same = np.ones(len(labels), bool)
-    for name in {"key", "check"} & set(labels.columns):
-        same &= predictions[name].fill_null(0).to_numpy().take(rows) == labels[name].to_numpy()
-    if not same.all():
-        rows, label = rows[same], label[same]
-    found = np.full(len(predictions), len(labels), np.uint32)
-    found[rows] = label
-    displaced = np.flatnonzero(found.take(rows) != label)
-    return _joined(predictions.drop("check", strict=False), labels, found, rows[displaced], label[displaced])
+    """A left join of labels that say which `row` they may belong to. Their `check`, or else `key`, must bear it out."""
+    proof = "check" if "check" in labels else "key"
+    same = predictions[proof].fill_null(0).to_numpy().take(labels["row"].to_numpy()) == labels[proof].to_numpy()
+    labels = labels.drop(proof).rename({"row": "place"})
+    labels = labels if same.all() else labels.filter(same)
+    return _join(predictions.drop("check", strict=False), np.arange(len(predictions)), labels, 0, len(predictions))
 
 
-def _joined(
-    predictions: pl.DataFrame, labels: pl.DataFrame, found: Integers, rows: Integers, others: Integers
-) -> pl.DataFrame:
-    """Each prediction with the label at `found`, or past the end with none. Then `rows` again, with `others`."""
-    carried = [name for name in labels.columns if name.startswith("label_extra")]
-    if len(rows):
-        predictions, found = predictions.vstack(predictions.gather(rows)).rechunk(), np.concatenate([found, others])
-        carried.append("label_at")  # which serves only to choose between labels
-    columns = [labels[name].extend_constant(None, 1).gather(found) for name in carried]
-    for name, stand_in in _STAND_INS.items():
-        parts = [part.to_numpy() for part in labels[name].fill_null(stand_in).get_chunks()]
-        values = np.concatenate([*parts, np.array([stand_in], parts[0].dtype)])
-        columns.append(pl.Series(name, _take(values, found)))
-    return predictions.with_columns(label_at=pl.lit(None, pl.Int64)).with_columns(columns)
-
-
-def _take(values: Integers, positions: Integers) -> Integers:
-    """In blocks, since numpy first widens all the positions."""
-    taken = np.empty(len(positions), values.dtype)
-    for block in blocks(len(positions)):
-        values.take(positions[block], out=taken[block], mode="clip")
-    return taken
+def _join(predictions: pl.DataFrame, place: Integers, labels: pl.DataFrame, first: int, size: int) -> pl.DataFrame:
+    """Puts each label in an array at its `place` less `first`, from where each prediction takes it."""
+    label, day = np.full(len(place), UNKNOWN, np.int16), np.full(len(place), NO_DAY, np.int32)
+    n_placed = 0
+    if len(labels):
+        # Labels come in no order of id, so the array is as narrow as can be, to stay in the cache.
+        given = labels["label_day"].to_numpy(), labels["label"].fill_null(UNKNOWN).to_numpy()
+        packed, (first_day, first_label), (n_days, n_labels) = pack(given)
+        outcomes = np.full(size, none := n_days * n_labels, packed.dtype)
+        for block in blocks(len(labels)):
+            outcomes[np.subtract(labels["place"][block].to_numpy(), first, dtype=np.intp)] = packed[block]
+        found, n_placed = outcomes.take(place), int(np.count_nonzero(outcomes != none))
+        days = found // n_labels
+        np.add(days, first_day, out=day, where=found != none, dtype=np.int32, casting="unsafe")
+        np.add(found - days * n_labels, first_label, out=label, where=found != none, dtype=np.int16, casting="unsafe")
+    joined = predictions.with_columns(label=label, label_day=day, label_at=pl.lit(None, pl.Int64))
+    is_plain = set(labels.columns) <= {"place", *joined.columns}
+    if is_plain and n_placed == len(labels):
+        return joined
+    # What the arrays cannot hold takes an ordinary join: an id's several labels, and any further columns.
+    labels = labels.with_columns(pl.col("place").cast(pl.Int64) - first)
+    counts = np.bincount(labels["place"].to_numpy(), minlength=size)
+    is_left = counts > (1 if is_plain else 0)
+    left = predictions.with_columns(place=place).filter(is_left.take(place))
+    rest = left.join(labels.filter(is_left.take(labels["place"].to_numpy())), on="place").drop("place")
+    return pl.concat([joined.filter(~is_left.take(place)), rest], how="diagonal", rechunk=True)

@@ -14,7 +14,7 @@ from recallwatch.sources.tables import INTEGER_TYPES, Table, first_line, open_da
 from recallwatch.sql import identifier, literal, statement
 
 # The rest of the `memory` setting is for the batches being folded, the store and the libraries themselves.
-DUCKDB_SHARE_OF_MEMORY = 0.25
+DUCKDB_SHARE_OF_MEMORY = 0.2
 _SHARE_WITH_NO_BATCHES = 0.55
 
 
@@ -89,15 +89,28 @@ class Sources:
             self.label_clock = Clock("label_at", time_type, monitor.timezone)
         self.prediction_columns, self.label_columns = list(columns), list(label_columns)
         self.predictions = _select(columns | label_columns if self.paired_by_row else columns, left.relation)
-        self.labels = f"FROM ({_select(label_columns, right.relation)}) WHERE {self.label_exists}"
+        self.labels = self._existing(_select(label_columns, right.relation))
+
+    def _existing(self, labels: str) -> str:
+        """The rows of a query for which `label_exists`."""
+        exists = self.label_exists
+        if self.label_clock and self.label_table.is_stored:
+            # DuckDB answers this from its statistics, and can do the same for most rows under the plainer condition.
+            untimed = f"FROM ({labels}) WHERE label_at IS NULL AND label IS NOT NULL LIMIT 1"
+            exists = exists if self.connection.sql(f"SELECT 1 {untimed}").fetchall() else self._is_in_time
+        return f"FROM ({labels}) WHERE {exists}"
 
     @property
     def label_exists(self) -> str:
         """SQL that is true unless the label comes after the horizon, or the row only holds a place for one."""
         if not self.label_clock:
             return "label IS NOT NULL"
-        until = self.label_clock.moment(self.horizon.labels_until)
-        return f"(label_at <= {until} OR (label_at IS NULL AND label IS NOT NULL))"
+        return f"({self._is_in_time} OR (label_at IS NULL AND label IS NOT NULL))"
+
+    @property
+    def _is_in_time(self) -> str:
+        assert self.label_clock
+        return f"label_at <= {self.label_clock.moment(self.horizon.labels_until)}"
 
     @property
     def key(self) -> str:

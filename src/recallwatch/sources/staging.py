@@ -69,6 +69,7 @@ def stage_sides(sources: Sources, predictions: str, labels: str, batches: list[B
         positions, places = index.find(rows["key"].to_numpy())
         order, counts = _batch_order(places >> row_bits)
         row = (places.take(order) & (1 << row_bits) - 1).astype(np.uint32)
+        rows = rows.drop("key") if "check" in rows else rows  # the index has compared enough of it
         return rows.gather(positions.take(order)).with_columns(row=row), counts
 
     files = _write(sources, indexed(), len(batches))

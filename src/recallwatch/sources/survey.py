@@ -60,10 +60,13 @@ def survey(sources: Sources, before_joining: Callable[[pl.DataFrame], None]) -> 
 
 def prediction_days_labelled_on(sources: Sources, label_days: Collection[date]) -> set[date]:
     assert sources.label_clock
+    labels, nearby = f"FROM ({sources.labels}) WHERE {sources.label_clock.within(label_days)}", "true"
+    if sources.has_integer_id:  # DuckDB skips blocks of rows for a stated range, and not for one that a join finds
+        [(lowest, highest)] = sources.connection.sql(f"SELECT min(id_0), max(id_0) FROM ({labels})").fetchall()
+        nearby = f"id_0 BETWEEN {lowest or 0} AND {highest or 0}"
     periods = sources.connection.sql(
-        f'SELECT epoch_us(min("at")) AS "at" FROM ({sources.predictions}) '
-        f"SEMI JOIN (FROM ({sources.labels}) WHERE {sources.label_clock.within(label_days)}) "
-        f"USING ({', '.join(sources.ids)}) GROUP BY {sources.clock.period}"
+        f'SELECT epoch_us(min("at")) AS "at" FROM (FROM ({sources.predictions}) WHERE {nearby}) '
+        f"SEMI JOIN ({labels}) USING ({', '.join(sources.ids)}) GROUP BY {sources.clock.period}"
     ).pl()
     return set(sources.clock.dates(periods["at"]).drop_nulls())
 

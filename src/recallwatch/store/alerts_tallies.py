@@ -1,6 +1,8 @@
 """The tallies that alerting reads, in the shapes that it wants."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,7 +12,9 @@ from recallwatch.drift.cells import Block, Ints, Unit, Units, make_block
 from recallwatch.drift.traffic import Traffic
 from recallwatch.sql import identifier, literal
 from recallwatch.store.connection import Store
-from recallwatch.tallies.schema import UNIT
+from recallwatch.store.packing import arrival_runs
+from recallwatch.store.tallies import read_stored
+from recallwatch.tallies.schema import NO_SCORE, UNIT, UNKNOWN
 
 # Past this many pairs of slice and class, a slice's classes are judged together. Each pair costs about 80 kB.
 MOST_UNITS = 3000
@@ -19,17 +23,22 @@ UNIT_DAYS_A_BLOCK = 50_000
 SAME_UNIT = " AND ".join(f"t.{column} IS NOT DISTINCT FROM u.{column}" for column in UNIT)
 
 
-def register_units(store: Store, units: list[Unit], positions: list[int] | range) -> None:
+def numbered(units: Sequence[Unit], numbers: Sequence[int] | None = None) -> pl.DataFrame:
+    """With the column `unit`, which by default is their position."""
+    frame = pl.DataFrame(list(units), dict.fromkeys(UNIT, pl.String), orient="row")
+    return frame.with_columns(unit=pl.Series(numbers or range(len(units)), dtype=pl.Int32))
+
+
+def register_units(store: Store, units: pl.DataFrame) -> None:
     """As the table `units`, to be joined as `u` to a tally `t` on SAME_UNIT."""
-    frame = pl.DataFrame(units, dict.fromkeys(UNIT, pl.String), orient="row")
-    store.connection.register("units", frame.with_columns(unit=pl.Series(positions, dtype=pl.Int32)).to_arrow())
+    store.connection.register("units", units.to_arrow())
 
 
 class StoredTallies:
     """Days are counted from `first`."""
 
     def __init__(self, store: Store, monitor: Monitor, first: date, size: int) -> None:
-        self.store, self.first, self.size = store, first, size
+        self.store, self.name, self.first, self.size = store, monitor.name, first, size
         # A missed box is known only from its label.
         self._predicted = "bin >= 0" if monitor.task == "detection" else "true"
         self.layers = 2 if monitor.predictions.weight else 1
@@ -40,7 +49,8 @@ class StoredTallies:
         self.every_unit = list(self.units)
         if len(self.units) > MOST_UNITS:
             self.units = Units(unit for unit in self.units if unit.segment is None or unit.class_ is None)
-        rows, days = store.rows(f"SELECT count(*), count(DISTINCT day) FROM internal.arrivals WHERE {self._monitor}")[0]
+        counts = "coalesce(sum(n_cells), 0), count(DISTINCT day)"
+        rows, days = store.rows(f"SELECT {counts} FROM internal.arrivals WHERE {self._monitor}")[0]
         self._block_days = max(min(ROWS_A_BLOCK * days // max(rows, 1), UNIT_DAYS_A_BLOCK // len(self.units), 366), 1)
         self._blocks: dict[int, Block] = {}
         self._days_with_rows: dict[str | None, dict[str | None, Ints]] = {}
@@ -58,22 +68,31 @@ class StoredTallies:
         days = min(self._block_days, self.size - first)
         where, position = self._between(first, first + days - 1), self.units.position
         places = [position.get(unit, position[unit._replace(class_=None)]) for unit in self.every_unit]
-        register_units(self.store, self.every_unit, places)
+        units = numbered(self.every_unit, places)
         # A multiclass headline takes its calibration from the top class and its recall from the classes.
-        headline = "t.class IS NULL" if self.units.multiclass else "false"
-        pooled = "t.class IS NOT NULL AND t.segment IS NOT NULL" if len(places) > len(self.units) else "false"
-        arrivals = self.store.frame(
-            f"""SELECT {self._day}, unit, age::INTEGER AS age, actual::INTEGER AS actual, weight, weight_sq,
-                       if({pooled}, -1, bin)::INTEGER AS bin, if({headline}, -1, flagged)::INTEGER AS flagged
-                FROM internal.arrivals AS t JOIN units AS u ON {SAME_UNIT} WHERE {where}"""
-        )
+        is_headline = pl.col("class").is_null() & self.units.multiclass
+        is_pooled = pl.col("class").is_not_null() & pl.col("segment").is_not_null() & (len(places) > len(self.units))
+        arrivals = self._arrivals(units.with_columns(is_headline=is_headline, is_pooled=is_pooled), where)
+        arrivals["bin"][arrivals["is_pooled"]] = NO_SCORE
+        arrivals["flagged"][arrivals["is_headline"]] = UNKNOWN
+        register_units(self.store, units.filter(~is_pooled))
         scores = self.store.frame(
             f"""SELECT {self._day}, unit, bin, sum(weight) AS weight, sum(score_sum) AS score_sum
                 FROM internal.bins AS t JOIN units AS u ON {SAME_UNIT}
-                WHERE {where} AND bin >= 0 AND weight > 0 AND NOT ({pooled}) GROUP BY ALL"""
+                WHERE {where} AND bin >= 0 AND weight > 0 GROUP BY ALL"""
         )
-        columns = ({column.name: column.to_numpy() for column in frame} for frame in (arrivals, scores))
-        return make_block(first, (days, len(self.units), self.layers), *columns)
+        columns = {column.name: column.to_numpy() for column in scores}
+        return make_block(first, (days, len(self.units), self.layers), arrivals, columns)
+
+    def _arrivals(self, units: pl.DataFrame, where: str) -> dict[str, Any]:
+        """The cells of these units as arrays, with the units' other columns in place of their names."""
+        runs, run, cells = arrival_runs(read_stored(self.store, "arrivals", self.name, where))
+        runs = runs.join(units, on=UNIT, how="left", nulls_equal=True, maintain_order="left").drop(UNIT)
+        runs = runs.with_columns((pl.col("day") - self.first).dt.total_days().cast(pl.Int32))
+        if runs["unit"].has_nulls():
+            wanted = np.flatnonzero(runs["unit"].is_not_null().to_numpy().take(run))
+            run, cells = run.take(wanted), {name: values.take(wanted) for name, values in cells.items()}
+        return cells | {column.name: column.fill_null(strategy="zero").to_numpy().take(run) for column in runs}
 
     def days_with_rows(self, unit: Unit) -> Ints:
         if unit.segment not in self._days_with_rows:
@@ -103,18 +122,22 @@ class StoredTallies:
         return Traffic(classes, *np.moveaxis(sums, -1, 0))
 
     def outcomes(self, units: list[Unit], first: int, last: int) -> pl.DataFrame:
-        register_units(self.store, units, range(len(units)))
-        parts = (
-            f"""SELECT unit, {self._day}, {age}::INTEGER AS age, flagged, {actual} AS actual, sum(n)::DOUBLE AS n,
+        wanted, keys = numbered(units), ["unit", "day", "age", "flagged", "actual"]
+        register_units(self.store, wanted)
+        predicted = self.store.frame(
+            f"""SELECT unit, {self._day}, 0 AS age, flagged, -1 AS actual, sum(n)::DOUBLE AS n,
                        sum(weight) AS weight, sum(weight_sq) AS weight_sq
-                FROM internal.{table} AS t JOIN units AS u ON {SAME_UNIT}
+                FROM internal.bins AS t JOIN units AS u ON {SAME_UNIT}
                 WHERE {self._between(first, last)} AND flagged >= 0 GROUP BY ALL"""
-            for table, age, actual in (("arrivals", "age", "actual"), ("bins", "0", "-1"))
         )
-        return self.store.frame(" UNION ALL ".join(parts))
+        parts = [predicted]
+        for start in range(first, last + 1, self._block_days):
+            cells = pl.DataFrame(self._arrivals(wanted, self._between(start, min(start + self._block_days - 1, last))))
+            parts.append(cells.drop("bin").filter(pl.col("flagged") >= 0).group_by(keys).sum().cast(predicted.schema))
+        return pl.concat(parts, how="diagonal")
 
     def stored(self, units: list[Unit], metric: str, window: int, first: int, last: int) -> pl.DataFrame:
-        register_units(self.store, units, range(len(units)))
+        register_units(self.store, numbered(units))
         return self.store.frame(
             f"""SELECT unit, {self._day}, {identifier(metric)}::DOUBLE AS value
                 FROM internal.metrics AS t JOIN units AS u ON {SAME_UNIT}

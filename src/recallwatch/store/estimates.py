@@ -8,7 +8,7 @@ from recallwatch.drift.cells import Unit, Units
 from recallwatch.drift.estimates import reference_curves
 from recallwatch.sql import literal, statement
 from recallwatch.store import tallies
-from recallwatch.store.alerts_tallies import SAME_UNIT, register_units
+from recallwatch.store.alerts_tallies import SAME_UNIT, numbered, register_units
 from recallwatch.store.connection import Store
 from recallwatch.store.pending import Reason
 
@@ -21,7 +21,7 @@ def update_estimates(
 ) -> None:
     """Recomputes the windows from the first day whose predictions have changed, or all if the curves have."""
     name, units = monitor.name, Units(found)
-    register_units(store, list(units), range(len(units)))
+    register_units(store, numbered(units))
     pooled = store.frame(
         f"""SELECT unit, bin, actual, sum(weight) AS weight, sum(weight_sq) AS weight_sq, sum(score_sum) AS score_sum
             FROM internal.bins AS t JOIN units AS u ON {SAME_UNIT}

@@ -6,8 +6,8 @@ from datetime import date
 import polars as pl
 
 from recallwatch.sql import literal
-from recallwatch.store import ranks
 from recallwatch.store.connection import Store
+from recallwatch.store.packing import pack, unpack
 from recallwatch.tallies.schema import SCHEMAS, Tallies
 
 
@@ -21,10 +21,13 @@ def on_days(days: Collection[date]) -> str:
 
 
 def read(store: Store, table: str, monitor: str, where: str = "true") -> pl.DataFrame:
-    rows = store.frame(
+    return unpack(table, read_stored(store, table, monitor, where))
+
+
+def read_stored(store: Store, table: str, monitor: str, where: str) -> pl.DataFrame:
+    return store.frame(
         f"SELECT * EXCLUDE (monitor) FROM internal.{table} WHERE monitor = {literal(monitor)} AND {where}"
     )
-    return ranks.unpack(rows) if table == "ranks" else rows
 
 
 def delete(store: Store, table: str, monitor: str, where: str = "true") -> None:
@@ -45,4 +48,4 @@ def replace_tallies(store: Store, monitor: str, stored_days: Collection[date], t
     for name, rows in tallies.frames().items():
         if stored_days:
             delete(store, name, monitor, on_days(stored_days))
-        store.insert(name, ranks.pack(rows) if name == "ranks" else rows, monitor=monitor)
+        store.insert(name, pack(name, rows), monitor=monitor)

@@ -9,7 +9,8 @@ import polars as pl
 
 from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.tallies.classes import Classes
-from recallwatch.tallies.fold import fold, fold_label_days
+from recallwatch.tallies.days import fold_days
+from recallwatch.tallies.fold import fold
 from recallwatch.tallies.repeats import resolve_repeats
 from recallwatch.tallies.rows import (
     Floats,
@@ -22,8 +23,7 @@ from recallwatch.tallies.rows import (
     clean_weights,
     implied_decisions,
 )
-from recallwatch.tallies.schema import BAD, DAY_COUNTS, EPOCH, NEGATIVE, UNKNOWN, Tallies
-from recallwatch.tallies.sums import count_by
+from recallwatch.tallies.schema import BAD, EPOCH, NEGATIVE, UNKNOWN, Tallies
 
 
 @dataclass(frozen=True)
@@ -65,15 +65,8 @@ def fold_batch(joined: pl.DataFrame, layout: Layout) -> Tallies:
         faults = {name: mask & batch.live for name, mask in faults.items()}
         faults |= {"n_shadow": ~batch.live, "n_matched": batch.faults["n_matched"]}
         rows = rows.where(batch.live)
-    # A shadow's labels change no total, but their dates still say which days a change to the labels reaches.
-    label_days = fold_label_days(batch.rows, binary=layout.classes.binary)
-    if batch.live is not None:
-        label_days = label_days.with_columns(pl.exclude("day", "label_day") * 0)
-        if len(rows):
-            label_days = pl.concat([label_days, fold_label_days(rows, binary=layout.classes.binary)])
-    tallies = Tallies.stack([fold(rows, layout.classes), *parts])
-    extra = Tallies.of(profile=[_profile(batch.rows.day, faults)], label_days=[label_days])
-    return replace(tallies, profile=extra.profile, label_days=extra.label_days)
+    profile, label_days = fold_days(batch.rows, faults, binary=layout.classes.binary)
+    return Tallies.stack([fold(rows, layout.classes), *parts, Tallies.of(profile=[profile], label_days=[label_days])])
 
 
 def resolve(joined: pl.DataFrame, layout: Layout) -> Resolved:
@@ -164,11 +157,3 @@ def _with_silence_as_negative(rows: Rows, layout: Layout, no_id: Mask | np.bool_
             np.concatenate([past.until, first_age[late]]),
         ),
     )
-
-
-def _profile(day: Integers, faults: dict[str, Mask]) -> pl.DataFrame:
-    """Few combinations of faults occur, so counting each combination takes one pass for all of them."""
-    present = {name: mask.view(np.int8) for name, mask in faults.items() if mask.any()}
-    counts = {name: (pl.col("n") * (pl.col(name) if name in present else 0)).sum() for name in DAY_COUNTS}
-    counts["n_predictions"] = pl.col("n").sum() - counts["n_shadow"]
-    return count_by({"day": day, **present}).group_by("day").agg(**counts)

@@ -12,8 +12,8 @@ from recallwatch.config.sources import MAX_LABEL_AGE
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.ranks import SortedByDay
 from recallwatch.tallies.rows import Floats, Integers, Rows, Slices
-from recallwatch.tallies.schema import BAD, BIN_EDGES, BIN_STEPS, NO_SCORE, POSITIVE, SLICE, UNKNOWN, Tallies
-from recallwatch.tallies.sums import Keys, Terms, blocks, count_by, no_terms, sum_by
+from recallwatch.tallies.schema import BIN_EDGES, BIN_STEPS, NO_SCORE, POSITIVE, SLICE, UNKNOWN, Tallies
+from recallwatch.tallies.sums import Keys, Terms, blocks, no_terms, sum_by
 
 Parts = dict[str, list[pl.DataFrame]]
 
@@ -64,36 +64,17 @@ def fold_class(
     """The bins, arrivals and ranks of a binary model's rows, under a class's name."""
     cells = _cells(rows, overall)
     changes = [cells]
-    for past, sign in _revised(rows):
+    for past, sign in rows.revised():
         changes.append(_cells(past, overall).with_columns(pl.col(_SIZES) * sign))
     arrivals = pl.concat(changes).filter(pl.col("actual") != UNKNOWN)
     if len(changes) > 1:
-        arrivals = arrivals.group_by(*_CELL, "age").agg(pl.col(_SIZES).sum())
+        arrivals = arrivals.group_by(*_CELL, "age", maintain_order=True).agg(pl.col(_SIZES).sum())
         arrivals = arrivals.filter((pl.col("n") != 0) | (pl.col("weight") != 0))
     parts = {"bins": [cells.group_by(_CELL).agg(pl.col(*_SIZES, *_SUMS).sum())], "arrivals": [arrivals]}
     if rows.scores and ranked:
         parts["ranks"] = list(_ranks(rows, overall, exact))
     class_name = pl.lit(name, pl.String).alias("class")
     return {tally: [frame.with_columns(class_name) for frame in frames] for tally, frames in parts.items()}
-
-
-def fold_label_days(rows: Rows, *, binary: bool) -> pl.DataFrame:
-    """What the labels of each date changed in each day's totals."""
-    changes = [
-        count_by({"day": part.day, "age": part.age, "label": part.label}).with_columns(pl.col("n") * sign)
-        for part, sign in [(rows, 1), *_revised(rows)]
-    ]
-    label, n = pl.col("label"), pl.col("n")
-    return (
-        pl.concat(changes)
-        .filter((label != UNKNOWN) | (pl.col("age") != 0))
-        .group_by("day", label_day=pl.col("day") + pl.col("age"))
-        .agg(
-            n_labeled=n.filter(label >= 0).sum(),
-            n_positive=n.filter((label == POSITIVE) & binary).sum(),
-            n_bad_labels=n.filter(label == BAD).sum(),
-        )
-    )
 
 
 def _ranks(rows: Rows, overall: bool, exact: bool) -> Iterator[pl.DataFrame]:
@@ -104,15 +85,6 @@ def _ranks(rows: Rows, overall: bool, exact: bool) -> Iterator[pl.DataFrame]:
     if overall:
         whole = _whole(rows)
         yield _named((ordered or SortedByDay(rows, whole.codes, exact=exact)).whole_days(), None, whole)
-
-
-def _revised(rows: Rows) -> list[tuple[Rows, int]]:
-    """Each earlier label twice: added at the age when it came, and taken away at the age when it was replaced."""
-    past = rows.revisions
-    if not len(past.row):
-        return []
-    then = replace(rows.take(past.row), label=past.label)
-    return [(replace(then, age=past.since), 1), (replace(then, age=past.until), -1)]
 
 
 def _cells(rows: Rows, overall: bool) -> pl.DataFrame:
@@ -146,10 +118,13 @@ def _scored(rows: Rows) -> tuple[Integers, Terms]:
     def terms(block: slice) -> dict[str, Floats]:
         if rows.score_type == "rank":
             return {"score_sum": score[block]}
-        given_to_truth = np.abs((rows.label[block] != POSITIVE) - score[block])
-        given_to_truth[bad[block]] = 1  # which adds nothing
-        log_loss = -np.log(np.maximum(given_to_truth, LEAST_PROBABILITY))
-        return {"score_sum": score[block], "brier_sum": (1 - given_to_truth) ** 2, "log_loss_sum": log_loss}
+        truth = (rows.label[block] != POSITIVE) - score[block]
+        np.abs(truth, out=truth)  # the probability given to the true class
+        truth[bad[block]] = 1  # which adds nothing
+        error = 1 - truth
+        error *= error
+        np.log(np.maximum(truth, LEAST_PROBABILITY, out=truth), out=truth)
+        return {"score_sum": score[block], "brier_sum": error, "log_loss_sum": np.negative(truth, out=truth)}
 
     return bins, terms
 
@@ -161,7 +136,7 @@ def _by_slice(rows: Rows, keys: Keys, terms: Terms, overall: bool) -> pl.DataFra
     sums = sum_by(groupings, terms if rows.weight is None else partial(_weighted, terms, rows.weight))
     found = [_named(frame, *slicing) for frame, slicing in zip(sums, slicings, strict=True)]
     if overall and rows.segments:  # any segment's slices add up to the whole, which spares a pass over the rows
-        whole = sums[0].drop("slice").group_by("day", *keys).sum()
+        whole = sums[0].drop("slice").group_by("day", *keys, maintain_order=True).sum()
         found.append(whole.with_columns(pl.lit(None, pl.String).alias(column) for column in SLICE))
     cells = pl.concat(found, how="diagonal")
     if rows.weight is None:

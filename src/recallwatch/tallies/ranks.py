@@ -29,7 +29,8 @@ _TOP_RANKS = np.unique((1.1 ** np.arange(250)).astype(np.int64))
 MOST_CELLS_A_ROW = 4096  # DuckDB reads 2,048 rows at a time, whatever their size
 _UNRANKED = 2  # the side of rows with no label or no score
 
-Cells = tuple[Floats, Floats, Floats, Mask]  # scores, positives, negatives, tied
+LISTS = ("scores", "positives", "negatives", "tied")
+Cells = tuple[Floats, Floats, Floats, Mask]  # in that order
 
 
 @dataclass(frozen=True)
@@ -53,26 +54,27 @@ class _Side:
     def n_distinct(self) -> int:
         return min(len(self.scores), 1) + int(np.count_nonzero(self.scores[1:] != self.scores[:-1]))
 
-    def cuts(self, count: int | None) -> list[Floats]:
-        """Scores at which cells start, perhaps repeated. With no count, each distinct score gets a cell to itself."""
+    def steps(self, count: int | None) -> tuple[Floats, Floats]:
+        """Scores with a cut to be made between each two, and scores that get a cell to themselves.
+
+        With no count, each distinct score does.
+        """
         scores, size = self.scores, len(self.scores)
         if count is None or size <= count:
-            alone = np.concatenate([scores[:1], scores[1:][scores[1:] != scores[:-1]]])
-            return [alone, np.nextafter(alone, np.inf)]
+            return scores[:0], np.concatenate([scores[:1], scores[1:][scores[1:] != scores[:-1]]])
         if self.cumulative is None:
             probes = scores.take((_half_steps(count) * size).astype(np.intp))
         else:
             probes = scores.take(self.cumulative.searchsorted(_half_steps(count) * self.cumulative[-1]) - 1)
-        alone = probes[1:][probes[1:] == probes[:-1]]  # ties that are as large as a cell
         top = scores.take(size - _TOP_RANKS[: _TOP_RANKS.searchsorted(min(10 * size // count, size))])
-        steps = np.concatenate([scores[:1], probes[1::2], top])
-        return [scores[:1], _roundest(steps[:-1], steps[1:]), alone, np.nextafter(alone, np.inf)]
+        # A tie that two probes find is as large as a cell.
+        return np.concatenate([scores[:1], probes[1::2], top]), probes[1:][probes[1:] == probes[:-1]]
 
 
 @cache
 def _half_steps(count: int) -> Floats:
     """Shares of a side's weight. The odd offset keeps them off whole-number weights, where rounding would decide."""
-    return np.linspace(0, 1, 2 * count, endpoint=False) + np.sqrt(0.5).item() / (2 * count)
+    return np.linspace(0.5**0.5, 2 * count - 1 + 0.5**0.5, 2 * count, dtype=np.float64) / (2 * count)
 
 
 def _roundest(ones: Floats, others: Floats) -> Floats:
@@ -80,21 +82,22 @@ def _roundest(ones: Floats, others: Floats) -> Floats:
     first, second = ones.view(np.uint64), others.view(np.uint64)
     differing = first ^ second
     differing &= ~(differing >> 1)  # or a run of ones could round up as a float
-    below = np.maximum(np.frexp(differing)[1] - 1, 0).astype(np.uint64)
+    below = ((differing | 1).astype(np.float64).view(np.uint64) >> 52) - 1023  # the highest bit, from its exponent
     roundest: Floats = (np.maximum(first, second) >> below << below).view(np.float64)
     return roundest
 
 
-def _summarise(negatives: _Side, positives: _Side, fineness: int, *, exact: bool) -> Cells:
+def _edges(negatives: _Side, positives: _Side, fineness: int, *, exact: bool) -> Floats:
+    """The scores at which cells start, in order and perhaps repeated, between both infinities."""
     few = all(side.n_distinct() <= MOST_SCORES_KEPT for side in (positives, negatives))
-    edges = np.concatenate(
-        [
-            *negatives.cuts(None if few else fineness * NEGATIVE_CUTS),
-            *positives.cuts(None if few or exact else fineness * POSITIVE_CUTS),
-            [np.inf],
-        ]
-    )
-    edges.sort()
+    counts = (None if few else fineness * NEGATIVE_CUTS, None if few or exact else fineness * POSITIVE_CUTS)
+    steps, alone = map(np.concatenate, zip(negatives.steps(counts[0]), positives.steps(counts[1]), strict=True))
+    cuts = _roundest(steps[:-1], steps[1:]), alone, np.nextafter(alone, np.inf)
+    return np.sort(np.concatenate([[-np.inf, np.inf], *cuts]))
+
+
+def _summarise(negatives: _Side, positives: _Side, fineness: int, *, exact: bool) -> Cells:
+    edges = _edges(negatives, positives, fineness, exact=exact)
     lowest, highest, weights = [], [], []
     for side in (positives, negatives):
         positions = side.scores.searchsorted(edges)
@@ -112,7 +115,7 @@ def _summarise(negatives: _Side, positives: _Side, fineness: int, *, exact: bool
 
 def as_lists(offsets: Integers, cells: Sequence[Floats | Mask]) -> dict[str, pl.Series]:
     """The tally's list columns, with a row between each two offsets."""
-    columns = zip(("scores", "positives", "negatives", "tied"), cells, strict=True)
+    columns = zip(LISTS, cells, strict=True)
     return {name: pl.Series(pa.LargeListArray.from_arrays(offsets, values)) for name, values in columns}
 
 

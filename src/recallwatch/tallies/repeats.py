@@ -20,8 +20,7 @@ def resolve_repeats(joined: pl.DataFrame, version: str | None) -> tuple[pl.DataF
     """
     earlier = pl.Schema({"key": joined["key"].dtype, "day": joined["day"].dtype, "label": joined["label"].dtype})
     keys = joined["key"].drop_nulls().to_numpy()
-    if (keys[1:] < keys[:-1]).any():
-        keys = np.sort(keys)
+    keys = keys[:0] if (keys[1:] > keys[:-1]).all() else np.sort(keys)
     repeated_keys = keys[1:][keys[1:] == keys[:-1]]
     if not len(repeated_keys):
         return joined, earlier.to_frame()

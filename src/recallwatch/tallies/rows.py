@@ -74,6 +74,14 @@ class Rows:
         revisions = Revisions(row, past.label[kept], past.since[kept], past.until[kept])
         return replace(self.take(np.flatnonzero(keep)), revisions=revisions)
 
+    def revised(self) -> list[tuple[Self, int]]:
+        """Each earlier label twice: added at the age when it came, and taken away at the age when it was replaced."""
+        past = self.revisions
+        if not len(past.row):
+            return []
+        then = replace(self.take(past.row), label=past.label)
+        return [(replace(then, age=past.since), 1), (replace(then, age=past.until), -1)]
+
     def against_rest(self, code: int) -> Self:
         """A multiclass model's rows, as those of a binary model that looks for one class."""
         return replace(

@@ -16,7 +16,7 @@ _BLOCK_ROWS = 1 << 16  # whose terms stay in the processor's cache until they ar
 
 
 def pack(
-    keys: list[Integers], ranges: Mapping[int, tuple[int, int]] | None = None
+    keys: Sequence[Integers], ranges: Mapping[int, tuple[int, int]] | None = None
 ) -> tuple[Integers, list[int], list[int]]:
     """One integer per row that orders as its keys do, with each key's lowest value and its number of values.
 
