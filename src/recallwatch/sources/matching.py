@@ -77,7 +77,9 @@ def _spread(keys: Integers) -> NDArray[np.uint64]:
 def join_by_id(predictions: pl.DataFrame, labels: pl.DataFrame, lowest: int, highest: int) -> pl.DataFrame:
     """A left join on `key`, which runs from `lowest` to `highest` with few gaps."""
     n_ids = highest - lowest + 1
-    place = (predictions["key"] - lowest).fill_null(n_ids).to_numpy()
+    place = predictions["key"].fill_null(lowest).to_numpy() - lowest
+    if predictions["key"].has_nulls():
+        place[predictions["key"].is_null().to_numpy()] = n_ids
     return _join(predictions, place, labels.rename({"key": "place"}), lowest, n_ids + 1)
 
 
