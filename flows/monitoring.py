@@ -13,6 +13,7 @@ import duckdb
 from recallwatch.config import Config, Monitor
 from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.flows.progress import Bar, progress_bar
+from recallwatch.memory import release_if_near
 from recallwatch.quality.library import loading_in_background
 from recallwatch.sources.feed import Feed, Folded, Job
 from recallwatch.store.connection import Store
@@ -33,7 +34,7 @@ log = logging.getLogger(__name__)
 
 Folder = Callable[[Feed, Sequence[Job]], Iterator[Folded]]
 
-_STORE_SHARE_OF_MEMORY = 0.2
+_STORE_SHARE_OF_MEMORY, _LEAST_STORE_BYTES = 0.1, 150 * 10**6
 # A commit or checkpoint that cannot be written surfaces as one of the last two.
 _DISK_ERRORS = OSError | duckdb.IOException | duckdb.TransactionException | duckdb.FatalException
 
@@ -65,7 +66,7 @@ def update(config: Config, request: Request, folder: Folder = fold_here) -> RunR
 
 def _update_monitors(writer: Writer, config: Config, request: Request, folder: Folder, result: RunResult) -> None:
     with writer.draft() as store, writer.scratch() as scratch, progress_bar(len(config.monitors)) as bar:
-        store.limit_memory(_STORE_SHARE_OF_MEMORY * config.memory)
+        store.limit_memory(max(_STORE_SHARE_OF_MEMORY * config.memory, _LEAST_STORE_BYTES))
         for monitor in config.monitors.values():
             horizon_of(store, monitor, request)  # a day that is refused is refused before any work
         if request.command == "backfill":
@@ -122,6 +123,7 @@ class _MonitorUpdate:
         bar.show("measuring", 0.85)
         measure(store, config, monitor, history)
         bar.show("judging", 0.95)
+        release_if_near(config.memory)
         self.run.as_of = min(horizon.as_of, horizon.through)
         judge(store, config, monitor, history, self.run.as_of, request.command == "backfill")
         self.run.n_undated, self.run.n_stray = feed.survey.n_undated, feed.survey.n_stray
@@ -136,6 +138,7 @@ class _MonitorUpdate:
             run.rows_read += batch.n_rows
             days.update(batch.days)
             parts.append(folded)
+            release_if_near(self.config.memory)
             if batch.part == batch.parts - 1 and worth_saving(parts, self.config.work_memory):
                 run.days_restated += save(self.store, feed, {day: left.pop(day) for day in days}, parts, run.run_id)
                 days, parts = set(), []

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from math import ceil
-from types import ModuleType
 
 import polars as pl
 
 from recallwatch.config import Config, Monitor
-from recallwatch.metrics import windows as classification
-from recallwatch.metrics.windows import mark_final, without_calibration
+from recallwatch.memory import release_if_near
+from recallwatch.metrics.by_task import formulas_of
+from recallwatch.metrics.windows import calibrated_where, holds_none_of, mark_final
 from recallwatch.quality.history import DayHistory
 from recallwatch.sources.clock import runs_of
 from recallwatch.sql import literal
@@ -18,8 +18,8 @@ from recallwatch.store.connection import Store
 from recallwatch.store.history import young_days
 from recallwatch.tasks.step import step
 
-# Working memory for each window that is computed and for each cell of ranks that is read, with room for the rest.
-_BYTES_PER_WINDOW, _BYTES_PER_CELL = 10_000, 400
+# Working memory for each window that is computed, each cell of ranks and each bin, with room for the rest.
+_BYTES_PER_WINDOW, _BYTES_PER_CELL, _BYTES_PER_BIN = 12_000, 500, 1500
 _BYTES_PER_DAY = 5 * 10**6  # for the ranks of one slice, which cannot be split into parts
 
 
@@ -37,9 +37,9 @@ def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory)
     ranked = set(tallies.read(store, "profile", name, "NOT probabilities")["day"]) if stale else set()
     for first, last in runs_of(stale, reach.days):
         tallies.delete(store, "metrics", name, f"day BETWEEN '{first}' AND '{last + reach}'")
-        for sums in _sums(store, monitor, first, min(last + reach, last_day), windows, config.work_memory):
-            metrics = _formulas(monitor).apply_formulas(sums, monitor, probabilities=True)
-            metrics = without_calibration(metrics, ranked)
+        for sums in _sums(store, config, monitor, first, min(last + reach, last_day), windows):
+            metrics = formulas_of(monitor).apply_formulas(sums, monitor)
+            metrics = calibrated_where(holds_none_of(metrics, ranked), metrics)
             metrics = mark_final(metrics, young, missing_is_negative=monitor.labels.missing == "negative")
             store.insert("metrics", metrics, monitor=name)
     with store.transaction():
@@ -47,21 +47,12 @@ def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory)
         pending.mark_measured(store, name)
 
 
-def _formulas(monitor: Monitor) -> ModuleType:
-    if monitor.task == "detection":
-        from recallwatch.detection import metrics
-
-        return metrics
-    return classification
-
-
 def _sums(
-    store: Store, monitor: Monitor, first: date, last: date, windows: Sequence[int], memory: int
+    store: Store, config: Config, monitor: Monitor, first: date, last: date, windows: Sequence[int]
 ) -> Iterator[pl.DataFrame]:
     """The sums of the windows that end from `first` to `last`, in pieces that fit in memory."""
-    name, reach = monitor.name, timedelta(windows[-1] - 1)
-    ranking_tally = "matches" if monitor.task == "detection" else "ranks"
-    of_monitor = f"monitor = {literal(name)} AND day BETWEEN"
+    name, reach, memory = monitor.name, timedelta(windows[-1] - 1), config.work_memory
+    formulas, of_monitor = formulas_of(monitor), f"monitor = {literal(name)} AND day BETWEEN"
     n_units, n_classes, last_with_rows = store.rows(
         "SELECT count(*), count(DISTINCT class), max(last) "
         "FROM (SELECT segment, segment_value, class, max(day) AS last "
@@ -75,14 +66,20 @@ def _sums(
         start = first + timedelta(offset)
         end = min(start + timedelta(n_days - 1), last)
         days = f"'{start - reach}' AND '{end}'"
-        n_cells = store.rows(f"SELECT sum(n_cells) FROM internal.ranks WHERE {of_monitor} {days}")[0][0] or 1
-        n_parts, parts = ceil(n_cells * _BYTES_PER_CELL / memory), []
+        [(size,)] = store.rows(
+            f"SELECT {_BYTES_PER_CELL} * coalesce(sum(n_cells), 0) + {_BYTES_PER_BIN} * "
+            f"(SELECT count(*) FROM internal.bins WHERE {of_monitor} {days}) "
+            f"FROM internal.ranks WHERE {of_monitor} {days}"
+        )
+        n_parts, parts = ceil(size / memory), []
         # A class's rows lie together, so a part made of whole classes skips the others' unread.
         unit = "class" if n_classes >= 2 * n_parts else "segment, segment_value, class"
         for part in range(n_parts):
+            release_if_near(config.memory)
             where = f"day BETWEEN {days} AND hash({unit}) % {n_parts} = {part}"
-            bins, ranks = (tallies.read(store, table, name, where) for table in ("bins", ranking_tally))
+            bins, ranks = (tallies.read(store, table, name, where) for table in ("bins", formulas.ranked_by))
             if not bins.is_empty():
-                parts.append(_formulas(monitor).window_sums(bins, ranks, start, end, windows))
+                parts.append(formulas.window_sums(bins, ranks, start, end, windows))
+            del bins, ranks  # or they would stay while the next are read
         if parts:
             yield pl.concat(parts)

@@ -1,7 +1,7 @@
 """Keeping a second core busy while numpy, which uses one, has the first."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import TypeVar
@@ -14,6 +14,9 @@ THREADS = 2  # each takes the memory of one item, and the `memory` setting is sh
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], most_waiting: int = THREADS) -> Iterator[Result]:
     """Results in the order of `items`. The caller's context, and so its Prefect run, goes along."""
+    if isinstance(items, Sized) and len(items) < 2:
+        yield from map(work, items)
+        return
     with ThreadPoolExecutor(THREADS) as threads:
         started = (threads.submit(copy_context().run, work, item) for item in items)
         yield from (future.result() for future in ahead(started, most_waiting))

@@ -17,12 +17,11 @@ from recallwatch.analysis.sample import FAULTS, Sample, fault_notes
 from recallwatch.analysis.top import Top, parse_top, top_of_ranking
 from recallwatch.analysis.window import Window
 from recallwatch.config import VERSION_SEGMENT, Monitor
-from recallwatch.detection import metrics as detection
 from recallwatch.detection.classes import BACKGROUND
 from recallwatch.errors import InputError
+from recallwatch.metrics.by_task import formulas_of
 from recallwatch.metrics.catalog import METRICS
 from recallwatch.metrics.formulas import across_classes, decision_metrics
-from recallwatch.metrics.windows import pooled_metrics
 from recallwatch.tallies.classes import Classes, binary_classes
 from recallwatch.tallies.fold import fold
 from recallwatch.tallies.schema import SLICE, UNIT, Tallies
@@ -116,9 +115,9 @@ def _of_store(window: Window, segments: Sequence[str]) -> _Evaluation:
         tallies, **{n: getattr(tallies, n).filter(wanted) for n in ("confusion", "bins", "ranks", "matches")}
     )
     probabilities = monitor.predictions.score_type != "rank"
-    is_detector = monitor.task == "detection"
-    measure, ranks = (detection.pooled_metrics, tallies.matches) if is_detector else (pooled_metrics, tallies.ranks)
-    metrics = measure(tallies.bins, ranks, monitor, probabilities=probabilities)
+    formulas = formulas_of(monitor)
+    ranks = tallies.frames()[formulas.ranked_by]
+    metrics = formulas.pooled_metrics(tallies.bins, ranks, monitor, probabilities=probabilities)
     classes = _stored_classes(monitor, tallies)
     result = _report(metrics, tallies.confusion, classes, monitor, window.lacks_negatives)
     counts = {name: int(window.history[name].sum()) for name in FAULTS}

@@ -9,9 +9,8 @@ from recallwatch.analysis.expectation import MISSES, daily_misses, summed
 from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.window import Span
 from recallwatch.config import Monitor
-from recallwatch.detection import metrics as detector_metrics
 from recallwatch.errors import InputError
-from recallwatch.metrics import windows as classifier_metrics
+from recallwatch.metrics.by_task import formulas_of
 from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
 from recallwatch.sql import literal
 from recallwatch.store import tallies
@@ -58,7 +57,7 @@ class Evidence:
         self.own = pl.col("segment").eq_missing(alert.segment) & pl.col("segment_value").eq_missing(alert.segment_value)
         self.metric = alert.subject.split()[0] if alert.signal == "target" else None
         self.columns = list(dict.fromkeys([*_SHOWN, *filter(None, [self.metric])]))
-        self.formulas = detector_metrics if monitor.task == "detection" else classifier_metrics
+        self.formulas = formulas_of(monitor)
 
     def result(self, related: list[Result]) -> Result:
         bins = self._read("bins", self.shown)
@@ -100,7 +99,7 @@ class Evidence:
 
     def _ranks(self, days: Sequence[date]) -> pl.DataFrame:
         is_needed = self.metric in ("roc_auc", "average_precision", *DETECTION_METRICS)
-        return self._read("matches" if self.monitor.task == "detection" else "ranks", days if is_needed else [])
+        return self._read(self.formulas.ranked_by, days if is_needed else [])
 
     def _pooled(self, bins: pl.DataFrame, days: Sequence[date]) -> pl.DataFrame:
         if bins.is_empty():

@@ -16,7 +16,6 @@ from recallwatch.tallies.schema import EPOCH, SCHEMAS, UNIT
 
 _AVERAGED = [*MACRO_AVERAGED, "weighted_precision", "weighted_recall", "weighted_f1"]
 _BOUNDS = ["recall_lower", "recall_upper", "precision_lower", "precision_upper"]
-_NEEDS_PROBABILITIES = ["log_loss", "brier", "ece"]
 
 
 def window_sums(
@@ -55,10 +54,9 @@ def apply_formulas(sums: pl.DataFrame, settings: DecisionSettings, *, probabilit
     averaged = classes.group_by(classifier.WINDOW).agg(pl.col(*DETECTION_METRICS).mean(), **across)
     headline = pooled.with_columns(micro_f1="f1").drop(*MACRO_AVERAGED, *DETECTION_METRICS, *_BOUNDS)
     metrics = pl.concat([headline.join(averaged, on=classifier.WINDOW, nulls_equal=True), classes], how="diagonal")
-    undefined = [*WITHOUT_MEANING, *([] if probabilities else _NEEDS_PROBABILITIES)]
-    metrics = metrics.with_columns(pl.lit(None, pl.Float64).alias(name) for name in undefined)
+    metrics = metrics.with_columns(pl.lit(None, pl.Float64).alias(name) for name in WITHOUT_MEANING)
     columns = metrics.select(*classifier.WINDOW, "class", *METRICS, *DETECTION_METRICS)
-    return columns.cast({"n": pl.Int64, "n_labeled": pl.Int64})
+    return classifier.calibrated_where(probabilities, columns).cast({"n": pl.Int64, "n_labeled": pl.Int64})
 
 
 def pooled_metrics(

@@ -6,17 +6,18 @@ from typing import Any, TypeVar
 import numpy as np
 
 from recallwatch.drift.calendar import Calendar
-from recallwatch.drift.cells import BINS, COLUMNS, Cells, Flags, Floats, Ints, blocks, logit, ratio, sigmoid
+from recallwatch.drift.cells import BINS, COLUMNS, Cells, Flags, Floats, Ints, Units, blocks, logit, ratio, sigmoid
 from recallwatch.drift.contrasts import LEVEL, contrasts, estimates
 from recallwatch.drift.curves import Curves, fit_curves
 from recallwatch.drift.noise import Noise, fit_noise
+from recallwatch.threads import in_threads
 
 # A stage begins at the age by which the reference had this share of its positives. The last is maturity.
 STAGE_SHARES = np.array([0.04, 0.12, 0.25, 0.4, 0.55, 0.7, 0.85, 0.95])
 MATURE_SHARE = 0.995
 # A slice that the reference saw on fewer days has no reference of its own.
 LEAST_DAYS = 5
-CELLS_AT_ONCE = 5000  # days times units
+_CELLS_AT_ONCE = 1500  # days times units; more would leave the processor's cache
 
 Arrays = TypeVar("Arrays", Curves, Noise)
 
@@ -65,12 +66,7 @@ def fit_baseline(cells: Cells, calendar: Calendar, days: Ints, known_on: int, ca
         mean_score = ratio((size * sigmoid(logits)).sum(0), size.sum(0))
         total = counts.sum(0)
         curve = fit_curves(total, np.where(mean_score > 0, logit(mean_score), logits[0]), units.overall)
-        step = max(CELLS_AT_ONCE // len(units), 1)
-        parts = [
-            contrasts(counts[start : start + step], logits[start : start + step], curve, units, calibrated)
-            for start in range(0, len(days), step)
-        ]
-        daily = estimates(np.concatenate(parts, axis=1))
+        daily = estimates(_contrasts(counts, logits, curve, units, calibrated))
         # With one class only, as while a missing label may still turn out positive, there is no curve to compare.
         daily.precision[..., LEVEL:] *= (total[:, 0, :, :BINS].sum(-1) > 0).all(-1)[:, None]
         pooled.append(total[:, 0])
@@ -91,6 +87,17 @@ def fit_baseline(cells: Cells, calendar: Calendar, days: Ints, known_on: int, ca
         has_own,
         calibrated,
     )
+
+
+def _contrasts(counts: Floats, logits: Floats, curves: Curves, units: Units, calibrated: bool) -> Floats:
+    parts = parts_of(len(counts), units)
+    found = in_threads(lambda days: contrasts(counts[days], logits[days], curves, units, calibrated), parts)
+    return np.concatenate(list(found), axis=1)
+
+
+def parts_of(n_days: int, units: Units) -> list[slice]:
+    step = max(_CELLS_AT_ONCE // len(units), 1)
+    return [slice(start, start + step) for start in range(0, n_days, step)]
 
 
 def _stage_ages(calendar: Calendar, days: Ints, known_on: int) -> Ints:

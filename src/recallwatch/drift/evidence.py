@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recallwatch.drift.baseline import CELLS_AT_ONCE, Baseline, pick
+from recallwatch.drift.baseline import Baseline, parts_of, pick
 from recallwatch.drift.calendar import NEVER, Calendar
 from recallwatch.drift.cells import BINS, COLUMNS, TINY, Arrivals, Block, Cells, Flags, Ints, ratio
 from recallwatch.drift.contrasts import LEVEL, TESTS, contrasts, estimates, score_cells
 from recallwatch.drift.noise import carry_over
 from recallwatch.drift.spans import Spans, as_normal, binomial_deviance
+from recallwatch.threads import in_threads
 
 SHORTEST_HORIZON, LONGEST_HORIZON = 56, 366
 # Each test's error that no amount of data averages away. It makes shifts under about four times this size quiet.
@@ -99,9 +100,7 @@ class Evidence:
         stages[days < 0] = -1
         slots = np.flatnonzero((changed | (stages != self.stages)) & (stages >= 0))
         self.stages = stages
-        step = max(CELLS_AT_ONCE // len(self.cells.units), 1)
-        for start in range(0, len(slots), step):
-            self._weigh(slots[start : start + step])
+        list(in_threads(self._weigh, [slots[part] for part in parts_of(len(slots), self.cells.units)]))
         usable = (stages >= 0) & self.calendar.passed(today)[days]
         if len(ages) > 1:
             expected = self.baseline.labelled_share[stages] * self.calendar.predictions[days]

@@ -58,26 +58,25 @@ def apply_formulas(sums: pl.DataFrame, settings: DecisionSettings, *, probabilit
     headline = averaged.join(whole.select(*WINDOW, *_FROM_TOP_CLASS), on=WINDOW, nulls_equal=True)
     binary = whole.join(averaged, on=WINDOW, nulls_equal=True, how="anti")
     metrics = pl.concat([binary, headline, classes], how="diagonal").select(*WINDOW, "class", *METRICS)
-    if not probabilities:
-        metrics = metrics.with_columns(pl.lit(None, pl.Float64).alias(name) for name in _NEEDS_PROBABILITIES)
-    return metrics.cast({"n": pl.Int64, "n_labeled": pl.Int64})
+    return calibrated_where(probabilities, metrics).cast({"n": pl.Int64, "n_labeled": pl.Int64})
 
 
 def mark_final(metrics: pl.DataFrame, young_days: Collection[date], *, missing_is_negative: bool) -> pl.DataFrame:
     """Add `is_final`: no day of the window still waits for labels."""
-    metrics = metrics.with_columns(is_final=_holds_none_of(metrics, young_days))
+    metrics = metrics.with_columns(is_final=holds_none_of(metrics, young_days))
     if missing_is_negative:
         waiting = [name for name, metric in (METRICS | DETECTION_METRICS).items() if metric.needs_negatives]
         metrics = metrics.with_columns(pl.when("is_final").then(pl.selectors.by_name(waiting, require_all=False)))
     return metrics
 
 
-def without_calibration(metrics: pl.DataFrame, ranked_days: Collection[date]) -> pl.DataFrame:
-    """Leave out what needs probabilities from the windows that hold a day whose scores are none."""
-    return metrics.with_columns(pl.when(_holds_none_of(metrics, ranked_days)).then(pl.col(_NEEDS_PROBABILITIES)))
+def calibrated_where(has_probabilities: pl.Series | bool, metrics: pl.DataFrame) -> pl.DataFrame:
+    """Leaves what needs probabilities out of the other rows."""
+    return metrics.with_columns(pl.when(has_probabilities).then(pl.col(_NEEDS_PROBABILITIES)))
 
 
-def _holds_none_of(metrics: pl.DataFrame, days: Collection[date]) -> pl.Series:
+def holds_none_of(metrics: pl.DataFrame, days: Collection[date]) -> pl.Series:
+    """For each row, whether its window does."""
     ordered = np.array(sorted(days), "datetime64[D]")
     last, length = metrics["day"].to_numpy(), metrics["window_days"].to_numpy()
     return pl.Series(ordered.searchsorted(last, "right") == ordered.searchsorted(last - length, "right"))

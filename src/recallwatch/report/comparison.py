@@ -1,13 +1,11 @@
 """A monitor's tallies pooled over each current period and over the reference."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
 
 from recallwatch.config import Monitor
-from recallwatch.detection import metrics as detector
-from recallwatch.metrics import windows as classifier
+from recallwatch.metrics.by_task import formulas_of
 from recallwatch.report import diagnostics
 from recallwatch.report.figures import Drawn, slices_of
 from recallwatch.report.periods import Period
@@ -20,10 +18,6 @@ from recallwatch.tallies.schema import SLICE, UNIT
 
 _CELLS_AT_ONCE, _MOST_OVERALL_CELLS = 3_000_000, 6_000_000
 _RANKING = pl.selectors.by_name("roc_auc", "average_precision", "map", "map_50", require_all=False)
-_RANKED_BY: dict[str, tuple[str, Callable[..., pl.DataFrame]]] = {
-    "classification": ("ranks", classifier.pooled_metrics),
-    "detection": ("matches", detector.pooled_metrics),
-}
 _EVERY_COLUMN = ["t.* EXCLUDE (monitor)"]
 _BIN_SUMS = [
     *(*UNIT, "bin", "flagged", "actual", "sum(n)::BIGINT AS n"),
@@ -90,13 +84,13 @@ class Comparison:
         )
 
     def _reference(self, bins: pl.DataFrame, measured: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
-        tally, pooled_metrics = _RANKED_BY[self.monitor.task]
-        ranks = self._read(tally, _EVERY_COLUMN, measured, days)
+        formulas = formulas_of(self.monitor)
+        ranks = self._read(formulas.ranked_by, _EVERY_COLUMN, measured, days)
         # An average over some of the classes is no macro average.
         has_ranks = pl.col("measured").is_not_null()
         whole = pl.when(is_headline).then(has_ranks.all().over(SLICE)).otherwise(has_ranks)
         return (
-            pooled_metrics(bins, ranks, self.monitor, probabilities=self._probabilities)
+            formulas.pooled_metrics(bins, ranks, self.monitor, probabilities=self._probabilities)
             .join(measured.with_columns(measured=True), on=UNIT, how="left", nulls_equal=True)
             .with_columns(pl.when(whole).then(_RANKING), period=pl.lit("reference"))
         )

@@ -15,7 +15,7 @@ from recallwatch.tallies.ranks import FINEST, MOST_ROWS_KEPT
 _BYTES_PER_ROW, _BYTES_PER_COLUMN = 100, 16
 _BATCH_SHARE_OF_MEMORY = 0.15
 _BYTES_PER_RANK, _BYTES_PER_CELL, _CELLS = 25, 150, 300  # cells of `arrivals` that a slice usually fills in a day
-_TALLY_SHARE_OF_MEMORY = 0.06
+_TALLY_SHARE_OF_MEMORY = 0.04
 
 
 @dataclass(frozen=True)

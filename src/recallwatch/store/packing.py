@@ -1,9 +1,10 @@
 """The two largest tallies as they are stored, which no view reads: many cells to a compressed value.
 
 As rows or lists they take three times the room, and several times as long to write. A stored row has `n_cells` and
-`packed`, which is every cell's first byte, then every cell's second and so on, in zstd.
+`packed`, which is every cell's first byte, then every cell's second and so on, in LZ4.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from recallwatch.tallies.ranks import LISTS, as_lists
 from recallwatch.tallies.schema import UNIT
 
+_CODEC = "lz4_raw"  # zstd saves a fifth of the room, and takes five times as long over a thin slice
 _RANK = np.dtype(list(zip(LISTS, ["<f8", "<f8", "<f8", "?"], strict=True)))
 _COUNTED = {"bin": "i1", "flagged": "i1", "actual": "i1", "age": "<i2", "n": "<i8", "weight": "<f8", "weight_sq": "<f8"}
 _ARRIVAL = np.dtype(list(_COUNTED.items()))
@@ -30,7 +32,7 @@ def pack(tally: str, rows: pl.DataFrame) -> pl.DataFrame:
 
 def unpack(tally: str, stored: pl.DataFrame) -> pl.DataFrame:
     if tally == "ranks":
-        cells, offsets = _cells(_RANK, stored), np.cumsum([0, *stored["n_cells"]])
+        cells, offsets = _cells(_RANK, stored), np.array(_offsets(stored))
         return stored.drop("n_cells", "packed").with_columns(**as_lists(offsets, [cells[name] for name in LISTS]))
     if tally == "arrivals":
         runs, run, columns = arrival_runs(stored)
@@ -59,15 +61,19 @@ def _records(kind: np.dtype[np.void], columns: list[pl.Series]) -> NDArray[np.vo
 
 
 def _with_packed(rows: pl.DataFrame, cells: NDArray[np.void]) -> pl.DataFrame:
-    codec, raw = pa.Codec("zstd", 1), np.frombuffer(cells, np.uint8).reshape(-1, cells.itemsize)
-    spans = zip(rows["n_cells"].cum_sum(), rows["n_cells"], strict=True)
-    packed = [codec.compress(raw[end - size : end].T.tobytes(), asbytes=True) for end, size in spans]
+    codec, raw = pa.Codec(_CODEC), np.frombuffer(cells, np.uint8).reshape(-1, cells.itemsize)
+    packed = [codec.compress(raw[start:end].T.tobytes(), asbytes=True) for start, end in pairwise(_offsets(rows))]
     return rows.with_columns(packed=pl.Series(packed, dtype=pl.Binary))
 
 
 def _cells(kind: np.dtype[np.void], stored: pl.DataFrame) -> NDArray[np.void]:
-    codec, raw = pa.Codec("zstd"), np.empty((int(stored["n_cells"].sum()), kind.itemsize), np.uint8)
-    for end, size, packed in zip(stored["n_cells"].cum_sum(), stored["n_cells"], stored["packed"], strict=True):
-        planes = codec.decompress(packed, size * kind.itemsize, asbytes=True)
-        raw[end - size : end] = np.frombuffer(planes, np.uint8).reshape(kind.itemsize, size).T
+    codec, offsets, width = pa.Codec(_CODEC), _offsets(stored), kind.itemsize
+    raw = np.empty((offsets[-1], width), np.uint8)
+    for (start, end), packed in zip(pairwise(offsets), stored["packed"].to_list(), strict=True):
+        planes = codec.decompress(packed, (end - start) * width, asbytes=True)
+        raw[start:end] = np.ndarray((end - start, width), np.uint8, planes, order="F")
     return raw.reshape(-1).view(kind)
+
+
+def _offsets(rows: pl.DataFrame) -> list[int]:
+    return [0, *rows["n_cells"].cum_sum().to_list()]
