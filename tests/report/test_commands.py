@@ -7,9 +7,10 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from recallwatch.errors import RecallwatchError
-from recallwatch.report.files import replacing
-from recallwatch.report.tables import write_csv
+from recallwatch.config import load_config
+from recallwatch.errors import InputError, RecallwatchError
+from recallwatch.report.files import refuse_inputs, replacing
+from recallwatch.report.frames import write_frame
 from recallwatch.store.files import write_store
 from tests.report.pages import sections
 from tests.support import day
@@ -65,6 +66,22 @@ def test_bad_requests_are_refused_and_change_nothing(fraud, cli, monkeypatch, ar
     assert {file: file.stat().st_mtime_ns for file in fraud.folder.iterdir()} == before
 
 
+def test_every_monitors_inputs_are_spared_in_any_folder_and_at_any_depth(tmp_path):
+    folder = tmp_path / "models [old]"
+    folder.mkdir()
+    (folder / "recallwatch.toml").write_text("""
+        monitors.chosen = { predictions.file = "logs/**/*.csv", labels.file = "labels-*.csv" }
+        monitors.other = { task = "detection", box_format = "xyxy", database = "w.duckdb", images.file = "seen.csv" }
+    """)
+    config = load_config(folder / "recallwatch.toml", monitors=["chosen"])
+    named = ["recallwatch.toml", "monitoring.duckdb", "w.duckdb", "seen.csv"]
+    for name in [*named, "labels-1.csv", "logs/a.csv", "logs/2026/01/a.csv"]:
+        with pytest.raises(InputError, match="not written over"):
+            refuse_inputs(folder / name, config)
+    for name in ("report.html", "logs/a.parquet", "old/labels-1.csv"):
+        refuse_inputs(folder / name, config)
+
+
 def test_a_failed_write_leaves_the_old_file_and_a_good_one_keeps_its_mode(tmp_path):
     page = tmp_path / "page.html"
     page.write_text("old")
@@ -107,7 +124,7 @@ def test_export_keeps_to_the_named_monitors_and_tables(fleet, cli, tmp_path):
 def test_no_cell_of_a_csv_starts_a_formula_whatever_the_separator(tmp_path):
     harmful = ["=A1", "+A1", "-A1", "@A1", " =A1", "\t=A1", "\r=A1", "a;=A1", "a\n=A1", 'a;"=A1"', "-1+A1", "\uff1dA1"]
     harmless = ["-1", "+0.5", "a-b", "a=b", "e@mail", "Zürich, CH"]
-    write_csv(pl.DataFrame({"=A1": harmful + harmless}), tmp_path / "cells.csv")
+    write_frame(pl.DataFrame({"=A1": harmful + harmless}), tmp_path / "cells.csv")
     for separator in ",;\t":
         with (tmp_path / "cells.csv").open(encoding="utf-8-sig", newline="") as file:
             cells = [cell for row in csv.reader(file, delimiter=separator) for cell in row]

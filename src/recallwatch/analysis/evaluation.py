@@ -24,6 +24,7 @@ from recallwatch.metrics.catalog import METRICS
 from recallwatch.metrics.formulas import across_classes, decision_metrics
 from recallwatch.tallies.classes import Classes, binary_classes
 from recallwatch.tallies.fold import fold
+from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.schema import SLICE, UNIT, Tallies
 
 _AVERAGED = ["precision", "recall", "f1", "f_beta"]
@@ -104,7 +105,7 @@ def _of_sample(sample: Sample, tops: Sequence[Top]) -> _Evaluation:
     result = _report(metrics, tallies.confusion, sample.classes, sample.monitor)
     result.update(top=ranking, exact=True, **sample.account())
     return _Evaluation(
-        result, lambda: fold(undated(sample.rows), sample.classes, exact=True), sample.classes, sample.monitor
+        result, lambda: fold(undated(sample.rows), sample.classes, ranks=Detail.EVERY_POSITIVE), sample.classes, sample.monitor
     )
 
 

@@ -30,7 +30,7 @@ def measure(sample: Sample) -> tuple[pl.DataFrame, Tallies]:
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         areas = pool.submit(exact_areas, sample)
         blocks = (rows.take(slice(start, start + size)) for start in range(0, len(rows), size))  # type: ignore[arg-type]
-        tallies = Tallies.stack(list(pool.map(lambda block: fold(block, sample.classes, ranked=False), blocks)))
+        tallies = Tallies.stack(list(pool.map(lambda block: fold(block, sample.classes, ranks=None), blocks)))
     bins = tallies.bins.sort(tallies.bins.columns)  # summed in one order, so that reruns agree to the last digit
     sums = with_areas(window_sums(bins, tallies.ranks, EPOCH, EPOCH, [1]), areas.result())
     metrics = apply_formulas(sums, sample.monitor, probabilities=sample.probabilities)

@@ -8,9 +8,10 @@ import polars as pl
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample
 from recallwatch.analysis.window import Window
-from recallwatch.analysis.writing import refuse_overwriting, write_frame
+from recallwatch.analysis.writing import refuse_overwriting
 from recallwatch.config import VERSION_SEGMENT
 from recallwatch.errors import InputError
+from recallwatch.report.frames import write_frame
 from recallwatch.tallies.schema import POSITIVE
 
 

@@ -20,10 +20,11 @@ from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample
 from recallwatch.analysis.split import Holdout, period, split_by_time
 from recallwatch.analysis.window import Window
-from recallwatch.analysis.writing import refuse_overwriting, write_frame
+from recallwatch.analysis.writing import refuse_overwriting
 from recallwatch.config.base import Columns, Section
 from recallwatch.errors import InputError, listing
 from recallwatch.report.files import replacing
+from recallwatch.report.frames import write_frame
 from recallwatch.sources.files import Role, column_key
 from recallwatch.tallies.rows import Floats, Integers
 

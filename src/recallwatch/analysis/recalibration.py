@@ -69,7 +69,7 @@ def _fit(rows: Rows) -> tuple[float, float]:
 
 
 def _calibration(rows: Rows) -> Result:
-    tallies = Tallies.of(**fold_class(rows, None, ranked=False))
+    tallies = Tallies.of(**fold_class(rows, None, ranks=None))
     metrics = pooled_metrics(tallies.bins, tallies.ranks, DecisionSettings(), probabilities=rows.score_type != "rank")
     found = headline(metrics)
     return Result({name: found[name] for name in _SHOWN})

@@ -46,7 +46,6 @@ def report(
     from recallwatch.report.monitoring import write_monitoring_page
     from recallwatch.report.selection import Wishes
 
-    _refuse_configuration(out, config)
     wishes = Wishes(days, tuple(slices or ()), tuple(classes or ()), last)
     write_monitoring_page(load_config(config, store, monitor), out, wishes)
     if as_json:
@@ -82,8 +81,6 @@ def export(
     if format is Format.PROMETHEUS:
         if tables or first or last or as_json:
             raise InputError("Prometheus text is the current state. Leave out table names, --from, --to and --json.")
-        if out:
-            _refuse_configuration(out, config)
         _export_state(settings, out)
         return
     if out and out.suffix in (".csv", ".parquet", ".prom") and not out.is_dir():
@@ -109,8 +106,3 @@ def _export_state(config: "Config", out: Path | None) -> None:
     refuse_inputs(out, config)
     with replacing(out) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")
-
-
-def _refuse_configuration(out: Path, config: Path) -> None:
-    if out.resolve() == config.resolve():
-        raise InputError(f"{out} is the configuration, and is not written over. Choose another name.")

@@ -21,6 +21,7 @@ class Config(OperationSettings):
     store: RelativePath = Field(Path("monitoring.duckdb"), validate_default=True)
     memory: ByteSize = ByteSize(DEFAULT_MEMORY)
     monitors: Annotated[dict[str, Monitor], Field(min_length=1)]
+    _path: Path | None = None
     _whole: "Config | None" = None
 
     @property
@@ -31,6 +32,14 @@ class Config(OperationSettings):
     def with_every_monitor(self) -> "Config":
         """The configuration before `--monitor` chose among them."""
         return self._whole or self
+
+    def inputs(self) -> list[Path]:
+        """The files and patterns that runs read, for any monitor: no output may take their place."""
+        paths = [self._path, self.store]
+        for monitor in self.with_every_monitor().monitors.values():
+            sources = filter(None, [monitor.predictions, monitor.labels, monitor.images])
+            paths += [monitor.database, monitor.suite, *(source.file for source in sources)]
+        return [path for path in paths if path]
 
     @field_validator("monitors", mode="before")
     @classmethod
@@ -59,6 +68,7 @@ def load_config(path: str | Path, store: str | Path | None = None, monitors: Seq
         config = Config.model_validate(_read_toml(path), context={"folder": path.parent})
     except ValidationError as error:
         raise InputError(f"{path}: {describe(error)}") from None
+    config._path = path
     if store is not None:
         config = config.model_copy(update={"store": Path(store).absolute()})
     for monitor in config.monitors.values():

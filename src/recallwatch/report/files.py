@@ -1,4 +1,4 @@
-"""Writing a file so that a reader sees the old one or the new one, never a part."""
+"""Writing an output: never over an input, and so that a reader sees the old file or the new one, never a part."""
 
 import shutil
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from recallwatch.config import Config
 from recallwatch.errors import InputError, RecallwatchError
+from recallwatch.sources.files import is_matched
 
 
 @contextmanager
@@ -36,9 +37,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def refuse_inputs(path: Path, config: Config) -> None:
-    """Stop an output from taking the place of the store or of a monitor's data."""
-    inputs = [config.store]
-    for monitor in config.monitors.values():
-        inputs += filter(None, [monitor.database, monitor.suite, monitor.predictions.file, monitor.labels.file])
-    if any(path.resolve().match(str(read.resolve())) for read in inputs):
-        raise InputError(f"{path} is the store or a source of a monitor, and is not written over. Choose another name.")
+    if any(is_matched(path, read) for read in config.inputs()):
+        raise InputError(
+            f"{path} is the configuration, the store or a source, and is not written over. Choose another name."
+        )

@@ -7,11 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
-import polars as pl
 
 from recallwatch.config import Config
 from recallwatch.errors import InputError, listing, suggestion
-from recallwatch.report.files import refuse_inputs, replacing
+from recallwatch.report.files import refuse_inputs
+from recallwatch.report.frames import write_frame
 from recallwatch.sql import identifier, literal
 from recallwatch.store.connection import Store
 
@@ -19,9 +19,6 @@ _ORDER = [
     *("monitor", "day", "opened_on", "started_at", "made_at", "restated_at", "position", "channel", "window_days"),
     *("segment", "segment_value", "class", "actual", "predicted", "bin"),
 ]
-# A spreadsheet set to another language also starts a cell after a semicolon or a tab, whatever the quotes say.
-_FORMULA = r'(^|[;\t\r\n])([\s"--[\t\r\n]]*[=+\-@\uff1d\uff0b\uff0d\uff20])'
-_PLAIN_NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
 
 
 @dataclass(frozen=True)
@@ -57,11 +54,7 @@ def export_tables(
         for table, path in paths.items():
             rows = _chosen(store, table, list(config.monitors), first, last)
             order = ", ".join(f"{identifier(column)} NULLS FIRST" for column in _ORDER if column in rows.columns)
-            ordered = rows.order(order).pl(lazy=True)
-            if suffix == "csv":
-                write_csv(ordered, path)
-            else:
-                _write_parquet(ordered, path)
+            write_frame(rows.order(order).pl(lazy=True), path)
             exported.append(Exported(table, rows.count("*").fetchall()[0][0], path))
     return exported
 
@@ -71,26 +64,3 @@ def _chosen(
 ) -> duckdb.DuckDBPyRelation:
     rows = store.connection.sql(f"FROM {identifier(table)} WHERE monitor IN ({', '.join(map(literal, monitors))})")
     return rows.filter(f"day BETWEEN '{first or date.min}' AND '{last or date.max}'") if "day" in rows.columns else rows
-
-
-def _write_parquet(frame: pl.LazyFrame, path: Path) -> None:
-    with replacing(path) as draft:
-        try:
-            frame.sink_parquet(draft)
-        except pl.exceptions.ComputeError as error:  # how the Parquet writer reports a full disk
-            raise OSError(str(error)) from error
-
-
-def write_csv(frame: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it. The mark tells Excel it is UTF-8."""
-    schema = frame.collect_schema()
-    text = [name for name, kind in schema.items() if kind in (pl.String, pl.Categorical, pl.Enum)]
-    headers = pl.select(_defused(pl.lit(pl.Series(schema.names())))).to_series()
-    safe = frame.lazy().with_columns(_defused(pl.col(name).cast(pl.String)).alias(name) for name in text)
-    with replacing(path) as draft:
-        safe.rename(dict(zip(schema, headers, strict=True))).sink_csv(draft, include_bom=True)
-
-
-def _defused(text: pl.Expr) -> pl.Expr:
-    marked = text.str.replace_all(_FORMULA, "${1}'${2}").str.replace(r"^[\t\r\n]", "'${0}")
-    return pl.when(text.str.contains(_PLAIN_NUMBER)).then(text).otherwise(marked)

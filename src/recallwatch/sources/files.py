@@ -1,7 +1,8 @@
 """Data files as DuckDB relations: Parquet as it is, and text files through a typed Parquet copy."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +17,7 @@ from recallwatch.sources.text.staging import TextFiles, digest, read_parquet, wr
 from recallwatch.sources.text.times import TimeColumn
 from recallwatch.sql import identifier
 
-__all__ = ["Role", "column_key", "file_columns", "file_relation", "matching_files", "time_expression"]
+__all__ = ["Role", "column_key", "file_columns", "file_relation", "is_matched", "matching_files", "time_expression"]
 
 # "label" is for labels, decisions and outcomes, where NA means none. In "text", a segment, it may be North America.
 Role = Literal["id", "time", "number", "label", "text"]
@@ -91,8 +92,7 @@ def matching_files(path: Path) -> list[Path]:
         return [path]
     if path.exists():
         raise InputError(f"{path} is a pipe or device, and files are read more than once. Save it to a file first.")
-    # Only what follows the last folder that exists is a pattern: "exports [old]" may be a real name.
-    folder = next(parent for parent in path.parents if parent.is_dir())
+    folder = _last_folder(path)
     pattern = str(path.relative_to(folder))
     if not _PATTERN.search(pattern):
         hint = suggestion(pattern, (entry.name for entry in folder.iterdir()))
@@ -105,6 +105,29 @@ def matching_files(path: Path) -> list[Path]:
     if not found:
         raise InputError(f"No file matches {path}. Check the pattern; ** matches folders at any depth.")
     return sorted(found)
+
+
+def is_matched(file: Path, path: Path) -> bool:
+    """Whether a file, which need not exist yet, is the one at `path` or fits its pattern."""
+    file, path = file.resolve(), path.resolve()
+    if file == path:
+        return True
+    folder = _last_folder(path)
+    return file.is_relative_to(folder) and _fits(file.relative_to(folder).parts, path.relative_to(folder).parts)
+
+
+def _last_folder(path: Path) -> Path:
+    """Only what follows the last folder that exists is a pattern: "exports [old]" may be a real name."""
+    return next((parent for parent in path.parents if parent.is_dir()), path)
+
+
+def _fits(names: Sequence[str], patterns: Sequence[str]) -> bool:
+    """`Path.match` takes ** for a single folder."""
+    if not patterns:
+        return not names
+    if patterns[0] == "**":
+        return any(_fits(names[start:], patterns[1:]) for start in range(len(names) + 1))
+    return bool(names) and fnmatchcase(names[0], patterns[0]) and _fits(names[1:], patterns[1:])
 
 
 def _is_data(file: Path) -> bool:
