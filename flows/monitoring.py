@@ -14,10 +14,14 @@ from recallwatch.config import Config, Monitor
 from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.flows.progress import Bar, progress_bar
 from recallwatch.memory import release_if_near
+from recallwatch.quality.history import DayHistory
 from recallwatch.quality.library import loading_in_background
+from recallwatch.sources.clock import Horizon
 from recallwatch.sources.feed import Feed, Folded, Job
 from recallwatch.store.connection import Store
 from recallwatch.store.files import Writer, write_store
+from recallwatch.store.pending import Reason
+from recallwatch.tallies.ranks import Detail
 from recallwatch.tasks.deliver import deliver, report_crash
 from recallwatch.tasks.fold import fold_here
 from recallwatch.tasks.judge import finish_judging, judge
@@ -106,31 +110,40 @@ class _MonitorUpdate:
     def _steps(self, request: Request, *, everything: bool) -> None:
         store, config, monitor, bar = self.store, self.config, self.monitor, self.bar
         horizon = horizon_of(store, monitor, request)
+        history = self._tally(request, horizon, everything=everything)
+        if measure(store, config, monitor, history):
+            history = self._tally(request, horizon, everything=False)
+            measure(store, config, monitor, history)
+        bar.show("judging", 0.95)
+        release_if_near(config.memory)
+        self.run.as_of = min(horizon.as_of, horizon.through)
+        judge(store, config, monitor, history, self.run.as_of, request.command == "backfill")
+
+    def _tally(self, request: Request, horizon: Horizon, *, everything: bool) -> DayHistory:
+        store, monitor, bar, run = self.store, self.monitor, self.bar, self.run
         progress = store.fact(monitor.name, "progress") or {}
         learned, will_validate = progress.get("learned"), everything or progress.get("through") != str(horizon.through)
         bar.show("looking for changes", 0)
         with (
             loading_in_background() if will_validate else nullcontext(),
             TemporaryDirectory(dir=self.scratch) as scratch,
-            open_feed(config, monitor, horizon, Path(scratch), learned) as feed,
+            open_feed(self.config, monitor, horizon, Path(scratch), learned) as feed,
         ):
             reasons = plan(store, feed, request, everything=everything)
             if everything:
                 set_unfinished(store, monitor.name, request, planned=True)
-            self._fold_and_save(feed, reasons)
+            crowded = {day: why for day, why in reasons.items() if Reason.CROWDED in why}
+            self._fold_and_save(feed, {day: why for day, why in reasons.items() if day not in crowded}, Detail.USUAL)
+            self._fold_and_save(feed, crowded, Detail.FINE)
             bar.show("validating", 0.8)
             history = validate(store, feed)
+        run.n_undated, run.n_stray = feed.survey.n_undated, feed.survey.n_stray
+        run.n_unknown_images = feed.survey.n_unknown_images
         bar.show("measuring", 0.85)
-        measure(store, config, monitor, history)
-        bar.show("judging", 0.95)
-        release_if_near(config.memory)
-        self.run.as_of = min(horizon.as_of, horizon.through)
-        judge(store, config, monitor, history, self.run.as_of, request.command == "backfill")
-        self.run.n_undated, self.run.n_stray = feed.survey.n_undated, feed.survey.n_stray
-        self.run.n_unknown_images = feed.survey.n_unknown_images
+        return history
 
-    def _fold_and_save(self, feed: Feed, reasons: dict[date, list[str]]) -> None:
-        run, jobs = self.run, feed.jobs(reasons, self.config.work_memory)
+    def _fold_and_save(self, feed: Feed, reasons: dict[date, list[str]], detail: Detail) -> None:
+        run, jobs = self.run, feed.jobs(reasons, self.config.work_memory, detail)
         left, days, parts = dict(reasons), set[date](), []
         for number, folded in enumerate(self.folder(feed, jobs), 1):
             batch = jobs[number - 1].batch
@@ -144,7 +157,7 @@ class _MonitorUpdate:
                 days, parts = set(), []
         if left:  # the last batches, and days that have no rows any more
             run.days_restated += save(self.store, feed, left, parts, run.run_id)
-        run.days_folded += len(reasons)
+        run.days_folded += sum(why != [Reason.CROWDED] for why in reasons.values())
 
 
 def _refresh_report(config: Config, out: Path, result: RunResult) -> None:

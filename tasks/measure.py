@@ -9,6 +9,7 @@ import polars as pl
 from recallwatch.config import Config, Monitor
 from recallwatch.memory import release_if_near
 from recallwatch.metrics.by_task import formulas_of
+from recallwatch.metrics.crowding import days_to_cut_finely
 from recallwatch.metrics.windows import calibrated_where, holds_none_of, mark_final
 from recallwatch.quality.history import DayHistory
 from recallwatch.sources.clock import runs_of
@@ -16,6 +17,8 @@ from recallwatch.sql import literal
 from recallwatch.store import pending, tallies
 from recallwatch.store.connection import Store
 from recallwatch.store.history import young_days
+from recallwatch.store.pending import Reason
+from recallwatch.tallies.ranks import MOST_ROWS_KEPT_OVERALL
 from recallwatch.tasks.step import step
 
 # Working memory for each window that is computed, each cell of ranks and each bin, with room for the rest.
@@ -24,7 +27,8 @@ _BYTES_PER_DAY = 5 * 10**6  # for the ranks of one slice, which cannot be split 
 
 
 @step()
-def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory) -> None:
+def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory) -> bool:
+    """Returns whether it found days that must be folded again, with finer ranks."""
     name = monitor.name
     windows = sorted({*monitor.windows, *(target.window_days for target in monitor.targets if target.window_days)})
     settings = [windows, monitor.beta, monitor.costs and monitor.costs.model_dump()]
@@ -35,22 +39,28 @@ def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory)
     young = young_days(history.days)
     # By day, since a kept day may have been folded under another score_type.
     ranked = set(tallies.read(store, "profile", name, "NOT probabilities")["day"]) if stale else set()
+    crowded: set[date] = set()
     for first, last in runs_of(stale, reach.days):
         tallies.delete(store, "metrics", name, f"day BETWEEN '{first}' AND '{last + reach}'")
-        for sums in _sums(store, config, monitor, first, min(last + reach, last_day), windows):
+        for sums, days in _sums(store, config, monitor, first, min(last + reach, last_day), windows):
+            crowded |= days
             metrics = formulas_of(monitor).apply_formulas(sums, monitor)
             metrics = calibrated_where(holds_none_of(metrics, ranked), metrics)
             metrics = mark_final(metrics, young, missing_is_negative=monitor.labels.missing == "negative")
             store.insert("metrics", metrics, monitor=name)
+    coarse = f"NOT is_cut_finely AND kept IS NULL AND n_labeled + n_shadow > {MOST_ROWS_KEPT_OVERALL}"
+    recut = crowded and crowded & set(tallies.read(store, "profile", name, coarse)["day"])
     with store.transaction():
+        pending.add(store, name, {Reason.CROWDED: recut})
         store.set_fact(name, "measured", settings)
         pending.mark_measured(store, name)
+    return bool(recut)
 
 
 def _sums(
     store: Store, config: Config, monitor: Monitor, first: date, last: date, windows: Sequence[int]
-) -> Iterator[pl.DataFrame]:
-    """The sums of the windows that end from `first` to `last`, in pieces that fit in memory."""
+) -> Iterator[tuple[pl.DataFrame, set[date]]]:
+    """The sums of the windows that end from `first` to `last`, and their crowded days, in pieces that fit memory."""
     name, reach, memory = monitor.name, timedelta(windows[-1] - 1), config.work_memory
     formulas, of_monitor = formulas_of(monitor), f"monitor = {literal(name)} AND day BETWEEN"
     n_units, n_classes, last_with_rows = store.rows(
@@ -71,7 +81,7 @@ def _sums(
             f"(SELECT count(*) FROM internal.bins WHERE {of_monitor} {days}) "
             f"FROM internal.ranks WHERE {of_monitor} {days}"
         )
-        n_parts, parts = ceil(size / memory), []
+        n_parts, parts, crowded = ceil(size / memory), [], set[date]()
         # A class's rows lie together, so a part made of whole classes skips the others' unread.
         unit = "class" if n_classes >= 2 * n_parts else "segment, segment_value, class"
         for part in range(n_parts):
@@ -80,6 +90,8 @@ def _sums(
             bins, ranks = (tallies.read(store, table, name, where) for table in ("bins", formulas.ranked_by))
             if not bins.is_empty():
                 parts.append(formulas.window_sums(bins, ranks, start, end, windows))
+            if formulas.ranked_by == "ranks":
+                crowded |= days_to_cut_finely(ranks, windows[-1])
             del bins, ranks  # or they would stay while the next are read
         if parts:
-            yield pl.concat(parts)
+            yield pl.concat(parts), crowded

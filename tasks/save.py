@@ -32,7 +32,8 @@ def save(store: Store, feed: Feed, reasons: Mapping[date, list[str]], parts: Seq
     """Store the days in `reasons`, of which `parts` hold every row. Returns how many were restated."""
     name = feed.monitor.name
     folded = Tallies.stack([part.tallies for part in parts])
-    profile = _profile(feed, folded, parts)
+    finely = [day for day, why in reasons.items() if Reason.CROWDED in why]
+    profile = _profile(feed, folded, parts).with_columns(is_cut_finely=pl.col("day").is_in(finely))
     stored = _compare(store, feed, reasons, profile)
     kept, replaced = stored.filter(pl.col("kept").is_not_null()), stored.filter(pl.col("kept").is_null())
     restatements = _restatements(replaced)

@@ -51,6 +51,7 @@ CREATE TABLE internal.profile (
     content BIGINT,           -- a fingerprint of its counts
     has_negatives BOOLEAN,    -- false while missing = "negative" still waits
     probabilities BOOLEAN,
+    is_cut_finely BOOLEAN,    -- whether its ranks are
     suite_problems VARCHAR[],
     kept VARCHAR              -- "retention" or "loss" if the source no longer bears these figures out
 );

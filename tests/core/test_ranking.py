@@ -8,14 +8,18 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from recallwatch.config.decisions import DecisionSettings
+from recallwatch.metrics.crowding import days_to_cut_finely
 from recallwatch.metrics.windows import apply_formulas, window_sums
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.fold import fold
+from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.rows import Rows
 from recallwatch.tallies.schema import EPOCH
+from tests import support
 from tests.core.oracle import assert_agrees
 
 DAYS = 4
+BINARY = Classes(("0", "1"), binary=True)
 
 
 def sigmoid(z):
@@ -46,7 +50,10 @@ def test_windows_rank_as_scikit_learn_does(shape, per_day, prevalence, weighted)
     score = SHAPES[shape](rng.normal(size=n) + 1.5 * y, day, rng)
     weight = rng.exponential(size=n) if weighted else None
     rows = Rows(day, (score >= 0.5).view(np.int8), y.view(np.int8), np.zeros(n, np.int16), [score], weight=weight)
-    tallies = fold(rows, Classes(("0", "1"), binary=True))
+    tallies = fold(rows, BINARY, ranks=Detail.USUAL)
+    if days_to_cut_finely(tallies.ranks, 3):
+        assert "some days" in shape
+        tallies = fold(rows, BINARY, ranks=Detail.FINE)
     sums = window_sums(tallies.bins, tallies.ranks, EPOCH + timedelta(2), EPOCH + timedelta(DAYS - 1), [1, 2, 3])
 
     for stored in apply_formulas(sums, DecisionSettings()).filter(pl.col("class").is_null()).iter_rows(named=True):
@@ -59,3 +66,22 @@ def test_windows_rank_as_scikit_learn_does(shape, per_day, prevalence, weighted)
             "average_precision": average_precision_score(*given, **weights),
         }
         assert_agrees(stored, expected, np.bincount(y[within]).min())
+
+
+def test_the_days_around_a_stuck_score_are_cut_finely(tmp_path):
+    predictions, labels = support.scored_rows(days=5, per_day=18_000, longest_delay=0)
+    on = pl.col("prediction_id") // 18_000
+    predictions = predictions.with_columns(score=pl.when(on == 3).then(0.2731).otherwise("score"))
+    project = support.Project(tmp_path, 'segments = ["region"]\nwindows = [2]', predictions=predictions, labels=labels)
+    for last in (2, 3, 4):
+        project.run(support.day(last))
+    assert project.tally("profile").sort("day")["is_cut_finely"].to_list() == [False, False, True, True, True]
+    assert project.query("FROM restatements").is_empty()
+    assert project.run(support.day(4)).rows_read == 0
+    project.assert_equals_fresh_backfill(support.day(4))
+
+    rows = predictions.join(labels, on="prediction_id")
+    for stored in project.query("FROM metrics WHERE segment = 'region'").iter_rows(named=True):
+        last = (stored["day"] - support.FIRST_DAY).days
+        window = rows.filter(on.is_between(last - 1, last), region=stored["segment_value"])
+        assert stored["roc_auc"] == pytest.approx(roc_auc_score(window["label"], window["score"]), abs=1e-4)

@@ -12,6 +12,7 @@ from recallwatch.analysis.curve import Curve
 from recallwatch.analysis.loading import load, require_scores
 from recallwatch.analysis.measuring import OVERALL, headline, measure, undated
 from recallwatch.analysis.options import Keywords, Options, validated
+from recallwatch.analysis.overwriting import refuse_overwriting
 from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.sample import FAULTS, Sample, fault_notes
 from recallwatch.analysis.top import Top, parse_top, top_of_ranking
@@ -56,8 +57,7 @@ def evaluate(
 
 
 def _draw(found: _Evaluation, data: Any, path: Path) -> None:
-    from recallwatch.analysis.writing import refuse_overwriting
-    from recallwatch.report.evaluation import write_evaluation
+    from recallwatch.report.evaluation import write_evaluation  # most evaluations draw no page
 
     title = Path(data).name if isinstance(data, str | Path) else "Evaluation"
     if isinstance(data, Window):
@@ -65,14 +65,14 @@ def _draw(found: _Evaluation, data: Any, path: Path) -> None:
         if data.monitor.task == "detection" or data.lacks_negatives:
             raise InputError("--report needs negatives, which these days lack. Use `recallwatch report` for them.")
     refuse_overwriting(path, data)
-    probabilities = found.monitor.predictions.score_type != "rank"
+    probabilities = found.monitor.has_probabilities
     write_evaluation(path, title, found.tallies(), found.classes, found.monitor, probabilities=probabilities)
 
 
-def _evaluation(data: Any, options: Options, top: Top | Sequence[Top] = ()) -> _Evaluation:
+def _evaluation(data: Any, options: Options, top: Top | Sequence[Top]) -> _Evaluation:
     tops = list(top) if isinstance(top, Sequence) and not isinstance(top, str) else [top]
     for size in tops:
-        parse_top(size)
+        parse_top(size)  # a wrong size is refused before any row is read
     if not isinstance(data, Window):
         return _of_sample(load(data, options), tops)
     stored_segments = {*data.monitor.segments, VERSION_SEGMENT}
@@ -102,10 +102,13 @@ def _of_sample(sample: Sample, tops: Sequence[Top]) -> _Evaluation:
         for name, rows in (sample.by_class() if tops else ())
         for point in top_of_ranking(Curve(rows), tops, sample.monitor)
     ]
-    result = _report(metrics, tallies.confusion, sample.classes, sample.monitor)
+    result = _figures(metrics, tallies.confusion, sample.classes, sample.monitor)
     result.update(top=ranking, exact=True, **sample.account())
     return _Evaluation(
-        result, lambda: fold(undated(sample.rows), sample.classes, ranks=Detail.EVERY_POSITIVE), sample.classes, sample.monitor
+        result,
+        lambda: fold(undated(sample.rows), sample.classes, ranks=Detail.EVERY_POSITIVE),
+        sample.classes,
+        sample.monitor,
     )
 
 
@@ -115,12 +118,11 @@ def _of_store(window: Window, segments: Sequence[str]) -> _Evaluation:
     tallies = replace(
         tallies, **{n: getattr(tallies, n).filter(wanted) for n in ("confusion", "bins", "ranks", "matches")}
     )
-    probabilities = monitor.predictions.score_type != "rank"
     formulas = formulas_of(monitor)
     ranks = tallies.frames()[formulas.ranked_by]
-    metrics = formulas.pooled_metrics(tallies.bins, ranks, monitor, probabilities=probabilities)
+    metrics = formulas.pooled_metrics(tallies.bins, ranks, monitor, probabilities=monitor.has_probabilities)
     classes = _stored_classes(monitor, tallies)
-    result = _report(metrics, tallies.confusion, classes, monitor, window.lacks_negatives)
+    result = _figures(metrics, tallies.confusion, classes, monitor, window.lacks_negatives)
     counts = {name: int(window.history[name].sum()) for name in FAULTS}
     result.update(top=[], exact=tallies.ranks["tied"].list.all().all(), **window.origin(), **counts)
     result.update(notes=[*window.all_notes(), *fault_notes(counts)])
@@ -137,7 +139,7 @@ def _stored_classes(monitor: Monitor, tallies: Tallies) -> Classes:
     return binary_classes(dict.fromkeys(seen, 1), labels.label, labels.positive, labels.negative)
 
 
-def _report(
+def _figures(
     metrics: pl.DataFrame, confusion: pl.DataFrame, classes: Classes, monitor: Monitor, lacks_negatives: bool = False
 ) -> Result:
     by_class = _by_class(metrics, classes, monitor)

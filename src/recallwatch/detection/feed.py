@@ -29,6 +29,7 @@ from recallwatch.sources.survey import Side, prediction_days_labelled_on, survey
 from recallwatch.sources.values import slice_sql
 from recallwatch.tallies.batch import Layout
 from recallwatch.tallies.classes import Classes
+from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.schema import BAD
 
 log = logging.getLogger(__name__)
@@ -114,7 +115,8 @@ class DetectorFeed:
     def days_labelled_on(self, label_days: Collection[date]) -> set[date]:
         return prediction_days_labelled_on(self.sources, label_days)
 
-    def jobs(self, days: Collection[date], memory: int) -> Sequence[Job]:
+    def jobs(self, days: Collection[date], memory: int, detail: Detail = Detail.USUAL) -> Sequence[Job]:
+        """`detail` makes no difference, since a detector's ranks only draw curves."""
         chosen = self.survey.predictions.days.filter(pl.col("day").is_in(list(days)))
         if chosen.is_empty():
             return []

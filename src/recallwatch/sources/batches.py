@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from recallwatch.sources.matching import MOST_IDS_PER_ROW
-from recallwatch.tallies.ranks import FINEST, MOST_ROWS_KEPT
+from recallwatch.tallies.ranks import MOST_ROWS_KEPT, MOST_ROWS_KEPT_OVERALL
 
 # A batch takes about this much memory per row while it is folded, and this much more for each score or segment.
 _BYTES_PER_ROW, _BYTES_PER_COLUMN = 100, 16
@@ -46,7 +46,8 @@ def tally_share(memory: int, n_classes: int, n_slices: Iterable[int]) -> pl.Expr
     """How much of a batch's room a day's tallies take. Where slices are thin, they outweigh the rows."""
     n = pl.col("n")
     each = [
-        _BYTES_PER_RANK * n.clip(0, (slices + FINEST) * MOST_ROWS_KEPT) + _BYTES_PER_CELL * n.clip(0, slices * _CELLS)
+        _BYTES_PER_RANK * n.clip(0, slices * MOST_ROWS_KEPT + MOST_ROWS_KEPT_OVERALL)
+        + _BYTES_PER_CELL * n.clip(0, slices * _CELLS)
         for slices in (1, *n_slices)
     ]
     return (n_classes * pl.sum_horizontal(each) / (memory * _TALLY_SHARE_OF_MEMORY)).alias("share")

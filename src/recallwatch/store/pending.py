@@ -16,6 +16,7 @@ class Reason(StrEnum):
     SETTINGS = "configuration changed"
     WAIT = "the wait for labels ended"
     BACKFILL = "backfill"
+    CROWDED = "ranks need finer cuts"
     # These say how to treat a day that turns out to have lost rows.
     PREDICTIONS_ERODED = "old predictions were removed"
     LABELS_ERODED = "old labels were removed"

@@ -11,6 +11,7 @@ from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.days import fold_days
 from recallwatch.tallies.fold import fold
+from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.repeats import resolve_repeats
 from recallwatch.tallies.rows import (
     Floats,
@@ -53,7 +54,7 @@ class Resolved:
     live: Mask | None  # None if every version is
 
 
-def fold_batch(joined: pl.DataFrame, layout: Layout) -> Tallies:
+def fold_batch(joined: pl.DataFrame, layout: Layout, detail: Detail) -> Tallies:
     if joined.is_empty():
         return Tallies.of()
     batch = resolve(joined, layout)
@@ -61,12 +62,13 @@ def fold_batch(joined: pl.DataFrame, layout: Layout) -> Tallies:
     if batch.live is not None:
         shadow = rows.where(~batch.live)
         shadow = replace(shadow, segments={VERSION_SEGMENT: shadow.segments[VERSION_SEGMENT]})
-        parts.append(fold(shadow, layout.classes, overall=False))
+        parts.append(fold(shadow, layout.classes, overall=False, ranks=detail))
         faults = {name: mask & batch.live for name, mask in faults.items()}
         faults |= {"n_shadow": ~batch.live, "n_matched": batch.faults["n_matched"]}
         rows = rows.where(batch.live)
     profile, label_days = fold_days(batch.rows, faults, binary=layout.classes.binary)
-    return Tallies.stack([fold(rows, layout.classes), *parts, Tallies.of(profile=[profile], label_days=[label_days])])
+    parts += [fold(rows, layout.classes, ranks=detail), Tallies.of(profile=[profile], label_days=[label_days])]
+    return Tallies.stack(parts)
 
 
 def resolve(joined: pl.DataFrame, layout: Layout) -> Resolved:

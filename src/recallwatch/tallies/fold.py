@@ -9,7 +9,7 @@ import polars as pl
 
 from recallwatch.config.sources import MAX_LABEL_AGE
 from recallwatch.tallies.classes import Classes
-from recallwatch.tallies.ranks import SortedByDay
+from recallwatch.tallies.ranks import Detail, SortedByDay
 from recallwatch.tallies.rows import Floats, Integers, Rows, Slices
 from recallwatch.tallies.schema import BIN_EDGES, BIN_STEPS, NO_SCORE, POSITIVE, SLICE, UNKNOWN, Tallies
 from recallwatch.tallies.sums import Keys, Terms, blocks, no_terms, sum_by
@@ -24,20 +24,20 @@ _SIZES = ["n", "weight", "weight_sq"]
 _SUMS = ["score_sum", "log_loss_sum", "brier_sum"]
 
 
-def fold(rows: Rows, classes: Classes, *, overall: bool = True, exact: bool = False, ranked: bool = True) -> Tallies:
-    """The tallies of each slice, and with `overall` of all rows. `exact` keeps every positive's rank."""
+def fold(rows: Rows, classes: Classes, *, overall: bool = True, ranks: Detail | None = Detail.FINE) -> Tallies:
+    """The tallies of each slice, and with `overall` of all rows."""
     if not len(rows):
         return Tallies.of()
     if classes.binary:
-        parts = fold_class(rows, None, overall=overall, exact=exact, ranked=ranked)
+        parts = fold_class(rows, None, overall=overall, ranks=ranks)
         cells = pl.concat(parts["bins"]).rename({"flagged": "predicted"})
     else:
-        parts = defaultdict(list, fold_class(rows.top_class(), None, overall=overall, ranked=False))
+        parts = defaultdict(list, fold_class(rows.top_class(), None, overall=overall, ranks=None))
         together = max(_ROWS_AT_ONCE // len(rows), 1)
         for first in range(0, len(classes.names), together):
             group = pl.Series("class", classes.names[first : first + together])
             interleaved = Rows.interleave([rows.against_rest(first + offset) for offset in range(len(group))])
-            for tally, frames in fold_class(interleaved, None, overall=overall, exact=exact, ranked=ranked).items():
+            for tally, frames in fold_class(interleaved, None, overall=overall, ranks=ranks).items():
                 parts[tally] += [_apart(frame, group) for frame in frames]
         outcome = {"actual": np.maximum(rows.label, UNKNOWN), "predicted": rows.decision}
         cells = _by_slice(rows, outcome, no_terms, overall)
@@ -57,9 +57,7 @@ def _apart(tally: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
     return tally.with_columns(names.gather(position), pl.col("day") // len(names)).gather(position.arg_sort())
 
 
-def fold_class(
-    rows: Rows, name: str | None, *, overall: bool = True, exact: bool = False, ranked: bool = True
-) -> Parts:
+def fold_class(rows: Rows, name: str | None, *, overall: bool = True, ranks: Detail | None = Detail.FINE) -> Parts:
     """The bins, arrivals and ranks of a binary model's rows, under a class's name."""
     cells = _cells(rows, overall)
     changes = [cells]
@@ -70,20 +68,20 @@ def fold_class(
         arrivals = arrivals.group_by(*_CELL, "age", maintain_order=True).agg(pl.col(_SIZES).sum())
         arrivals = arrivals.filter((pl.col("n") != 0) | (pl.col("weight") != 0))
     parts = {"bins": [cells.group_by(_CELL).agg(pl.col(*_SIZES, *_SUMS).sum())], "arrivals": [arrivals]}
-    if rows.scores and ranked:
-        parts["ranks"] = list(_ranks(rows, overall, exact))
+    if rows.scores and ranks:
+        parts["ranks"] = list(_ranks(rows, overall, ranks))
     class_name = pl.lit(name, pl.String).alias("class")
     return {tally: [frame.with_columns(class_name) for frame in frames] for tally, frames in parts.items()}
 
 
-def _ranks(rows: Rows, overall: bool, exact: bool) -> Iterator[pl.DataFrame]:
+def _ranks(rows: Rows, overall: bool, detail: Detail) -> Iterator[pl.DataFrame]:
     ordered = None
     for segment, slices in rows.segments.items():
-        ordered = SortedByDay(rows, slices.codes, exact=exact)
+        ordered = SortedByDay(rows, slices.codes, detail)
         yield _named(ordered.slices(), segment, slices)
     if overall:
         whole = _whole(rows)
-        yield _named((ordered or SortedByDay(rows, whole.codes, exact=exact)).whole_days(), None, whole)
+        yield _named((ordered or SortedByDay(rows, whole.codes, detail)).whole_days(), None, whole)
 
 
 def _cells(rows: Rows, overall: bool) -> pl.DataFrame:

@@ -7,6 +7,7 @@ at which a cell stands, is the roundest binary number in reach. Days then share 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum
 from functools import cache, reduce
 from math import prod
 
@@ -18,10 +19,10 @@ from recallwatch.tallies.rows import Floats, Integers, Mask, Rows
 from recallwatch.tallies.schema import POSITIVE
 from recallwatch.tallies.sums import pack
 
-# For one slice on one day. A slice's share of the day's rows multiplies each by up to FINEST.
-MOST_ROWS_KEPT = 4096
+# For one slice on one day. Every row is kept while the slice, or else the whole day, has no more than these.
+MOST_ROWS_KEPT, MOST_ROWS_KEPT_OVERALL = 4096, 16_384
 NEGATIVE_CUTS, POSITIVE_CUTS = 809, 500
-FINEST = 4
+FINER = 6  # times as many cuts, where metrics.crowding asks for them
 MOST_SCORES_KEPT = 1024  # distinct ones, on each side
 # Precision turns on single rows at the top of the ranking, so cells there grow by a tenth at a time.
 _TOP_RANKS = np.unique((1.1 ** np.arange(250)).astype(np.int64))
@@ -31,6 +32,14 @@ _UNRANKED = 2  # the side of rows with no label or no score
 
 LISTS = ("scores", "positives", "negatives", "tied")
 Cells = tuple[Floats, Floats, Floats, Mask]  # in that order
+
+
+class Detail(Enum):
+    """How many cuts the negatives and the positives get. With None, each distinct score gets a cell."""
+
+    USUAL = NEGATIVE_CUTS, POSITIVE_CUTS
+    FINE = FINER * NEGATIVE_CUTS, FINER * POSITIVE_CUTS
+    EVERY_POSITIVE = FINER * NEGATIVE_CUTS, None
 
 
 @dataclass(frozen=True)
@@ -87,17 +96,17 @@ def _roundest(ones: Floats, others: Floats) -> Floats:
     return roundest
 
 
-def _edges(negatives: _Side, positives: _Side, fineness: int, *, exact: bool) -> Floats:
+def _edges(negatives: _Side, positives: _Side, detail: Detail) -> Floats:
     """The scores at which cells start, in order and perhaps repeated, between both infinities."""
     few = all(side.n_distinct() <= MOST_SCORES_KEPT for side in (positives, negatives))
-    counts = (None if few else fineness * NEGATIVE_CUTS, None if few or exact else fineness * POSITIVE_CUTS)
+    counts = (None, None) if few else detail.value
     steps, alone = map(np.concatenate, zip(negatives.steps(counts[0]), positives.steps(counts[1]), strict=True))
     cuts = _roundest(steps[:-1], steps[1:]), alone, np.nextafter(alone, np.inf)
     return np.sort(np.concatenate([[-np.inf, np.inf], *cuts]))
 
 
-def _summarise(negatives: _Side, positives: _Side, fineness: int, *, exact: bool) -> Cells:
-    edges = _edges(negatives, positives, fineness, exact=exact)
+def _summarise(negatives: _Side, positives: _Side, detail: Detail) -> Cells:
+    edges = _edges(negatives, positives, detail)
     lowest, highest, weights = [], [], []
     for side in (positives, negatives):
         positions = side.scores.searchsorted(edges)
@@ -125,12 +134,12 @@ class SortedByDay:
     That order keeps together each side of a slice and each side of a whole day, so one pass serves both.
     """
 
-    def __init__(self, rows: Rows, slice_codes: Integers, *, exact: bool) -> None:
+    def __init__(self, rows: Rows, slice_codes: Integers, detail: Detail) -> None:
         side = np.minimum(rows.label.astype(np.uint8), _UNRANKED)  # codes below zero wrap around
         side[np.isnan(rows.scores[0])] = _UNRANKED
         packed, lows, sizes = pack([rows.day, side, slice_codes], {1: (0, _UNRANKED)})
         order = np.argsort(packed, kind="stable")
-        self.exact, self.first_day, self.first_code = exact, lows[0], lows[2]
+        self.detail, self.first_day, self.first_code = detail, lows[0], lows[2]
         self.scores = rows.scores[0].take(order)
         self.weight = None if rows.weight is None else rows.weight.take(order)
         bounds = packed.searchsorted(np.arange(prod(sizes), dtype=packed.dtype), sorter=order)
@@ -149,16 +158,15 @@ class SortedByDay:
 
     def _cells(self, starts: Integers, counts: Integers, first_code: int) -> pl.DataFrame:
         sizes = counts.sum(axis=2)
-        fineness = np.maximum(FINEST * sizes // np.maximum(sizes.sum(axis=1, keepdims=True), 1), 1)
-        is_large = sizes > fineness * MOST_ROWS_KEPT
+        is_large = (sizes > MOST_ROWS_KEPT) & (sizes.sum(axis=1, keepdims=True) > MOST_ROWS_KEPT_OVERALL)
         large, small = np.nonzero(is_large), np.nonzero((sizes > 0) & ~is_large)
         parts = [self._every_row(starts[small].ravel(), counts[small].ravel())]
-        for first, count, how_fine in zip(starts[large], counts[large], fineness[large], strict=True):
+        for first, count in zip(starts[large], counts[large], strict=True):
             negatives, positives = (
                 _Side.sorted(self.scores[span], None if self.weight is None else self.weight[span])
                 for span in map(slice, first, first + count)
             )
-            parts.append(_summarise(negatives, positives, how_fine, exact=self.exact))
+            parts.append(_summarise(negatives, positives, self.detail))
         bounds = np.cumsum([0, *sizes[small], *(len(part[0]) for part in parts[1:])])
         offsets = np.union1d(bounds, np.arange(0, bounds[-1], MOST_CELLS_A_ROW))
         lists = as_lists(offsets, [np.concatenate(arrays) for arrays in zip(*parts, strict=True)])
