@@ -24,7 +24,8 @@ from recallwatch.sources.batches import Batch
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.feed import Folded, Job
 from recallwatch.sources.model import reading
-from recallwatch.sources.pull import Pull, Reader, find_slices
+from recallwatch.sources.pull import Pull, find_slices
+from recallwatch.sources.reader import Reader
 from recallwatch.sources.survey import Side, prediction_days_labelled_on, survey
 from recallwatch.sources.values import slice_sql
 from recallwatch.tallies.batch import Layout

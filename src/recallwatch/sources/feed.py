@@ -17,7 +17,8 @@ from recallwatch.sources.batches import Batch
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.ids import refuse_recurring_ids
 from recallwatch.sources.model import Sources, reading
-from recallwatch.sources.pull import Pull, Reader, find_slices
+from recallwatch.sources.pull import Pull, find_slices
+from recallwatch.sources.reader import Reader
 from recallwatch.sources.survey import Survey, prediction_days_labelled_on, survey
 from recallwatch.sources.tables import Table
 from recallwatch.sources.values import class_values, code_sql, find_classes

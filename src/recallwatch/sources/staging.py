@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from recallwatch.errors import RecallwatchError
 from recallwatch.sources.batches import Batch
-from recallwatch.sources.matching import Index, with_integer_key
+from recallwatch.sources.index import Index
+from recallwatch.sources.matching import with_integer_key
 from recallwatch.sources.model import Sources
 from recallwatch.tallies.rows import Integers
 from recallwatch.tallies.schema import EPOCH
