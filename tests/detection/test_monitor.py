@@ -154,6 +154,15 @@ def test_each_kind_of_image_and_detection_lands_in_its_cell(tmp_path):
     assert project.query("SELECT n_rows, n_duplicates, n_labeled FROM data_quality").rows() == [(7, 0, 6)]
 
 
+def test_minus_zero_and_zero_are_one_slice(tmp_path):
+    predictions = predicted((0, 0, "car", 0, 0.9), (1, 0, "car", 0, 0.9)).with_columns(tilt=pl.Series([0.0, -0.0]))
+    project = Project(
+        tmp_path, DETECTOR + 'segments = ["tilt"]', predictions=predictions, labels=true((0, 0, "car", 0))
+    )
+    project.run(day(0))
+    assert window(project, 0, 1, "0.0")["car"]["n"] == 2
+
+
 def test_no_detections_at_all_is_recall_zero(tmp_path):
     tables = street(days=2)
     project = Project(tmp_path, BY_LIGHT + "images = {}", **tables | {"predictions": tables["predictions"].clear()})

@@ -58,7 +58,7 @@ class BoxSources(Sources):
         at, time_type = images.time(self.time_name, f"{images.side}.time")
         self.clock = Clock('"at"', time_type, monitor.timezone)
         of_image = image_ids | {'"at"': at}
-        of_image |= {self.segments[name]: images.value(c, "a segment") for name, c in self.segment_columns.items()}
+        of_image |= {self.segments[name]: images.segment(column) for name, column in self.segment_columns.items()}
         of_box = self.predicted_boxes.sql() | {"score": predicted.number(score, "predictions.score")}
         if box_time:
             of_box["box_at"] = f"epoch_us({predicted.time(box_time, 'predictions.time')[0]})"
