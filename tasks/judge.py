@@ -114,8 +114,8 @@ def _keep_record(saved: Saved, replayed: State) -> State:
     if not saved.has_run:
         return replayed
     state = saved.state
-    live = {alert.incident_id or alert.alert_id for alert in state.alerts if alert.origin == "live"} | set(saved.told)
-    record = [alert for alert in state.alerts if (alert.incident_id or alert.alert_id) in live]
+    live = {alert.group_id for alert in state.alerts if alert.origin == "live"} | set(saved.told)
+    record = [alert for alert in state.alerts if alert.group_id in live]
     return replace(
         replayed,
         alerts=merge_replay(record, replayed.alerts),
@@ -126,8 +126,7 @@ def _keep_record(saved: Saved, replayed: State) -> State:
 
 
 def _days_to_estimate_from(period: Period, monitor: Monitor, calendar: Calendar) -> list[date]:
-    """The reference's days as the data alone decides them. Alerts depend on when runs were made, and `metrics` may
-    not."""
+    """The reference's days whatever was alerted: alerts depend on when runs were made, and `metrics` must not."""
     days, _ = choose_days(period, monitor, calendar, calendar.size - 1, np.ones(calendar.size, bool))
     return [calendar.date(day) for day in days] if len(days) >= LEAST_REFERENCE_DAYS else []
 

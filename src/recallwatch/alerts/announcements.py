@@ -24,7 +24,7 @@ def announce(monitor: str, alerts: Sequence[Alert], told: Told, silence: str | N
     wakes nobody and would otherwise stay open in the pager."""
     incidents: dict[str, list[Alert]] = {}
     for alert in alerts:
-        incidents.setdefault(alert.incident_id or alert.alert_id, []).append(alert)
+        incidents.setdefault(alert.group_id, []).append(alert)
     events, told = [], dict(told)
     for incident_id, members in incidents.items():
         known = told.get(incident_id)

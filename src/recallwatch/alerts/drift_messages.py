@@ -1,5 +1,7 @@
 """What a drift alert says."""
 
+from datetime import date
+
 import numpy as np
 
 from recallwatch.alerts.wording import counted, percent, place, slice_name
@@ -13,7 +15,7 @@ from recallwatch.drift.evidence import Evidence
 VERSION_NEARNESS = 3
 
 
-def about_recall(change: RecallChange, unit: Unit, since: object, days: int, monitor: Monitor) -> list[str]:
+def about_recall(change: RecallChange, unit: Unit, since: date, days: int, monitor: Monitor) -> list[str]:
     name = "Recall over all classes" if monitor.declared_classes and unit.class_ is None else "Recall"
     sentences = [
         f"{name}{place(unit)} fell from {change.before:.3f} to {change.now:.3f} since {since}, "
@@ -30,7 +32,7 @@ def about_recall(change: RecallChange, unit: Unit, since: object, days: int, mon
 
 
 def about_calibration(
-    change: CalibrationChange, test: int, unit: Unit, since: object, monitor: Monitor
+    change: CalibrationChange, test: int, unit: Unit, since: date, monitor: Monitor
 ) -> tuple[list[str], float, float]:
     """With the reference's value and the observed one."""
     of_top_class = bool(monitor.declared_classes) and unit.class_ is None
@@ -72,11 +74,11 @@ def _labels(monitor: Monitor, noun: str) -> str:
     return f"effective {noun}" if monitor.predictions.weight else noun
 
 
-def about_source(evidence: Evidence, unit: int, test: int, onset: int, judged: Flags) -> list[str]:
+def about_source(evidence: Evidence, unit: int, test: int, onset: int, live: Flags) -> list[str]:
     """Which slice, and which class, holds most of a shift."""
     units = evidence.cells.units
     spans = evidence.span(onset)
-    information = spans.information[0, :, test] * judged
+    information = spans.information[0, :, test] * live
     excess = spans.shift[0, :, test] * information * np.sign(spans.shift[0, unit, test])
     sentences = []
     slices = (units.overall == unit) & (units.segment > 0)
@@ -98,11 +100,11 @@ def about_source(evidence: Evidence, unit: int, test: int, onset: int, judged: F
     return sentences
 
 
-def about_versions(evidence: Evidence, onset: int, today: int, judged: Flags) -> list[str]:
+def about_versions(evidence: Evidence, onset: int, today: int, live: Flags) -> list[str]:
     units = evidence.cells.units
     starts = {
         units[unit].value: evidence.cells.days_with_rows(units[unit])[0]
-        for unit in np.flatnonzero(units.is_version & units.is_headline & judged)
+        for unit in np.flatnonzero(units.is_version & units.is_headline & live)
     }
     new = [
         f"Model version {version} began on {evidence.calendar.date(start)}."

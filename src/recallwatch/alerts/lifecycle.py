@@ -78,7 +78,7 @@ def merge_replay(record: Sequence[Alert], replayed: Sequence[Alert]) -> list[Ale
         ends = (found.resolved_on or date.max for found in (alert, kept))
         return same and max(alert.opened_on, kept.started_on) <= min(ends)
 
-    repeated = {a.incident_id or a.alert_id for a in replayed if any(repeats(a, kept) for kept in record)}
+    repeated = {alert.group_id for alert in replayed if any(repeats(alert, kept) for kept in record)}
     taken = {alert.alert_id for alert in record}
-    fresh = [a for a in replayed if (a.incident_id or a.alert_id) not in repeated and a.alert_id not in taken]
+    fresh = [alert for alert in replayed if alert.group_id not in repeated and alert.alert_id not in taken]
     return sorted([*record, *fresh], key=lambda alert: alert.opened_on)

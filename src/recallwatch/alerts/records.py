@@ -48,6 +48,11 @@ class Alert(Finding):
     def is_open(self) -> bool:
         return self.resolved_on is None
 
+    @property
+    def group_id(self) -> str:
+        """What it is announced as: its incident or, for a notice, itself."""
+        return self.incident_id or self.alert_id
+
     def row(self, monitor: str) -> dict[str, Any]:
         """As in the `alerts` view."""
         return {

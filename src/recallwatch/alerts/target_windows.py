@@ -18,15 +18,8 @@ _COUNTS = ("n", "n_labeled", *CELLS)
 _OF_POSITIVES = ("average_precision", "map", "map_50", "recall_lower", "recall_upper")
 _OF_FLAGGED = ("precision_lower", "precision_upper")
 _OF_EACH_CLASS = (
-    "map",
-    "map_50",
-    "precision",
-    "recall",
-    "f1",
-    "f_beta",
-    "balanced_accuracy",
-    "roc_auc",
-    "average_precision",
+    *("precision", "recall", "f1", "f_beta", "balanced_accuracy"),
+    *("roc_auc", "average_precision", "map", "map_50"),
 )
 
 
@@ -128,7 +121,7 @@ class TargetWindows:
         size = averaged if metric in _OF_EACH_CLASS else size.max(-1)
         z = _shared(z, value)
         best, cautious = (
-            self._bound(np.nan_to_num(value), size, *side) for side in ((self.sign, z), (-self.sign, z / z))
+            self._bound(np.nan_to_num(value), size, *side) for side in ((self.sign, z), (-self.sign, np.ones_like(z)))
         )
         return Windows(length, last, False, value, sums[..., 0, :4].sum(-1).max(-1), best, cautious)
 

@@ -44,8 +44,8 @@ class TargetWatch:
             == (target.segment, target.class_ if classes or monitor.task == "detection" else None)
             and target.segment_value in (None, unit.value)
         ]
-        self._parts = [] if target.class_ else classes
-        self._source = TargetWindows(monitor, calendar, source, target, sign, self.units, self._parts)
+        self._classes = [] if target.class_ else classes
+        self._measurer = TargetWindows(monitor, calendar, source, target, sign, self.units, self._classes)
         self._days, self._clustering = range(0), 1.0
         self._windows: list[Windows] = []
 
@@ -67,12 +67,13 @@ class TargetWatch:
                 verdict.closed[alert.alert_id] = "recovered"
 
     def _measure(self, today: int, clustering: float) -> None:
-        most = max(CELLS_AT_ONCE // (len(self.units) * max(len(self._parts), 1)), 7)
+        most = max(CELLS_AT_ONCE // (len(self.units) * max(len(self._classes), 1)), 7)
         self._days, self._clustering = range(today, min(today + most, self.calendar.size)), clustering
         lengths = window_lengths(self.target, self.monitor)
         chance = daily_chance(self.monitor.false_pages_per_year) / len(lengths)
         z = np.sqrt(clustering) * np.array([deviate(chance / (count + 1)) for count in range(len(self.units))])
-        self._windows = [found for length in lengths for found in self._source.measure(np.array(self._days), length, z)]
+        days = np.array(self._days)
+        self._windows = [found for length in lengths for found in self._measurer.measure(days, length, z)]
         self._missed = np.array([self._misses(found.best) & self._misses(found.value) for found in self._windows])
 
     def _misses(self, values: Floats) -> Flags:

@@ -19,6 +19,7 @@ Flags = NDArray[np.bool_]
 BINS = len(BIN_EDGES) - 1
 UNFLAGGED, FLAGGED = BINS, BINS + 1
 COLUMNS = BINS + 2
+BIN_MIDDLES = (BIN_EDGES[:-1] + BIN_EDGES[1:]) / 2  # stands in for the mean score of an empty bin
 TINY = 1e-12
 
 
@@ -118,7 +119,7 @@ def make_block(first: int, shape: tuple[int, int, int], arrivals: dict[str, Any]
         for layer, name in enumerate(("weight", "weight_sq")[:layers]):
             cell = ((arrivals["unit"] * layers + layer) * 2 + arrivals["actual"]) * COLUMNS + column
             parts.append([values[known] for values in (arrivals["day"], arrivals["age"], cell, arrivals[name])])
-    means = np.tile((BIN_EDGES[:-1] + BIN_EDGES[1:]) / 2, (days, units, 1))
+    means = np.tile(BIN_MIDDLES, (days, units, 1))
     means[scores["day"] - first, scores["unit"], scores["bin"]] = scores["score_sum"] / scores["weight"]
     return Block(first, Arrivals(*map(np.concatenate, zip(*parts, strict=True))), logit(means))
 
