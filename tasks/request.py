@@ -70,5 +70,5 @@ class RunFailed(RecallwatchError):
     def __str__(self) -> str:
         lines = [f"Monitor {name!r}: {message}" for name, message in self.result.failures.items()]
         if self.result.undelivered:
-            lines.append(f"{self.result.undelivered} notifications are undelivered. The next run tries again.")
+            lines.append(f"Notifications still undelivered: {self.result.undelivered}. The next run tries again.")
         return "\n".join([*lines, *filter(None, [self.result.report_error])])

@@ -22,6 +22,28 @@ LINKED = f'report_url = "{REPORT}"'
 AWKWARD = "<!channel> <@U1> @everyone a&b\r\nBcc: x@example.com\u2028=?utf-8?q?=0Ay?= \x1b[2J 東京"
 
 
+@pytest.fixture
+def pagerduty(start):
+    return start(PagerDuty())
+
+
+@pytest.fixture
+def chat(start):
+    return start(Slack())
+
+
+@pytest.fixture
+def text_channels(pagerduty, chat, alertmanager, mail, hook):
+    """The settings of every type that writes an event as text for people."""
+    return {
+        "pd": {"type": "pagerduty", "url": pagerduty.url, "routing_key": SECRET},
+        "chat": {"type": "slack", "url": chat.url},
+        "am": {"type": "alertmanager", "url": alertmanager.url},
+        "mail": email(mail),
+        "other": {"type": "apprise", "url": f"json://{hook.address}"},
+    }
+
+
 def test_every_type_is_covered_by_the_shared_tests():
     assert set(CHANNEL_TYPES) == {*HTTP_TYPES, "email"}
 
@@ -45,42 +67,26 @@ def test_a_webhook_gets_the_event_signed(site, hook):
     assert request.headers["Authorization"] == "Bearer abc"
 
 
-def test_pagerduty_is_paged_once_per_incident_and_resolved(site, start, monkeypatch):
-    service = start(PagerDuty())
+def test_pagerduty_is_paged_once_per_incident_and_resolved(site, pagerduty, monkeypatch):
     monkeypatch.setenv("PD_KEY", SECRET + "\n")
-    site.configure(LINKED, pd={"type": "pagerduty", "url": service.url, "routing_key_env": "PD_KEY"})
+    site.configure(LINKED, pd={"type": "pagerduty", "url": pagerduty.url, "routing_key_env": "PD_KEY"})
     assert site.deliver(event(), event("updated")) == 0
-    assert (service.times_paged, list(service.open)) == (1, [(SECRET, "i1")])
-    assert service.messages[0]["links"] == [{"href": REPORT, "text": "Report"}]
-    assert service.messages[0]["payload"]["severity"] == "critical"
+    assert (pagerduty.times_paged, list(pagerduty.open)) == (1, [(SECRET, "i1")])
+    assert pagerduty.messages[0]["links"] == [{"href": REPORT, "text": "Report"}]
+    assert pagerduty.messages[0]["payload"]["severity"] == "critical"
     assert site.deliver(event("resolved")) == 0
-    assert (service.times_paged, service.open) == (1, {})
+    assert (pagerduty.times_paged, pagerduty.open) == (1, {})
 
 
-def test_huge_and_awkward_events_stay_within_each_contract(site, start, mail, alertmanager, hook):
-    pagerduty, chat = start(PagerDuty()), start(Slack())
-    site.configure(
-        LINKED,
-        pd={"type": "pagerduty", "url": pagerduty.url, "routing_key": SECRET},
-        chat={"type": "slack", "url": chat.url},
-        am={"type": "alertmanager", "url": alertmanager.url},
-        mail=email(mail),
-        other={"type": "apprise", "url": f"json://{hook.address}"},
-    )
+def test_huge_and_awkward_events_stay_within_each_contract(site, text_channels, chat, mail):
+    site.configure(LINKED, **text_channels)
     assert site.deliver(event(incident="東" * 300, value=AWKWARD * 40, alerts=300)) == 0
     assert "and 280 more" in mail.messages[0].get_content()
     assert chat.messages[0]["text"].endswith(REPORT)
 
 
-def test_a_segment_value_stays_text_in_every_channel(site, start, mail, alertmanager, hook):
-    pagerduty, chat = start(PagerDuty()), start(Slack())
-    site.configure(
-        pd={"type": "pagerduty", "url": pagerduty.url, "routing_key": SECRET},
-        chat={"type": "slack", "url": chat.url},
-        am={"type": "alertmanager", "url": alertmanager.url},
-        mail=email(mail),
-        other={"type": "apprise", "url": f"json://{hook.address}"},
-    )
+def test_a_segment_value_stays_text_in_every_channel(site, text_channels, pagerduty, chat, alertmanager, mail, hook):
+    site.configure(**text_channels)
     assert site.deliver(event(value=AWKWARD)) == 0
     shown = r"<!channel> <@U1> @everyone a&b\r\nBcc: x@example.com\u2028=?utf-8?q?=0Ay?= \x1b[2J 東京"
 
@@ -102,8 +108,7 @@ def test_a_segment_value_stays_text_in_every_channel(site, start, mail, alertman
         assert shown in text.replace("\u200b", "")
 
 
-def test_a_notice_does_not_look_like_a_page(site, start):
-    pagerduty, chat = start(PagerDuty()), start(Slack())
+def test_a_notice_does_not_look_like_a_page(site, pagerduty, chat):
     site.configure(
         pd={"type": "pagerduty", "url": pagerduty.url, "routing_key": SECRET, "severities": "notice"},
         chat={"type": "slack", "url": chat.url, "severities": "notice"},
@@ -113,8 +118,7 @@ def test_a_notice_does_not_look_like_a_page(site, start):
     assert chat.messages[0]["text"].startswith("Notice: fraud")
 
 
-def test_slack_is_not_sent_to_faster_than_it_allows(site, start, monkeypatch):
-    chat = start(Slack())
+def test_slack_is_not_sent_to_faster_than_it_allows(site, chat, monkeypatch):
     chat.seconds_between = 0.2
     monkeypatch.setattr(slack, "PAUSE_SECONDS", 0.2)
     assert site.configure(chat={"type": "slack", "url": chat.url}).deliver(event(), event("resolved")) == 0

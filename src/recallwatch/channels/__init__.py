@@ -1,7 +1,7 @@
 """Senders, one module per type of channel, and what they share.
 
-A sender has `send(settings, notification, report_url)`, which raises a `DeliveryError` or returns a remark or None,
-and a row in `config.channels.CHANNEL_TYPES`. It may also define:
+A sender is named after its type in `config.channels.CHANNEL_TYPES`, which is how it is found. It has
+`send(settings, notification, report_url)`, which raises a `DeliveryError` or returns a remark or None, and may define:
 
 - `validate(settings)`, which raises `InputError` for settings that only its library can judge;
 - `PAUSE_SECONDS` between two messages;

@@ -8,8 +8,7 @@ from importlib import import_module
 from types import ModuleType
 
 from recallwatch.channels.notification import DeliveryError, MessageRefused, Notification, TryAgain
-from recallwatch.channels.secrecy import library_logs_muted, redact
-from recallwatch.channels.text import one_line, shorten
+from recallwatch.channels.secrecy import library_logs_muted, safe_to_show
 from recallwatch.config import Config
 from recallwatch.config.channels import Channel
 from recallwatch.errors import InputError
@@ -73,7 +72,7 @@ def _drain(config: Config, name: str, queue: list[Notification], stopping: threa
         try:
             _send_with_retries(channel, notification, config.report_url, stopping)
         except DeliveryError as error:
-            notification.error = shorten(one_line(redact(str(error), channel.secrets())), 300)
+            notification.error = safe_to_show(str(error), channel.secrets())
             if not isinstance(error, MessageRefused):
                 return
             notification.refusals += 1
@@ -112,4 +111,4 @@ def _send(channel: Channel, notification: Notification, report_url: str | None) 
     except Exception as error:  # one sender's surprise must not stop the others, nor print a URL in a traceback
         raise MessageRefused(f"{type(error).__name__}: {error}") from None
     notification.delivered, notification.not_before = True, None
-    notification.error = remark and shorten(one_line(redact(remark, channel.secrets())), 300)
+    notification.error = remark and safe_to_show(remark, channel.secrets())

@@ -60,9 +60,9 @@ def _compose(channel: Email, notification: Notification, report_url: str | None)
     message["Date"] = format_datetime(notification.queued_at)
     message["Auto-Submitted"] = "auto-generated"
     thread = _message_id(event.incident_id)
-    message["Message-ID"] = own = _message_id(event.event_id)
+    message["Message-ID"] = _message_id(event.event_id)
     message["References"] = thread
-    if event.event != "opened" and own != thread:
+    if event.event != "opened":
         message["In-Reply-To"] = thread
     message.set_content(f"{text.title(event)}\n\n{text.body(event, report_url)}\n", cte="quoted-printable")
     return message

@@ -5,8 +5,7 @@ import time
 
 from recallwatch.channels import http
 from recallwatch.channels.notification import DeliveryError, TryAgain
-from recallwatch.channels.secrecy import library_logs_muted, redact
-from recallwatch.channels.text import one_line, shorten
+from recallwatch.channels.secrecy import library_logs_muted, safe_to_show
 from recallwatch.config import Config
 from recallwatch.errors import InputError
 
@@ -33,4 +32,4 @@ def beat(config: Config) -> None:
             reason = str(error) if isinstance(error, DeliveryError) else type(error).__name__
             if not isinstance(error, TryAgain):
                 break
-    log.warning("The heartbeat was not received: %s", shorten(one_line(redact(reason, [url])), 300))
+    log.warning("The heartbeat was not received: %s", safe_to_show(reason, [url]))

@@ -7,7 +7,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from urllib.parse import unquote
 
+from recallwatch.channels.text import one_line, shorten
+
 _SHORTEST_PART = 6
+_LONGEST_REASON = 300
 _held_back: ContextVar[list[str] | None] = ContextVar("held_back", default=None)
 
 
@@ -34,12 +37,12 @@ def library_logs_muted() -> Iterator[list[str]]:
         _held_back.reset(token)
 
 
-def redact(text: str, secrets: Iterable[str]) -> str:
-    """Servers quote what they were sent, so the parts of a URL are hidden as well as the whole."""
+def safe_to_show(reason: str, secrets: Iterable[str]) -> str:
+    """One short line with no secret. Servers quote what they were sent, so the parts of a URL are hidden too."""
     hidden = set()
     for secret in secrets:
         parts = re.split(r"[/:@?&=#]", secret)
         hidden |= {secret} | {form for part in parts for form in (part, unquote(part)) if len(form) >= _SHORTEST_PART}
     for secret in sorted(hidden, key=len, reverse=True):
-        text = text.replace(secret, "***")
-    return text
+        reason = reason.replace(secret, "***")
+    return shorten(one_line(reason), _LONGEST_REASON)
