@@ -5,7 +5,10 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-_TELEMETRY_OFF = {
+# Prefect's own 20 seconds are too few for a server's first start on a busy machine.
+SERVER_START_SECONDS = 180
+_DEFAULTS = {
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": str(SERVER_START_SECONDS),
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
@@ -14,9 +17,8 @@ _TELEMETRY_OFF = {
 
 
 def set_prefect_defaults() -> None:
-    """Telemetry is off unless the user has set it. Call this before importing Prefect."""
-    # Prefect's 20 seconds are too few for a first start on a busy machine.
-    for name, value in (_TELEMETRY_OFF | {"PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180"}).items():
+    """Telemetry is off unless the user has set it. Call this before importing or starting Prefect."""
+    for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
 
 

@@ -6,15 +6,15 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 from recallwatch.errors import InputError, RecallwatchError
+from recallwatch.flows.environment import SERVER_START_SECONDS, set_prefect_defaults
 from recallwatch.flows.tether import tethered
 
 HOST = "127.0.0.1"
-START_SECONDS = 180.0
 
 
 @contextmanager
@@ -24,7 +24,7 @@ def local_prefect_server(home: Path, port: int = 0, *, ui: bool = False) -> Iter
     origin = f"http://{HOST}:{port}"
     home = home.absolute()
     home.mkdir(parents=True, exist_ok=True)
-    defaults = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
+    set_prefect_defaults()
     settings = {
         "PREFECT_HOME": str(home),
         "PREFECT_API_URL": f"{origin}/api",
@@ -34,7 +34,7 @@ def local_prefect_server(home: Path, port: int = 0, *, ui: bool = False) -> Iter
     command = [sys.executable, "-P", "-m", "prefect", "--no-prompt", "server", "start"]
     command += ["--host", HOST, "--port", str(port), "--ui" if ui else "--no-ui"]
     log = home / "server.log"
-    with log.open("wb") as output, tethered(command, defaults | dict(os.environ) | settings, output) as server:
+    with log.open("wb") as output, tethered(command, os.environ | settings, output) as server:
         _wait_until_healthy(server, port, log)
         yield f"{origin}/api"
 
@@ -68,15 +68,12 @@ def _free_port(port: int) -> int:
 
 
 def _wait_until_healthy(server: subprocess.Popen[bytes], port: int, log: Path) -> None:
-    deadline = time.monotonic() + START_SECONDS
+    deadline = time.monotonic() + SERVER_START_SECONDS
     while server.poll() is None and time.monotonic() < deadline:
-        connection = HTTPConnection(HOST, port, timeout=5)
-        with suppress(OSError, HTTPException):
+        with closing(HTTPConnection(HOST, port, timeout=5)) as connection, suppress(OSError, HTTPException):
             connection.request("GET", "/api/health")
             if connection.getresponse().status == 200:
-                connection.close()
                 return
-        connection.close()
         time.sleep(0.1)
     last = log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
     raise RecallwatchError(f"The local Prefect server did not start. Its log is {log}, and ends: {last}")

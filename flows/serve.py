@@ -39,12 +39,12 @@ def serve(
     try:
         with suppress(KeyboardInterrupt):
             config = load_config(path, store, monitors)
-            next_run(config)
+            next_run(config)  # refuses a wrong schedule before anything starts
             _refuse_mute_channels(config)
             deployment = {
                 "name": _deployment_name(name, config),
                 "cron": config.schedule.cron,
-                "timezone": schedule_zone(config),
+                "timezone": _schedule_zone(config),
                 "run_now": run_now,
                 # Prefect stores parameters in the clear, so they name the configuration and hold none of it.
                 "parameters": {
@@ -72,7 +72,7 @@ def serve(
         signal.signal(signal.SIGTERM, previous)
 
 
-def schedule_zone(config: Config) -> str:
+def _schedule_zone(config: Config) -> str:
     zones = {monitor.timezone for monitor in config.monitors.values()}
     return config.schedule.timezone or (zones.pop() if len(zones) == 1 else "UTC")
 
@@ -82,7 +82,7 @@ def next_run(config: Config) -> datetime:
     set_prefect_defaults()
     from prefect.server.schemas.schedules import CronSchedule
 
-    cron, zone = config.schedule.cron, schedule_zone(config)
+    cron, zone = config.schedule.cron, _schedule_zone(config)
     try:
         coming: datetime = asyncio.run(CronSchedule(cron=cron, timezone=zone).get_dates(n=1))[0]
     except ValueError:
