@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from typing import Any
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from recallwatch.config import Config, Monitor
@@ -48,44 +48,42 @@ class Health:
         return next((state for state, holds in states.items() if holds), "ok")
 
 
+class _Runs(NamedTuple):
+    """When a monitor last ran and last succeeded, in seconds since 1970, and what its last run found."""
+
+    last_at: float | None = None
+    last_success_at: float | None = None
+    error: str | None = None
+    n_undated: int = 0
+    n_stray: int = 0
+    n_unknown_images: int = 0
+
+
 def health(store: Store, config: Config, now: datetime, stale_after: timedelta = STALE_AFTER) -> list[Health]:
     """One entry for each monitor of the configuration. `now` has a time zone."""
-    runs = store.rows(
-        """SELECT monitor, epoch(max(finished_at)), epoch(max(finished_at) FILTER (status = 'ok')),
-                  first(error ORDER BY finished_at DESC), first(n_undated ORDER BY finished_at DESC),
-                  first(n_stray ORDER BY finished_at DESC), first(n_unknown_images ORDER BY finished_at DESC)
-        FROM runs GROUP BY monitor"""
+    return [_health(store, config, monitor, now, stale_after) for monitor in config.monitors.values()]
+
+
+def _runs(store: Store, monitor: str) -> _Runs:
+    found = store.rows(
+        """SELECT epoch(finished_at), epoch(max(finished_at) FILTER (status = 'ok') OVER ()),
+                  error, n_undated, n_stray, n_unknown_images
+        FROM runs WHERE monitor = ? ORDER BY finished_at DESC LIMIT 1""",
+        monitor,
     )
-    last_runs = {monitor: run for monitor, *run in runs}
-    undelivered = dict(store.rows("SELECT monitor, count(*) FROM deliveries WHERE status = 'pending' GROUP BY monitor"))
-    alerts = alert_rows(store, list(config.monitors), only_open=True)
-    return [
-        _health(
-            store,
-            config,
-            monitor,
-            last_runs.get(name, [None] * 6),
-            [alert for alert in alerts if alert["monitor"] == name],
-            undelivered.get(name, 0),
-            now,
-            stale_after,
-        )
-        for name, monitor in config.monitors.items()
-    ]
+    return _Runs(*found[0]) if found else _Runs()
 
 
-def _health(
-    store: Store,
-    config: Config,
-    monitor: Monitor,
-    run: list[Any],
-    alerts: list[dict[str, Any]],
-    undelivered: int,
-    now: datetime,
-    stale_after: timedelta,
-) -> Health:
-    last_run_at, last_success_at = (seconds and datetime.fromtimestamp(seconds, UTC) for seconds in run[:2])
-    error, undated, stray, unknown_images = run[2:]
+def _moment(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+
+
+def _health(store: Store, config: Config, monitor: Monitor, now: datetime, stale_after: timedelta) -> Health:
+    runs, alerts = _runs(store, monitor.name), alert_rows(store, [monitor.name], only_open=True)
+    last_success_at = _moment(runs.last_success_at)
+    [(undelivered,)] = store.rows(
+        "SELECT count(*) FROM deliveries WHERE monitor = ? AND status = 'pending'", monitor.name
+    )
     today = now.astimezone(ZoneInfo(monitor.timezone)).date()
     silence = requests.silence_in_force(requests.known(store, config.store, monitor.name), today)
     reference = reference_days(store, monitor.name)
@@ -95,8 +93,8 @@ def _health(
 
     problems: list[str] = []
     notes: list[str] = []
-    if error:
-        problems.append(f"The last run failed: {error}")
+    if runs.error:
+        problems.append(f"The last run failed: {runs.error}")
     if last_success_at is None:
         problems.append("No run has succeeded yet.")
     elif stale:
@@ -114,26 +112,26 @@ def _health(
             f"No usable reference yet: the {reference.source} one has {len(reference.days)} final, healthy days of "
             f"the {LEAST_REFERENCE_DAYS} needed. Until then drift cannot page; targets and silent failures can."
         )
-    if undated:
-        notes.append(f"Predictions with no time, which are in no day: {undated:,}.")
-    if stray:
-        notes.append(f"Predictions dated far from the rest, which are left out: {stray:,}.")
-    if unknown_images:
-        notes.append(f"Boxes on images that are not known, which are left out: {unknown_images:,}.")
+    if runs.n_undated:
+        notes.append(f"Predictions with no time, which are in no day: {runs.n_undated:,}.")
+    if runs.n_stray:
+        notes.append(f"Predictions dated far from the rest, which are left out: {runs.n_stray:,}.")
+    if runs.n_unknown_images:
+        notes.append(f"Boxes on images that are not known, which are left out: {runs.n_unknown_images:,}.")
     return Health(
-        monitor.name,
-        judged_through(store, monitor.name),
-        last_run_at,
-        last_success_at,
-        error,
-        stale,
-        reference,
-        incidents,
-        len(pages),
-        len(alerts) - len(pages),
-        undelivered,
-        silence.last_day if silence else None,
-        silence.reason if silence else None,
-        tuple(problems),
-        tuple(notes),
+        monitor=monitor.name,
+        as_of=judged_through(store, monitor.name),
+        last_run_at=_moment(runs.last_at),
+        last_success_at=last_success_at,
+        error=runs.error,
+        stale=stale,
+        reference=reference,
+        open_incidents=incidents,
+        open_pages=len(pages),
+        open_notices=len(alerts) - len(pages),
+        undelivered=undelivered,
+        silenced_until=silence.last_day if silence else None,
+        silence_reason=silence.reason if silence else None,
+        problems=tuple(problems),
+        notes=tuple(notes),
     )
