@@ -2,7 +2,7 @@
 
     python -m benchmarks.coco_speed [--images 5000] [--repeats 3]
 
-The others are installed with uv into an environment that is thrown away. Fails if any of the twelve numbers differs
+The others are installed into an environment of their own on first use. Fails if any of the twelve numbers differs
 from pycocotools', or if recallwatch is not ten times as fast. Ratios are of CPU time, which other load barely moves.
 """
 
@@ -17,6 +17,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+
+from benchmarks.processes import peer_python
 
 DETECTIONS_PER_IMAGE, N_CLASSES, LEAST_RATIO = 100, 80, 10
 
@@ -101,9 +103,7 @@ def main() -> None:
         folder = Path(scratch)
         with ProcessPoolExecutor(1) as apart:  # a child's peak memory starts at its parent's
             apart.submit(write_scenes, folder, options.images).result()
-        files, python = [folder / "truth.json", folder / "detections.json"], folder / "peers/bin/python"
-        subprocess.run(["uv", "venv", "-q", "--python", sys.executable, folder / "peers"], check=True)
-        subprocess.run(["uv", "pip", "install", "-q", "--compile-bytecode", "--python", python, *PEERS], check=True)
+        files, python = [folder / "truth.json", folder / "detections.json"], peer_python("coco", *PEERS)
         commands = {}
         for name, code in PEERS.items():
             asked = [python, "-c", f"from importlib.metadata import version; print(version({name!r}))"]

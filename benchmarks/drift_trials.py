@@ -8,7 +8,7 @@ Each monitor has 240 days. A change begins on day 150; one that should page ends
 import argparse
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -95,7 +95,7 @@ def generate(kind, rng):
     scores = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
 
     delay = rng.gamma(2, np.where(label == 1, kind.delay, kind.delay / 3) / 2).astype(int)
-    noon = pl.lit(datetime(2024, 1, 1, 12)) + pl.duration(days="day")
+    noon = pl.lit(datetime.combine(FIRST_DAY, time(12))) + pl.duration(days="day")
     rows = pl.DataFrame({"day": day, "region": region, "label": label, "delay": delay}).with_columns(
         prediction_id=np.arange(n), predicted_at=noon, labeled_at=noon + pl.duration(days="delay")
     )
@@ -109,9 +109,9 @@ def generate(kind, rng):
     return rows
 
 
-def section(name, kind):
-    lines = [f"[monitors.{name}]", 'segments = ["region"]']
-    lines += [f'{side}.file = "{name}.parquet"' for side in ("predictions", "labels")]
+def configuration(kind):
+    lines = ["[monitors.trial]", 'segments = ["region"]']
+    lines += [f'{side}.file = "trial.parquet"' for side in ("predictions", "labels")]
     if kind.classes > 2:
         lines += [f'predictions.scores.{code} = "score_{code}"' for code in range(kind.classes)]
     if kind.score_type == "rank":
@@ -123,7 +123,7 @@ def pages(kind, rng):
     """The paging alerts of one new monitor, with days as numbers."""
     with TemporaryDirectory() as folder:
         generate(kind, rng).write_parquet(Path(folder, "trial.parquet"))
-        Path(folder, "recallwatch.toml").write_text(section("trial", kind))
+        Path(folder, "recallwatch.toml").write_text(configuration(kind))
         config = load_config(Path(folder, "recallwatch.toml"))
         result = update(config, Request(command="backfill", as_of=FIRST_DAY + timedelta(DAYS - 1)))
         assert not result.failures, result.failures
