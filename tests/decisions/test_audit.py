@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from recallwatch import InputError, audit
-from tests.decisions.test_cases import counted
+from tests.decisions.rows import counted
 
 
 @pytest.fixture(scope="module")
@@ -23,14 +23,12 @@ def test_a_sound_model_passes_every_check(rows, tmp_path):
     (tmp_path / "trained.csv").write_text("id\n-1\n4000\n")
     found = audit(
         rows,
-        **{
-            "score": "score",
-            "decision": "prediction",
-            "threshold": 0.5,
-            "id": "id",
-            "time": "at",
-            "label_time": "known",
-        },
+        score="score",
+        decision="prediction",
+        threshold=0.5,
+        id="id",
+        time="at",
+        label_time="known",
         min_recall=0.6,
         training_period=("2025-01-01", "2025-12-31"),
         training_ids=tmp_path / "trained.csv",

@@ -12,14 +12,11 @@ from pytest import approx
 from sklearn import metrics as sk
 
 from recallwatch import InputError, evaluate
+from tests.decisions.rows import counted
 
 
 def scored(y, s, **options):
     return evaluate({"label": y, "score": s}, **options)
-
-
-def counted(tp, fp, fn, tn):
-    return {"label": np.repeat([1, 0, 1, 0], [tp, fp, fn, tn]), "prediction": np.repeat([1, 0], [tp + fp, fn + tn])}
 
 
 def test_80_true_among_100_flagged_is_precision_08():

@@ -1,1 +1,13 @@
-"""Decision tools that work on a monitor's window or on one file."""
+"""Decision tools that work on a monitor's window or on one file.
+
+Each tool's module, and those that serve it alone:
+
+    evaluate    evaluation
+    threshold   thresholds: choices, recalibration
+    compare     comparison: rivals
+    audit       auditing: checks, leakage
+    explain     explanation: evidence, expectation, missed
+    rebalance   rebalancing: resampling
+
+The rest are shared. `loading` makes a `sample` from a monitor's `window`, or by `reading` a file or frame.
+"""

@@ -1,9 +1,7 @@
 """One goal's threshold for a class and each of its slices, and how it does on the days that it is judged on."""
 
 from dataclasses import dataclass, replace
-from datetime import date, datetime
 from decimal import ROUND_FLOOR, Context
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -14,7 +12,6 @@ from recallwatch.analysis.measuring import measure
 from recallwatch.analysis.recalibration import recalibration
 from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.sample import Sample, by_slice
-from recallwatch.config import Monitor
 from recallwatch.tallies.rows import Rows
 
 _POINT = ["tp", "fp", "fn", "tn", "precision", "recall", "f1", "f_beta", "cost", *BOUNDS]
@@ -123,7 +120,7 @@ class Search:
 
     def _today(self) -> float | None:
         monitor = self.sample.monitor
-        return monitor.threshold_on(today_of(monitor)) if self.sample.classes.binary else None
+        return monitor.threshold_on(monitor.today()) if self.sample.classes.binary else None
 
     def _held(self, value: float) -> float:
         """A threshold as the score column would hold it."""
@@ -140,7 +137,3 @@ class Search:
                 if below < self._held(short) <= value:
                     return short
         return value
-
-
-def today_of(monitor: Monitor) -> date:
-    return datetime.now(ZoneInfo(monitor.timezone)).date()

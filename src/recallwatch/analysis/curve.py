@@ -97,9 +97,8 @@ class Curve:
             found, (tied, passed) = positives.weight_from(block), self._negatives.through(positives.scores[block[:-1]])
             sums += [term.sum() for term in area_terms([-np.diff(found), tied], [found[:-1], passed], True)]
         outranked, precise = sums.tolist()
-        return max(1 - outranked / (n_positive * n_negative), 0.0) if n_negative else None, min(
-            precise / n_positive, 1.0
-        )
+        roc_auc = max(1 - outranked / (n_positive * n_negative), 0.0) if n_negative else None
+        return roc_auc, min(precise / n_positive, 1.0)
 
     def kth_highest(self, k: int, *, labeled: bool) -> float:
         sides = [self._positives, self._negatives, *[self._unlabeled] * (not labeled)]

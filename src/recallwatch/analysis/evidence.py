@@ -104,8 +104,8 @@ class Evidence:
     def _pooled(self, bins: pl.DataFrame, days: Sequence[date]) -> pl.DataFrame:
         if bins.is_empty():
             return self._none().drop("day")
-        probabilities = self.monitor.predictions.score_type != "rank"
-        metrics = self.formulas.pooled_metrics(bins, self._ranks(days), self.monitor, probabilities=probabilities)
+        ranks = self._ranks(days)
+        metrics = self.formulas.pooled_metrics(bins, ranks, self.monitor, probabilities=self.monitor.has_probabilities)
         return self._chosen(metrics, pl.lit(bool(self.young & set(days)))).select(*SLICE, *self.columns)
 
     def _days(self, bins: pl.DataFrame, misses: pl.DataFrame) -> pl.DataFrame:
@@ -114,8 +114,7 @@ class Evidence:
             sums = self.formulas.window_sums(
                 bins, self._ranks(self.shown).filter(self.own), self.shown[0], self.last, [1]
             )
-            probabilities = self.monitor.predictions.score_type != "rank"
-            metrics = self.formulas.apply_formulas(sums, self.monitor, probabilities=probabilities)
+            metrics = self.formulas.apply_formulas(sums, self.monitor, probabilities=self.monitor.has_probabilities)
             metrics = self._chosen(metrics, pl.col("day").is_in(list(self.young)))
         quality = self.store.frame(
             f"SELECT day, {', '.join(_QUALITY)} FROM data_quality WHERE monitor = ? AND {tallies.on_days(self.shown)}",

@@ -37,7 +37,7 @@ def explain(
         watched = loaded.monitors[found.monitor]
         result = Evidence(opened, watched, found, span).result(related)
     if missed is not None:
-        days = window_of(loaded, watched, first=result.first_day, last=result.last_day)
+        days = window_of(loaded, watched, Span(first=result.first_day, last=result.last_day))
         result["export"] = export_missed(days, found, Path(missed))
         if result.export.rows != (result.during.n_missed or 0):
             result.notes.append("The source has changed since the last run, so the export and the figures differ.")

@@ -38,7 +38,7 @@ class Goal(Section):
         sure = " with 95% confidence" * self.confident
         limits = [f"{metric} of at least {floor:g}{sure}" for metric, floor in self.floors.items()]
         limits += [f"at most {self.capacity:,} rows flagged a day"] if self.capacity else []
-        return f"{aim} at {' and '.join(limits)}".replace("at at", "with at") if limits else aim
+        return f"{aim} {'at' if self.floors else 'with'} {' and '.join(limits)}" if limits else aim
 
 
 def candidates(curve: Curve, goal: Goal, settings: DecisionSettings) -> pl.DataFrame:

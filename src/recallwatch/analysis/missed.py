@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from recallwatch.analysis.overwriting import refuse_overwriting
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample
 from recallwatch.analysis.window import Window
-from recallwatch.analysis.writing import refuse_overwriting
 from recallwatch.config import VERSION_SEGMENT
 from recallwatch.errors import InputError
 from recallwatch.report.frames import write_frame

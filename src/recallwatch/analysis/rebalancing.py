@@ -15,12 +15,12 @@ from pydantic import Field
 from recallwatch.analysis.columns import numbers
 from recallwatch.analysis.loading import load
 from recallwatch.analysis.options import Keywords, Options, validated
+from recallwatch.analysis.overwriting import refuse_overwriting
 from recallwatch.analysis.resampling import imblearn, synthesised, undersampled
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample
 from recallwatch.analysis.split import Holdout, period, split_by_time
 from recallwatch.analysis.window import Window
-from recallwatch.analysis.writing import refuse_overwriting
 from recallwatch.config.base import Columns, Section
 from recallwatch.errors import InputError, listing
 from recallwatch.report.files import replacing

@@ -15,11 +15,11 @@ from recallwatch.analysis.sample import Sample, as_date
 from recallwatch.config import VERSION_SEGMENT
 from recallwatch.config.base import Section, Value
 from recallwatch.errors import InputError, listing, suggestion
+from recallwatch.sources.ids import RECURRING_SHARE
 from recallwatch.tallies.rows import ScoreType, clean_scores, implied_decisions
 from recallwatch.tallies.schema import BAD, UNKNOWN
 
 _LEAST_SHARED = 0.5  # of the smaller version's rows, for the comparison to keep to the shared ones
-_MOST_REPEATED = 0.05  # beyond this share, ids recur from day to day and pair only within one
 
 
 class Rival(Section):
@@ -144,8 +144,8 @@ def _paired_on_ids(names: tuple[str, str], a: Sample, b: Sample) -> Sides:
     left, right = (
         side.columns.select("key", day=side.rows.day).with_row_index().drop_nulls("key").sort("day") for side in (a, b)
     )
-    recur = any(side["key"].n_unique() < (1 - _MOST_REPEATED) * len(side) for side in (left, right))
-    on = ["key", "day"] if recur else ["key"]
+    recur = any(side["key"].n_unique() < (1 - RECURRING_SHARE) * len(side) for side in (left, right))
+    on = ["key", "day"] if recur else ["key"]  # ids that recur from day to day pair only within one
     shared = left.unique(on, keep="last").join(right.unique(on, keep="last"), on=on).sort("index")
     if len(shared) < _LEAST_SHARED * min(len(a.rows), len(b.rows)):
         note = "The versions scored different rows. Unless those were dealt at random, they may cause the difference."

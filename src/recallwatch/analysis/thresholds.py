@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from recallwatch.analysis.choices import Search, as_decided, today_of
+from recallwatch.analysis.choices import Search, as_decided
 from recallwatch.analysis.goals import Goal, Objective
 from recallwatch.analysis.loading import class_code, load, require_scores
 from recallwatch.analysis.options import Keywords, Options, validated
@@ -118,7 +118,7 @@ def _goal(asked: Goal, options: Options, monitor: Monitor, class_name: str | Non
 
 def _dated_setting(monitor: Monitor, value: float) -> str:
     """The monitor's `threshold` with the new value from tomorrow, which leaves past decisions as they were."""
-    tomorrow = today_of(monitor) + timedelta(1)
+    tomorrow = monitor.today() + timedelta(1)
     dated = {date.min: monitor.threshold_on(date.min), **{t.since: t.value for t in monitor.threshold}, tomorrow: value}
     entries = (f"{{ {f'from = {since}, ' * (since > date.min)}value = {at!r} }}" for since, at in sorted(dated.items()))
     return f"threshold = [{', '.join(entries)}]"

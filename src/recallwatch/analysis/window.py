@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Self
 
 import polars as pl
 import polars.selectors as cs
@@ -192,11 +192,11 @@ def window(
     loaded = load_config(config, store, [monitor] if monitor else None)
     if len(loaded.monitors) > 1:
         raise InputError(f"{config} has the monitors {listing(loaded.monitors)}. Choose one with --monitor.")
-    return window_of(loaded, next(iter(loaded.monitors.values())), first=first, last=last, days=days)
+    [only] = loaded.monitors.values()
+    return window_of(loaded, only, validated(Span, {"first": first, "last": last, "days": days}))
 
 
-def window_of(config: Config, monitor: Monitor, **given: Any) -> Window:
-    span = validated(Span, given)
+def window_of(config: Config, monitor: Monitor, span: Span) -> Window:
     if span.first and span.last and span.days:
         raise InputError("--from, --to and --days are given together. Keep two of them.")
     if span.first and span.last and span.first > span.last:

@@ -17,7 +17,7 @@ def metric_name(metric: str, beta: float) -> str:
 
 
 def slice_name(row: Mapping[str, Any]) -> str:
-    value = "(null)" if row["segment_value"] is None else row["segment_value"]
+    value = "NULL" if row["segment_value"] is None else row["segment_value"]
     return "overall" if row["segment"] is None else f"{row['segment']} = {value}"
 
 

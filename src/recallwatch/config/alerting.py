@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Self, cast
 
 from pydantic import Field, FiniteFloat, model_validator
 
-from recallwatch.config.base import Section, Value
+from recallwatch.config.base import Section, Value, WindowDays
 from recallwatch.config.detection import WITHOUT_MEANING
 from recallwatch.errors import listing, suggestion
 from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
@@ -31,7 +31,7 @@ class Target(Section):
     class_: Value | None = Field(None, alias="class")
     segment: str | None = None
     segment_value: Value | None = None
-    window_days: Annotated[int, Field(ge=1, le=366)] | None = None
+    window_days: WindowDays | None = None
 
     @model_validator(mode="after")
     def _has_a_limit(self) -> Self:
@@ -90,6 +90,6 @@ def _fault(target: Target, monitor: "Monitor") -> str | None:
         )
     if metric == "cost" and not monitor.costs:
         return "needs the monitor's costs. Set costs = { fp = ..., fn = ... }"
-    if metric in ("log_loss", "brier", "ece") and monitor.predictions.score_type == "rank":
+    if metric in ("log_loss", "brier", "ece") and not monitor.has_probabilities:
         return 'needs probabilities, and score_type is "rank". Choose another metric'
     return None

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from recallwatch.errors import suggestion
 
@@ -51,4 +51,5 @@ RelativePath = Annotated[Path, AfterValidator(_beside_configuration)]
 Zone = Annotated[str, AfterValidator(_known_zone)]
 # A value from the data (a class, a version), which TOML lets people write as a number or a boolean too.
 Value = Annotated[str, BeforeValidator(_as_text)]
+WindowDays = Annotated[int, Field(ge=1, le=366)]
 Columns = Annotated[tuple[str, ...], BeforeValidator(as_list)]

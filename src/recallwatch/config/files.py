@@ -3,7 +3,7 @@
 import codecs
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator
 
 from recallwatch.config.base import Section
 
@@ -36,13 +36,7 @@ def _order_or_pattern(given: str) -> str:
 class FileFormat(Section):
     """Each setting but the encoding is worked out from the file, and is needed only where the file is ambiguous."""
 
-    encoding: Annotated[str, AfterValidator(_known_encoding)] = Field(
-        "utf-8", description="The text encoding, such as cp1252 or utf-16."
-    )
-    delimiter: Annotated[str, AfterValidator(_one_character)] | None = Field(
-        None, description="The character between fields, or 'tab'."
-    )
-    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark: '.' or ','.")
-    date_format: Annotated[str, AfterValidator(_order_or_pattern)] | None = Field(
-        None, description="The order in dates such as 01/02/2026 (dmy, mdy or ymd), or a strptime pattern."
-    )
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
+    delimiter: Annotated[str, AfterValidator(_one_character)] | None = None
+    decimal: Literal[".", ","] | None = None
+    date_format: Annotated[str, AfterValidator(_order_or_pattern)] | None = None

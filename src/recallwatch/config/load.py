@@ -14,7 +14,7 @@ from recallwatch.errors import InputError, listing, suggestion
 
 DEFAULT_MEMORY = 2 * 10**9
 LEAST_MEMORY = 10**9
-_LIBRARIES = 650 * 10**6
+_LIBRARY_BYTES = 650 * 10**6
 
 
 class Config(OperationSettings):
@@ -27,7 +27,9 @@ class Config(OperationSettings):
     @property
     def work_memory(self) -> int:
         """What each step takes its share of. The libraries' own size weighs more the less memory there is."""
-        return min(self.memory, int((self.memory - _LIBRARIES) * DEFAULT_MEMORY / (DEFAULT_MEMORY - _LIBRARIES)))
+        return min(
+            self.memory, int((self.memory - _LIBRARY_BYTES) * DEFAULT_MEMORY / (DEFAULT_MEMORY - _LIBRARY_BYTES))
+        )
 
     def with_every_monitor(self) -> "Config":
         """The configuration before `--monitor` chose among them."""

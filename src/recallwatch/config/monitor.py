@@ -1,17 +1,17 @@
 """One monitored model."""
 
-from datetime import date
+from datetime import date, datetime
 from typing import Annotated, Any, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, NonNegativeInt, model_validator
 
 from recallwatch.config.alerting import AlertingSettings
-from recallwatch.config.base import Columns, RelativePath, Section, Value, Zone, as_list
+from recallwatch.config.base import Columns, RelativePath, Section, Value, WindowDays, Zone, as_list
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.config.detection import DetectionSettings, check_task
 from recallwatch.config.sources import Labels, Predictions
 
-MAX_WINDOW_DAYS = 366
 VERSION_SEGMENT = "model_version"
 
 
@@ -32,9 +32,6 @@ def _in_date_order(thresholds: tuple[DatedThreshold, ...]) -> tuple[DatedThresho
 
 def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(values))
-
-
-WindowDays = Annotated[int, Field(ge=1, le=MAX_WINDOW_DAYS)]
 
 
 class Monitor(AlertingSettings, DecisionSettings, DetectionSettings):
@@ -73,6 +70,14 @@ class Monitor(AlertingSettings, DecisionSettings, DetectionSettings):
     def declared_classes(self) -> tuple[str, ...]:
         """A multiclass monitor's classes in the order declared; nothing for a binary one."""
         return tuple(self.predictions.scores or self.classes or self.labels.outcomes or ())
+
+    @property
+    def has_probabilities(self) -> bool:
+        """Logits become probabilities. Ranks cannot, so they have no calibration metrics."""
+        return self.predictions.score_type != "rank"
+
+    def today(self) -> date:
+        return datetime.now(ZoneInfo(self.timezone)).date()
 
     def threshold_on(self, day: date) -> float:
         """The threshold in force on a day, in the score column's units. The default is even odds."""

@@ -37,7 +37,8 @@ class Comparison:
         waits = self.monitor.labels.missing == "negative"
         days = _days_of([period for period in periods if not (waits and period.kind == "provisional")])
         reference = days.filter(period="reference")
-        slices = slices_of(pl.concat([current.select(UNIT), self.charted]))
+        shown = pl.concat([current.select(UNIT), self.charted])
+        slices = slices_of(shown)
         reference_bins = self._read("bins", _BIN_SUMS, slices, reference)
         measured = self._measured(reference_bins, reference)
         curves, metrics = [], [current]
@@ -46,18 +47,15 @@ class Comparison:
             curves.append(diagnostics.curves(ranks))
             if not (bins := _within(reference_bins, part)).is_empty():
                 found = self._reference(bins, _within(measured, part), reference)
-                metrics.append(_within(found, pl.concat([current.select(UNIT), self.charted]), UNIT))
-        no_days = days.clear()
+                metrics.append(_within(found, shown, UNIT))
+        bin_days = days if self.monitor.has_probabilities else days.clear()
+        matrix_days = days if has_matrix else days.clear()
         return Drawn(
             pl.concat(metrics, how="diagonal_relaxed"),
-            self._by_period("bins", ["day", *_BIN_SUMS], self.charted, days if self._probabilities else no_days),
-            self._by_period("confusion", _EVERY_COLUMN, slices_of(self.charted), days if has_matrix else no_days),
+            self._by_period("bins", ["day", *_BIN_SUMS], self.charted, bin_days),
+            self._by_period("confusion", _EVERY_COLUMN, slices_of(self.charted), matrix_days),
             pl.concat(curves),
         )
-
-    @property
-    def _probabilities(self) -> bool:
-        return self.monitor.predictions.score_type != "rank"
 
     def _read(self, tally: str, columns: list[str], keys: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
         rows = rows_of(self.store, f"internal.{tally}", self.monitor.name, keys, on_days(set(days["day"])), columns)
@@ -90,7 +88,7 @@ class Comparison:
         has_ranks = pl.col("measured").is_not_null()
         whole = pl.when(is_headline).then(has_ranks.all().over(SLICE)).otherwise(has_ranks)
         return (
-            formulas.pooled_metrics(bins, ranks, self.monitor, probabilities=self._probabilities)
+            formulas.pooled_metrics(bins, ranks, self.monitor, probabilities=self.monitor.has_probabilities)
             .join(measured.with_columns(measured=True), on=UNIT, how="left", nulls_equal=True)
             .with_columns(pl.when(whole).then(_RANKING), period=pl.lit("reference"))
         )

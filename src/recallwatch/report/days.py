@@ -5,8 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from recallwatch.config import Monitor
-from recallwatch.config.monitor import VERSION_SEGMENT
+from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.store.connection import Store
 
 _FAULTS = {

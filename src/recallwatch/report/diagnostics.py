@@ -13,13 +13,13 @@ MATRIX_CLASSES = 10
 _RECALLS, _FPRS = np.linspace(0, 1, 41), np.linspace(0, 1, 21) ** 2
 _SAMPLE = 2_000  # cells, from which the thresholds are chosen
 _CELLS = dict.fromkeys(["scores", "positives", "negatives"], pl.List(pl.Float64))
-_KEY = ["period", *UNIT]
+PERIOD_UNIT = ["period", *UNIT]
 
 
 def curves(ranks: pl.DataFrame) -> pl.DataFrame:
     """Lists of `score`, `recall`, `fpr` and `precision`: enough of the thresholds to draw both curves."""
-    groups = ranks.partition_by(_KEY)
-    keys = pl.concat([ranks.clear(), *(group.head(1) for group in groups)]).select(_KEY).with_row_index("curve")
+    groups = ranks.partition_by(PERIOD_UNIT)
+    keys = pl.concat([ranks.clear(), *(group.head(1) for group in groups)]).select(PERIOD_UNIT).with_row_index("curve")
     coarse = pl.DataFrame([_coarse(group) for group in groups], _CELLS, orient="row").with_row_index("curve")
     metrics = decision_metrics(1, None)
     points = (
@@ -64,17 +64,23 @@ def reliability(bins: pl.DataFrame) -> pl.DataFrame:
     lower, upper = wilson(rate, ratio(weight**2, pl.col("weight_sq")))
     return (
         bins.filter(pl.col("actual") != UNKNOWN, pl.col("bin") != NO_SCORE)
-        .group_by(*_KEY, "bin")
+        .group_by(*PERIOD_UNIT, "bin")
         .agg(
             pl.col("n", "weight", "weight_sq", "score_sum").sum(),
             positives=(weight * pl.col("actual").eq(POSITIVE)).sum(),
         )
         .filter(weight > 0)
         .select(
-            *_KEY, "bin", "n", mean_score=pl.col("score_sum") / weight, positive_rate=rate, lower=lower, upper=upper
+            *PERIOD_UNIT,
+            "bin",
+            "n",
+            mean_score=pl.col("score_sum") / weight,
+            positive_rate=rate,
+            lower=lower,
+            upper=upper,
         )
         .sort("bin")
-        .group_by(_KEY)
+        .group_by(PERIOD_UNIT)
         .agg("n", pl.col("mean_score", "positive_rate", "lower", "upper").round_sig_figs(3))
     )
 

@@ -6,10 +6,10 @@ import polars as pl
 
 from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
 from recallwatch.report import diagnostics
+from recallwatch.report.diagnostics import PERIOD_UNIT
 from recallwatch.report.page import Section
 from recallwatch.tallies.schema import SLICE, UNIT
 
-_KEY = ["period", *UNIT]
 _IN_TABLES = [
     *("place", "out_of", "paging", "weakest_class", "mistaken_for", "n", "n_labeled", "positives", "recall"),
     *("recall_lower", "recall_upper", "fp", "fn", "precision", "f1", "average_precision", "ece", "map"),
@@ -28,13 +28,15 @@ class Drawn:
 
 def figures(charted: pl.DataFrame, drawn: Drawn) -> Section:
     metrics = drawn.metrics.join(
-        diagnostics.mistaken_for(drawn.confusion), on=_KEY, how="left", nulls_equal=True, maintain_order="left"
+        diagnostics.mistaken_for(drawn.confusion), on=PERIOD_UNIT, how="left", nulls_equal=True, maintain_order="left"
     ).with_columns(positives=pl.col("tp") + pl.col("fn"))
     of_charted = metrics.join(charted, on=UNIT, how="semi", nulls_equal=True)
     return {
         "units": charted,
-        "rows": metrics.select(*_KEY, *(name for name in _IN_TABLES if name in metrics.columns)),
-        "figures": of_charted.select(*_KEY, *(name for name in METRICS | DETECTION_METRICS if name in metrics.columns)),
+        "rows": metrics.select(*PERIOD_UNIT, *(name for name in _IN_TABLES if name in metrics.columns)),
+        "figures": of_charted.select(
+            *PERIOD_UNIT, *(name for name in METRICS | DETECTION_METRICS if name in metrics.columns)
+        ),
         "curves": drawn.curves,
         "reliability": diagnostics.reliability(drawn.bins),
         "matrices": diagnostics.matrices(drawn.confusion),

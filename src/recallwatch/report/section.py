@@ -10,7 +10,7 @@ from recallwatch.report import days
 from recallwatch.report.comparison import Comparison
 from recallwatch.report.figures import figures
 from recallwatch.report.page import Section
-from recallwatch.report.periods import Period, last_day_with_predictions, latest_windows, period_metrics
+from recallwatch.report.periods import OVERALL, Period, last_day_with_predictions, latest_windows, period_metrics
 from recallwatch.report.selection import MOST_LISTED, Wishes, chart_order, is_headline, is_overall, listed, worst_first
 from recallwatch.report.timelines import series_names, timelines
 from recallwatch.sources.clock import runs_of
@@ -74,7 +74,7 @@ def monitor_section(store: Store, monitor: Monitor, health: Health, budget: int,
         "name": name,
         "kind": kind,
         "positive": monitor.labels.positive,
-        "probabilities": monitor.predictions.score_type != "rank",
+        "probabilities": monitor.has_probabilities,
         "waits_for_negatives": monitor.labels.missing == "negative",
         "weighted": monitor.predictions.weight is not None,
         "timezone": monitor.timezone,
@@ -157,8 +157,8 @@ def _described(period: Period) -> dict[str, object]:
 def _provisional(store: Store, monitor: str, span: _Span) -> dict[int, list[tuple[date, date]]]:
     """For each window length, the runs of days on which that window still waits for labels."""
     young = store.rows(
-        """SELECT window_days, list(day) FROM metrics
-        WHERE monitor = ? AND day BETWEEN ? AND ? AND segment IS NULL AND class IS NULL AND NOT is_final GROUP BY 1""",
+        f"""SELECT window_days, list(day) FROM metrics
+        WHERE monitor = ? AND day BETWEEN ? AND ? AND {OVERALL} AND NOT is_final GROUP BY 1""",
         *(monitor, span.first, span.last),
     )
     return {length: runs_of(of_length) for length, of_length in young}
