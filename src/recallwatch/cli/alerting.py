@@ -3,11 +3,18 @@
 from dataclasses import asdict
 from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any
-from zoneinfo import ZoneInfo
 
 import typer
 
-from recallwatch.cli.options import DEFAULT_CONFIG, AsJson, ConfigPath, MonitorNames, StorePath, day_option
+from recallwatch.cli.options import (
+    DEFAULT_CONFIG,
+    PROBLEM_FOUND,
+    AsJson,
+    ConfigPath,
+    MonitorNames,
+    StorePath,
+    day_option,
+)
 from recallwatch.errors import InputError, listing
 
 if TYPE_CHECKING:
@@ -18,7 +25,6 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-PROBLEM_FOUND = 3
 LONGEST_SILENCE_DAYS = 366
 
 
@@ -146,7 +152,7 @@ def silence(
         raise InputError("--reason is empty. Say why, for whoever looks next.")
     settings, asked = load_config(config, store, monitor), []
     for name, chosen in settings.monitors.items():
-        today = datetime.now(ZoneInfo(chosen.timezone)).date()
+        today = chosen.today()
         last = until or today + timedelta(days or 0)
         if (last - today).days > LONGEST_SILENCE_DAYS:
             raise InputError(
@@ -186,6 +192,7 @@ def accept(
     """Take a period as the new reference, and close the alerts that it explains."""
     from recallwatch.cli.output import print_text
     from recallwatch.config import load_config
+    from recallwatch.config.alerting import LEAST_REFERENCE_DAYS
     from recallwatch.store.alerts import alert_rows, reference_days
     from recallwatch.store.files import read_store
 
@@ -199,15 +206,13 @@ def accept(
         return
     with read_store(settings.store) as opened:
         for request in asked:
-            reference, left = (
-                reference_days(opened, request.monitor),
-                alert_rows(opened, [request.monitor], only_open=True),
-            )
+            reference = reference_days(opened, request.monitor)
+            left = alert_rows(opened, [request.monitor], only_open=True)
             closed = sum(alert["monitor"] == request.monitor for alert in before) - len(left)
             print_text(
                 f"{request.monitor}: the reference now has {len(reference.days)} days from {request.first_day}"
                 f"{'' if reference.complete else ', and will grow'}. Alerts closed: {closed}. Still open: {len(left)}."
-                f"{'' if reference.usable else ' Drift cannot page until it has 14 days.'}"
+                f"{'' if reference.usable else f' Drift cannot page until it has {LEAST_REFERENCE_DAYS} days.'}"
             )
 
 

@@ -7,7 +7,15 @@ from typing import Annotated, Any
 import typer
 
 from recallwatch.cli.decision_options import Given, SeveralValues, by_class, takes_input
-from recallwatch.cli.options import DEFAULT_CONFIG, AsJson, ConfigPath, MonitorNames, StorePath, day_option
+from recallwatch.cli.options import (
+    DEFAULT_CONFIG,
+    PROBLEM_FOUND,
+    AsJson,
+    ConfigPath,
+    MonitorNames,
+    StorePath,
+    day_option,
+)
 from recallwatch.errors import InputError
 
 commands = typer.Typer()
@@ -63,9 +71,10 @@ def evaluate(
     if coco:
         if top or report or given != Given(encoding=given.encoding):
             raise InputError("--coco takes its two files, --encoding and --json. Leave the rest out.")
-        from recallwatch.cli.detection import print_coco
+        from recallwatch.cli.decision_output.coco import print_coco
+        from recallwatch.detection.coco import evaluate_coco
 
-        print_coco(*coco, as_json, given.encoding or "utf-8")
+        print_coco(evaluate_coco(*coco, encoding=given.encoding or "utf-8"), *coco, as_json)
         return
     from recallwatch.analysis import evaluation
     from recallwatch.cli.decision_output import show, show_evaluation
@@ -175,7 +184,7 @@ def audit(
     )
     show(found, show_audit, as_json)
     if not found.passed:
-        raise typer.Exit(3)
+        raise typer.Exit(PROBLEM_FOUND)
 
 
 @commands.command(cls=SeveralValues)

@@ -1,4 +1,4 @@
-"""Commands for running in production."""
+"""`check`, `serve` and `deliveries`."""
 
 from typing import Annotated
 

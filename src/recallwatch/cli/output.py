@@ -59,7 +59,7 @@ def print_table(title: str | None, headers: Sequence[str], rows: Iterable[Sequen
             Text(cell(header)), justify="right" if numeric else "left", no_wrap=numeric or dated, overflow="fold"
         )
     for row in rows:
-        table.add_row(*(value if isinstance(value, Text) else Text(cell(value)) for value in row))
+        table.add_row(*(Text(cell(value)) for value in row))
     if title:
         print_text(title, "bold")
     console().print(table)

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from recallwatch.cli.options import DEFAULT_CONFIG, AsJson, ConfigPath, MonitorNames, StorePath, day_option
+from recallwatch.cli.options import (
+    DEFAULT_CONFIG,
+    AsJson,
+    ConfigPath,
+    MonitorNames,
+    StorePath,
+    day_option,
+    refuse_reversed,
+)
 from recallwatch.errors import InputError
 
 if TYPE_CHECKING:
@@ -75,8 +83,7 @@ def export(
     from recallwatch.report.tables import export_tables
     from recallwatch.store.files import read_store
 
-    if first and last and first > last:
-        raise InputError(f"--from {first} is after --to {last}. Swap them.")
+    refuse_reversed(first, last)
     settings = load_config(config, store, monitor)
     if format is Format.PROMETHEUS:
         if tables or first or last or as_json:

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from recallwatch.cli.options import DEFAULT_CONFIG, AsJson, ConfigPath, MonitorNames, StorePath, day_option
+from recallwatch.cli.options import (
+    DEFAULT_CONFIG,
+    AsJson,
+    ConfigPath,
+    MonitorNames,
+    StorePath,
+    day_option,
+    refuse_reversed,
+)
 from recallwatch.errors import InputError
 
 if TYPE_CHECKING:
@@ -51,8 +59,7 @@ def backfill(
     """Recompute history and replay alerting over it. Sends nothing."""
     from recallwatch.tasks.request import Request
 
-    if first and last and first > last:
-        raise InputError(f"--from {first} is after --to {last}. Swap them.")
+    refuse_reversed(first, last)
     request = Request(command="backfill", as_of=as_of, first=first, last=last, accept_loss=accept_loss)
     _start(config, store, monitor, request, prefect, as_json, dask)
 

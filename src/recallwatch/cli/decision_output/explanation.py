@@ -17,11 +17,6 @@ _HEADERS = {
     "excess_missed": "Excess",
     "flag_rate": "Flagged",
     "ece": "ECE",
-    "reference_recall": "Was",
-    "reference_ece": "Was",
-    "reference_mean_score": "Was",
-    "reference_flag_rate": "Was",
-    "reference_positive_rate": "Was",
 }
 _OF_MISSES = ["positives", "missed", "expected_missed", "recall"]
 _DAY_COLUMNS = {
@@ -82,13 +77,9 @@ def _cells(row: Row, columns: list[str], absent: object = None) -> list[object]:
     def shown(name: str) -> object:
         if (value := row.get(name, absent)) in (None, ""):
             return value
-        return (
-            round(value)
-            if name in ("expected_missed", "excess_missed")
-            else count(value)
-            if name in _OF_MISSES[:2]
-            else value
-        )
+        if name in ("expected_missed", "excess_missed"):
+            return round(value)
+        return count(value) if name in ("positives", "missed") else value
 
     return [shown(name) for name in columns]
 

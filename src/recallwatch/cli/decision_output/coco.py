@@ -1,6 +1,7 @@
 """What `evaluate --coco` prints."""
 
 from pathlib import Path
+from typing import Any
 
 from recallwatch.cli.output import print_json, print_table, print_text
 
@@ -13,10 +14,7 @@ _FAULTS = {
 _SIZES = ["small", "medium", "large"]
 
 
-def print_coco(truth: Path, detections: Path, as_json: bool, encoding: str = "utf-8") -> None:
-    from recallwatch.detection.coco import evaluate_coco
-
-    result = evaluate_coco(truth, detections, encoding=encoding)
+def print_coco(result: dict[str, Any], truth: Path, detections: Path, as_json: bool) -> None:
     if as_json:
         print_json(result)
     else:
