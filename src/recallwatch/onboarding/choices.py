@@ -14,6 +14,16 @@ MOST_SHOWN = 12
 Ask = Callable[[str, str], str]
 
 
+def one_of(known: Sequence[str], answer: str, option: str) -> str:
+    """The known name that an option's answer spells."""
+    if answer in known:
+        return answer
+    for name in known:
+        if column_key(name) == column_key(answer):
+            return name
+    raise InputError(f"--{option} is {answer!r}, but there are only {listing(known)}.{suggestion(answer, known)}")
+
+
 @dataclass
 class Chooser:
     """`given` holds the command line's answers by option name. `ask` is None where there is no terminal."""
@@ -24,12 +34,7 @@ class Chooser:
     def named(self, option: str, known: Sequence[str]) -> str | None:
         """The one of `known` that the option names, if the option was given."""
         answer = self.given.get(option)
-        if answer is None or answer in known:
-            return answer
-        for name in known:
-            if column_key(name) == column_key(answer):
-                return name
-        raise InputError(f"--{option} is {answer!r}, but there are only {listing(known)}.{suggestion(answer, known)}")
+        return None if answer is None else one_of(known, answer, option)
 
     def choose(self, option: str, question: str, strengths: Mapping[str, float], least: float = 0) -> str:
         """The candidate that is given, or is clearly ahead and at least as strong as `least`, or is picked."""

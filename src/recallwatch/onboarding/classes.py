@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
@@ -22,6 +23,7 @@ _NEGATIVE = "0 false no n f not non negative legit genuine ham normal ok"
 _LOOKED_FOR = (
     "fraud fraudulent spam churn churned default defaulted positive pos toxic abuse bad anomaly malignant late"
 )
+_FLAGGED = "a score at or above it is flagged"
 
 
 @dataclass
@@ -34,7 +36,6 @@ class Lineup:
 
     def settle(self) -> list[str]:
         """Write the settings, and return the prediction columns that they use."""
-        self.written = self._label_values()
         if self.pairing.outcomes:
             self.draft.set("labels", "outcomes", self.pairing.outcomes, "a column for each class, 1 for the true one")
         output, decision = self.output, self._decision()
@@ -58,7 +59,8 @@ class Lineup:
                 self.draft.set("predictions", key, "", f"column {default} is not the {key}")
         return used
 
-    def _label_values(self) -> dict[str, str]:
+    @cached_property
+    def written(self) -> dict[str, str]:
         """Each class in all of the labels, commonest first, with its commonest spelling."""
         pairing = self.pairing
         if pairing.outcomes or pairing.label == ANY_ROW:
@@ -209,16 +211,14 @@ class Lineup:
         given = self.chooser.given.get("threshold")
         is_read_alike = score.within(0, 1) == ((in_unit or 0) > 0.94)
         if given is not None:
-            self.draft.set("monitor", "threshold", float(given), "a score at or above it is flagged")
+            self.draft.set("monitor", "threshold", float(given), _FLAGGED)
         elif decision and is_read_alike and (cut := _cut(score.sample, decision.sample)) is not None:
             self.draft.set("monitor", "threshold", cut, f"where {decision.name} changes; logged decisions come first")
         elif not (decision or is_probability or score.says(LOGIT)):
             question = (
                 f"{score.name} runs from {low:g} to {high:g}, with no decision. From which score is a row flagged?"
             )
-            self.draft.set(
-                "monitor", "threshold", self.chooser.number("threshold", question), "a score at or above it is flagged"
-            )
+            self.draft.set("monitor", "threshold", self.chooser.number("threshold", question), _FLAGGED)
         elif not decision:
             self.draft.set(
                 "monitor", "threshold", 0.5 if is_probability else 0.0, "no decision is logged: set the one you use"

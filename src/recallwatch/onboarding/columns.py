@@ -6,11 +6,12 @@ from functools import cached_property
 
 import polars as pl
 
+from recallwatch.sources.text.words import NO_VALUE
 from recallwatch.tallies.classes import MAX_CLASSES, is_boolean, spelling
 
 _NUMBER = r"^[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?\s?%?$"
 _DATE = r"(?i)^(\w{3,9},? )?(\d{1,4}[-/. 年]\w{1,9}[-/. 月] ?\d{1,4}|[a-z]{3,9}\.? +\d\d?\w*,? \d|\d{8}t\d)"
-_NO_VALUE = ["", "na", "n/a", "nan", "null", "\\n", "#n/a", "<na>", "nat"]
+_EMPTY = ["", *NO_VALUE]
 _TIME_WORDS = "at on ts time timestamp date day dt datetime epoch when ds ms"
 
 
@@ -28,7 +29,7 @@ def as_classes(values: pl.Series) -> pl.Series:
     """Values as a monitor compares them with classes, and NULL where there is none."""
     text = values.cast(pl.String)
     spellings = {value: spelling(value) for value in text.drop_nulls().unique()}
-    known = {value: word for value, word in spellings.items() if word not in _NO_VALUE}
+    known = {value: word for value, word in spellings.items() if word not in _EMPTY}
     return text.replace_strict(known, default=None, return_dtype=pl.String)
 
 
@@ -52,7 +53,7 @@ class Column:
     def filled(self) -> pl.Series:
         values = self.sample.drop_nulls()
         if values.dtype == pl.String:
-            return values.filter(~values.str.to_lowercase().is_in(_NO_VALUE))
+            return values.filter(~values.str.to_lowercase().is_in(_EMPTY))
         return values.drop_nans() if values.dtype.is_float() else values
 
     @cached_property

@@ -106,7 +106,7 @@ def _pairings(predictions: Table, outputs: list[Output], table: Table, chooser: 
         # Of the sampled predictions, as many should join as the smaller table allows, give or take retention.
         possible = ours.n_distinct * min(1, table.n_rows / predictions.n_rows)
         if joined and joined >= 0.05 * possible:
-            strength = 1 + affinity + 2 * says(table.name, _LABEL_TABLE) + min(joined / possible, 1) - 1
+            strength = affinity + 2 * says(table.name, _LABEL_TABLE) + min(joined / possible, 1)
             yield from _labels(table, (ours.name, theirs.name), rows, labels, others, outputs, strength, wanted)
 
 
@@ -129,6 +129,7 @@ def _labels(
         yield Pairing(table, ids, flags.name, strength + 9, rows, flags.decisions(labels), outcomes)
         return
     is_sparse = ids is not None and share(labels[ANY_ROW]) < 0.5
+    is_binary = all(output.kind == "score" for output in outputs)
     has_classes = False
     for column in columns:
         values, named = labels[column.name], _name_strength(column)
@@ -138,7 +139,6 @@ def _labels(
         if not (wanted or named >= 3) and any(output.determines(rows, values) for output in outputs):
             continue
         shown = evidence(labels[ANY_ROW] if is_sparse and column.n_distinct == 1 else values)
-        is_binary = any(output.kind == "score" for output in outputs) and not any(o.kind != "score" for o in outputs)
         too_many = 1.5 * (is_binary and len(column.classes) > 4 and named < 3)
         # Features beside the score are often what it was made from, so there the data alone is never sure.
         shown *= 1 if ids or named else 0.6

@@ -14,7 +14,7 @@ from recallwatch.config import Config
 from recallwatch.config.files import FileFormat
 from recallwatch.config.load import DEFAULT_MEMORY, describe
 from recallwatch.errors import InputError, listing
-from recallwatch.onboarding import identity
+from recallwatch.onboarding import identity, times
 from recallwatch.onboarding.choices import Chooser
 from recallwatch.onboarding.classes import Lineup
 from recallwatch.onboarding.columns import says
@@ -22,7 +22,7 @@ from recallwatch.onboarding.draft import Draft, Section
 from recallwatch.onboarding.outputs import Output, find_outputs
 from recallwatch.onboarding.pairing import ANY_ROW, Pairing, choose_pairing
 from recallwatch.onboarding.segments import set_segments
-from recallwatch.onboarding.tables import Table, Workspace, as_typed, find_paths, find_tables
+from recallwatch.onboarding.tables import Table, Workspace, find_paths, find_tables, relative_to_cwd
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.feed import open_classifier
 from recallwatch.sources.files import column_key
@@ -61,7 +61,7 @@ def _draft(
     table, outputs = _choose_predictions(tables, chooser)
     pairing = choose_pairing(table, outputs, tables, chooser)
     output = _choose_output(outputs, pairing, chooser)
-    time = identity.choose_time(table, chooser)
+    time = times.choose_time(table, chooser)
 
     draft = Draft(folder, chooser.given.get("monitor") or _name(table, database))
     if database and (table.database or pairing.table.database):
@@ -77,11 +77,11 @@ def _draft(
     used = Lineup(draft, table, output, pairing, chooser).settle()
     if time is None:
         raise _undated(draft, table, pairing)
-    draft.set("predictions", "time", time, _span(table, time))
+    draft.set("predictions", "time", time, times.day_span(table, time))
     used += [time] if pairing.ids else [time, pairing.label, *pairing.outcomes.values()]
     version = identity.set_version(draft, table, used, chooser)
     ids = identity.set_ids(draft, table, pairing, time, version, chooser)
-    _set_label_time(draft, table, pairing, ids, time, chooser)
+    times.set_label_time(draft, table, pairing, ids, time, chooser)
     set_segments(draft, table, output, time, [*used, version or time, *(ours for ours, _ in ids)], segments)
     for column in table.having(lambda column: column.says("weight") and column.numbers is not None)[:1]:
         draft.suggest("predictions", "weight", column.name, "if rows should count by it")
@@ -192,45 +192,11 @@ def _set_label(draft: Draft, pairing: Pairing) -> None:
         draft.set("labels", "label", "is_listed", "each row is a positive")
 
 
-def _span(table: Table, time: str) -> str:
-    moment = table.time(time)
-    first, last = table.workspace.row(
-        f"SELECT min({moment})::DATE::VARCHAR, max({moment})::DATE::VARCHAR FROM {table.relation}"
-    )
-    return f"{first} to {last}"
-
-
-def _set_label_time(
-    draft: Draft, table: Table, pairing: Pairing, ids: list[tuple[str, str]], time: str, chooser: Chooser
-) -> None:
-    chosen = {setting.path for setting in draft.chosen()}
-    taken = [theirs for _, theirs in ids] + ([] if pairing.ids else [time])
-    label_time = identity.choose_label_time(pairing, taken, chooser)
-    delay = identity.label_delay(table, pairing, ids, time, label_time) if label_time else None
-    if label_time:
-        draft.set("labels", "time", label_time, "when the label became known")
-    if delay:
-        half = f"{delay[0] * 24:.0f} hours" if delay[0] < 2 else f"{delay[0]:.0f} days"
-        finding = f"half of the labels come within {half}, and 99% by day {delay[1]}"
-        draft.findings.append(f"Label delay: {finding}.")
-    else:
-        finding = "labels have no time, so their delay is unknown"
-        draft.findings.append("Labels have no time column, so they count as known on their prediction's day.")
-    if "labels.missing" in chosen:
-        question = "Only positives are listed. After how many days does no label mean a negative?"
-        days = chooser.number("wait-days", question) if not delay or "wait-days" in chooser.given else max(delay[1], 1)
-        draft.set("labels", "wait_days", int(days), finding)
-    elif "wait-days" in chooser.given:
-        draft.set("labels", "wait_days", int(chooser.given["wait-days"]), finding)
-    else:
-        draft.suggest("labels", "wait_days", delay[1] if delay else 7, f"learned unless set; {finding}")
-
-
 def _undated(draft: Draft, table: Table, pairing: Pairing) -> InputError:
     message = f"{table.name} has no column of dates, and a monitor follows a model from day to day."
     if table.file is None or pairing.ids:
         return InputError(f"{message} It has {listing(table.columns)}. If one is a time, name it with --time.")
-    command = ["recallwatch", "evaluate", str(as_typed(table.file))]
+    command = ["recallwatch", "evaluate", str(relative_to_cwd(table.file))]
     chosen = {setting.path: setting.value for setting in draft.chosen()}
     for path, option in _EVALUATE_OPTIONS.items():
         given = chosen.get(path, "")

@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from recallwatch.errors import InputError, listing, suggestion
+from recallwatch.errors import InputError
+from recallwatch.onboarding.choices import one_of
 from recallwatch.onboarding.columns import Column
 from recallwatch.onboarding.draft import Draft
 from recallwatch.onboarding.outputs import Output, says_decision
 from recallwatch.onboarding.tables import Table
-from recallwatch.sources.files import column_key
 from recallwatch.sources.values import MAX_SLICES
 from recallwatch.sql import identifier
 
@@ -24,7 +24,7 @@ def set_segments(
     draft: Draft, table: Table, output: Output, time: str, used: Collection[str], given: Sequence[str]
 ) -> None:
     if given:
-        sizes = {name: _count(table, name) for name in (_given(table, name) for name in given)}
+        sizes = {name: _count(table, name) for name in (one_of(list(table.columns), name, "segment") for name in given)}
         for name in (name for name, size in sizes.items() if size > MAX_SLICES):
             raise InputError(
                 f"Column {name!r} holds {sizes[name]:,} different values, and the limit is {MAX_SLICES:,} slices. "
@@ -50,15 +50,6 @@ def set_segments(
         draft.set("monitor", "segments", list(chosen), f"each is sliced on its own: {_sizes(chosen)} values{more}")
     else:
         draft.suggest("monitor", "segments", others[:1] or ["region"], f"columns to slice by{more}")
-
-
-def _given(table: Table, name: str) -> str:
-    for column in table.columns:
-        if column_key(column) == column_key(name):
-            return column
-    raise InputError(
-        f"--segment is {name!r}, but there are only {listing(table.columns)}.{suggestion(name, table.columns)}"
-    )
 
 
 def _sizes(sizes: dict[str, int]) -> str:

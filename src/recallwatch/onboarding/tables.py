@@ -17,12 +17,13 @@ from recallwatch.errors import InputError
 from recallwatch.onboarding.columns import Column
 from recallwatch.onboarding.patterns import pattern_for, series_key
 from recallwatch.sources.files import Role, column_key, file_columns, file_relation, matching_files, time_expression
+from recallwatch.sources.ids import SAMPLED_ROWS
 from recallwatch.sql import identifier
 
 logger = logging.getLogger(__name__)
 
-SAMPLE_CELLS = 2_000_000
-SAMPLE_ROWS = 100_000
+_MOST_SAMPLE_CELLS = 2_000_000
+_MOST_SAMPLE_ROWS = 100_000
 _DATA_FILE = re.compile(r"\.(parquet|(csv|tsv|jsonl|ndjson)(\.gz)?|duckdb|db|ddb)$", re.IGNORECASE)
 _KEPT_TYPES = re.compile(r"BOOLEAN|VARCHAR|FLOAT|DOUBLE|U?(TINY|SMALL|BIG)INT|U?INTEGER|DATE|TIMESTAMP.*")
 
@@ -63,7 +64,7 @@ class Table:
         ]
         if not kept:
             return pl.DataFrame()
-        size = max(2000, min(SAMPLE_ROWS, SAMPLE_CELLS // len(kept)))
+        size = max(2000, min(_MOST_SAMPLE_ROWS, _MOST_SAMPLE_CELLS // len(kept)))
         # Counting a view's rows could take as long as the view does.
         percent = 100 if self.is_view else 100 * size / max(self.n_rows, 1)
         # Whole blocks of 2,048 rows are quicker to sample, and enough of them are as telling.
@@ -81,6 +82,10 @@ class Table:
 
     def having(self, test: Callable[[Column], object]) -> list[Column]:
         return [column for column in self.columns.values() if test(column)]
+
+    def some_ids(self, ids: Sequence[str]) -> str:
+        """SQL that keeps all the rows of a sample of ids."""
+        return f"hash({', '.join(map(identifier, ids))}) % {max(1, self.n_rows // SAMPLED_ROWS)} = 0"
 
     def typed(self, roles: dict[str, Role]) -> str:
         """The relation as a monitor will read it."""
@@ -108,7 +113,7 @@ def _plain(name: str, type: str) -> str | None:
     return f"{column}::VARCHAR AS {column}" if re.fullmatch(r"UUID|U?HUGEINT|(ENUM|DECIMAL)\(.*\)", type) else None
 
 
-def as_typed(path: Path) -> Path:
+def relative_to_cwd(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
@@ -190,7 +195,7 @@ def _file_tables(workspace: Workspace, paths: list[Path]) -> list[Table]:
         patterns.append(pattern)
     names = [pattern.name for pattern in patterns]
     if len(set(names)) < len(names) or any("*" in str(pattern) for pattern in patterns):
-        names = [str(as_typed(pattern)) for pattern in patterns]
+        names = [str(relative_to_cwd(pattern)) for pattern in patterns]
     return [
         Table(workspace, name, file_relation(connection, pattern, format, {}, scratch), file=pattern)
         for name, pattern in zip(names, patterns, strict=True)

@@ -9,7 +9,7 @@ import duckdb
 
 from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError
-from recallwatch.sources.text.decoding import blocks, open_text
+from recallwatch.sources.text.decoding import BLOCK_CHARACTERS, blocks, open_text
 from recallwatch.sources.text.names import ColumnNames
 from recallwatch.sql import identifier, literal
 
@@ -31,7 +31,7 @@ def copy_records(files: Sequence[Path], format: FileFormat, array: bool, target:
         for file in files:
             with open_text(file, format) as text:
                 # An array is often one long line.
-                out.writelines(iter(lambda: text.read(1 << 22), "") if array else blocks(text, file))
+                out.writelines(iter(lambda: text.read(BLOCK_CHARACTERS), "") if array else blocks(text, file))
             out.write("\n")
 
 
@@ -49,7 +49,7 @@ def records_query(connection: duckdb.DuckDBPyConnection, records: Path, array: b
     paths = dict.fromkeys(path for (record,) in sample for path in _paths(record))
     paths |= {(key,): None for (key,) in shapes if key and not any(path[0] == key for path in paths)}
     if not 0 < len(paths) <= MAX_KEYS:
-        raise InputError(f"the records have {'over 2,000 different' if paths else 'no'} keys")
+        raise InputError(f"the records have {f'over {MAX_KEYS:,} different' if paths else 'no'} keys")
     spellings: dict[str, list[str]] = {}
     for position, path in enumerate(paths, 1):
         spellings.setdefault(names.add(".".join(path)), []).append(f"fields[{position}]")

@@ -16,9 +16,6 @@ class ColumnNames:
         self._by_key: dict[str, str] = {}
         self.repeats: dict[str, set[str]] = {}
 
-    def __len__(self) -> int:
-        return len(self._by_key)
-
     def all(self) -> list[str]:
         return list(self._by_key.values())
 

@@ -125,7 +125,7 @@ class TimeColumn:
         ).fetchall()
         unordered = [(int(a), int(b), c, text) for a, b, c, *_, text in dates if (a + b).isdigit() and len(a) < 4]
         order = order or self._order(unordered)
-        zones = {zone: text for *_, found, text in dates for zone in found if zone}
+        zones = sorted({zone for *_, found, _ in dates for zone in found if zone})
         year, month, day = (_date_field(letter, order) for letter in "ymd")
         hour = """CASE WHEN _t.hour = '' THEN 0 WHEN _t.half = '' THEN _t.hour::INT
                        WHEN _t.hour::INT <= 12 THEN _t.hour::INT % 12 + if(_t.half = 'p', 12, 0) END"""

@@ -6,13 +6,13 @@ from recallwatch.errors import InputError
 from recallwatch.sql import identifier, literal
 
 # What databases, R, pandas and spreadsheets write for no value. "None" is left out: it is a likely class.
-_NO_VALUE = ("\\n", "null", "nan", "nat", "<na>", "#n/a", "(null)", "[null]", "na", "n/a")
+NO_VALUE = ("\\n", "null", "nan", "nat", "<na>", "#n/a", "(null)", "[null]", "na", "n/a")
 ROUNDED_BY_SPREADSHEET = r"\d([.,]\d{1,5})?E\+\d\d"
 
 
 def is_missing(value: str) -> str:
     """SQL that is true for a number or time that says there is none."""
-    return f"lower({value}) IN ({', '.join(map(literal, (*_NO_VALUE, 'none', '-', '.', '?')))})"
+    return f"lower({value}) IN ({', '.join(map(literal, (*NO_VALUE, 'none', '-', '.', '?')))})"
 
 
 def text_expression(column: str) -> str:
@@ -28,7 +28,7 @@ def label_expression(connection: duckdb.DuckDBPyConnection, relation: str, colum
             FROM (SELECT DISTINCT {value} AS value FROM {relation})"""
     ).fetchall()
     # Among classes such as EU and US, NA is one of them.
-    markers = [marker for marker in _NO_VALUE if not (has_region_codes and marker == "na")]
+    markers = [marker for marker in NO_VALUE if not (has_region_codes and marker == "na")]
     kept = f"regexp_replace({value}, '^(-?\\d+),0+$', '\\1.0')" if has_commas else value
     return f"CASE WHEN lower({value}) IN ({', '.join(map(literal, markers))}) THEN NULL ELSE {kept} END"
 
