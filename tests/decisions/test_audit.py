@@ -51,6 +51,11 @@ def test_f1_074_with_recall_06_fails_a_09_recall_target():
     assert "an F1 of 0.740 hides" in found.checks.targets.evidence
 
 
+def test_a_floor_on_the_negative_class_is_refused_and_not_checked_on_the_positive():
+    with pytest.raises(InputError, match="negative class"):
+        audit(counted(9, 9, 1, 1), min_recall=0.8, class_=0)
+
+
 def test_a_high_auc_that_hides_a_poor_top(rows):
     spoiled = rows.with_columns(label=pl.col("label") & (pl.col("score").rank(descending=True) > 35))
     top = audit(spoiled).checks.top

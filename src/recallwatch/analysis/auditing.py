@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from recallwatch.analysis import checks, leakage
 from recallwatch.analysis.goals import Goal
-from recallwatch.analysis.loading import class_code, load
+from recallwatch.analysis.loading import chosen_class, load
 from recallwatch.analysis.measuring import headline, measure
 from recallwatch.analysis.options import Keywords, Options, validated
 from recallwatch.analysis.reading import Extra
@@ -67,7 +67,7 @@ def audit(
     sample = load(data, given, extra)
     if sample.rows.label.max() < 0:
         raise InputError("No row has a label, so there is nothing to audit. Choose other rows or days.")
-    of_class = None if class_ is None else sample.classes.names[class_code(sample.classes, class_)]
+    of_class = chosen_class(sample.classes, class_)
     targets = [
         *sample.monitor.targets,
         *(

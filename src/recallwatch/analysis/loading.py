@@ -13,7 +13,7 @@ from recallwatch.config.monitor import DatedThreshold
 from recallwatch.errors import InputError, listing, suggestion
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.rows import implied_decisions
-from recallwatch.tallies.schema import UNKNOWN
+from recallwatch.tallies.schema import NEGATIVE, UNKNOWN
 
 
 def load(
@@ -46,9 +46,14 @@ def require_scores(sample: Sample, purpose: str) -> None:
         raise InputError(f"{purpose} needs scores: one column for a binary model, or one for each class. Name them.")
 
 
-def class_code(classes: Classes, name: object) -> int:
+def chosen_class(classes: Classes, name: object) -> str | None:
+    """The class that --class names. None if it is left out, or names a binary model's positive class."""
+    if name is None:
+        return None
     if (code := classes.code(str(name))) < 0:
         raise InputError(
             f"There is no class {str(name)!r}.{suggestion(str(name), classes.names)} Classes: {listing(classes.names)}."
         )
-    return code
+    if classes.binary and code == NEGATIVE:
+        raise InputError(f"--class {name} is the negative class, and the figures are the positive one's. Leave it out.")
+    return None if classes.binary else classes.names[code]

@@ -7,7 +7,7 @@ import polars as pl
 
 from recallwatch.analysis.choices import Search, as_decided
 from recallwatch.analysis.goals import Goal, Objective
-from recallwatch.analysis.loading import class_code, load, require_scores
+from recallwatch.analysis.loading import chosen_class, load, require_scores
 from recallwatch.analysis.options import Keywords, Options, validated
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.split import Holdout, Split, period, split_by_time
@@ -46,13 +46,11 @@ def threshold(
     n_days = len(split.earlier.days()), len(split.later.days())
     search = Search(sample, n_days, as_decided(split.later), held_out, recalibrate or on_monitor)
 
-    wanted = None if class_ is None else class_code(sample.classes, class_)
-    if sample.classes.binary and wanted == 0:
-        raise InputError(f"--class {class_} is the negative class. Thresholds are for the positive one: leave it out.")
+    wanted = chosen_class(sample.classes, class_)
     found = []
     classes = zip(split.earlier.by_class(), split.later.by_class(), strict=True)
     for (name, earlier), (_, later) in classes:
-        if wanted is None or name in (None, sample.classes.names[wanted]):
+        if wanted in (None, name):
             goal = _goal(asked, given, sample.monitor, name).model_copy(update={"confident": confident})
             found.append(search.of_class(name, goal, earlier, later))
     result = Result(found[0]) if len(found) == 1 else Result(threshold=None, precision=None, recall=None)
