@@ -52,6 +52,11 @@ def test_smote_keeps_types_and_categories_from_a_csv_file(rows, tmp_path, cli):
     assert len(pl.read_parquet(found["files"]["train_ids"])) == 1400
 
 
+def test_parquet_keeps_its_types_whatever_its_name(rows, tmp_path):
+    rows[::20].with_columns(pl.col("items").cast(pl.String)).write_parquet(tmp_path / "rows.pq")
+    assert rebalance(tmp_path / "rows.pq", features="items", time="day").train["items"].dtype == pl.String
+
+
 def test_a_seed_gives_one_result_in_any_order_of_rows(rows):
     one, other = (rebalance(r, features="x", time="day", method="undersample").train for r in (rows, rows.reverse()))
     assert_frame_equal(one, other)

@@ -25,7 +25,7 @@ from recallwatch.config.base import Columns, Section
 from recallwatch.errors import InputError, listing
 from recallwatch.report.files import replacing
 from recallwatch.report.frames import write_frame
-from recallwatch.sources.files import Role, column_key
+from recallwatch.sources.files import Role, column_key, is_text
 from recallwatch.tallies.rows import Floats, Integers
 
 Method = Literal["weights", "undersample", "smote"]
@@ -124,7 +124,7 @@ def _read(data: Any, options: Options, features: Sequence[str]) -> tuple[Sample,
         data, labels, file = data.passed(), data.monitor.labels, data.monitor.predictions.file
         ids, outcomes = data.id_names(), [labels.label, *(labels.outcomes or {}).values()]
     else:
-        file = Path(data) if isinstance(data, str | Path) else None
+        file = Path(data).expanduser().absolute() if isinstance(data, str | Path) else None
         ids, outcomes = options.id, [options.label, *(options.outcomes or {}).values()]
     keys = [column_key(name) for name in features]
     for name, key in zip(features, keys, strict=True):
@@ -134,7 +134,7 @@ def _read(data: Any, options: Options, features: Sequence[str]) -> tuple[Sample,
             raise InputError(f"The output would have two columns named {name!r}. Name it once, or rename it.")
     extra: dict[str, tuple[str, Role | None]] = dict.fromkeys(features, ("--feature", "label"))
     sample = load(data, options, extra | dict.fromkeys(ids, ("--id", "id")), needs_output=False)
-    is_from_text = file is not None and file.suffix.lower() != ".parquet"
+    is_from_text = file is not None and is_text(file)
     typed = (_typed(sample, name, is_from_text).alias(f"source.{name}") for name in features if name not in ids)
     sample = replace(sample, columns=sample.columns.with_columns(typed))
     # Sources give their rows in no fixed order, and a seed should give one result.

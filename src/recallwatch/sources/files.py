@@ -17,7 +17,16 @@ from recallwatch.sources.text.staging import TextFiles, digest, read_parquet, wr
 from recallwatch.sources.text.times import TimeColumn
 from recallwatch.sql import identifier
 
-__all__ = ["Role", "column_key", "file_columns", "file_relation", "is_matched", "matching_files", "time_expression"]
+__all__ = [
+    "Role",
+    "column_key",
+    "file_columns",
+    "file_relation",
+    "is_matched",
+    "is_text",
+    "matching_files",
+    "time_expression",
+]
 
 # "label" is for labels, decisions and outcomes, where NA means none. In "text", a segment, it may be North America.
 Role = Literal["id", "time", "number", "label", "text"]
@@ -132,6 +141,10 @@ def _fits(names: Sequence[str], patterns: Sequence[str]) -> bool:
 
 def _is_data(file: Path) -> bool:
     return file.is_file() and not file.name.startswith((".", "_", "~$"))
+
+
+def is_text(path: Path) -> bool:
+    return not _are_parquet(matching_files(path))
 
 
 def _are_parquet(files: list[Path]) -> bool:
