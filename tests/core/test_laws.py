@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from recallwatch.sources import pull
+from recallwatch.sources import batches, pull, survey
 from tests.core.oracle import assert_agrees, expected_metrics
 from tests.support import HISTORY, Project, assert_same_history, day, scored_rows
 
@@ -52,10 +52,21 @@ def test_batch_size_and_kind_of_id_change_nothing(tmp_path, monkeypatch, plain, 
     as_id = {"sparse": pl.col("prediction_id") * 1000, "text": pl.col("prediction_id").hash().cast(pl.String)}.get(
         ids, pl.col("prediction_id")
     )
-    monkeypatch.setattr(pull, "_HEAD_ROWS", 20 if ids != "too many to index" else 1000)
+    monkeypatch.setattr(batches, "_HEAD_ROWS", 20 if ids != "too many to index" else 1000)
     monkeypatch.setattr(pull, "_INDEX_SHARE_OF_MEMORY", 0 if ids == "too many to index" else 1)
     given = [rows.with_columns(as_id).sample(fraction=1, shuffle=ids == "shuffled", seed=1) for rows in messy_rows(0)]
     assert_same_history(history_of(tmp_path, *given), plain)
+
+
+def test_untimed_labels_have_the_same_fingerprints_when_joined_in_parts(tmp_path, monkeypatch):
+    predictions, labels = scored_rows(10, 60)
+    project = Project(tmp_path, 'labels.time = ""', predictions=predictions, labels=labels)
+    project.run(day(11))
+    monkeypatch.setattr(batches, "_HEAD_ROWS", 20)
+    monkeypatch.setattr(survey, "_ROWS_JOINED_AT_ONCE", 50)
+    assert project.run(day(11)).days_folded == 0
+    project.change("UPDATE labels SET label = 1 - label WHERE prediction_id = 300")
+    assert project.run(day(11)).days_folded == 1
 
 
 def test_class_names_change_nothing(tmp_path, plain):

@@ -6,9 +6,11 @@ from datetime import date
 from math import ceil
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from recallwatch.sources.matching import MOST_IDS_PER_ROW
+from recallwatch.sources.model import Sources
 from recallwatch.tallies.ranks import MOST_ROWS_KEPT, MOST_ROWS_KEPT_OVERALL
 
 # A batch takes about this much memory per row while it is folded, and this much more for each score or segment.
@@ -16,6 +18,8 @@ _BYTES_PER_ROW, _BYTES_PER_COLUMN = 100, 16
 _BATCH_SHARE_OF_MEMORY = 0.15
 _BYTES_PER_RANK, _BYTES_PER_CELL, _CELLS = 25, 150, 300  # cells of `arrivals` that a slice usually fills in a day
 _TALLY_SHARE_OF_MEMORY = 0.04
+MOST_RESCANS = 2  # whole scans of the sources that are still cheaper than a copy of the join on disk
+_HEAD_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,11 @@ class Batch:
     # A file or a query. The rows are joined, unless the labels have one of their own.
     rows: Path | str = ""
     labels: Path | str = ""
+
+    @property
+    def id_range(self) -> str:
+        """SQL that is true for every id of the batch."""
+        return f"id_0 BETWEEN {self.ids[0]} AND {self.ids[1]}" if self.ids else "true"
 
     @property
     def has_counter_ids(self) -> bool:
@@ -84,3 +93,20 @@ def _parts_of(whole: Batch, parts: int, whole_ids: bool) -> list[Batch]:
         replace(batch, ids=(lowest + batch.part * width, lowest + (batch.part + 1) * width - 1), split_by_range=True)
         for batch in batches
     ]
+
+
+def scan_only_their_rows(sources: Sources, batches: list[Batch]) -> bool:
+    """Whether filters on time and id let each batch skip the others' rows: ids and rows are in time order."""
+    are_stored = sources.prediction_table.is_stored and sources.label_table.is_stored
+    # A filter on the time of a detector's images cannot skip detections that are in another table.
+    if not are_stored or sources.monitor.images or sources.monitor.labels.match != "id":
+        return False
+    spans = np.array([batch.ids for batch in batches if batch.ids], float)
+    if not len(spans) or np.ptp(spans, axis=1).sum() > MOST_RESCANS * np.ptp(spans):
+        return False
+    for query in (sources.predictions, sources.labels):
+        head = f"SELECT quantile_disc(id_0, [0.1, 0.9]) FROM (SELECT id_0 FROM ({query}) LIMIT {_HEAD_ROWS})"
+        low, high = sources.connection.sql(head).fetchall()[0][0] or (0, 0)
+        if np.count_nonzero((spans[:, 0] <= high) & (spans[:, 1] >= low)) > max(MOST_RESCANS, len(spans) / 4):
+            return False
+    return True

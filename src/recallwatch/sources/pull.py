@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from recallwatch.config import VERSION_SEGMENT
 from recallwatch.errors import InputError, listing
-from recallwatch.sources.batches import Batch, rows_per_batch, split, tally_share
+from recallwatch.sources.batches import MOST_RESCANS, Batch, rows_per_batch, scan_only_their_rows, split, tally_share
 from recallwatch.sources.index import Index
 from recallwatch.sources.model import Sources, joining_everything
 from recallwatch.sources.reader import Reader
@@ -16,9 +15,7 @@ from recallwatch.sources.staging import stage_joined, stage_sides
 from recallwatch.sources.values import slice_sql, slice_values
 from recallwatch.tallies.batch import Layout
 
-_MOST_RESCANS = 2  # whole scans of the sources that are still cheaper than a copy of the join on disk
 _INDEX_SHARE_OF_MEMORY = 0.4
-_HEAD_ROWS = 100_000
 
 
 def find_slices(sources: Sources, query: str, days: pl.DataFrame) -> dict[str, Sequence[str | None]]:
@@ -65,7 +62,7 @@ class Pull:
         days = self.days.with_columns(tally_share(memory, n_classes, map(len, layout.slices.values())))
         most_rows = rows_per_batch(memory, layout.n_scores + len(layout.slices) + len(sources.extra))
         batches = split(days, most_rows, whole_ids=len(sources.ids) == 1)
-        if len(batches) <= _MOST_RESCANS or self._scans_only_its_rows(batches):
+        if len(batches) <= MOST_RESCANS or scan_only_their_rows(sources, batches):
             return [self._with_query(batch) for batch in batches]
         share = self._share if any(batch.parts > 1 for batch in batches) else "0::TINYINT"
         wanted = sources.clock.within(self.days["day"])
@@ -78,9 +75,7 @@ class Pull:
 
     def _with_query(self, batch: Batch) -> Batch:
         sources = self.sources
-        predictions, labels = sources.clock.within(batch.days), "true"
-        if batch.ids:
-            labels = f"id_0 BETWEEN {batch.ids[0]} AND {batch.ids[1]}"
+        predictions, labels = sources.clock.within(batch.days), batch.id_range
         if batch.split_by_range:
             predictions += f" AND ({labels}{' OR id_0 IS NULL' * (batch.part == 0)})"
         elif batch.parts > 1:
@@ -97,24 +92,3 @@ class Pull:
     def _share(self) -> str:
         key, micros = self.sources.key, self.sources.clock.micros
         return f"(if({key} IS NULL, hash({micros}), hash({key})) >> 1)::BIGINT"
-
-    def _scans_only_its_rows(self, batches: list[Batch]) -> bool:
-        """Whether filters on time and id let each batch skip the others' rows: ids and rows are in time order."""
-        sources = self.sources
-        tables = (sources.prediction_table, sources.label_table)
-        # A filter on the time of a detector's images cannot skip detections that are in another table.
-        if (
-            not all(table.is_stored for table in tables)
-            or sources.monitor.images
-            or sources.monitor.labels.match != "id"
-        ):
-            return False
-        spans = np.array([batch.ids for batch in batches if batch.ids], float)
-        if not len(spans) or np.ptp(spans, axis=1).sum() > _MOST_RESCANS * np.ptp(spans):
-            return False
-        for query in (sources.predictions, sources.labels):
-            head = f"SELECT quantile_disc(id_0, [0.1, 0.9]) FROM (SELECT id_0 FROM ({query}) LIMIT {_HEAD_ROWS})"
-            low, high = sources.connection.sql(head).fetchall()[0][0] or (0, 0)
-            if np.count_nonzero((spans[:, 0] <= high) & (spans[:, 1] >= low)) > max(_MOST_RESCANS, len(spans) / 4):
-                return False
-        return True

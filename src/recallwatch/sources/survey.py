@@ -7,11 +7,13 @@ from datetime import date, timedelta
 import polars as pl
 
 from recallwatch.errors import InputError
+from recallwatch.sources.batches import MOST_RESCANS, scan_only_their_rows, split
 from recallwatch.sources.clock import MICROS_PER_QUARTER_HOUR, Clock, runs_of
 from recallwatch.sources.model import Sources
 from recallwatch.sql import statement
 
 MAX_SPAN_YEARS = 30
+_ROWS_JOINED_AT_ONCE = 1_000_000  # up to 2^20 ids, DuckDB joins by an array
 _STRAY_GAP_DAYS, _STRAY_DAYS, _STRAY_SHARE, _IMPLAUSIBLE_GAP_DAYS = 30, 3, 0.1, 5 * 365
 
 
@@ -51,11 +53,23 @@ def survey(sources: Sources, before_joining: Callable[[pl.DataFrame], None]) -> 
     if not by_label_day:
         moment = f"coalesce({label_clock.micros}, {clock.micros})" if label_clock else None
         labelled = "label IS NOT NULL" + " OR label_at IS NOT NULL" * bool(label_clock)
-        scan = _Scan(sources, f"(FROM {sources.joined()} WHERE {labelled})", clock)
-        labels = scan.periods(sources.label_columns, moment).filter(pl.col("day") >= first)
+        scans = [
+            _Scan(sources, f"(FROM {part} WHERE {labelled})", clock) for part in _joined(sources, predictions.days)
+        ]
+        labels = pl.concat(part.periods(sources.label_columns, moment) for part in scans).filter(pl.col("day") >= first)
+        scan = scans[0]
     counted = dated.filter(pl.col("day") >= (sources.monitor.start or date.min))
     n_all, n_dated, n_counted, n_real = (int(part["n"].sum()) for part in (periods, dated, counted, real))
     return Survey(predictions, scan.side(labels), by_label_day, n_all - n_dated, n_counted - n_real)
+
+
+def _joined(sources: Sources, days: pl.DataFrame) -> list[str]:
+    """The whole join, in parts if they can be read apart. Small joins stay in the cache, and need not spill."""
+    batches = split(days.with_columns(share=0), _ROWS_JOINED_AT_ONCE, whole_ids=False)
+    batches = [batch for batch in batches if batch.part == 0]  # which stands for its whole day
+    if len(batches) <= MOST_RESCANS or not scan_only_their_rows(sources, batches):
+        return [sources.joined()]
+    return [sources.joined(sources.clock.within(batch.days), batch.id_range) for batch in batches if batch.ids]
 
 
 def prediction_days_labelled_on(sources: Sources, label_days: Collection[date]) -> set[date]:
