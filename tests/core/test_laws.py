@@ -69,6 +69,14 @@ def test_untimed_labels_have_the_same_fingerprints_when_joined_in_parts(tmp_path
     assert project.run(day(11)).days_folded == 1
 
 
+def test_two_corrections_do_not_cancel_in_a_fingerprint(tmp_path):
+    predictions, labels = scored_rows(3, 400)
+    project = Project(tmp_path, predictions=predictions, labels=labels.drop("labeled_at"))
+    project.run(day(2))
+    project.change("UPDATE labels SET label = 1 - label WHERE prediction_id IN (12, 133)")
+    assert project.run(day(2)).days_restated == 1
+
+
 def test_class_names_change_nothing(tmp_path, plain):
     predictions, labels = messy_rows(0)
     named = labels.with_columns(pl.col("label").replace_strict({1: 'it\'s "bad"', 0: "zzz", -1: "pending"}))

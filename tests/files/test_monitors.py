@@ -47,3 +47,20 @@ def test_a_failed_expectation_fails_its_day_and_a_warning_does_not(tmp_path):
     assert days["passed"].to_list() == [True, False, True, True]
     assert "expect_column_values_to_be_between(amount): 1 of 50 rows fail" in days["problems"][1]
     assert "warning: " in days["problems"][2]
+
+
+def test_a_day_in_parts_is_not_failed_for_the_size_of_a_part(tmp_path, monkeypatch):
+    monkeypatch.setattr("recallwatch.sources.pull.rows_per_batch", lambda *_: 30)
+    predictions, labels = scored_rows(days=2, per_day=50)
+    project = Project(tmp_path, 'suite = "suite.json"', predictions=predictions, labels=labels)
+    project.change("ALTER TABLE predictions ADD took INTERVAL DEFAULT INTERVAL 1 SECOND")
+    project.change("UPDATE predictions SET took = NULL WHERE prediction_id = 60")
+    expectations = [
+        {"type": "expect_table_row_count_to_equal", "kwargs": {"value": 50}},
+        {"type": "expect_column_values_to_not_be_null", "kwargs": {"column": "took"}},
+    ]
+    (tmp_path / "suite.json").write_text(json.dumps({"name": "mine", "expectations": expectations}))
+    project.backfill(day(1))
+    quality = project.query("FROM data_quality ORDER BY day")
+    assert quality["passed"].to_list() == [True, False]
+    assert "row_count_to_equal: not checked" in quality["problems"][0]

@@ -31,6 +31,7 @@ _ON_NUMBERS = re.compile(r"_(mean|median|stdev|sum|quantile|z_scores|outliers|kl
 _ON_COUNTS = re.compile(r"count|proportion")
 _ON_ORDER = re.compile(r"greater_than|increasing|decreasing")
 _OF_EACH_ROW = re.compile(r"expect_column_(value_lengths|to_exist|values_to_(not_)?(match|be_(between|in_set|null)))")
+_OF_A_WHOLE_DAY = re.compile(r"^expect_column_(?!value|pair|to_exist)|row_count|be_unique$|z_scores|creasing")
 _TRUTH = {"true": True, "t": True, "yes": True, "1": True, "false": False, "f": False, "no": False, "0": False}
 
 
@@ -39,7 +40,7 @@ def is_warning(problem: str) -> bool:
     return problem.startswith(WARNING)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Check:
     expectation: Any
     name: str
@@ -75,6 +76,12 @@ class UserSuite:
             everything = pl.concat(days)
             checks = [check for check in checks if not check.is_of_each_row or self._judge(check, everything)]
         return [self._problems(checks, rows) for rows in days]
+
+    def problems_of_part(self, rows: pl.DataFrame) -> list[str]:
+        """`problems` of a part of a day, which says nothing of the day's counts, sums or repeats."""
+        skipped = [check for check in self._checks if _OF_A_WHOLE_DAY.search(check.name)]
+        notes = [f"{WARNING}{check.name}: not checked, since the day does not fit in `memory`" for check in skipped]
+        return notes + self._problems([check for check in self._checks if check not in skipped], self._named(rows))
 
     def _problems(self, checks: list[_Check], rows: pl.DataFrame) -> list[str]:
         return [problem for check in checks if (problem := self._judge(check, rows))]

@@ -88,7 +88,8 @@ class ClassifierJob:
         frame = batch.frame if batch.live is None else batch.frame.filter(batch.live)
         named = {name: pl.col(column) for name, column in self.suite_columns.items()}
         days = frame.with_columns(pl.col("day").cast(pl.Date)).partition_by("day")
-        problems = suite.problems_of_each([rows.select(**named) if named else rows.select("at") for rows in days])
+        given = [rows.select(**named) if named else rows.select("at") for rows in days]
+        problems = suite.problems_of_each(given) if self.batch.parts == 1 else map(suite.problems_of_part, given)
         return {rows["day"][0]: found for rows, found in zip(days, problems, strict=True)}
 
 

@@ -80,9 +80,9 @@ class Sources:
         for name, column in carried.items():
             if column is None and (column := right.find(name)):
                 self.extra[name] = f"label_{self.extra[name]}"
-                label_columns[self.extra[name]] = identifier(column)
+                label_columns[self.extra[name]] = right.carried(column)
             else:
-                columns[self.extra[name]] = identifier(column or left.require(name, "the column to read"))
+                columns[self.extra[name]] = left.carried(column or left.require(name, "the column to read"))
         self.label_clock = None
         if label_time:
             label_columns["label_at"], time_type = right.time(label_time, "labels.time")

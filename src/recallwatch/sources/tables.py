@@ -148,6 +148,10 @@ class Table:
         # An ENUM's fingerprint would be that of its codes, whatever they stand for.
         return identifier(column) + "::VARCHAR" * self.types[column].startswith("ENUM")
 
+    def carried(self, column: str) -> str:
+        """SQL for any column, in a type that polars can hold."""
+        return identifier(column) + "::VARCHAR" * ("INTERVAL" in self.types[column])
+
     def segment(self, column: str) -> str:
         """SQL for a column whose values are equal just when their text is."""
         spelled = {"BOOLEAN": "::VARCHAR", "FLOAT": " + 0::FLOAT", "DOUBLE": " + 0::DOUBLE"}  # -0.0 + 0 is 0.0
