@@ -1,6 +1,5 @@
 """A detector's predicted and true boxes as two queries with fixed column names."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import duckdb
@@ -10,7 +9,7 @@ from recallwatch.detection.columns import IS_BOX, BoxTable, crowd_sql, position_
 from recallwatch.errors import InputError, listing
 from recallwatch.sources.clock import Clock, Horizon
 from recallwatch.sources.ids import joinable
-from recallwatch.sources.model import Sources
+from recallwatch.sources.model import Sources, _select
 from recallwatch.sources.tables import INTEGER_TYPES, Table
 from recallwatch.sql import identifier
 
@@ -69,7 +68,7 @@ class BoxSources(Sources):
         if monitor.images:
             self._join_to_images(of_image, of_box)
         else:
-            self.images = self.detections = self.predictions = _select(of_image | of_box, predicted)
+            self.images = self.detections = self.predictions = _select(of_image | of_box, predicted.relation)
 
         of_truth = true_ids | self.true_boxes.sql() | {"crowd": crowd_sql(true, crowd)}
         self.label_clock = None
@@ -79,7 +78,8 @@ class BoxSources(Sources):
         # A row with neither a box nor a time only holds a place, as an outer join leaves one.
         label = f"CASE WHEN label_at IS NOT NULL OR {IS_BOX} THEN true END" if label_time else "true"
         self.label_columns = [*of_truth, "label"]
-        self.labels = f"FROM (SELECT *, {label} AS label FROM ({_select(of_truth, true)})) WHERE {self.label_exists}"
+        truths = _select(of_truth, true.relation)
+        self.labels = f"FROM (SELECT *, {label} AS label FROM ({truths})) WHERE {self.label_exists}"
 
     def joined(self, predictions: str = "true", labels: str = "true") -> str:
         """The prediction rows, and under them the label rows of their images, each with its image's `at`."""
@@ -101,8 +101,8 @@ class BoxSources(Sources):
             # Without a version for each image there are no slices, but shadow versions must still be noticed.
             self.version = self.version or "box_version"
             box_ids[self.version] = identifier(self.version_name)
-        self.images = _select(of_image, self.image_table)
-        self.detections = _select(box_ids | of_box, self.prediction_table)
+        self.images = _select(of_image, self.image_table.relation)
+        self.detections = _select(box_ids | of_box, self.prediction_table.relation)
         shared = ", ".join(f"images.{name}" for name in of_image)
         own = ", ".join(f"boxes.{name}" for name in box_ids | of_box if name not in of_image)
         on = [f"images.{name} = boxes.{name}" for name in self.ids]
@@ -148,7 +148,3 @@ class BoxSources(Sources):
         named = [name for name in monitor.segments if not (version and name == VERSION_SEGMENT)]
         segments = {name: images.require(name, "segments", "text") for name in named}
         return segments | ({VERSION_SEGMENT: version} if version else {})
-
-
-def _select(columns: Mapping[str, str], table: Table) -> str:
-    return f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in columns.items())} FROM {table.relation}"
