@@ -30,7 +30,7 @@ _BYTES_PER_DAY = 5 * 10**6  # for the ranks of one slice, which cannot be split 
 def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory) -> bool:
     """Returns whether it found days that must be folded again, with finer ranks."""
     name = monitor.name
-    windows = sorted({*monitor.windows, *(target.window_days for target in monitor.targets if target.window_days)})
+    windows = monitor.measured_windows
     settings = [windows, monitor.beta, monitor.costs and monitor.costs.model_dump()]
     stale = pending.to_measure(store, name)
     if store.fact(name, "measured") != settings:

@@ -67,7 +67,7 @@ def _profile(feed: Feed, folded: Tallies, parts: Sequence[Folded]) -> pl.DataFra
         profile.with_columns(
             settings=pl.Series([settings_digest(feed, day) for day in days], dtype=pl.Int64),
             has_negatives=pl.Series([has_negatives(feed, day) for day in days], dtype=pl.Boolean),
-            probabilities=feed.monitor.predictions.score_type != "rank",
+            probabilities=feed.monitor.has_probabilities,
             suite_problems=pl.Series(problems, dtype=pl.List(pl.String)),
         )
         .join(feed.survey.predictions.days.select("day", n_rows="n"), on="day", how="left")

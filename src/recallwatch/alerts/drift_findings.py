@@ -10,9 +10,10 @@ import numpy as np
 from recallwatch.alerts import drift_messages as messages
 from recallwatch.alerts.records import Finding
 from recallwatch.alerts.wording import rounded
+from recallwatch.arrays import Floats, Mask
 from recallwatch.config import Monitor
 from recallwatch.drift.calendar import Calendar
-from recallwatch.drift.cells import Flags, Floats, ratio
+from recallwatch.drift.cells import ratio
 from recallwatch.drift.changes import calibration_change, recall_change
 from recallwatch.drift.contrasts import LEVEL, RECALL, TESTS
 from recallwatch.drift.evidence import Evidence
@@ -26,7 +27,7 @@ SIGNAL_TESTS = {"recall": slice(RECALL, LEVEL), "calibration": slice(LEVEL, None
 class Describer:
     monitor: Monitor
     evidence: Evidence
-    live: Flags  # [unit]: all but shadow versions
+    live: Mask  # [unit]: all but shadow versions
 
     def finding(
         self,

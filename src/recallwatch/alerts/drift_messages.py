@@ -5,8 +5,9 @@ from datetime import date
 import numpy as np
 
 from recallwatch.alerts.wording import counted, percent, place, slice_name
+from recallwatch.arrays import Mask
 from recallwatch.config import Monitor
-from recallwatch.drift.cells import Flags, Unit
+from recallwatch.drift.cells import Unit
 from recallwatch.drift.changes import CalibrationChange, RecallChange
 from recallwatch.drift.contrasts import BLIND, LEVEL, SLOPE
 from recallwatch.drift.evidence import Evidence
@@ -65,7 +66,7 @@ def about_calibration(
     return [opening, figures], *values
 
 
-def clearest_test(change: CalibrationChange, fired: int, significant: Flags) -> int:
+def clearest_test(change: CalibrationChange, fired: int, significant: Mask) -> int:
     """A change of slope is easier to act on than the positives at low scores that come with it."""
     return SLOPE if fired == BLIND and significant[SLOPE] and change.is_harmful(SLOPE) else fired
 
@@ -74,7 +75,7 @@ def _labels(monitor: Monitor, noun: str) -> str:
     return f"effective {noun}" if monitor.predictions.weight else noun
 
 
-def about_source(evidence: Evidence, unit: int, test: int, onset: int, live: Flags) -> list[str]:
+def about_source(evidence: Evidence, unit: int, test: int, onset: int, live: Mask) -> list[str]:
     """Which slice, and which class, holds most of a shift."""
     units = evidence.cells.units
     spans = evidence.span(onset)
@@ -100,7 +101,7 @@ def about_source(evidence: Evidence, unit: int, test: int, onset: int, live: Fla
     return sentences
 
 
-def about_versions(evidence: Evidence, onset: int, today: int, live: Flags) -> list[str]:
+def about_versions(evidence: Evidence, onset: int, today: int, live: Mask) -> list[str]:
     units = evidence.cells.units
     starts = {
         units[unit].value: evidence.cells.days_with_rows(units[unit])[0]

@@ -10,8 +10,9 @@ from recallwatch.alerts.lifecycle import JOINING_DAYS
 from recallwatch.alerts.records import Alert, Finding, Verdict
 from recallwatch.alerts.recovery import recoveries
 from recallwatch.alerts.reference import USUAL_DAYS
+from recallwatch.arrays import Floats, Mask
 from recallwatch.config import Monitor
-from recallwatch.drift.cells import BINS, Flags, Floats, Unit, ratio
+from recallwatch.drift.cells import BINS, Unit, ratio
 from recallwatch.drift.changes import calibration_change
 from recallwatch.drift.contrasts import RECALL, TESTS
 from recallwatch.drift.evidence import Evidence
@@ -30,7 +31,7 @@ REFERENCE_LEFT = 0.6
 class DriftWatch:
     """Judges days against one fit of the reference."""
 
-    def __init__(self, monitor: Monitor, evidence: Evidence, live: Flags, earliest: int) -> None:
+    def __init__(self, monitor: Monitor, evidence: Evidence, live: Mask, earliest: int) -> None:
         self.evidence, self.earliest = evidence, earliest
         self.units, self.calendar, baseline = evidence.cells.units, evidence.calendar, evidence.baseline
         self.describer = Describer(monitor, evidence, live)

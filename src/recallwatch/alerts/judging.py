@@ -15,12 +15,13 @@ from recallwatch.alerts.recovery import RECOVERY_DAYS
 from recallwatch.alerts.reference import CHECKPOINTS, USUAL_DAYS, Period, Reference, grow
 from recallwatch.alerts.silent_failures import FLAGS, LABELS, PREDICTIONS, LabelLag, SilentFailures
 from recallwatch.alerts.target_windows import Outcomes
+from recallwatch.arrays import Integers
 from recallwatch.config import Monitor
 from recallwatch.config.alerting import LEAST_REFERENCE_DAYS
 from recallwatch.config.monitor import VERSION_SEGMENT
 from recallwatch.drift.baseline import fit_baseline
 from recallwatch.drift.calendar import Calendar
-from recallwatch.drift.cells import Cells, Ints, Unit
+from recallwatch.drift.cells import Cells, Unit
 from recallwatch.drift.contrasts import RECALL
 from recallwatch.drift.evidence import Evidence
 from recallwatch.drift.traffic import Traffic
@@ -79,7 +80,7 @@ class Judge:
             state = move_reference(state, period, self.monitor, calendar)
         return state
 
-    def _next_day(self, state: State, today: int, eventful: Ints, last: int) -> int:
+    def _next_day(self, state: State, today: int, eventful: Integers, last: int) -> int:
         """Once predictions have stopped and paged, and the last of them are long judged, nothing happens."""
         if not any(alert.is_open and alert.subject == PREDICTIONS for alert in state.alerts):
             return today + 1
@@ -151,7 +152,7 @@ class Judge:
         days = days[days >= 0]
         days = days[calendar.passed(known_on)[days] & (calendar.labelled(days, known_on) > 0)]
         if len(days) >= LEAST_REFERENCE_DAYS:
-            calibrated = self.monitor.predictions.score_type != "rank"
+            calibrated = self.monitor.has_probabilities
             evidence = Evidence(
                 self.tallies, calendar, fit_baseline(self.tallies, calendar, days, known_on, calibrated)
             )

@@ -4,9 +4,10 @@ import numpy as np
 
 from recallwatch.alerts.records import Alert, Finding, Verdict
 from recallwatch.alerts.wording import counted, percent, place, rounded
+from recallwatch.arrays import Integers, Mask
 from recallwatch.config import Monitor
 from recallwatch.drift.calendar import Calendar
-from recallwatch.drift.cells import Flags, Ints, Unit
+from recallwatch.drift.cells import Unit
 from recallwatch.drift.spans import deviate
 from recallwatch.drift.traffic import FLAG_RATE, MEAN_SCORE, UNCERTAINTY, VOLUME, WEEK, Traffic, departures
 
@@ -22,20 +23,20 @@ MISMATCH_SHARE, MISMATCH_ROWS = 0.005, 3
 class TrafficWatch:
     """Judges days against one set of reference days."""
 
-    def __init__(self, monitor: Monitor, calendar: Calendar, traffic: Traffic, reference: Ints) -> None:
+    def __init__(self, monitor: Monitor, calendar: Calendar, traffic: Traffic, reference: Integers) -> None:
         self.monitor, self.calendar = monitor, calendar
         self.units = [Unit(class_=name) for name in traffic.classes]
         judged = (np.arange(calendar.size) > reference[-1]) & calendar.passed_on_the_day()
         self.found = found = departures(*traffic.series(calendar.predictions), calendar.weekday, reference, judged)
-        ranks = monitor.predictions.score_type == "rank"
+        ranks = not monitor.has_probabilities
         scale = np.abs(found.usual) if ranks else np.minimum(found.usual, 1 - found.usual)
         scale[..., VOLUME] = 1
         size, least = np.abs(found.shift), LEAST_SHIFT * np.maximum(scale, 1e-9)
         if ranks:
             size[..., UNCERTAINTY] = 0
-        self.shifted: Flags = (found.strength > deviate(DAILY_CHANCE / 2 / len(self.units))) & (size >= least)
+        self.shifted: Mask = (found.strength > deviate(DAILY_CHANCE / 2 / len(self.units))) & (size >= least)
         near = (found.strength < 1.5) | (size < least / 2)
-        self.settled: Flags = near[:, 1] & (found.days[:, 1] >= 3) & ~self.shifted[:, 0]
+        self.settled: Mask = near[:, 1] & (found.days[:, 1] >= 3) & ~self.shifted[:, 0]
         self._any_shifted = self.shifted.any((1, 2, 3))
 
     def judge(self, today: int, alerts: list[Alert], verdict: Verdict) -> None:

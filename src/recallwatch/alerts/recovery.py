@@ -7,7 +7,8 @@ import numpy as np
 
 from recallwatch.alerts.drift_findings import SIGNAL_TESTS, through
 from recallwatch.alerts.records import Alert
-from recallwatch.drift.cells import Flags, Unit
+from recallwatch.arrays import Mask
+from recallwatch.drift.cells import Unit
 from recallwatch.drift.changes import calibration_change
 from recallwatch.drift.contrasts import TESTS
 from recallwatch.drift.evidence import Evidence
@@ -70,7 +71,7 @@ def _progress(evidence: Evidence, alert: Alert) -> _Progress:
     strength, sign = spans.strength()[:, 0], np.sign(alert.details["shift"])
     shift, worst = spans.shift[:, 0, test] * sign, strength[:, tests].max(1)
     quiet = enough & (worst < 2) & (shift < abs(alert.details["shift"]) / 2)
-    outlooks: dict[Outlook, Flags] = {}
+    outlooks: dict[Outlook, Mask] = {}
     if quiet.any():
         # The size that raised an alert is flattered by luck, so it is measured again on all days before the span.
         drift = evidence.span(calendar.index(alert.started_on), np.array([unit]), evidence.last - lengths)

@@ -7,10 +7,10 @@ from datetime import date
 import numpy as np
 
 from recallwatch.alerts.records import Alert
+from recallwatch.arrays import Integers, Mask
 from recallwatch.config import Monitor
 from recallwatch.config.alerting import LEAST_REFERENCE_DAYS
 from recallwatch.drift.calendar import Calendar
-from recallwatch.drift.cells import Flags, Ints
 
 USUAL_DAYS, MOST_DAYS = 56, 182
 ENOUGH_LABELS = 300  # of the rarer class
@@ -67,7 +67,9 @@ def grow(reference: Reference, monitor: Monitor, calendar: Calendar, alerts: Seq
     return Reference(period, dates, complete, fitted, calendar.date(today))
 
 
-def choose_days(period: Period, monitor: Monitor, calendar: Calendar, today: int, healthy: Flags) -> tuple[Ints, bool]:
+def choose_days(
+    period: Period, monitor: Monitor, calendar: Calendar, today: int, healthy: Mask
+) -> tuple[Integers, bool]:
     """The final days of a period that pass quality and have labels, and whether no more will join them."""
     first = max(calendar.index(period.first), 0)
     last = today if period.last is None else min(calendar.index(period.last), today)

@@ -8,9 +8,10 @@ import numpy as np
 from recallwatch.alerts.records import Alert, Finding, Verdict
 from recallwatch.alerts.streams import Gap, Stream
 from recallwatch.alerts.wording import counted, percent, rounded
+from recallwatch.arrays import Floats, Mask
 from recallwatch.config import Monitor
 from recallwatch.drift.calendar import Calendar
-from recallwatch.drift.cells import Flags, Floats, Unit, ratio
+from recallwatch.drift.cells import Unit, ratio
 from recallwatch.drift.limits import daily_chance
 from recallwatch.drift.traffic import Traffic
 
@@ -111,7 +112,7 @@ class SilentFailures:
             return lag if lag.usual is None else replace(lag, days=days)
         return LabelLag(newest, days, lag.usual if labels_have_stopped else max(lag.usual or 0, lag.days, days))
 
-    def _normal(self, alerts: list[Alert], subject: str, unit: Unit, first: int) -> Flags:
+    def _normal(self, alerts: list[Alert], subject: str, unit: Unit, first: int) -> Mask:
         normal = np.arange(self.calendar.size) >= first
         for alert in alerts:
             if (alert.subject, alert.unit) == (subject, unit) and alert.resolved_on:
@@ -158,7 +159,7 @@ class SilentFailures:
         return Finding("recall", FLAGS, unit, since, rounded(gap.expected / rows), 0.0, message)
 
 
-def _labels_due(calendar: Calendar, arrived: Floats, known: Flags) -> Floats:
+def _labels_due(calendar: Calendar, arrived: Floats, known: Mask) -> Floats:
     """The labels that each day should bring, from the predictions before it and how earlier ones got theirs."""
     ages = (calendar.label_on - calendar.label_of)[known]
     due = np.zeros(calendar.size)

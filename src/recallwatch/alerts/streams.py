@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recallwatch.drift.cells import Flags, Floats, Ints, ratio
+from recallwatch.arrays import Floats, Integers, Mask
+from recallwatch.drift.cells import ratio
 
 NORM_DAYS = 364
 SETTLED_DAYS = 14  # with fewer days behind it, a stream may yet turn out to be patchy
@@ -22,7 +23,9 @@ class Stream:
     A day with no exposure is passed over. A day is empty at up to `trickle` times its exposure.
     """
 
-    def __init__(self, counts: Floats | Ints, exposure: Floats | Ints, weekday: Ints, trickle: float = 0.0) -> None:
+    def __init__(
+        self, counts: Floats | Integers, exposure: Floats | Integers, weekday: Integers, trickle: float = 0.0
+    ) -> None:
         self.counts, self.exposure, self.weekday, self.trickle = counts, exposure, weekday, trickle
         self.empty = (exposure > 0) & (counts <= trickle * exposure)
         self.flowing = (exposure > 0) & ~self.empty
@@ -31,7 +34,7 @@ class Stream:
         before = self._last_flowing
         self.missing = self.empty * (before >= 0) * ratio(seen[before], exposed[before]) * (exposed - exposed[before])
 
-    def gap(self, today: int, normal: Flags, chance: float, least_days: int = 1) -> Gap | None:
+    def gap(self, today: int, normal: Mask, chance: float, least_days: int = 1) -> Gap | None:
         """The gap that ends today, if the `normal` days before it give it less than this chance."""
         first = self._last_flowing[today] + 1
         run = first + np.flatnonzero(self.empty[first : today + 1])

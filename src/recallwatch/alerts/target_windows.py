@@ -6,11 +6,12 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
+from recallwatch.arrays import Floats, Integers
 from recallwatch.config import Monitor
 from recallwatch.config.alerting import Target
 from recallwatch.drift import bounds
 from recallwatch.drift.calendar import Calendar
-from recallwatch.drift.cells import Floats, Ints, Unit, ratio
+from recallwatch.drift.cells import Unit, ratio
 from recallwatch.metrics.formulas import decision_metrics
 
 CELLS = ["tn", "fp", "fn", "tp"]  # in the order of 2 * actual + flagged
@@ -39,7 +40,7 @@ class Windows:
     """Arrays are [as-of day, unit]; `value` is NaN where there is nothing to judge."""
 
     length: int
-    last: Ints  # [as-of day]: the window's last day
+    last: Integers  # [as-of day]: the window's last day
     is_young: bool
     value: Floats
     labels: Floats
@@ -57,7 +58,7 @@ class TargetWindows:
     units: list[Unit]
     classes: list[str]  # those that a multiclass headline is made of
 
-    def measure(self, days: Ints, length: int, z: Floats) -> list[Windows]:
+    def measure(self, days: Integers, length: int, z: Floats) -> list[Windows]:
         """The newest window whose days are all final and, where counts allow it, the newest of all."""
         calendar = self.calendar
         final = np.maximum.accumulate(calendar.final_on).searchsorted(days, "right") - 1
@@ -79,7 +80,7 @@ class TargetWindows:
         ]
 
     def _counted(
-        self, formula: bounds.Formula, sums: Floats, last: Ints, length: int, z: Floats, young: bool
+        self, formula: bounds.Formula, sums: Floats, last: Integers, length: int, z: Floats, young: bool
     ) -> Windows:
         rows, weights, squares = sums[..., 0, :4], sums[..., 1, :4], sums[..., 2, :4]
         typical = ratio(sums[..., 2, 4:].sum(-1), sums[..., 1, 4:].sum(-1))[..., None]
@@ -97,7 +98,7 @@ class TargetWindows:
         used = np.abs(bounds.slopes_of(formula, weights, row)) > 0
         return Windows(length, last, young, value, (rows * used).sum(-1), best, cautious)
 
-    def _stored(self, sums: Floats, last: Ints, length: int, z: Floats) -> Windows:
+    def _stored(self, sums: Floats, last: Integers, length: int, z: Floats) -> Windows:
         metric = self.target.metric
         found = self.source.stored(self.units, metric, length, int(last[0]), int(last[-1]))
         daily = np.full((last[-1] - last[0] + 1, len(self.units)), np.nan)
@@ -133,7 +134,7 @@ class TargetWindows:
             return ratio(3 * bounds.favourable_count(value * size / 3, sign, z), size)  # type: ignore[no-any-return]
         if metric == "ece":  # noise alone makes a gap in each of ten bins
             return value + sign * (z + 2.5 * (sign < 0)) / 2 / np.sqrt(np.maximum(size, 1))
-        if metric == "mean_score" and self.monitor.predictions.score_type == "rank":
+        if metric == "mean_score" and not self.monitor.has_probabilities:
             return value  # nothing is known of such scores' spread
         low, high = {"mcc": (-1, 1), "brier": (0, 2 if self.classes else 1)}.get(metric, (0, 1))
         return low + (high - low) * bounds.favourable_share((value - low) / (high - low), size, sign, z)
@@ -144,7 +145,7 @@ def _shared(z: Floats, value: Floats) -> Floats:
     return np.broadcast_to(z[np.maximum(np.isfinite(value).sum(1, keepdims=True), 1) - 1], value.shape)
 
 
-def _window_sums(changes: pl.DataFrame, days: Ints, last: Ints, length: int, units: int) -> Floats:
+def _window_sums(changes: pl.DataFrame, days: Integers, last: Integers, length: int, units: int) -> Floats:
     """[as-of day, unit, (rows, weight, squared weight), cell] of the windows that end on `last`, as each of `days`
     knew them. The cells are CELLS, then all unflagged and all flagged predictions."""
     unit, day, age, flagged, actual = (changes[name].to_numpy() for name in ("unit", "day", "age", "flagged", "actual"))

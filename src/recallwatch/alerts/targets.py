@@ -7,13 +7,14 @@ import numpy as np
 from recallwatch.alerts.records import Alert, Finding, Verdict
 from recallwatch.alerts.target_windows import Outcomes, TargetWindows, Windows
 from recallwatch.alerts.wording import counted, place, rounded
+from recallwatch.arrays import Floats, Mask
 from recallwatch.config import Monitor
 from recallwatch.config.alerting import Target
 from recallwatch.drift.calendar import Calendar
-from recallwatch.drift.cells import Flags, Floats, Unit
+from recallwatch.drift.cells import Unit
 from recallwatch.drift.limits import daily_chance
 from recallwatch.drift.spans import deviate
-from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
+from recallwatch.metrics.catalog import EVERY_METRIC
 
 SIGNAL = "target"
 CELLS_AT_ONCE = 50_000  # as-of days times units
@@ -76,7 +77,7 @@ class TargetWatch:
         self._windows = [found for length in lengths for found in self._measurer.measure(days, length, z)]
         self._missed = np.array([self._misses(found.best) & self._misses(found.value) for found in self._windows])
 
-    def _misses(self, values: Floats) -> Flags:
+    def _misses(self, values: Floats) -> Mask:
         return values < self.limit if self.sign > 0 else values > self.limit
 
     def _finding(self, row: int, column: int, earlier: Alert | None) -> list[Finding]:
@@ -94,7 +95,7 @@ class TargetWatch:
                 value = float(found.value[row, column])
                 side = "below its floor" if self.sign > 0 else "above its ceiling"
                 days = f"on {until}" if since == until else f"from {since} to {until}"
-                title = (METRICS | DETECTION_METRICS)[self.target.metric].title
+                title = EVERY_METRIC[self.target.metric].title
                 message = (
                     f"{title}{place(unit)} is {value:.3f}, {side} of {self.limit:g}, {days}, "
                     f"on {counted(found.labels[row, column], 'label')}. That is too far for chance."

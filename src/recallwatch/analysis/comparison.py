@@ -13,8 +13,9 @@ from recallwatch.analysis.result import Result
 from recallwatch.analysis.rivals import Rival, Sides, column_sides, version_sides
 from recallwatch.analysis.sample import Sample
 from recallwatch.analysis.wording import metric_name
+from recallwatch.arrays import Mask
 from recallwatch.errors import InputError, listing, suggestion
-from recallwatch.tallies.rows import Mask, ScoreType
+from recallwatch.tallies.rows import ScoreType
 
 _ALSO_MENTIONED = ("recall", "precision", "roc_auc", "log_loss")
 

@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.metrics.formulas import class_metrics, decision_metrics
 from recallwatch.metrics.ranking import area_terms
-from recallwatch.tallies.rows import Floats, Integers, Mask, Rows
+from recallwatch.tallies.rows import Rows
 from recallwatch.tallies.schema import NEGATIVE, POSITIVE
 
 BOUNDS = ["recall_lower", "recall_upper", "precision_lower", "precision_upper"]

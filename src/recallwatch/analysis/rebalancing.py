@@ -21,12 +21,12 @@ from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample
 from recallwatch.analysis.split import Holdout, period, split_by_time
 from recallwatch.analysis.window import Window
+from recallwatch.arrays import Floats, Integers
 from recallwatch.config.base import Columns, Section
 from recallwatch.errors import InputError, listing
 from recallwatch.report.files import replacing
 from recallwatch.report.frames import write_frame
 from recallwatch.sources.files import Role, column_key, is_text
-from recallwatch.tallies.rows import Floats, Integers
 
 Method = Literal["weights", "undersample", "smote"]
 _ADDED = ("label", "weight")

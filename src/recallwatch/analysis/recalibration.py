@@ -7,11 +7,12 @@ import numpy as np
 
 from recallwatch.analysis.measuring import headline
 from recallwatch.analysis.result import Result
+from recallwatch.arrays import Floats
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.drift.curves import fit_line
 from recallwatch.metrics.windows import pooled_metrics
 from recallwatch.tallies.fold import fold_class
-from recallwatch.tallies.rows import Floats, Rows
+from recallwatch.tallies.rows import Rows
 from recallwatch.tallies.schema import Tallies
 from recallwatch.tallies.sums import sum_by
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from recallwatch.arrays import Integers
 from recallwatch.errors import InputError, listing
-from recallwatch.tallies.rows import Integers
 
 NEIGHBOURS = 5
 MOST_CATEGORIES = 1_000  # over all categorical features, each of which becomes a dimension of the distance

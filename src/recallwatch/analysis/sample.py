@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from recallwatch.analysis.result import Result
+from recallwatch.arrays import Integers, Mask
 from recallwatch.config import Monitor
 from recallwatch.tallies.classes import Classes
-from recallwatch.tallies.rows import Integers, Mask, Rows, Slices
+from recallwatch.tallies.rows import Rows, Slices
 from recallwatch.tallies.schema import BAD, EPOCH
 
 FAULTS = {

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
+from recallwatch.metrics.catalog import EVERY_METRIC
 
 
 def metric_title(metric: str, beta: float) -> str:
-    return f"F{beta:g}" if metric == "f_beta" else (METRICS | DETECTION_METRICS)[metric].title
+    return f"F{beta:g}" if metric == "f_beta" else EVERY_METRIC[metric].title
 
 
 def metric_name(metric: str, beta: float) -> str:

@@ -8,7 +8,7 @@ from pydantic import Field, FiniteFloat, model_validator
 from recallwatch.config.base import Section, Value, WindowDays
 from recallwatch.config.detection import WITHOUT_MEANING
 from recallwatch.errors import listing, suggestion
-from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
+from recallwatch.metrics.catalog import DETECTION_METRICS, EVERY_METRIC
 
 if TYPE_CHECKING:
     from recallwatch.config.monitor import Monitor
@@ -66,9 +66,7 @@ class AlertingSettings(Section):
 def _fault(target: Target, monitor: "Monitor") -> str | None:
     """Why a target would never be judged, or always be missed."""
     metric, classes, detects = target.metric, monitor.declared_classes, monitor.task == "detection"
-    known = [
-        name for name in METRICS | DETECTION_METRICS if name not in (WITHOUT_MEANING if detects else DETECTION_METRICS)
-    ]
+    known = [name for name in EVERY_METRIC if name not in (WITHOUT_MEANING if detects else DETECTION_METRICS)]
     segments = [*monitor.segments, "model_version"]
     if metric not in known:
         return f"names no metric of this monitor.{suggestion(metric, known)} Metrics: {', '.join(known)}"

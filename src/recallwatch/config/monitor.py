@@ -76,6 +76,11 @@ class Monitor(AlertingSettings, DecisionSettings, DetectionSettings):
         """Logits become probabilities. Ranks cannot, so they have no calibration metrics."""
         return self.predictions.score_type != "rank"
 
+    @property
+    def measured_windows(self) -> list[int]:
+        """Its own and its targets', from the shortest."""
+        return sorted({*self.windows, *(target.window_days for target in self.targets if target.window_days)})
+
     def today(self) -> date:
         return datetime.now(ZoneInfo(self.timezone)).date()
 

@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 from pydantic import ValidationError
 
+from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.config.files import FileFormat
 from recallwatch.detection.coco_files import Truth, read_detections, read_truth
 from recallwatch.detection.matching import COCO_IOUS, by_threshold, find_candidates, is_sound, match, places
 from recallwatch.detection.precision import average_precisions, by_rank, running_totals
 from recallwatch.errors import InputError
-from recallwatch.tallies.rows import Floats, Integers, Mask
 
 # In square pixels. A box on a boundary belongs to both sizes.
 SIZES = {"all": (0, 1e5**2), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e5**2)}
@@ -99,7 +99,7 @@ def _evaluate(
     )
     pairs = find_candidates(found.group, found.xywh, true.group, true.xywh, crowd, COCO_IOUS)
     category = found.category[ranking]
-    precision, recall, counts = {}, {}, {}
+    precision, recall, counts = {}, dict[str, Floats](), {}
     for size, bounds in SIZES.items():
         left_out = crowd | ~_within(true_area, bounds)
         counts[size] = n_true = np.bincount(true.category[~left_out], minlength=n_classes)

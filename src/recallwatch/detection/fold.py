@@ -6,6 +6,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
+from recallwatch.arrays import Integers, Mask
 from recallwatch.config import VERSION_SEGMENT
 from recallwatch.detection.classes import BACKGROUND
 from recallwatch.detection.matching import is_sound
@@ -15,7 +16,7 @@ from recallwatch.detection.ranks import fold_matches
 from recallwatch.detection.scenes import Scenes, resolve_scenes, xywh
 from recallwatch.tallies.batch import Layout
 from recallwatch.tallies.fold import fold_class
-from recallwatch.tallies.rows import Integers, Mask, Rows, Slices, clean_scores, implied_decisions
+from recallwatch.tallies.rows import Rows, Slices, clean_scores, implied_decisions
 from recallwatch.tallies.schema import DAY_COUNTS, EPOCH, NEGATIVE, NO_SCORE, POSITIVE, SLICE, UNIT, UNKNOWN, Tallies
 
 _CELL = ["day", *SLICE, "bin", "flagged", "actual"]

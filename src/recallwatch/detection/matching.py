@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from recallwatch.tallies.rows import Floats, Integers, Mask
+from recallwatch.arrays import Floats, Integers, Mask
 
 COCO_IOUS = np.linspace(0.5, 0.95, 10)
 _PAIRS_AT_ONCE = 100_000

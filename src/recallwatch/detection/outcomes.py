@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from recallwatch.arrays import Integers
 from recallwatch.config import Monitor
 from recallwatch.detection.matching import COCO_IOUS, Bits, find_candidates, match, places
 from recallwatch.detection.scenes import Scenes, xywh
-from recallwatch.tallies.rows import Integers, Revisions
+from recallwatch.tallies.rows import Revisions
 from recallwatch.tallies.schema import POSITIVE, UNKNOWN
 
 CONFIGURED = len(COCO_IOUS)  # the position of the monitor's own threshold, after COCO's

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from recallwatch.tallies.rows import Floats, Integers, Mask
+from recallwatch.arrays import Floats, Integers, Mask
 
 _RECALL_LEVELS = np.linspace(0, 1, 101)
 

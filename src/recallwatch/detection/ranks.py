@@ -13,10 +13,10 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.detection.matching import Bits, by_threshold, places
 from recallwatch.detection.outcomes import N_IOUS
 from recallwatch.detection.precision import average_precisions, by_rank, running_totals
-from recallwatch.tallies.rows import Floats, Integers, Mask
 
 MOST_ROWS_KEPT = 4096
 # A run holds no more than this share of the hits, nor of the detections that rank above it.

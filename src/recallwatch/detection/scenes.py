@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from recallwatch.arrays import Floats, Integers
 from recallwatch.config import VERSION_SEGMENT
 from recallwatch.detection.columns import BOX
 from recallwatch.detection.matching import is_sound
 from recallwatch.tallies.batch import Layout
-from recallwatch.tallies.rows import Floats, Integers
 from recallwatch.tallies.schema import EPOCH
 
 _IMAGE = ["key", "day"]

@@ -9,8 +9,8 @@ from recallwatch.detection.columns import IS_BOX, BoxTable, crowd_sql, position_
 from recallwatch.errors import InputError, listing
 from recallwatch.sources.clock import Clock, Horizon
 from recallwatch.sources.ids import joinable
-from recallwatch.sources.model import Sources, _select
-from recallwatch.sources.tables import INTEGER_TYPES, Table
+from recallwatch.sources.model import Sources, select_sql
+from recallwatch.sources.tables import FITS_BIGINT, Table
 from recallwatch.sql import identifier
 
 _DEFAULT_ID = ("image_id",)
@@ -68,7 +68,7 @@ class BoxSources(Sources):
         if monitor.images:
             self._join_to_images(of_image, of_box)
         else:
-            self.images = self.detections = self.predictions = _select(of_image | of_box, predicted.relation)
+            self.images = self.detections = self.predictions = select_sql(of_image | of_box, predicted.relation)
 
         of_truth = true_ids | self.true_boxes.sql() | {"crowd": crowd_sql(true, crowd)}
         self.label_clock = None
@@ -78,7 +78,7 @@ class BoxSources(Sources):
         # A row with neither a box nor a time only holds a place, as an outer join leaves one.
         label = f"CASE WHEN label_at IS NOT NULL OR {IS_BOX} THEN true END" if label_time else "true"
         self.label_columns = [*of_truth, "label"]
-        truths = _select(of_truth, true.relation)
+        truths = select_sql(of_truth, true.relation)
         self.labels = f"FROM (SELECT *, {label} AS label FROM ({truths})) WHERE {self.label_exists}"
 
     def joined(self, predictions: str = "true", labels: str = "true") -> str:
@@ -101,8 +101,8 @@ class BoxSources(Sources):
             # Without a version for each image there are no slices, but shadow versions must still be noticed.
             self.version = self.version or "box_version"
             box_ids[self.version] = identifier(self.version_name)
-        self.images = _select(of_image, self.image_table.relation)
-        self.detections = _select(box_ids | of_box, self.prediction_table.relation)
+        self.images = select_sql(of_image, self.image_table.relation)
+        self.detections = select_sql(box_ids | of_box, self.prediction_table.relation)
         shared = ", ".join(f"images.{name}" for name in of_image)
         own = ", ".join(f"boxes.{name}" for name in box_ids | of_box if name not in of_image)
         on = [f"images.{name} = boxes.{name}" for name in self.ids]
@@ -135,7 +135,7 @@ class BoxSources(Sources):
         left, right, types = zip(
             *(joinable(images, a, other, b) for a, b in zip(ours, theirs, strict=True)), strict=True
         )
-        self.has_integer_id = types[0] in INTEGER_TYPES - {"HUGEINT", "UHUGEINT", "UBIGINT"}
+        self.has_integer_id = types[0] in FITS_BIGINT
         return {f"id_{i}": sql for i, sql in enumerate(left)}, {f"id_{i}": sql for i, sql in enumerate(right)}
 
     def _find_segments(self) -> dict[str, str]:

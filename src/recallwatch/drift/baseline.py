@@ -5,8 +5,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.drift.calendar import Calendar
-from recallwatch.drift.cells import BINS, COLUMNS, Cells, Flags, Floats, Ints, Units, blocks, logit, ratio, sigmoid
+from recallwatch.drift.cells import BINS, COLUMNS, Cells, Units, blocks, logit, ratio, sigmoid
 from recallwatch.drift.contrasts import LEVEL, contrasts, estimates
 from recallwatch.drift.curves import Curves, fit_curves
 from recallwatch.drift.noise import Noise, fit_noise
@@ -24,13 +25,13 @@ Arrays = TypeVar("Arrays", Curves, Noise)
 
 @dataclass(frozen=True)
 class Baseline:
-    days: Ints
-    ages: Ints  # at which each stage begins
+    days: Integers
+    ages: Integers  # at which each stage begins
     labelled_share: Floats  # [stage]
     counts: Floats  # [stage, unit, actual, column]
     curves: Curves  # by stage
     noise: Noise  # by stage
-    has_own: Flags  # [unit]; a new version is compared with overall instead
+    has_own: Mask  # [unit]; a new version is compared with overall instead
     calibrated: bool
 
 
@@ -42,7 +43,7 @@ def _stack(parts: list[Arrays]) -> Arrays:
     return type(parts[0])(*(np.stack([getattr(part, field.name) for part in parts]) for field in fields(parts[0])))
 
 
-def fit_baseline(cells: Cells, calendar: Calendar, days: Ints, known_on: int, calibrated: bool) -> Baseline:
+def fit_baseline(cells: Cells, calendar: Calendar, days: Integers, known_on: int, calibrated: bool) -> Baseline:
     """From the labels that `days` had by `known_on`."""
     units = cells.units
     ages = _stage_ages(calendar, days, known_on)
@@ -100,15 +101,15 @@ def parts_of(n_days: int, units: Units) -> list[slice]:
     return [slice(start, start + step) for start in range(0, n_days, step)]
 
 
-def _stage_ages(calendar: Calendar, days: Ints, known_on: int) -> Ints:
+def _stage_ages(calendar: Calendar, days: Integers, known_on: int) -> Integers:
     known = np.isin(calendar.label_of, days) & (calendar.label_on <= known_on)
     age = (calendar.label_on - calendar.label_of)[known]
     labels, positives = calendar.labels[known], calendar.positives[known]
 
-    def ages_at(changes: Ints, shares: Floats | float) -> Ints:
+    def ages_at(changes: Integers, shares: Floats | float) -> Integers:
         # Corrections that cancel out still change how a day looks, so they count as arrivals.
         arrived = np.bincount(age, np.abs(changes), 1).cumsum()
-        found: Ints = np.searchsorted(arrived, np.atleast_1d(shares) * arrived[-1])
+        found: Integers = np.searchsorted(arrived, np.atleast_1d(shares) * arrived[-1])
         return found
 
     leading = positives if positives.any() else labels

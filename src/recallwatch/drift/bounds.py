@@ -9,7 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from recallwatch.drift.cells import Floats, ratio
+from recallwatch.arrays import Floats
+from recallwatch.drift.cells import ratio
 
 Formula = Callable[[Floats], Floats]  # from weights [..., cell] to a metric, NaN where undefined
 

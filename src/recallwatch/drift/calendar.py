@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
-from recallwatch.drift.cells import Flags, Floats, Ints
+from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.quality.history import DayHistory
 
 NEVER = 10**7
@@ -43,7 +43,7 @@ class Calendar:
         self._label_keys = self.label_of * NEVER + self.label_on
         self._label_sums = {False: np.append(0, self.labels.cumsum()), True: np.append(0, self.positives.cumsum())}
 
-    def _padded(self, values: pl.Series, filler: int) -> Ints:
+    def _padded(self, values: pl.Series, filler: int) -> Integers:
         padded = np.full(self.size, filler)
         padded[: self.taken] = values.cast(pl.Int64).fill_null(filler).to_numpy()
         return padded
@@ -70,32 +70,32 @@ class Calendar:
             self._applied += 1
         return self._failed
 
-    def passed(self, today: int) -> Flags:
+    def passed(self, today: int) -> Mask:
         passed = np.ones(self.size, bool)
         passed[list(self.failures(today))] = False
         return passed
 
-    def passed_on_the_day(self) -> Flags:
+    def passed_on_the_day(self) -> Mask:
         passed = np.ones(self.size, bool)
         passed[[day for on, day, problems in self._verdicts if on == day < self.size and problems is not None]] = False
         return passed
 
-    def labelled(self, days: Ints, today: int | Ints, *, positive: bool = False) -> Ints:
+    def labelled(self, days: Integers, today: int | Integers, *, positive: bool = False) -> Integers:
         """How many labels, or positive ones, these days had by today."""
         sums = self._label_sums[positive]
         start, end = (self._label_keys.searchsorted(days * NEVER + on, "right") for on in (-1, today))
         return sums[end] - sums[start]  # type: ignore[no-any-return]
 
-    def first_reaching(self, wanted: Floats) -> Ints:
+    def first_reaching(self, wanted: Floats) -> Integers:
         """The day on which each day first had the number of labels wanted of it."""
         reached = self.labelled(self.label_of, self.label_on) >= wanted[self.label_of]
         first = np.full(self.size, NEVER)
         np.minimum.at(first, self.label_of[reached], self.label_on[reached])
         return first
 
-    def eventful(self) -> Flags:
+    def eventful(self) -> Mask:
         """The days on which anything new became known."""
-        eventful: Flags = self.rows > 0
+        eventful: Mask = self.rows > 0
         for days in (self.label_on, self.final_on[eventful], np.array([on for on, *_ in self._verdicts], int)):
             eventful[days[days < self.size]] = True
         return eventful

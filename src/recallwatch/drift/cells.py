@@ -5,14 +5,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
+from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.config.monitor import VERSION_SEGMENT
 from recallwatch.tallies.schema import BIN_EDGES
-
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[np.integer[Any]]
-Flags = NDArray[np.bool_]
 
 # Dense counts are [day, unit, layer, actual, column]. The first layer is weight and the last squared weight, so one
 # layer serves a monitor with no weights. The columns are the score bins, then the two decisions.
@@ -62,15 +58,15 @@ class Units(Sequence[Unit]):
 class Arrivals:
     """Changes to dense counts, one for each entry of these arrays."""
 
-    day: Ints
-    age: Ints
-    cell: Ints  # position in one day's counts, flattened
+    day: Integers
+    age: Integers
+    cell: Integers  # position in one day's counts, flattened
     amount: Floats
 
-    def __getitem__(self, keep: Flags | Ints | slice) -> "Arrivals":
+    def __getitem__(self, keep: Mask | Integers | slice) -> "Arrivals":
         return Arrivals(self.day[keep], self.age[keep], self.cell[keep], self.amount[keep])
 
-    def add_to(self, counts: Floats, rows: Ints) -> None:
+    def add_to(self, counts: Floats, rows: Integers) -> None:
         """`rows` says where on the first axis of `counts` each entry goes."""
         np.add.at(counts.reshape(-1), rows.astype(np.int64) * counts[0].size + self.cell, self.amount)
 
@@ -97,7 +93,7 @@ class Cells(Protocol):
     def block(self, day: int) -> Block:
         """The block that holds a day."""
 
-    def days_with_rows(self, unit: Unit) -> Ints:
+    def days_with_rows(self, unit: Unit) -> Integers:
         """The days on which the unit's slice has predictions, ascending."""
 
 

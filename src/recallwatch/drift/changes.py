@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recallwatch.drift.cells import BINS, TINY, Flags, Floats, logit, ratio, sigmoid
+from recallwatch.arrays import Floats, Mask
+from recallwatch.drift.cells import BINS, TINY, logit, ratio, sigmoid
 from recallwatch.drift.contrasts import BLIND, LEVEL, SLOPE
 from recallwatch.drift.curves import fit_line
 from recallwatch.drift.evidence import Evidence
@@ -92,7 +93,7 @@ def calibration_change(evidence: Evidence, unit: int, onset: int) -> Calibration
     total = max(size.sum(), TINY)
     rows = float(ratio(total**2, counts[:, -1].sum()))
 
-    def shares(where: Flags) -> tuple[float, float, float]:
+    def shares(where: Mask) -> tuple[float, float, float]:
         """The mean score, and the positive rate before and now as they would be with all labels in."""
         score, before, usual, now = (
             ratio(v[where].sum(), size[where].sum()) for v in (scores, mature, expected, observed[1])

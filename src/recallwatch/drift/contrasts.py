@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recallwatch.drift.cells import BINS, FLAGGED, TINY, UNFLAGGED, Floats, Units, ratio
+from recallwatch.arrays import Floats
+from recallwatch.drift.cells import BINS, FLAGGED, TINY, UNFLAGGED, Units, ratio
 from recallwatch.drift.curves import BLIND_SHARE, Curves, shapes
 
 # RECALL: the fall in recall, in log odds. LEVEL: the rise in log odds of a positive at any given score.

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recallwatch.drift.cells import BINS, FLAGGED, UNFLAGGED, Floats, Ints, logit, ratio, sigmoid
+from recallwatch.arrays import Floats, Integers
+from recallwatch.drift.cells import BINS, FLAGGED, UNFLAGGED, logit, ratio, sigmoid
 
 NEWTON_STEPS = 7
 # Prior standard deviations of (intercept, slope) and of one bin's departure from that line, in log odds. Overall is
@@ -33,7 +34,7 @@ class Curves:
         return rate
 
 
-def fit_curves(counts: Floats, logits: Floats, overall: Ints) -> Curves:
+def fit_curves(counts: Floats, logits: Floats, overall: Integers) -> Curves:
     """From the reference's counts [unit, layer, actual, column] and mean logits [unit, bin]."""
     weight, squares = counts[:, 0], counts[:, -1]
     heaviness = _heaviness(weight, squares)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from recallwatch.arrays import Integers, Mask
 from recallwatch.drift.baseline import Baseline, parts_of, pick
 from recallwatch.drift.calendar import NEVER, Calendar
-from recallwatch.drift.cells import BINS, COLUMNS, TINY, Arrivals, Block, Cells, Flags, Ints, ratio
+from recallwatch.drift.cells import BINS, COLUMNS, TINY, Arrivals, Block, Cells, ratio
 from recallwatch.drift.contrasts import LEVEL, TESTS, contrasts, estimates, score_cells
 from recallwatch.drift.noise import carry_over
 from recallwatch.drift.spans import Spans, as_normal, binomial_deviance
@@ -28,7 +29,7 @@ class _Waiting:
     """Arrivals in the order of the day on which they take effect."""
 
     arrivals: Arrivals
-    due: Ints
+    due: Integers
 
 
 class Evidence:
@@ -60,7 +61,7 @@ class Evidence:
         self._waiting: list[_Waiting] = []
         self._awaited_until = 0
 
-    def _schedule(self) -> tuple[Ints, Ints]:
+    def _schedule(self) -> tuple[Integers, Integers]:
         """When each day is mature, and for each as-of day the newest day that has evidence."""
         calendar, ages = self.calendar, self.baseline.ages
         days = np.arange(calendar.size)
@@ -132,7 +133,7 @@ class Evidence:
         order = np.argsort(due.clip(max=self.calendar.size).astype(np.uint16), kind="stable")  # 16 bits sort fastest
         self._waiting.append(_Waiting(arrivals[order], due[order]))
 
-    def _weigh(self, slots: Ints) -> None:
+    def _weigh(self, slots: Integers) -> None:
         baseline, stages, days = self.baseline, self.stages[slots], self.days[slots]
         curves, noise = self._only_stage
         if len(baseline.ages) > 1:
@@ -150,7 +151,7 @@ class Evidence:
         terms = [weights, total, shock * weights**2, third * weights**3, weights * noise.error, precision, weights > 0]
         self._terms[slots] = np.array([*terms, weights * inside, total * inside]).swapaxes(0, 1)
 
-    def slots(self, first: int) -> Flags:
+    def slots(self, first: int) -> Mask:
         """Those of the usable days from `first` on."""
         return self.usable & (self.days >= first)
 
@@ -169,11 +170,13 @@ class Evidence:
         deviance = binomial_deviance(plain, steps[held], (size / row)[held], rate[held].clip(TINY, 1 - TINY))
         return float(as_normal(deviance, span.freedom[0, 0, test]))
 
-    def span(self, first: int, units: Ints | slice = np.s_[:], last: Ints | None = None) -> Spans:
+    def span(self, first: int, units: Integers | slice = np.s_[:], last: Integers | None = None) -> Spans:
         """From `first` to the newest day, or to each of `last`."""
         return self.spans(np.array([self.horizon]), first, units, last)
 
-    def spans(self, lengths: Ints, since: int, units: Ints | slice = np.s_[:], last: Ints | None = None) -> Spans:
+    def spans(
+        self, lengths: Integers, since: int, units: Integers | slice = np.s_[:], last: Integers | None = None
+    ) -> Spans:
         """The spans that end on the newest day, or each on its `last`, cut short at `since` and at the horizon."""
         forgotten = max(self.last - self.horizon, -1)
         ends = np.array([self.last]) if last is None else np.maximum(last, forgotten)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from recallwatch.drift.cells import Flags, Floats, Units
+from recallwatch.arrays import Floats, Mask
+from recallwatch.drift.cells import Units
 from recallwatch.drift.contrasts import RECALL, TWO_SIDED
 from recallwatch.drift.spans import deviate
 
@@ -17,7 +18,7 @@ def daily_chance(false_pages_per_year: float) -> float:
     return false_pages_per_year / 365
 
 
-def limits(units: Units, judged: Flags, has_own: Flags, testable: Flags, false_pages_per_year: float) -> Floats:
+def limits(units: Units, judged: Mask, has_own: Mask, testable: Mask, false_pages_per_year: float) -> Floats:
     """The strength at which each [unit, test] pages; infinite where it is not judged.
 
     Overall gets half, since most drift is general and matters most. The segments split the rest, and each one's

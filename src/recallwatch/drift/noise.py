@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recallwatch.drift.cells import Flags, Floats, Ints, ratio
+from recallwatch.arrays import Floats, Integers, Mask
+from recallwatch.drift.cells import ratio
 from recallwatch.drift.contrasts import LARGE_DAY_INFORMATION, Estimates
 
 # A unit's variance is drawn to that of all units with the weight of this many days, unless it clearly differs.
@@ -52,7 +53,7 @@ class Noise:
         return weights
 
 
-def fit_noise(reference: Estimates, days: Ints, weekdays: Ints) -> Noise:
+def fit_noise(reference: Estimates, days: Integers, weekdays: Integers) -> Noise:
     drift, precision, jump, size = reference
     seen = precision > 0
     count = seen.sum(0)
@@ -100,7 +101,7 @@ def fit_noise(reference: Estimates, days: Ints, weekdays: Ints) -> Noise:
     )
 
 
-def carry_over(memory: Floats, days: Floats | Ints | int) -> Floats:
+def carry_over(memory: Floats, days: Floats | Integers | int) -> Floats:
     """What first-order autocorrelation adds to the variance of a sum over days, as a share of it."""
     added: Floats = 2 * memory / (1 - memory) * (1 - (1 - memory**days) / (days * (1 - memory)))
     return added
@@ -126,7 +127,7 @@ def _without_outliers(drift: Floats, precision: Floats) -> Floats:
     return np.where(precision > 4, np.clip(drift, centre - reach, centre + reach), drift)
 
 
-def _weekday_means(drift: Floats, weights: Floats, weekdays: Ints, large: Flags) -> tuple[Floats, Floats]:
+def _weekday_means(drift: Floats, weights: Floats, weekdays: Integers, large: Mask) -> tuple[Floats, Floats]:
     """[unit, test, weekday], shrunk to the common mean (James and Stein), and the degrees of freedom spent."""
     member = (weekdays[:, None] == np.arange(7)).astype(float)
     mean = _mean(drift, weights)
@@ -161,7 +162,7 @@ def _pooled_variance(squares: Floats, size: Floats, worth: Floats) -> tuple[Floa
     return clustering, shock, (1 / np.sqrt(settled), np.sqrt(ratio(plain / settled, twice)))
 
 
-def _memory(standard: Floats, shock_share: Floats, days: Ints) -> Floats:
+def _memory(standard: Floats, shock_share: Floats, days: Integers) -> Floats:
     """Each test's autocorrelation of shocks. Units share their days, so together they count as the best one."""
     follows = np.flatnonzero(np.diff(days) == 1)
     shared = np.sqrt(shock_share[follows] * shock_share[follows + 1])

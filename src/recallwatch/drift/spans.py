@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from recallwatch.drift.cells import TINY, Floats, Ints, ratio
+from recallwatch.arrays import Floats, Integers
+from recallwatch.drift.cells import TINY, ratio
 from recallwatch.drift.contrasts import TWO_SIDED
 
 
@@ -14,7 +15,7 @@ from recallwatch.drift.contrasts import TWO_SIDED
 class Spans:
     """Arrays are [span, unit, test]."""
 
-    lengths: Ints
+    lengths: Integers
     shift: Floats  # the weighted mean contrast
     variance: Floats  # of that mean
     reference_variance: Floats  # of what it is compared with

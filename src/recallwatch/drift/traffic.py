@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recallwatch.drift.cells import Flags, Floats, Ints, ratio
+from recallwatch.arrays import Floats, Integers, Mask
+from recallwatch.drift.cells import ratio
 from recallwatch.drift.spans import as_normal
 
 VOLUME, FLAG_RATE, MEAN_SCORE, UNCERTAINTY = SERIES = range(4)
@@ -24,7 +25,7 @@ class Traffic:
     score_sum: Floats
     uncertainty_sum: Floats  # of score * (1 - score), which falls as scores move to the extremes
 
-    def series(self, predictions: Ints) -> tuple[Floats, Floats]:
+    def series(self, predictions: Integers) -> tuple[Floats, Floats]:
         """Values and the rows behind them, as [day, class, series]."""
         rows = np.zeros_like(self.decided)
         rows[:, 0] = predictions
@@ -47,7 +48,7 @@ class Departures:
     days: Floats  # in the span that have rows
 
 
-def departures(values: Floats, rows: Floats, weekday: Ints, reference: Ints, judged: Flags) -> Departures:
+def departures(values: Floats, rows: Floats, weekday: Integers, reference: Integers, judged: Mask) -> Departures:
     """Each day against the reference's days of the same weekday, in units of their own spread."""
     seen = rows[reference] > 0
     member = (weekday[reference] == np.arange(WEEK)[:, None]).astype(float)

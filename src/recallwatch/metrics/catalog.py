@@ -46,3 +46,4 @@ METRICS = {
     "weighted_f1": Metric("Weighted F1", True),
 }
 DETECTION_METRICS = {"map": Metric("mAP, IoU 0.5 to 0.95", True), "map_50": Metric("mAP at IoU 0.5", True)}
+EVERY_METRIC = METRICS | DETECTION_METRICS

@@ -10,7 +10,7 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
-from recallwatch.tallies.rows import Floats, Mask
+from recallwatch.arrays import Floats, Mask
 from recallwatch.tallies.schema import UNIT
 
 _MARKS = np.arange(1, 20) / 20

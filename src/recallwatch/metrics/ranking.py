@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from recallwatch.tallies.rows import Floats, Integers, Mask
+from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.threads import in_threads
 
 _CELLS_AT_ONCE = 40_000  # over the days of one block; keeps its matrices near the size of the processor's cache

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
 from recallwatch.config.decisions import DecisionSettings
-from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
+from recallwatch.metrics.catalog import EVERY_METRIC, METRICS
 from recallwatch.metrics.formulas import TERMS, across_classes, class_metrics
 from recallwatch.metrics.ranking import ranking_metrics
 from recallwatch.tallies.schema import SLICE, UNIT
@@ -65,7 +65,7 @@ def mark_final(metrics: pl.DataFrame, young_days: Collection[date], *, missing_i
     """Add `is_final`: no day of the window still waits for labels."""
     metrics = metrics.with_columns(is_final=holds_none_of(metrics, young_days))
     if missing_is_negative:
-        waiting = [name for name, metric in (METRICS | DETECTION_METRICS).items() if metric.needs_negatives]
+        waiting = [name for name, metric in EVERY_METRIC.items() if metric.needs_negatives]
         metrics = metrics.with_columns(pl.when("is_final").then(pl.selectors.by_name(waiting, require_all=False)))
     return metrics
 

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from recallwatch.arrays import Floats, Integers
 from recallwatch.config.sources import MAX_LABEL_AGE, Labels
-from recallwatch.tallies.rows import Floats, Integers
 
 ARRIVED_SHARE = 0.99
 _NEVER = 10**6

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from recallwatch.arrays import Floats
 from recallwatch.metrics.formulas import decision_metrics, ratio, wilson
 from recallwatch.metrics.ranking import curve_points
-from recallwatch.tallies.rows import Floats
 from recallwatch.tallies.schema import NO_SCORE, POSITIVE, SLICE, UNIT, UNKNOWN
 
 MATRIX_CLASSES = 10

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
+from recallwatch.metrics.catalog import EVERY_METRIC
 from recallwatch.report import diagnostics
 from recallwatch.report.diagnostics import PERIOD_UNIT
 from recallwatch.report.page import Section
@@ -34,9 +34,7 @@ def figures(charted: pl.DataFrame, drawn: Drawn) -> Section:
     return {
         "units": charted,
         "rows": metrics.select(*PERIOD_UNIT, *(name for name in _IN_TABLES if name in metrics.columns)),
-        "figures": of_charted.select(
-            *PERIOD_UNIT, *(name for name in METRICS | DETECTION_METRICS if name in metrics.columns)
-        ),
+        "figures": of_charted.select(*PERIOD_UNIT, *(name for name in EVERY_METRIC if name in metrics.columns)),
         "curves": drawn.curves,
         "reliability": diagnostics.reliability(drawn.bins),
         "matrices": diagnostics.matrices(drawn.confusion),

@@ -13,7 +13,7 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
+from recallwatch.metrics.catalog import EVERY_METRIC
 from recallwatch.report.files import replacing
 from recallwatch.tallies.schema import UNIT
 
@@ -35,7 +35,7 @@ def write_page(out: Path, template: str, sections: list[Section], **context: obj
     environment.filters |= {"as_json": _as_json, "day": _day, "prose": _prose}
     html = environment.get_template(template).render(
         sections=sections,
-        titles={name: metric.title for name, metric in (METRICS | DETECTION_METRICS).items()},
+        titles={name: metric.title for name, metric in EVERY_METRIC.items()},
         style=Markup(assets.joinpath("page.css").read_text(encoding="utf-8")),
         script=Markup(script),
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),

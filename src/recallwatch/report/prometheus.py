@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
 
 from recallwatch.config import Config
-from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
+from recallwatch.metrics.catalog import EVERY_METRIC
 from recallwatch.report.periods import last_day_with_predictions, latest_windows, period_metrics
 from recallwatch.store.connection import Store
 from recallwatch.store.health import Health, health
 
 Sample = tuple[str, dict[str, object], float | date | None]  # the gauge's name, its labels and its value
 
-_METRICS = METRICS | DETECTION_METRICS
 _HELP = {
     "last_success_timestamp_seconds": "When the last good `run` finished; 0 if there was none.",
     "last_run_failed": "1 if the last run failed.",
@@ -23,7 +22,7 @@ _HELP = {
     "undelivered_notifications": "Notifications that wait for a channel.",
     "last_day_timestamp_seconds": "Midnight UTC of the date of the last day with predictions.",
     "last_final_day_timestamp_seconds": "Midnight UTC of the date on which the last final window ends.",
-} | {name: f"{metric.title}, in the last final window." for name, metric in _METRICS.items()}
+} | {name: f"{metric.title}, in the last final window." for name, metric in EVERY_METRIC.items()}
 
 
 def prometheus_text(store: Store, config: Config, now: datetime) -> str:
@@ -75,7 +74,7 @@ def _metrics(store: Store, monitor: str) -> Iterator[Sample]:
         yield "last_final_day_timestamp_seconds", labels, period.days[-1]
     for row in period_metrics(store, monitor, final, "segment IS NULL").sort("window_days", "class").to_dicts():
         labels = {key: row[key] for key in ("monitor", "window_days", "class")}
-        yield from ((name, labels, row.get(name)) for name in _METRICS)
+        yield from ((name, labels, row.get(name)) for name in EVERY_METRIC)
 
 
 def _escaped(text: object) -> str:

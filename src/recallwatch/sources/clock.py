@@ -12,8 +12,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
+from recallwatch.arrays import Integers
 from recallwatch.sql import literal
-from recallwatch.tallies.rows import Integers
 
 MICROS_PER_QUARTER_HOUR = 15 * 60 * 10**6
 MICROS_PER_DAY = 24 * 60 * 60 * 10**6

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from recallwatch.tallies.rows import Integers
+from recallwatch.arrays import Integers
 from recallwatch.tallies.sums import blocks
 
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)  # odd, so distinct keys stay distinct; it mixes low bits into the high ones

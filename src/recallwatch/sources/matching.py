@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from recallwatch.tallies.rows import Integers
+from recallwatch.arrays import Integers
 from recallwatch.tallies.schema import UNKNOWN
 from recallwatch.tallies.sums import blocks, pack
 

@@ -10,7 +10,7 @@ from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.errors import InputError, RecallwatchError, listing
 from recallwatch.sources.clock import Clock, Horizon
 from recallwatch.sources.ids import joinable
-from recallwatch.sources.tables import INTEGER_TYPES, Table, first_line, open_database
+from recallwatch.sources.tables import FITS_BIGINT, Table, first_line, open_database
 from recallwatch.sql import identifier, literal, statement
 
 # The rest of the `memory` setting is for the batches being folded, the store and the libraries themselves.
@@ -60,7 +60,7 @@ class Sources:
 
         joined = [joinable(left, prediction_id, right, label_id) for prediction_id, label_id in ids]
         self.ids = [f"id_{i}" for i in range(len(ids))]
-        self.has_integer_id = bool(joined) and joined[0][2] in INTEGER_TYPES - {"HUGEINT", "UHUGEINT", "UBIGINT"}
+        self.has_integer_id = bool(joined) and joined[0][2] in FITS_BIGINT
         self.scores = [f"score_{i}" for i in range(len(scores))]
         self.single_precision = any(left.types[column] == "FLOAT" for column in scores)
         self.segments = {name: f"segment_{i}" for i, name in enumerate(self.segment_columns)}
@@ -88,8 +88,8 @@ class Sources:
             label_columns["label_at"], time_type = right.time(label_time, "labels.time")
             self.label_clock = Clock("label_at", time_type, monitor.timezone)
         self.prediction_columns, self.label_columns = list(columns), list(label_columns)
-        self.predictions = _select(columns | label_columns if self.paired_by_row else columns, left.relation)
-        self.labels = self._existing(_select(label_columns, right.relation))
+        self.predictions = select_sql(columns | label_columns if self.paired_by_row else columns, left.relation)
+        self.labels = self._existing(select_sql(label_columns, right.relation))
 
     def _existing(self, labels: str) -> str:
         """The rows of a query for which `label_exists`."""
@@ -199,7 +199,7 @@ class Sources:
             self.label_table.require(monitor.labels.time, 'labels.time, which match = "preceding" needs,')
 
 
-def _select(columns: Mapping[str, str], relation: str) -> str:
+def select_sql(columns: Mapping[str, str], relation: str) -> str:
     return f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in columns.items())} FROM {relation}"
 
 

@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from recallwatch.arrays import Integers
 from recallwatch.errors import RecallwatchError
 from recallwatch.sources.batches import Batch
 from recallwatch.sources.index import Index
 from recallwatch.sources.matching import with_integer_key
 from recallwatch.sources.model import Sources
-from recallwatch.tallies.rows import Integers
 from recallwatch.tallies.schema import EPOCH
 from recallwatch.threads import in_threads
 

@@ -14,6 +14,7 @@ from recallwatch.sql import identifier, literal
 from recallwatch.store.connection import connect
 
 INTEGER_TYPES = {sign + size for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")}
+FITS_BIGINT = INTEGER_TYPES - {"HUGEINT", "UHUGEINT", "UBIGINT"}
 _RESERVED_CATALOGS = {"main", "memory", "system", "temp"}
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from recallwatch.arrays import Integers
 from recallwatch.config import Monitor
-from recallwatch.drift.cells import Block, Ints, Unit, Units, make_block
+from recallwatch.drift.cells import Block, Unit, Units, make_block
 from recallwatch.drift.traffic import Traffic
 from recallwatch.sql import identifier, literal
 from recallwatch.store.connection import Store
@@ -53,7 +54,7 @@ class StoredTallies:
         rows, days = store.rows(f"SELECT {counts} FROM internal.arrivals WHERE {self._monitor}")[0]
         self._block_days = max(min(ROWS_A_BLOCK * days // max(rows, 1), UNIT_DAYS_A_BLOCK // len(self.units), 366), 1)
         self._blocks: dict[int, Block] = {}
-        self._days_with_rows: dict[str | None, dict[str | None, Ints]] = {}
+        self._days_with_rows: dict[str | None, dict[str | None, Integers]] = {}
 
     def _between(self, first: int, last: int) -> str:
         return f"{self._monitor} AND day BETWEEN '{self.first + timedelta(first)}' AND '{self.first + timedelta(last)}'"
@@ -94,7 +95,7 @@ class StoredTallies:
             run, cells = run.take(wanted), {name: values.take(wanted) for name, values in cells.items()}
         return cells | {column.name: column.fill_null(strategy="zero").to_numpy().take(run) for column in runs}
 
-    def days_with_rows(self, unit: Unit) -> Ints:
+    def days_with_rows(self, unit: Unit) -> Integers:
         if unit.segment not in self._days_with_rows:
             found = self.store.frame(
                 f"SELECT DISTINCT segment_value, {self._day} FROM internal.bins WHERE {self._monitor} AND segment = ?",

@@ -25,12 +25,12 @@ def update_estimates(
     pooled = store.frame(
         f"""SELECT unit, bin, actual, sum(weight) AS weight, sum(weight_sq) AS weight_sq, sum(score_sum) AS score_sum
             FROM internal.bins AS t JOIN units AS u ON {SAME_UNIT}
-            WHERE monitor = ? AND {tallies.on_days(reference if monitor.predictions.score_type != "rank" else ())}
+            WHERE monitor = ? AND {tallies.on_days(reference if monitor.has_probabilities else ())}
                 AND bin >= 0 AND actual >= 0
             GROUP BY ALL ORDER BY ALL""",
         name,
     )
-    windows = sorted({*monitor.windows, *(target.window_days for target in monitor.targets if target.window_days)})
+    windows = monitor.measured_windows
     before = store.fact(name, FACT) or {}
     first, last, settings, restated_at, changed = store.rows(
         """SELECT min(day), max(day), list(DISTINCT settings ORDER BY settings),

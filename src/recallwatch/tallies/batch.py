@@ -7,23 +7,14 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
+from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.days import fold_days
 from recallwatch.tallies.fold import fold
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.repeats import resolve_repeats
-from recallwatch.tallies.rows import (
-    Floats,
-    Integers,
-    Mask,
-    Revisions,
-    Rows,
-    Slices,
-    clean_scores,
-    clean_weights,
-    implied_decisions,
-)
+from recallwatch.tallies.rows import Revisions, Rows, Slices, clean_scores, clean_weights, implied_decisions
 from recallwatch.tallies.schema import BAD, EPOCH, NEGATIVE, UNKNOWN, Tallies
 
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from recallwatch.tallies.rows import Integers, Mask, Rows
+from recallwatch.arrays import Integers, Mask
+from recallwatch.tallies.rows import Rows
 from recallwatch.tallies.schema import BAD, DAY_COUNTS, POSITIVE, UNKNOWN
 from recallwatch.tallies.sums import count_by
 

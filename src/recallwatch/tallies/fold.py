@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from recallwatch.arrays import Floats, Integers
 from recallwatch.config.sources import MAX_LABEL_AGE
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.ranks import Detail, SortedByDay
-from recallwatch.tallies.rows import Floats, Integers, Rows, Slices
+from recallwatch.tallies.rows import Rows, Slices
 from recallwatch.tallies.schema import BIN_EDGES, BIN_STEPS, NO_SCORE, POSITIVE, SLICE, UNKNOWN, Tallies
 from recallwatch.tallies.sums import Keys, Terms, blocks, no_terms, sum_by
 

@@ -15,7 +15,8 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from recallwatch.tallies.rows import Floats, Integers, Mask, Rows
+from recallwatch.arrays import Floats, Integers, Mask
+from recallwatch.tallies.rows import Rows
 from recallwatch.tallies.schema import POSITIVE
 from recallwatch.tallies.sums import pack
 

@@ -7,11 +7,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.tallies.schema import UNKNOWN
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.integer[Any]]
-Mask = NDArray[np.bool_]
 ScoreType = Literal["probability", "logit", "rank"]
 
 
@@ -146,7 +144,7 @@ def clean_scores(columns: Sequence[NDArray[Any]], score_type: ScoreType) -> tupl
 
     Several logits become probabilities here, since each alone ranks nothing.
     """
-    scores = [np.asarray(column, np.float64) for column in columns]
+    scores: list[Floats] = [np.asarray(column, np.float64) for column in columns]
     good = np.ones(len(scores[0]), bool)
     for score in scores:
         good &= (score >= 0) & (score <= 1) if score_type == "probability" else np.isfinite(score)

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 import polars as pl
 
-from recallwatch.tallies.rows import Floats, Integers
+from recallwatch.arrays import Floats, Integers
 
 Keys = Mapping[str, Integers]
 Terms = Callable[[slice], Mapping[str, Floats]]  # what each of a block of rows adds to each sum
