@@ -94,7 +94,7 @@ class ClassifierJob:
 
 
 class ClassifierFeed:
-    def __init__(self, sources: Sources, learned: Mapping[str, str] | None = None) -> None:
+    def __init__(self, sources: Sources, memory: int, learned: Mapping[str, str] | None = None) -> None:
         self.sources, self.connection = sources, sources.connection
         monitor = sources.monitor
         self.monitor, self.horizon = monitor, sources.horizon
@@ -106,7 +106,7 @@ class ClassifierFeed:
         if self.classes.binary and self.classes.negative_is_known and not monitor.labels.negative:
             self.learned = {monitor.labels.positive: self.classes.names[NEGATIVE]} if monitor.labels.positive else {}
         # Ids that recur must be refused before any join, which they would multiply.
-        self.survey = survey(sources, self._refuse_recurring_ids)
+        self.survey = survey(sources, memory, self._refuse_recurring_ids)
         self.settings = json.dumps(
             [
                 monitor.model_dump(include=_TALLIED_SETTINGS),
@@ -201,4 +201,4 @@ def open_classifier(
             # A column that is missing is for the suite to report.
             named = [name for name in suite.columns if table.find(name) or labels.find(name)]
             extra = [*extra, *(table.columns if suite.needs_every_column else named)]
-        yield ClassifierFeed(Sources(connection, monitor, horizon, scratch, extra), learned)
+        yield ClassifierFeed(Sources(connection, monitor, horizon, scratch, extra), memory, learned)

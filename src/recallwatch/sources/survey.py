@@ -9,7 +9,7 @@ import polars as pl
 from recallwatch.errors import InputError
 from recallwatch.sources.batches import MOST_RESCANS, scan_only_their_rows, split
 from recallwatch.sources.clock import MICROS_PER_QUARTER_HOUR, Clock, runs_of
-from recallwatch.sources.model import Sources
+from recallwatch.sources.model import Sources, joining_everything
 from recallwatch.sql import statement
 
 MAX_SPAN_YEARS = 30
@@ -35,7 +35,7 @@ class Survey:
     n_unknown_images: int = 0  # a detector's: they have boxes, and no time
 
 
-def survey(sources: Sources, before_joining: Callable[[pl.DataFrame], None]) -> Survey:
+def survey(sources: Sources, memory: int, before_joining: Callable[[pl.DataFrame], None]) -> Survey:
     clock, label_clock = sources.clock, sources.label_clock
     scan = _Scan(sources, f"({sources.predictions})", clock, sources.prediction_table.is_stored)
     periods = scan.periods(sources.prediction_columns, integer_id="id_0" if sources.has_integer_id else "NULL")
@@ -56,7 +56,9 @@ def survey(sources: Sources, before_joining: Callable[[pl.DataFrame], None]) -> 
         scans = [
             _Scan(sources, f"(FROM {part} WHERE {labelled})", clock) for part in _joined(sources, predictions.days)
         ]
-        labels = pl.concat(part.periods(sources.label_columns, moment) for part in scans).filter(pl.col("day") >= first)
+        with joining_everything(sources.connection, memory):
+            labels = pl.concat(part.periods(sources.label_columns, moment) for part in scans)
+        labels = labels.filter(pl.col("day") >= first)
         scan = scans[0]
     counted = dated.filter(pl.col("day") >= (sources.monitor.start or date.min))
     n_all, n_dated, n_counted, n_real = (int(part["n"].sum()) for part in (periods, dated, counted, real))
