@@ -108,7 +108,7 @@ def large(rows: int) -> Iterator[Line]:
 def text(rows: int) -> Iterator[Line]:
     shape = Shape(rows=rows // 5, text_ids=True)
     folder = generate(shape, WORK)
-    ours = backfill(folder, all_labelled(shape))
+    ours = backfill(folder, all_labelled(shape), repeats=2)
     yield f"backfill, {shape.rows:,} random text ids", ours, store_size(folder)
     yield peer("bare join", folder / "warehouse.duckdb", folder, ours, repeats=2)
     config = folder / "recallwatch.toml"

@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 Folder = Callable[[Feed, Sequence[Job]], Iterator[Folded]]
 
-_STORE_SHARE_OF_MEMORY, _LEAST_STORE_BYTES = 0.1, 150 * 10**6
+_STORE_SHARE_OF_MEMORY, _LEAST_STORE_BYTES = 0.075, 150 * 10**6
 # A commit or checkpoint that cannot be written surfaces as one of the last two.
 _DISK_ERRORS = OSError | duckdb.IOException | duckdb.TransactionException | duckdb.FatalException
 
@@ -151,10 +151,10 @@ class _MonitorUpdate:
             run.rows_read += batch.n_rows
             days.update(batch.days)
             parts.append(folded)
-            release_if_near(self.config.memory)
             if batch.part == batch.parts - 1 and worth_saving(parts, self.config.work_memory):
                 run.days_restated += save(self.store, feed, {day: left.pop(day) for day in days}, parts, run.run_id)
                 days, parts = set(), []
+                release_if_near(self.config.memory)
         if left:  # the last batches, and days that have no rows any more
             run.days_restated += save(self.store, feed, left, parts, run.run_id)
         run.days_folded += sum(why != [Reason.CROWDED] for why in reasons.values())

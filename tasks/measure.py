@@ -22,7 +22,7 @@ from recallwatch.tallies.ranks import MOST_ROWS_KEPT_OVERALL
 from recallwatch.tasks.step import step
 
 # Working memory for each window that is computed, each cell of ranks and each bin, with room for the rest.
-_BYTES_PER_WINDOW, _BYTES_PER_CELL, _BYTES_PER_BIN = 12_000, 500, 1500
+_BYTES_PER_WINDOW, _BYTES_PER_CELL, _BYTES_PER_BIN = 12_000, 700, 1500
 _BYTES_PER_DAY = 5 * 10**6  # for the ranks of one slice, which cannot be split into parts
 
 

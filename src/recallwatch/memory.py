@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-_TOLERATED_SHARE = 0.8  # below this, reuse is worth more than the room
+_TOLERATED_SHARE = 0.5  # below this, reuse is worth more than the room
 
 
 def release_if_near(limit: int) -> None:

@@ -8,8 +8,9 @@ import platform
 
 # At Python's default, collecting takes a fifth of the time that the libraries take to import, and finds nothing.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
-# glibc's M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD. By default it hands each large array back to the system.
-_MALLOC_OPTIONS = {-1: 1 << 27, -2: 1 << 26, -3: 1 << 25}
+# glibc's M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD and M_ARENA_MAX: large arrays are reused instead of being handed
+# back to the system each time, in few enough pools that the spare room stays small.
+_MALLOC_OPTIONS = {-1: 1 << 27, -2: 1 << 26, -3: 1 << 25, -8: max(2 * (os.cpu_count() or 1), 4)}
 
 
 def tune_process() -> None:

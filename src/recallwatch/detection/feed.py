@@ -64,7 +64,7 @@ class DetectorJob:
 
 
 class DetectorFeed:
-    def __init__(self, sources: BoxSources, memory: int, learned: Mapping[str, str] | None) -> None:
+    def __init__(self, sources: BoxSources, learned: Mapping[str, str] | None) -> None:
         self.sources, self.connection = sources, sources.connection
         monitor = sources.monitor
         self.monitor, self.horizon = monitor, sources.horizon
@@ -80,7 +80,7 @@ class DetectorFeed:
         n_unknown = ambiguity.count_unknown_images(sources, old_ones_removed=removed)
         if removed and monitor.images:  # an image whose detections went to retention must not turn into misses
             sources.leave_out_images_before(first)
-        found = survey(sources, memory, lambda days: ambiguity.refuse_unclear_images(sources, days))
+        found = survey(sources, lambda days: ambiguity.refuse_unclear_images(sources, days))
         ambiguity.refuse_unclear_annotations(sources, int(found.labels.days["n"].sum()))
         self.survey = replace(found, predictions=self._with_order(found.predictions), n_unknown_images=n_unknown)
         if n_unknown:
@@ -156,4 +156,4 @@ def open_detector(
     monitor: Monitor, horizon: Horizon, scratch: Path, memory: int, learned: Mapping[str, str] | None = None
 ) -> Iterator[DetectorFeed]:
     with reading(monitor, scratch, memory) as connection:
-        yield DetectorFeed(BoxSources(connection, monitor, horizon, scratch), memory, learned)
+        yield DetectorFeed(BoxSources(connection, monitor, horizon, scratch, memory), learned)

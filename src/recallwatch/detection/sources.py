@@ -27,10 +27,10 @@ class BoxSources(Sources):
     """
 
     def __init__(
-        self, connection: duckdb.DuckDBPyConnection, monitor: Monitor, horizon: Horizon, scratch: Path
+        self, connection: duckdb.DuckDBPyConnection, monitor: Monitor, horizon: Horizon, scratch: Path, memory: int
     ) -> None:
         self.connection, self.monitor, self.horizon, self.scratch = connection, monitor, horizon, scratch
-        self.paired_by_row, self.extra = False, {}
+        self.memory, self.paired_by_row, self.extra = memory, False, {}
         given = monitor.predictions
         self.prediction_table = predicted = Table(connection, monitor, "predictions", given, scratch)
         self.label_table = true = Table(connection, monitor, "labels", monitor.labels, scratch)

@@ -16,7 +16,7 @@ from recallwatch.quality.user_suite import UserSuite, load_suite
 from recallwatch.sources.batches import Batch
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.ids import refuse_recurring_ids
-from recallwatch.sources.model import Sources, reading
+from recallwatch.sources.model import Sources, joining_everything, reading
 from recallwatch.sources.pull import Pull, find_slices
 from recallwatch.sources.reader import Reader
 from recallwatch.sources.survey import Survey, prediction_days_labelled_on, survey
@@ -94,11 +94,12 @@ class ClassifierJob:
 
 
 class ClassifierFeed:
-    def __init__(self, sources: Sources, memory: int, learned: Mapping[str, str] | None = None) -> None:
+    def __init__(self, sources: Sources, learned: Mapping[str, str] | None = None) -> None:
         self.sources, self.connection = sources, sources.connection
         monitor = sources.monitor
         self.monitor, self.horizon = monitor, sources.horizon
         self.timed = sources.label_clock is not None
+        sources.allow_scans()
         cure = "labels.label to the column that holds the true class"
         self.label_values = class_values(sources, sources.labels, "label", sources.label_name, cure)
         self.classes = find_classes(sources, self.label_values, learned)
@@ -106,7 +107,7 @@ class ClassifierFeed:
         if self.classes.binary and self.classes.negative_is_known and not monitor.labels.negative:
             self.learned = {monitor.labels.positive: self.classes.names[NEGATIVE]} if monitor.labels.positive else {}
         # Ids that recur must be refused before any join, which they would multiply.
-        self.survey = survey(sources, memory, self._refuse_recurring_ids)
+        self.survey = survey(sources, self._refuse_recurring_ids)
         self.settings = json.dumps(
             [
                 monitor.model_dump(include=_TALLIED_SETTINGS),
@@ -137,9 +138,9 @@ class ClassifierFeed:
             f"AND {sources.clock.within_span(ranges['day'][0], ranges['day'][-1])}"
         )
         n_rows = int(ranges["n"].sum())
-        refuse_recurring_ids(
-            self.connection, rows, n_rows, monitor.predictions.id, may_recur=may_recur, may_share=may_share
-        )
+        with joining_everything(sources):
+            names = monitor.predictions.id
+            refuse_recurring_ids(self.connection, rows, n_rows, names, may_recur=may_recur, may_share=may_share)
 
     def days_labelled_on(self, label_days: Collection[date]) -> set[date]:
         return prediction_days_labelled_on(self.sources, label_days)
@@ -201,4 +202,4 @@ def open_classifier(
             # A column that is missing is for the suite to report.
             named = [name for name in suite.columns if table.find(name) or labels.find(name)]
             extra = [*extra, *(table.columns if suite.needs_every_column else named)]
-        yield ClassifierFeed(Sources(connection, monitor, horizon, scratch, extra), memory, learned)
+        yield ClassifierFeed(Sources(connection, monitor, horizon, scratch, memory, extra), learned)

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from recallwatch.arrays import Integers
 from recallwatch.tallies.sums import blocks
+from recallwatch.threads import in_threads
 
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)  # odd, so distinct keys stay distinct; it mixes low bits into the high ones
 
@@ -28,7 +29,9 @@ class Index:
 
     def finish(self) -> None:
         self._entries = self._entries[: self._size]
-        self._entries.sort()
+        if middle := self._size // 2:
+            self._entries.partition(middle)
+            list(in_threads(np.ndarray.sort, np.split(self._entries, [middle])))
         for block in blocks(self._size):
             buckets = self._bucket(self._entries[block])
             sizes = np.bincount(buckets - buckets[0]).astype(self._starts.dtype)

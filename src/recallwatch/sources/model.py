@@ -16,6 +16,7 @@ from recallwatch.sql import identifier, literal, statement
 # The rest of the `memory` setting is for the batches being folded, the store and the libraries themselves.
 DUCKDB_SHARE_OF_MEMORY = 0.2
 _SHARE_WITH_NO_BATCHES = 0.55
+_SCAN_BYTES, _SCAN_BYTES_PER_COLUMN = 64 * 10**6, 4 * 10**6  # the second for each thread
 
 
 class Sources:
@@ -32,9 +33,11 @@ class Sources:
         monitor: Monitor,
         horizon: Horizon,
         scratch: Path,
+        memory: int,
         extra: Sequence[str] = (),
     ) -> None:
         self.connection, self.monitor, self.horizon, self.scratch = connection, monitor, horizon, scratch
+        self.memory = memory
         given, labelled = monitor.predictions, monitor.labels
         self.prediction_table = left = Table(connection, monitor, "predictions", given, scratch)
         self.label_table = right = Table(connection, monitor, "labels", labelled, scratch)
@@ -90,6 +93,18 @@ class Sources:
         self.prediction_columns, self.label_columns = list(columns), list(label_columns)
         self.predictions = select_sql(columns | label_columns if self.paired_by_row else columns, left.relation)
         self.labels = self._existing(select_sql(label_columns, right.relation))
+
+    def allow(self, share: float) -> None:
+        """Lets DuckDB take this share of the memory."""
+        self.connection.execute(f"SET GLOBAL memory_limit = '{share * self.memory:.0f}B'")
+
+    def allow_scans(self) -> None:
+        """DuckDB fills all that it is allowed with blocks that were read once, though scanning a table takes little."""
+        [(threads,)] = self.connection.sql("SELECT current_setting('threads')").fetchall()
+        needed = _SCAN_BYTES + _SCAN_BYTES_PER_COLUMN * threads * len(self.prediction_columns + self.label_columns)
+        tables = self.prediction_table, self.label_table
+        are_tables = all(table.is_stored and not table.source.file for table in tables) and not self.monitor.images
+        self.allow(min(needed / self.memory if are_tables else 1, DUCKDB_SHARE_OF_MEMORY))
 
     def _existing(self, labels: str) -> str:
         """The rows of a query for which `label_exists`."""
@@ -216,12 +231,13 @@ def outcome_sql(columns: Mapping[str, str]) -> str:
 
 
 @contextmanager
-def joining_everything(connection: duckdb.DuckDBPyConnection, memory: int) -> Iterator[None]:
+def joining_everything(sources: Sources) -> Iterator[None]:
     """Lend DuckDB the memory of the batches, while there are none."""
-    limit = "SET GLOBAL memory_limit = '{:.0f}B'; SET GLOBAL preserve_insertion_order = {}"
-    connection.execute(limit.format(memory * _SHARE_WITH_NO_BATCHES, False))
+    sources.connection.execute("SET GLOBAL preserve_insertion_order = false")
+    sources.allow(_SHARE_WITH_NO_BATCHES)
     yield
-    connection.execute(limit.format(memory * DUCKDB_SHARE_OF_MEMORY, True))
+    sources.connection.execute("SET GLOBAL preserve_insertion_order = true")
+    sources.allow_scans()
 
 
 @contextmanager

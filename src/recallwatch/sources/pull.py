@@ -9,7 +9,7 @@ from recallwatch.config import VERSION_SEGMENT
 from recallwatch.errors import InputError, listing
 from recallwatch.sources.batches import MOST_RESCANS, Batch, rows_per_batch, scan_only_their_rows, split, tally_share
 from recallwatch.sources.index import Index
-from recallwatch.sources.model import Sources, joining_everything
+from recallwatch.sources.model import DUCKDB_SHARE_OF_MEMORY, Sources, joining_everything
 from recallwatch.sources.reader import Reader
 from recallwatch.sources.staging import stage_joined, stage_sides
 from recallwatch.sources.values import slice_sql, slice_values
@@ -63,13 +63,16 @@ class Pull:
         most_rows = rows_per_batch(memory, layout.n_scores + len(layout.slices) + len(sources.extra))
         batches = split(days, most_rows, whole_ids=len(sources.ids) == 1)
         if len(batches) <= MOST_RESCANS or scan_only_their_rows(sources, batches):
-            return [self._with_query(batch) for batch in batches]
+            batches = [self._with_query(batch) for batch in batches]
+            if not all(batch.labels for batch in batches):
+                sources.allow(DUCKDB_SHARE_OF_MEMORY)  # for its joins
+            return batches
         share = self._share if any(batch.parts > 1 for batch in batches) else "0::TINYINT"
         wanted = sources.clock.within(self.days["day"])
         if self.sides and Index.BYTES_PER_KEY * int(self.days["n"].sum()) <= _INDEX_SHARE_OF_MEMORY * memory:
             predictions = f"SELECT {share} AS share, {self.sides[0]} WHERE {wanted}"
             return stage_sides(sources, predictions, f"SELECT {self.sides[1]}", batches)
-        with joining_everything(sources.connection, memory):
+        with joining_everything(sources):
             query = f"SELECT {share} AS share, {self.columns} FROM {sources.joined(wanted)}"
             return stage_joined(sources, query, batches)
 

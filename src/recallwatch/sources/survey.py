@@ -35,7 +35,7 @@ class Survey:
     n_unknown_images: int = 0  # a detector's: they have boxes, and no time
 
 
-def survey(sources: Sources, memory: int, before_joining: Callable[[pl.DataFrame], None]) -> Survey:
+def survey(sources: Sources, before_joining: Callable[[pl.DataFrame], None]) -> Survey:
     clock, label_clock = sources.clock, sources.label_clock
     scan = _Scan(sources, f"({sources.predictions})", clock, sources.prediction_table.is_stored)
     periods = scan.periods(sources.prediction_columns, integer_id="id_0" if sources.has_integer_id else "NULL")
@@ -56,7 +56,7 @@ def survey(sources: Sources, memory: int, before_joining: Callable[[pl.DataFrame
         scans = [
             _Scan(sources, f"(FROM {part} WHERE {labelled})", clock) for part in _joined(sources, predictions.days)
         ]
-        with joining_everything(sources.connection, memory):
+        with joining_everything(sources):
             labels = pl.concat(part.periods(sources.label_columns, moment) for part in scans)
         labels = labels.filter(pl.col("day") >= first)
         scan = scans[0]
@@ -80,10 +80,11 @@ def prediction_days_labelled_on(sources: Sources, label_days: Collection[date]) 
     if sources.has_integer_id:  # DuckDB skips blocks of rows for a stated range, and not for one that a join finds
         [(lowest, highest)] = sources.connection.sql(f"SELECT min(id_0), max(id_0) FROM ({labels})").fetchall()
         nearby = f"id_0 BETWEEN {lowest or 0} AND {highest or 0}"
-    periods = sources.connection.sql(
-        f'SELECT epoch_us(min("at")) AS "at" FROM (FROM ({sources.predictions}) WHERE {nearby}) '
-        f"SEMI JOIN ({labels}) USING ({', '.join(sources.ids)}) GROUP BY {sources.clock.period}"
-    ).pl()
+    with joining_everything(sources):
+        periods = sources.connection.sql(
+            f'SELECT epoch_us(min("at")) AS "at" FROM (FROM ({sources.predictions}) WHERE {nearby}) '
+            f"SEMI JOIN ({labels}) USING ({', '.join(sources.ids)}) GROUP BY {sources.clock.period}"
+        ).pl()
     return set(sources.clock.dates(periods["at"]).drop_nulls())
 
 
