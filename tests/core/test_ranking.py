@@ -13,7 +13,7 @@ from recallwatch.metrics.windows import apply_formulas, window_sums
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.fold import fold
 from recallwatch.tallies.ranks import Detail
-from recallwatch.tallies.rows import Rows
+from recallwatch.tallies.rows import Rows, Slices
 from recallwatch.tallies.schema import EPOCH
 from tests import support
 from tests.core.oracle import assert_agrees
@@ -66,6 +66,20 @@ def test_windows_rank_as_scikit_learn_does(shape, per_day, prevalence, weighted)
             "average_precision": average_precision_score(*given, **weights),
         }
         assert_agrees(stored, expected, np.bincount(y[within]).min())
+
+
+@pytest.mark.parametrize("shares", [[0.45, 0.45, 0.08, 0.02], [1 / 9] * 9])
+def test_a_whole_day_ranks_rightly_when_one_of_its_slices_has_a_constant_score(shares):
+    rng, n = np.random.default_rng(0), 50_000
+    code, y, weight = rng.choice(len(shares), n, p=shares), rng.random(n) < 0.3, rng.exponential(size=n)
+    score = np.where(code == 1, 0.6123, sigmoid(rng.normal(size=n) + 1.5 * y))
+    zero, slices = np.zeros(n, np.int8), Slices([str(i) for i in range(len(shares))], code)
+    rows = Rows(zero, zero, y.view(np.int8), zero, [score], weight=weight, segments={"region": slices})
+    tallies = fold(rows, BINARY, ranks=Detail.USUAL)
+    stored = window_sums(tallies.bins, tallies.ranks, EPOCH, EPOCH, [1]).filter(pl.col("segment").is_null())
+    assert stored["roc_auc"].item() == pytest.approx(roc_auc_score(y, score, sample_weight=weight), abs=1e-4)
+    precision = average_precision_score(y, score, sample_weight=weight)
+    assert stored["average_precision"].item() == pytest.approx(precision, abs=1e-3)
 
 
 def test_the_days_around_a_stuck_score_are_cut_finely(tmp_path):

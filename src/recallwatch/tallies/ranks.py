@@ -5,7 +5,8 @@ distributed. No cell holds more than a small share of either side, unless it is 
 at which a cell stands, is the roundest binary number in reach. Days then share most of them, which makes windows cheap.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache, reduce
@@ -17,7 +18,7 @@ import pyarrow as pa
 
 from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.tallies.rows import Rows
-from recallwatch.tallies.schema import POSITIVE
+from recallwatch.tallies.schema import NEGATIVE, POSITIVE
 from recallwatch.tallies.sums import pack
 
 # For one slice on one day. Every row is kept while the slice, or else the whole day, has no more than these.
@@ -29,6 +30,7 @@ MOST_SCORES_KEPT = 1024  # distinct ones, on each side
 _TOP_RANKS = np.unique((1.1 ** np.arange(250)).astype(np.int64))
 
 MOST_CELLS_A_ROW = 4096  # DuckDB reads 2,048 rows at a time, whatever their size
+_ROWS_SORTED_IN_A_SEARCH = 4  # in the time that one takes
 _UNRANKED = 2  # the side of rows with no label or no score
 
 LISTS = ("scores", "positives", "negatives", "tied")
@@ -81,6 +83,9 @@ class _Side:
         return np.concatenate([scores[:1], probes[1::2], top]), probes[1:][probes[1:] == probes[:-1]]
 
 
+_Pair = tuple[_Side, _Side]  # negatives and positives
+
+
 @cache
 def _half_steps(count: int) -> Floats:
     """Shares of a side's weight. The odd offset keeps them off whole-number weights, where rounding would decide."""
@@ -106,21 +111,21 @@ def _edges(negatives: _Side, positives: _Side, detail: Detail) -> Floats:
     return np.sort(np.concatenate([[-np.inf, np.inf], *cuts]))
 
 
-def _summarise(negatives: _Side, positives: _Side, detail: Detail) -> Cells:
-    edges = _edges(negatives, positives, detail)
-    lowest, highest, weights = [], [], []
-    for side in (positives, negatives):
-        positions = side.scores.searchsorted(edges)
-        before = side.weight_before(positions)
-        weights.append(before[1:] - before[:-1])
-        if len(side.scores):
-            is_held = positions[1:] > positions[:-1]
-            lowest.append(np.where(is_held, side.scores.take(positions[:-1], mode="clip"), np.inf))
-            highest.append(np.where(is_held, side.scores.take(positions[1:] - 1), -np.inf))
+def _summarise(pairs: Sequence[_Pair], edges: Floats) -> Cells:
+    """The cells between `edges` of all these rows together."""
+    lowest, highest, weights = [], [], np.zeros((2, len(edges) - 1))
+    for pair in pairs:
+        for side, weight in zip(pair, weights, strict=True):
+            if len(side.scores):
+                positions = side.scores.searchsorted(edges)
+                weight += np.diff(side.weight_before(positions))
+                is_held = positions[1:] > positions[:-1]
+                lowest.append(np.where(is_held, side.scores.take(positions[:-1], mode="clip"), np.inf))
+                highest.append(np.where(is_held, side.scores.take(positions[1:] - 1), -np.inf))
     low, high = reduce(np.minimum, lowest), reduce(np.maximum, highest)
     held = np.flatnonzero(low <= high)
     low, high = low.take(held), high.take(held)
-    return _roundest(low, high), weights[0].take(held), weights[1].take(held), low == high
+    return _roundest(low, high), weights[POSITIVE].take(held), weights[NEGATIVE].take(held), low == high
 
 
 def as_lists(offsets: Integers, cells: Sequence[Floats | Mask]) -> dict[str, pl.Series]:
@@ -129,10 +134,14 @@ def as_lists(offsets: Integers, cells: Sequence[Floats | Mask]) -> dict[str, pl.
     return {name: pl.Series(pa.LargeListArray.from_arrays(offsets, values)) for name, values in columns}
 
 
+def _joined(values: Floats, spans: list[slice]) -> Floats:
+    return values[spans[0]] if len(spans) == 1 else np.concatenate([values[span] for span in spans])
+
+
 class SortedByDay:
     """A binary model's labelled, scored rows, in order of day, then side, then slice.
 
-    That order keeps together each side of a slice and each side of a whole day, so one pass serves both.
+    That order keeps together each side of a slice, and each side of a whole day.
     """
 
     def __init__(self, rows: Rows, slice_codes: Integers, detail: Detail) -> None:
@@ -141,6 +150,7 @@ class SortedByDay:
         packed, lows, sizes = pack([rows.day, side, slice_codes], {1: (0, _UNRANKED)})
         order = np.argsort(packed, kind="stable")
         self.detail, self.first_day, self.first_code = detail, lows[0], lows[2]
+        self._cut: dict[int, dict[int, tuple[_Pair, Floats]]] = defaultdict(dict)  # by day and large slice: its edges
         self.scores = rows.scores[0].take(order)
         self.weight = None if rows.weight is None else rows.weight.take(order)
         bounds = packed.searchsorted(np.arange(prod(sizes), dtype=packed.dtype), sorter=order)
@@ -151,28 +161,49 @@ class SortedByDay:
         )
 
     def slices(self) -> pl.DataFrame:
-        return self._cells(self.starts, self.counts, self.first_code)
+        return self._cells(self.starts, self.counts, self.first_code, self._large_slice)
 
     def whole_days(self) -> pl.DataFrame:
-        """Call this last: it sorts across slices."""
-        return self._cells(self.starts[:, :1], self.counts.sum(axis=1, keepdims=True), 0)
+        """Quicker after `slices`."""
+        return self._cells(self.starts[:, :1], self.counts.sum(axis=1, keepdims=True), 0, self._large_day)
 
-    def _cells(self, starts: Integers, counts: Integers, first_code: int) -> pl.DataFrame:
+    def _cells(self, starts: Integers, counts: Integers, first_code: int, cut: Callable[..., Cells]) -> pl.DataFrame:
         sizes = counts.sum(axis=2)
         is_large = (sizes > MOST_ROWS_KEPT) & (sizes.sum(axis=1, keepdims=True) > MOST_ROWS_KEPT_OVERALL)
         large, small = np.nonzero(is_large), np.nonzero((sizes > 0) & ~is_large)
-        parts = [self._every_row(starts[small].ravel(), counts[small].ravel())]
-        for first, count in zip(starts[large], counts[large], strict=True):
-            negatives, positives = (
-                _Side.sorted(self.scores[span], None if self.weight is None else self.weight[span])
-                for span in map(slice, first, first + count)
-            )
-            parts.append(_summarise(negatives, positives, self.detail))
+        parts = [self._every_row(starts[small].ravel(), counts[small].ravel()), *map(cut, *large)]
         bounds = np.cumsum([0, *sizes[small], *(len(part[0]) for part in parts[1:])])
         offsets = np.union1d(bounds, np.arange(0, bounds[-1], MOST_CELLS_A_ROW))
         lists = as_lists(offsets, [np.concatenate(arrays) for arrays in zip(*parts, strict=True)])
         day, code = np.concatenate([small, large], axis=1)[:, bounds.searchsorted(offsets[:-1], "right") - 1]
         return pl.DataFrame({"day": day + self.first_day, "slice": code + first_code, **lists})
+
+    def _large_slice(self, day: int, code: int) -> Cells:
+        pair = self._sorted(day, [code])
+        edges = _edges(*pair, self.detail)
+        self._cut[day][code] = pair, edges
+        return _summarise([pair], edges)
+
+    def _large_day(self, day: int, _code: int) -> Cells:
+        """The edges of its parts together suit the whole, so slices that are sorted already need only be searched."""
+        cut = self._cut[day]
+        n_searches = len(cut) * sum(len(edges) for _, edges in cut.values())
+        if n_searches * _ROWS_SORTED_IN_A_SEARCH > self.counts[day].sum():
+            cut = {}
+        pairs, edges = [pair for pair, _ in cut.values()], [edges for _, edges in cut.values()]
+        if rest := [code for code in np.flatnonzero(self.counts[day].any(axis=1)).tolist() if code not in cut]:
+            pairs.append(self._sorted(day, rest))
+            edges.append(_edges(*pairs[-1], self.detail))
+        return _summarise(pairs, np.unique(np.concatenate(edges)))
+
+    def _sorted(self, day: int, codes: Sequence[int]) -> _Pair:
+        def side(which: int) -> _Side:
+            starts, counts = self.starts[day, codes, which], self.counts[day, codes, which]
+            spans = list(map(slice, starts, starts + counts))
+            weight = None if self.weight is None else _joined(self.weight, spans)
+            return _Side.sorted(_joined(self.scores, spans), weight)
+
+        return side(NEGATIVE), side(POSITIVE)
 
     def _every_row(self, starts: Integers, counts: Integers) -> Cells:
         """A cell for each row of these spans, which alternate between negatives and positives."""
