@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -69,7 +70,7 @@ class _Groups:
             self.packed = np.arange(prod(self.sizes))
         else:
             self.packed, self.place = np.unique(self.place, return_inverse=True)
-        self.sums: dict[str, Floats | Integers] = defaultdict(lambda: np.zeros(len(self.packed)))
+        self.sums: dict[str, Floats | Integers] = defaultdict(partial(np.zeros, len(self.packed)))
         self.sums["n"] = np.zeros(len(self.packed), np.int64)
 
     def add(self, block: slice, values: Mapping[str, Floats]) -> None:
