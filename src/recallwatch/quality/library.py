@@ -39,7 +39,8 @@ def great_expectations() -> Any:
             finally:
                 for stand_in in stand_ins.values():
                     stand_in.withdraw()
-        logging.getLogger("great_expectations").setLevel(logging.WARNING)
+        for name in ("great_expectations", "great_expectations.data_context.types.base"):  # which sets its own level
+            logging.getLogger(name).setLevel(logging.WARNING)
         return import_module("great_expectations")
 
 
