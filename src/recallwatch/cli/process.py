@@ -6,7 +6,8 @@ import gc
 import os
 import platform
 
-# At Python's default, collecting takes a fifth of the time that the libraries take to import, and finds nothing.
+# At Python's default, collecting takes a fifth of the time that the libraries take to import. It is rare at this one,
+# so arrays must not be caught in reference cycles.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 # glibc's M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD and M_ARENA_MAX: large arrays are reused instead of being handed
 # back to the system each time, in few enough pools that the spare room stays small.

@@ -12,7 +12,7 @@ import polars as pl
 from recallwatch.errors import InputError
 from recallwatch.sql import identifier, literal, migrations
 
-# A checkpoint rewrites a table's last row group, and a row of `ranks` holds hundreds of values.
+# A checkpoint rewrites a table's last row group, and a row of `ranks` or `arrivals` takes kilobytes.
 _WRITABLE = "STORAGE_VERSION 'v1.0.0', ROW_GROUP_SIZE 8192"
 _CHECKPOINT_BYTES = 128 * 10**6
 _SMALL_STORE_BYTES, _MOST_WASTED_SHARE = 32 * 10**6, 0.35

@@ -1,6 +1,6 @@
 """The two largest tallies as they are stored, which no view reads: many cells to a compressed value.
 
-As rows or lists they take three times the room, and several times as long to write. A stored row has `n_cells` and
+As rows or lists they take over twice the room, and several times as long to write. A stored row has `n_cells` and
 `packed`, which is every cell's first byte, then every cell's second and so on, in LZ4.
 """
 
