@@ -9,9 +9,9 @@ import time
 from pathlib import Path
 
 from recallwatch.config.files import FileFormat
-from recallwatch.sources.files import file_relation
+from recallwatch.engine import connect
+from recallwatch.files.relations import file_relation
 from recallwatch.sql import literal
-from recallwatch.store.connection import connect
 
 ROLES = {"id": "id", "at": "time", "score": "number", "label": "label", "region": "text"}
 EUROPEAN = "strftime(\"at\", '%d.%m.%Y %H:%M') AS \"at\", replace(score::VARCHAR, '.', ',') AS score"

@@ -13,8 +13,8 @@ import duckdb
 from recallwatch.config import Config, Monitor
 from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.flows.progress import Bar, progress_bar
+from recallwatch.history.days import DayHistory
 from recallwatch.memory import release_if_near
-from recallwatch.quality.history import DayHistory
 from recallwatch.quality.library import loading_in_background
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.feed import Feed, Folded, Job

@@ -7,13 +7,13 @@ from heapq import merge
 
 import duckdb
 
-from recallwatch.alerts.events import Event
 from recallwatch.channels.dispatch import dispatch, needs_repeats, setting_fault
 from recallwatch.channels.notification import Notification
 from recallwatch.channels.routing import channels_in_use
 from recallwatch.channels.text import subject
 from recallwatch.config import Config
 from recallwatch.errors import RecallwatchError
+from recallwatch.incidents.events import Event
 from recallwatch.store import outbox
 from recallwatch.store.files import Writer, read_store
 from recallwatch.store.outbox_files import FailureOutbox, failure_outbox

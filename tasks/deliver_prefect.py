@@ -9,8 +9,8 @@ from uuid import NAMESPACE_URL, uuid5
 from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
 
-from recallwatch.alerts.events import Event
 from recallwatch.channels import text
+from recallwatch.incidents.events import Event
 
 log = logging.getLogger(__name__)
 

@@ -6,15 +6,15 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from recallwatch.alerts.announcements import announce
-from recallwatch.alerts.judging import Judge, State, move_reference
-from recallwatch.alerts.lifecycle import merge_replay
-from recallwatch.alerts.records import derived_id
-from recallwatch.alerts.reference import Period, Reference, choose_days, configured_period
 from recallwatch.config import Config, Monitor
 from recallwatch.config.alerting import LEAST_REFERENCE_DAYS
-from recallwatch.drift.calendar import Calendar
-from recallwatch.quality.history import DayHistory
+from recallwatch.history.days import DayHistory
+from recallwatch.incidents.announcements import announce
+from recallwatch.incidents.judging import Judge, State, move_reference
+from recallwatch.incidents.lifecycle import merge_replay
+from recallwatch.signals.calendar import Calendar
+from recallwatch.signals.records import derived_id
+from recallwatch.signals.reference import Period, Reference, choose_days, configured_period
 from recallwatch.store import alerts_state, requests
 from recallwatch.store.alerts_state import Saved
 from recallwatch.store.alerts_tallies import StoredTallies

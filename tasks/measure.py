@@ -7,11 +7,11 @@ from math import ceil
 import polars as pl
 
 from recallwatch.config import Config, Monitor
+from recallwatch.history.days import DayHistory
+from recallwatch.kinds.formulas import formulas_of
 from recallwatch.memory import release_if_near
-from recallwatch.metrics.by_task import formulas_of
 from recallwatch.metrics.crowding import days_to_cut_finely
 from recallwatch.metrics.windows import calibrated_where, holds_none_of, mark_final
-from recallwatch.quality.history import DayHistory
 from recallwatch.sources.clock import runs_of
 from recallwatch.sql import literal
 from recallwatch.store import pending, tallies

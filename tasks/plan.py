@@ -11,13 +11,13 @@ import polars as pl
 
 from recallwatch.config import Config, Monitor
 from recallwatch.errors import InputError
+from recallwatch.history.changes import changed_days, eroded_days
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.feed import Feed, open_classifier
 from recallwatch.sources.survey import Side
 from recallwatch.store import pending, tallies
 from recallwatch.store.connection import Store
 from recallwatch.store.pending import Reason
-from recallwatch.tallies.changes import changed_days, eroded_days
 from recallwatch.tasks.request import Request
 from recallwatch.tasks.step import step
 

@@ -6,11 +6,11 @@ from datetime import UTC, date, datetime
 
 import polars as pl
 
+from recallwatch.history.changes import protection
 from recallwatch.sources.feed import Feed, Folded
 from recallwatch.store import pending, tallies
 from recallwatch.store.connection import Store
 from recallwatch.store.pending import Reason
-from recallwatch.tallies.changes import protection
 from recallwatch.tallies.schema import DAY_COUNTS, Tallies
 from recallwatch.tasks.plan import has_negatives, settings_digest
 from recallwatch.tasks.step import step

@@ -6,9 +6,9 @@ from datetime import date
 
 import polars as pl
 
+from recallwatch.history.days import DayHistory
+from recallwatch.history.finality import final_on
 from recallwatch.quality.checks import Unmatched, profile_rows
-from recallwatch.quality.finality import final_on
-from recallwatch.quality.history import DayHistory
 from recallwatch.quality.suite import judge_profile
 from recallwatch.sources.feed import Feed
 from recallwatch.store import pending, tallies

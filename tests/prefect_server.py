@@ -2,7 +2,7 @@
 
 import pytest
 
-from recallwatch.flows.local_server import local_prefect_server, prefect_api
+from recallwatch.serve.local_server import local_prefect_server, prefect_api
 
 
 @pytest.fixture(scope="session")

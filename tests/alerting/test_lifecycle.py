@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from recallwatch.alerts.announcements import announce
-from recallwatch.alerts.lifecycle import advance, merge_replay
-from recallwatch.alerts.records import Finding, Verdict
-from recallwatch.drift.cells import Unit
+from recallwatch.incidents.announcements import announce
+from recallwatch.incidents.lifecycle import advance, merge_replay
+from recallwatch.signals.drift.cells import Unit
+from recallwatch.signals.records import Finding, Verdict
 from tests.support import day
 
 

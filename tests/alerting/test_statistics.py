@@ -5,13 +5,13 @@ import pytest
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
-from recallwatch.alerts.streams import Stream
-from recallwatch.drift.bounds import favourable_share
-from recallwatch.drift.cells import sigmoid
-from recallwatch.drift.contrasts import Estimates
-from recallwatch.drift.curves import fit_line
-from recallwatch.drift.noise import fit_noise
-from recallwatch.drift.spans import Spans, as_normal, binomial_deviance
+from recallwatch.signals.bounds import favourable_share
+from recallwatch.signals.drift.cells import sigmoid
+from recallwatch.signals.drift.contrasts import Estimates
+from recallwatch.signals.drift.curves import fit_line
+from recallwatch.signals.drift.noise import fit_noise
+from recallwatch.signals.drift.spans import Spans, as_normal, binomial_deviance
+from recallwatch.signals.streams import Stream
 
 
 @pytest.mark.parametrize(("expected", "seen"), [(0.05, 3), (0.5, 6), (3, 13), (40, 68)])

@@ -7,7 +7,7 @@ import duckdb
 import polars as pl
 import pytest
 
-from recallwatch.metrics.catalog import METRICS
+from recallwatch.catalog import METRICS
 from tests.support import Project, assert_same_history, day, scored_rows
 
 PREDICTIONS, LABELS = scored_rows(days=5, per_day=500)

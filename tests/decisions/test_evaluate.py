@@ -9,7 +9,7 @@ from pytest import approx
 from sklearn import metrics as sk
 
 from recallwatch import InputError, evaluate, evaluate_coco
-from recallwatch.metrics.catalog import METRICS
+from recallwatch.catalog import METRICS
 
 
 def exactly(value):

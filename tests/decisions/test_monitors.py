@@ -12,7 +12,7 @@ from sklearn import metrics as sk
 
 import recallwatch
 from recallwatch import InputError, audit, compare, evaluate, explain, rebalance, threshold
-from recallwatch.metrics.catalog import METRICS
+from recallwatch.catalog import METRICS
 from tests.support import Project, day, scored_rows
 
 SETTINGS = 'segments = ["region"]\nlive_version = "old"\ntargets = [{ metric = "recall", min = 0.6 }]\n'

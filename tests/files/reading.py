@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 
 from recallwatch.config.files import FileFormat
-from recallwatch.sources.files import file_columns, file_relation
-from recallwatch.store.connection import connect
+from recallwatch.engine import connect
+from recallwatch.files.relations import file_columns, file_relation
 
 CONNECTION = connect()
 

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 from recallwatch.errors import InputError
-from recallwatch.sources.files import column_key
-from recallwatch.sources.text import decoding
+from recallwatch.files import decoding
+from recallwatch.files.relations import column_key
 from tests.files.reading import read, save
 
 CLEAN = "id,score,label\n007,0.25,fraud\n008,0.5,legit\n009,1,Zürich\n"

@@ -4,7 +4,7 @@ import pytest
 
 from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError
-from recallwatch.sources.files import time_expression
+from recallwatch.files.relations import time_expression
 from tests.files.reading import CONNECTION, column, read, save
 
 DAY = date(2026, 1, 31)

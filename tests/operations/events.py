@@ -1,6 +1,6 @@
 """Events and channel settings for tests."""
 
-from recallwatch.alerts.events import Event
+from recallwatch.incidents.events import Event
 
 SECRET = "MARKERSECRET0123456789abcdefWXYZ"  # as long as a PagerDuty routing key
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from recallwatch.flows.tether import GRACE_SECONDS
+from recallwatch.serve.tether import GRACE_SECONDS
 from tests.operations.services import program
 from tests.support import Project, day, scored_rows
 

@@ -13,7 +13,7 @@ import pytest
 
 from benchmarks.fault_trial import write_project
 from benchmarks.receivers import Reply
-from recallwatch.flows.serve import next_run
+from recallwatch.serve.service import next_run
 from recallwatch.store.files import read_store
 from tests.operations.events import SECRET, webhook
 from tests.operations.services import eventually
@@ -104,7 +104,7 @@ def test_the_schedule_fires_and_the_page_arrives(tmp_path, hook):
 
 
 def test_the_scheduler_pages_for_a_broken_configuration_but_not_for_being_stopped(site, hook, monkeypatch):
-    from recallwatch.flows import scheduler
+    from recallwatch.serve import scheduler
 
     config, served = site.configure(hook=webhook(hook)).config, {"config": site.path, "store": None, "monitors": None}
     scheduler.page_if_configuration_broke(config, served)  # a run that could read it has paged by itself
@@ -118,7 +118,7 @@ def test_the_scheduler_pages_for_a_broken_configuration_but_not_for_being_stoppe
 
 PARENT = """
 import os, sys, time
-from recallwatch.flows.tether import tethered
+from recallwatch.serve.tether import tethered
 with tethered(["sh", "-c", "sleep 100 & echo started; sleep 100"], os.environ):
     time.sleep(100)
 """

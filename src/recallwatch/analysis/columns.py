@@ -11,8 +11,8 @@ from recallwatch.analysis.frames import computed
 from recallwatch.analysis.options import Options
 from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError, listing
-from recallwatch.sources.files import time_expression
-from recallwatch.sources.text.numbers import number_expressions
+from recallwatch.files.numbers import number_expressions
+from recallwatch.files.relations import time_expression
 from recallwatch.sources.values import MAX_SLICES
 from recallwatch.tallies.classes import (
     MAX_CLASSES,

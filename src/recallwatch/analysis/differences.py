@@ -15,7 +15,7 @@ from recallwatch.analysis.measuring import exact_areas, with_areas
 from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.sample import Sample
 from recallwatch.arrays import Floats, Integers
-from recallwatch.metrics.catalog import METRICS
+from recallwatch.catalog import METRICS
 from recallwatch.metrics.formulas import decision_metrics
 from recallwatch.metrics.windows import apply_formulas, window_sums
 from recallwatch.tallies.fold import fold

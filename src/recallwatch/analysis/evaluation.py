@@ -17,11 +17,11 @@ from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.sample import FAULTS, Sample, fault_notes
 from recallwatch.analysis.top import Top, parse_top, top_of_ranking
 from recallwatch.analysis.window import Window
+from recallwatch.catalog import METRICS
 from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.detection.classes import BACKGROUND
 from recallwatch.errors import InputError
-from recallwatch.metrics.by_task import formulas_of
-from recallwatch.metrics.catalog import METRICS
+from recallwatch.kinds.formulas import formulas_of
 from recallwatch.metrics.formulas import across_classes, decision_metrics
 from recallwatch.tallies.classes import Classes, binary_classes
 from recallwatch.tallies.fold import fold

@@ -8,10 +8,10 @@ import polars as pl
 from recallwatch.analysis.expectation import MISSES, daily_misses, summed
 from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.window import Span
+from recallwatch.catalog import DETECTION_METRICS, METRICS
 from recallwatch.config import Monitor
 from recallwatch.errors import InputError
-from recallwatch.metrics.by_task import formulas_of
-from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
+from recallwatch.kinds.formulas import formulas_of
 from recallwatch.sql import literal
 from recallwatch.store import tallies
 from recallwatch.store.alerts import reference_days

@@ -12,7 +12,7 @@ import polars as pl
 
 from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError, listing, suggestion
-from recallwatch.sources.files import Role, column_key, file_columns, file_relation
+from recallwatch.files.relations import Role, column_key, file_columns, file_relation
 from recallwatch.sources.tables import first_line, open_database
 from recallwatch.sql import identifier
 

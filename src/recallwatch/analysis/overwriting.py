@@ -5,8 +5,8 @@ from typing import Any
 
 from recallwatch.analysis.window import Window
 from recallwatch.errors import InputError
+from recallwatch.files.relations import is_matched
 from recallwatch.report.files import refuse_inputs
-from recallwatch.sources.files import is_matched
 
 
 def refuse_overwriting(path: Path, data: Any) -> None:

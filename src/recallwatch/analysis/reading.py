@@ -16,7 +16,7 @@ from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample
 from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.errors import InputError, listing
-from recallwatch.sources.files import Role
+from recallwatch.files.relations import Role
 from recallwatch.sources.model import outcome_sql
 from recallwatch.tallies.batch import Layout, resolve
 from recallwatch.tallies.classes import Classes

@@ -24,9 +24,9 @@ from recallwatch.analysis.window import Window
 from recallwatch.arrays import Floats, Integers
 from recallwatch.config.base import Columns, Section
 from recallwatch.errors import InputError, listing
+from recallwatch.files.relations import Role, column_key, is_text
 from recallwatch.report.files import replacing
 from recallwatch.report.frames import write_frame
-from recallwatch.sources.files import Role, column_key, is_text
 
 Method = Literal["weights", "undersample", "smote"]
 _ADDED = ("label", "weight")

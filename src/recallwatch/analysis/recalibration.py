@@ -9,8 +9,8 @@ from recallwatch.analysis.measuring import headline
 from recallwatch.analysis.result import Result
 from recallwatch.arrays import Floats
 from recallwatch.config.decisions import DecisionSettings
-from recallwatch.drift.curves import fit_line
 from recallwatch.metrics.windows import pooled_metrics
+from recallwatch.signals.drift.curves import fit_line
 from recallwatch.tallies.fold import fold_class
 from recallwatch.tallies.rows import Rows
 from recallwatch.tallies.schema import Tallies

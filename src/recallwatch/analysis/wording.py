@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from recallwatch.metrics.catalog import EVERY_METRIC
+from recallwatch.catalog import EVERY_METRIC
 
 
 def metric_title(metric: str, beta: float) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from recallwatch.alerts.events import Event
+from recallwatch.incidents.events import Event
 
 
 @dataclass

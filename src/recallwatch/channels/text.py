@@ -3,7 +3,7 @@
 import unicodedata
 from typing import Any
 
-from recallwatch.alerts.events import Event
+from recallwatch.incidents.events import Event
 
 _MOST_ALERTS = 20
 _LONGEST_LINE = 500

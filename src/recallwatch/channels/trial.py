@@ -3,11 +3,11 @@
 from datetime import UTC, datetime
 from uuid import uuid4
 
-from recallwatch.alerts.events import Event
 from recallwatch.channels.dispatch import dispatch, sender_of
 from recallwatch.channels.notification import Notification
 from recallwatch.config import Config
 from recallwatch.config.channels import Severity
+from recallwatch.incidents.events import Event
 
 _SUMMARY = "Test from `recallwatch check`. Nothing is wrong."
 

@@ -22,7 +22,7 @@ def demo(
     """Generate a fraud warehouse with two incidents, monitor it, and show what paged."""
     from recallwatch.cli.output import print_text
     from recallwatch.demo.folder import write_demo
-    from recallwatch.flows.launch import backfill_then_run
+    from recallwatch.serve.launch import backfill_then_run
 
     yesterday = datetime.now(UTC).date() - timedelta(1)
     print_text("Generating half a year of payments, scores and late labels...", "dim", stderr=True)

@@ -21,7 +21,7 @@ def check(
     """Validate the configuration, sources and channel settings. Changes nothing."""
     from recallwatch.cli.output import print_json, print_table
     from recallwatch.config import load_config
-    from recallwatch.flows import check as checking
+    from recallwatch.serve import check as checking
 
     findings = checking.check(load_config(config, store, monitor), send=send_test)
     faults = [finding for finding in findings if finding.exit_status]
@@ -46,9 +46,9 @@ def serve(
     run_now: Annotated[bool, typer.Option("--run-now", help="Also run once at the start.")] = False,
 ) -> None:
     """Run the daily job on the configured schedule, under Prefect, until stopped."""
-    from recallwatch.flows import serve as serving
+    from recallwatch.serve import service
 
-    serving.serve(config, store, monitor, name=name, port=port, run_now=run_now)
+    service.serve(config, store, monitor, name=name, port=port, run_now=run_now)
 
 
 @commands.command()

@@ -80,7 +80,7 @@ def _start(
 
     config = load_config(path, store, monitors)
     if prefect or dask or prefect_api_is_configured():
-        from recallwatch.flows.launch import launch
+        from recallwatch.serve.launch import launch
 
         result = launch(path, config, request, dask)
     else:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Self, cast
 
 from pydantic import Field, FiniteFloat, model_validator
 
+from recallwatch.catalog import DETECTION_METRICS, EVERY_METRIC
 from recallwatch.config.base import Section, Value, WindowDays
 from recallwatch.config.detection import WITHOUT_MEANING
 from recallwatch.errors import listing, suggestion
-from recallwatch.metrics.catalog import DETECTION_METRICS, EVERY_METRIC
 
 if TYPE_CHECKING:
     from recallwatch.config.monitor import Monitor

@@ -10,7 +10,7 @@ import polars as pl
 
 from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError
-from recallwatch.sources.text.json_lines import copy_records
+from recallwatch.files.json_lines import copy_records
 from recallwatch.sql import literal
 
 _BOX = {"image_id": "VARCHAR", "category_id": "VARCHAR", "bbox": "DOUBLE[]"}

@@ -5,12 +5,12 @@ from datetime import date
 
 import polars as pl
 
+from recallwatch.catalog import DETECTION_METRICS, METRICS
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.config.detection import WITHOUT_MEANING
 from recallwatch.detection.outcomes import CONFIGURED
 from recallwatch.detection.ranks import window_precisions
 from recallwatch.metrics import windows as classifier
-from recallwatch.metrics.catalog import DETECTION_METRICS, METRICS
 from recallwatch.metrics.formulas import MACRO_AVERAGED, across_classes, class_metrics
 from recallwatch.tallies.schema import EPOCH, SCHEMAS, UNIT
 

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
+from recallwatch.catalog import EVERY_METRIC, METRICS
 from recallwatch.config.decisions import DecisionSettings
-from recallwatch.metrics.catalog import EVERY_METRIC, METRICS
 from recallwatch.metrics.formulas import TERMS, across_classes, class_metrics
 from recallwatch.metrics.ranking import ranking_metrics
 from recallwatch.tallies.schema import SLICE, UNIT

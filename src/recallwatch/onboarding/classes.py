@@ -7,6 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from recallwatch.errors import InputError, listing
+from recallwatch.files.relations import column_key
 from recallwatch.onboarding.choices import Chooser
 from recallwatch.onboarding.columns import Column, as_classes, as_numbers, says, share
 from recallwatch.onboarding.draft import Draft
@@ -14,7 +15,6 @@ from recallwatch.onboarding.evidence import is_cut_of, mean_by_value, scored_hig
 from recallwatch.onboarding.outputs import LOGIT, Output, says_decision, stems
 from recallwatch.onboarding.pairing import ANY_ROW, Pairing
 from recallwatch.onboarding.tables import Table
-from recallwatch.sources.files import column_key
 from recallwatch.sql import identifier
 from recallwatch.tallies.classes import MAX_CLASSES, binary_classes, is_boolean, spelling
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from recallwatch.sources.text.words import NO_VALUE
+from recallwatch.files.words import NO_VALUE
 from recallwatch.tallies.classes import MAX_CLASSES, is_boolean, spelling
 
 _NUMBER = r"^[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?\s?%?$"

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 
+from recallwatch.files.relations import column_key
 from recallwatch.onboarding.choices import Chooser
 from recallwatch.onboarding.columns import Column
 from recallwatch.onboarding.draft import Draft
 from recallwatch.onboarding.pairing import Pairing
 from recallwatch.onboarding.tables import Table
 from recallwatch.onboarding.times import PREDICTED
-from recallwatch.sources.files import column_key
 from recallwatch.sources.ids import RECURRING_SHARE
 from recallwatch.sql import identifier
 

@@ -7,11 +7,11 @@ from typing import Literal
 
 import polars as pl
 
+from recallwatch.files.relations import column_key
 from recallwatch.onboarding.columns import Column, as_numbers
 from recallwatch.onboarding.evidence import MOST_EVIDENCE, agreement_evidence, is_cut_of, score_evidence, sum_to_one
 from recallwatch.onboarding.patterns import common_end, common_start
 from recallwatch.onboarding.tables import Table
-from recallwatch.sources.files import column_key
 
 _SCORE = "score prob proba probability p pred prediction predicted risk propensity likelihood yhat hat confidence conf"
 _NOT_SCORE = "threshold cutoff weight id version"

@@ -7,12 +7,12 @@ from itertools import product
 import polars as pl
 
 from recallwatch.errors import InputError, listing
+from recallwatch.files.relations import column_key
 from recallwatch.onboarding.choices import Chooser
 from recallwatch.onboarding.columns import Column, says, share, words
 from recallwatch.onboarding.evidence import sum_to_one
 from recallwatch.onboarding.outputs import Output, says_decision, stems
 from recallwatch.onboarding.tables import Table
-from recallwatch.sources.files import column_key
 from recallwatch.sql import identifier
 
 # Stands for the label of a table that lists only the positives, such as chargebacks.

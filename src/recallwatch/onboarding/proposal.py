@@ -14,6 +14,7 @@ from recallwatch.config import Config
 from recallwatch.config.files import FileFormat
 from recallwatch.config.load import DEFAULT_MEMORY, describe
 from recallwatch.errors import InputError, listing
+from recallwatch.files.relations import column_key
 from recallwatch.onboarding import identity, times
 from recallwatch.onboarding.choices import Chooser
 from recallwatch.onboarding.classes import Lineup
@@ -25,7 +26,6 @@ from recallwatch.onboarding.segments import set_segments
 from recallwatch.onboarding.tables import Table, Workspace, find_paths, find_tables, relative_to_cwd
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.feed import open_classifier
-from recallwatch.sources.files import column_key
 from recallwatch.sources.tables import open_database
 from recallwatch.sql import identifier, literal
 

@@ -14,9 +14,9 @@ import polars as pl
 
 from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError
+from recallwatch.files.relations import Role, column_key, file_columns, file_relation, matching_files, time_expression
 from recallwatch.onboarding.columns import Column
 from recallwatch.onboarding.patterns import pattern_for, series_key
-from recallwatch.sources.files import Role, column_key, file_columns, file_relation, matching_files, time_expression
 from recallwatch.sources.ids import SAMPLED_ROWS
 from recallwatch.sql import identifier
 

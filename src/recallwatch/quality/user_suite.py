@@ -13,13 +13,13 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from recallwatch.config.files import FileFormat
+from recallwatch.engine import connect
 from recallwatch.errors import InputError, listing, suggestion
+from recallwatch.files.numbers import number_expressions
+from recallwatch.files.relations import column_key, time_expression
+from recallwatch.files.words import is_missing
 from recallwatch.quality.library import batch_definition, great_expectations
-from recallwatch.sources.files import column_key, time_expression
-from recallwatch.sources.text.numbers import number_expressions
-from recallwatch.sources.text.words import is_missing
 from recallwatch.sql import identifier
-from recallwatch.store.connection import connect
 
 # What an expectation takes a column to hold. Text files have no types, so the expectation has to say.
 Kind = Literal["number", "boolean", "time", "text"]

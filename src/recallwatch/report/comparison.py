@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from recallwatch.config import Monitor
-from recallwatch.metrics.by_task import formulas_of
+from recallwatch.kinds.formulas import formulas_of
 from recallwatch.report import diagnostics
 from recallwatch.report.figures import Drawn, slices_of
 from recallwatch.report.periods import Period

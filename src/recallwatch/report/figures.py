@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from recallwatch.metrics.catalog import EVERY_METRIC
+from recallwatch.catalog import EVERY_METRIC
 from recallwatch.report import diagnostics
 from recallwatch.report.diagnostics import PERIOD_UNIT
 from recallwatch.report.page import Section

@@ -13,7 +13,7 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from recallwatch.metrics.catalog import EVERY_METRIC
+from recallwatch.catalog import EVERY_METRIC
 from recallwatch.report.files import replacing
 from recallwatch.tallies.schema import UNIT
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
 
+from recallwatch.catalog import EVERY_METRIC
 from recallwatch.config import Config
-from recallwatch.metrics.catalog import EVERY_METRIC
 from recallwatch.report.periods import last_day_with_predictions, latest_windows, period_metrics
 from recallwatch.store.connection import Store
 from recallwatch.store.health import Health, health

@@ -7,11 +7,11 @@ import duckdb
 
 from recallwatch.config import Monitor
 from recallwatch.config.sources import Source
+from recallwatch.engine import connect
 from recallwatch.errors import InputError, listing, suggestion
-from recallwatch.sources.files import Role, column_key, file_columns, file_relation, time_expression
+from recallwatch.files.relations import Role, column_key, file_columns, file_relation, time_expression
 from recallwatch.sources.locks import attach_when_free
 from recallwatch.sql import identifier, literal
-from recallwatch.store.connection import connect
 
 INTEGER_TYPES = {sign + size for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")}
 FITS_BIGINT = INTEGER_TYPES - {"HUGEINT", "UHUGEINT", "UBIGINT"}

@@ -7,12 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from recallwatch.alerts.announcements import Told
-from recallwatch.alerts.judging import State
-from recallwatch.alerts.records import Alert
-from recallwatch.alerts.reference import Period, Reference
-from recallwatch.alerts.silent_failures import LabelLag
-from recallwatch.drift.cells import Unit
+from recallwatch.incidents.announcements import Told
+from recallwatch.incidents.judging import State
+from recallwatch.signals.drift.cells import Unit
+from recallwatch.signals.records import Alert
+from recallwatch.signals.reference import Period, Reference
+from recallwatch.signals.silent_failures import LabelLag
 from recallwatch.store import tallies
 from recallwatch.store.alerts import STATE, reference_days
 from recallwatch.store.connection import Store

@@ -9,8 +9,8 @@ import polars as pl
 
 from recallwatch.arrays import Integers
 from recallwatch.config import Monitor
-from recallwatch.drift.cells import Block, Unit, Units, make_block
-from recallwatch.drift.traffic import Traffic
+from recallwatch.signals.drift.cells import Block, Unit, Units, make_block
+from recallwatch.signals.traffic import Traffic
 from recallwatch.sql import identifier, literal
 from recallwatch.store.connection import Store
 from recallwatch.store.packing import arrival_runs

@@ -9,6 +9,7 @@ from typing import Any
 import duckdb
 import polars as pl
 
+from recallwatch.engine import connect
 from recallwatch.errors import InputError
 from recallwatch.sql import identifier, literal, migrations
 
@@ -16,14 +17,6 @@ from recallwatch.sql import identifier, literal, migrations
 _WRITABLE = "STORAGE_VERSION 'v1.0.0', ROW_GROUP_SIZE 8192"
 _CHECKPOINT_BYTES = 128 * 10**6
 _SMALL_STORE_BYTES, _MOST_WASTED_SHARE = 32 * 10**6, 0.35
-
-
-def connect(memory: int = 400 * 10**6) -> duckdb.DuckDBPyConnection:
-    """A DuckDB instance of our own, to attach files to: nothing is shared with the caller's connections."""
-    settings: dict[str, Any] = {"autoinstall_known_extensions": False, "TimeZone": "UTC", "memory_limit": f"{memory}B"}
-    connection = duckdb.connect(config=settings)
-    connection.execute("SET enable_progress_bar = false")
-    return connection
 
 
 class Store:

@@ -2,10 +2,10 @@
 
 from datetime import date, timedelta
 
-from recallwatch.alerts.records import derived_id
 from recallwatch.config import Monitor
-from recallwatch.drift.cells import Unit, Units
-from recallwatch.drift.estimates import reference_curves
+from recallwatch.signals.drift.cells import Unit, Units
+from recallwatch.signals.drift.estimates import reference_curves
+from recallwatch.signals.records import derived_id
 from recallwatch.sql import literal, statement
 from recallwatch.store import tallies
 from recallwatch.store.alerts_tallies import SAME_UNIT, numbered, register_units

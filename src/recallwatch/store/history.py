@@ -4,7 +4,7 @@ from datetime import date
 
 import polars as pl
 
-from recallwatch.quality.history import DayHistory
+from recallwatch.history.days import DayHistory
 from recallwatch.store import tallies
 from recallwatch.store.connection import Store
 

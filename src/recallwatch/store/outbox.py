@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from recallwatch.alerts.events import Event
 from recallwatch.channels.notification import Notification
 from recallwatch.channels.routing import channels_for
 from recallwatch.config import Config, Monitor
 from recallwatch.errors import InputError
+from recallwatch.incidents.events import Event
 from recallwatch.store.connection import Store
 
 _EVENT = "e.event, e.event_id, e.incident_id, e.monitor, e.severity, e.summary, e.alerts"

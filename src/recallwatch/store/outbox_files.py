@@ -15,10 +15,10 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
-from recallwatch.alerts.events import Event
 from recallwatch.channels.notification import Notification
 from recallwatch.channels.routing import channels_for
 from recallwatch.config import Config
+from recallwatch.incidents.events import Event
 
 _SENT = ".sent"
 

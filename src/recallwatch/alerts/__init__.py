@@ -1,1 +1,0 @@
-"""From test results to alerts, incidents and events."""

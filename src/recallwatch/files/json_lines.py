@@ -1,0 +1,88 @@
+"""JSON Lines files, and files of one JSON array, as a table of text."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import duckdb
+
+from recallwatch.config.files import FileFormat
+from recallwatch.errors import InputError
+from recallwatch.files.decoding import BLOCK_CHARACTERS, blocks, open_text
+from recallwatch.files.names import ColumnNames
+from recallwatch.sql import identifier, literal
+
+MAX_KEYS = 2000
+_NESTED_SAMPLE = 1000
+_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
+
+
+def is_json(file: Path, head: str) -> bool:
+    return bool(_START.match(head) or re.search(r"\.(jsonl?|ndjson)(\.gz)?$", file.name, re.IGNORECASE))
+
+
+def is_array(head: str) -> bool:
+    return head.lstrip().startswith("[")
+
+
+def copy_records(files: Sequence[Path], format: FileFormat, array: bool, target: Path) -> None:
+    with target.open("w", encoding="utf-8", newline="") as out:
+        for file in files:
+            with open_text(file, format) as text:
+                # An array is often one long line.
+                out.writelines(iter(lambda: text.read(BLOCK_CHARACTERS), "") if array else blocks(text, file))
+            out.write("\n")
+
+
+def records_query(connection: duckdb.DuckDBPyConnection, records: Path, array: bool, names: ColumnNames) -> str:
+    """A column for every key of any record. The keys of a nested object become `outer.inner`."""
+    shape = "array" if array else "newline_delimited"
+    source = f"read_json_objects({literal(records)}, format = '{shape}', hive_partitioning = false)"
+    shapes = connection.sql(
+        f"""SELECT DISTINCT unnest(keys) FROM (
+                SELECT DISTINCT CASE WHEN json ^@ '{{' THEN json_keys(json) ELSE error('not an object') END AS keys
+                FROM {source})
+            ORDER BY 1 LIMIT {MAX_KEYS + 1}"""
+    ).fetchall()
+    sample = connection.sql(f"SELECT json FROM {source} LIMIT {_NESTED_SAMPLE}").fetchall()
+    paths = dict.fromkeys(path for (record,) in sample for path in _paths(record))
+    paths |= {(key,): None for (key,) in shapes if key and not any(path[0] == key for path in paths)}
+    if not 0 < len(paths) <= MAX_KEYS:
+        raise InputError(f"the records have {f'over {MAX_KEYS:,} different' if paths else 'no'} keys")
+    spellings: dict[str, list[str]] = {}
+    for position, path in enumerate(paths, 1):
+        spellings.setdefault(names.add(".".join(path)), []).append(f"fields[{position}]")
+    pointers = ["".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path) for path in paths]
+    columns = ", ".join(f"coalesce({', '.join(fields)}) AS {identifier(name)}" for name, fields in spellings.items())
+    fields = f"json_extract_string(json, [{', '.join(map(literal, pointers))}])"
+    return f"SELECT {columns} FROM (SELECT {fields} AS fields FROM {source})"
+
+
+def _paths(record: str) -> Iterator[tuple[str, ...]]:
+    def walk(value: object, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+        if isinstance(value, dict) and value and len(path) < 4:
+            for key, inner in value.items():
+                yield from walk(inner, (*path, key))
+        elif path and all(path):
+            yield path
+
+    try:
+        yield from walk(json.loads(record), ())
+    except ValueError:  # DuckDB takes a little more than Python does, and has found the top-level keys itself
+        return
+
+
+def explain(error: Exception, files: Sequence[Path], format: FileFormat, array: bool) -> InputError:
+    """What is wrong, by the line numbers of the user's own file. Slow, so only used once reading has failed."""
+    cure = "Write one JSON object a line, with the column names as its keys."
+    for file in [] if array else files:
+        with open_text(file, format) as text:
+            for number, line in enumerate(text, 1):
+                try:
+                    if line.strip() and not isinstance(json.loads(line), dict):
+                        raise ValueError
+                except (ValueError, RecursionError):
+                    return InputError(f"{file}, line {number:,}, is not a JSON object: {line.strip()[:80]!r}. {cure}")
+    reason = re.sub(r' in file "[^"]*"', "", str(error).splitlines()[0]).rstrip(". ")
+    return InputError(f"{files[0]} cannot be read as JSON records: {reason}. {cure}")

@@ -1,0 +1,134 @@
+"""Numbers as people write them."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import duckdb
+
+from recallwatch.errors import InputError
+from recallwatch.files.words import is_missing
+from recallwatch.sql import identifier, literal
+
+logger = logging.getLogger(__name__)
+
+_EXPONENT = r"([eE][-+]?\d+)?"
+_WITH = {
+    ".": rf"[-+]?(([1-9]\d{{0,2}}(,\d{{3}})+|\d+)(\.\d*)?|\.\d+){_EXPONENT}",
+    ",": rf"[-+]?(([1-9]\d{{0,2}}(\.\d{{3}})+|\d+)(,\d*)?|,\d+){_EXPONENT}",
+}
+_EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_GROUPED_BY_SPACES = r"[-+]?\d{1,3}([\p{Z}'\x{2019}]\d{3})+([.,]\d*)?"
+_PERCENT_HEADER = re.compile(r"%|(^|[\W_])(pct|percent|percentage)($|[\W_])", re.IGNORECASE)
+_FULL_WIDTH = "".join(map(chr, range(0xFF10, 0xFF1A))) + "\uff0e\uff05\u2212\u2013"
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """What a column's values show. A mark is proven by a value that is a number with that decimal mark only."""
+
+    is_plain: bool
+    proven: frozenset[str]
+    ambiguous: str | None
+    has_fractions_only: bool
+
+
+def number_expressions(
+    connection: duckdb.DuckDBPyConnection,
+    relation: str,
+    columns: Sequence[str],
+    decimal: str | None,
+    expect_commas: bool,
+    source: str,
+) -> dict[str, str]:
+    """SQL giving each column as DOUBLE. What is no number is NULL; 1,234 is refused unless something settles it."""
+    surveys = {column: _survey(connection, relation, column, source) for column in columns}
+    in_file = frozenset().union(*(survey.proven for survey in surveys.values()))
+    expressions = {}
+    for column, survey in surveys.items():
+        proven = {decimal} if decimal else survey.proven or in_file
+        if not proven and not expect_commas and "," not in (survey.ambiguous or ""):
+            proven = {"."}
+        if survey.ambiguous and len(proven) != 1:
+            raise InputError(
+                f"Column {column!r} of {source} holds {survey.ambiguous!r}, where the mark could separate decimals or "
+                "thousands. Name the decimal mark, '.' or ',', with the `decimal` setting or --decimal."
+            )
+        mark, value = min(proven, default="."), identifier(column)
+        in_percent = bool(_PERCENT_HEADER.search(column)) and not survey.has_fractions_only
+        if survey.is_plain and not in_percent and (mark == "." or not survey.ambiguous):
+            expressions[column] = f"TRY_CAST({value} AS DOUBLE)"
+        else:
+            expressions[column] = _number(value, mark, in_percent)
+    return expressions
+
+
+def _bare(value: str) -> str:
+    """Digits, marks and a leading sign: without currency and percent signs, brackets and spaces between thousands."""
+    text = f"translate({value}, {literal(_FULL_WIDTH)}, '0123456789.%--')"
+    text = rf"regexp_replace({text}, '^([-(]?)[$€£¥]\p{{Z}}?|\p{{Z}}?[$€£¥%](\)?)$', '\1\2', 'g')"
+    text = rf"regexp_replace({text}, '^\(([\d.,]+)\)$|^([\d.,]+)-$', '-\1\2')"
+    ungrouped = r"regexp_replace(_text, '[^-+.,\d]', '', 'g')"
+    spelled = _let("_text", text, f"if(_text SIMILAR TO {literal(_GROUPED_BY_SPACES)}, {ungrouped}, _text)")
+    return f"CASE WHEN {value} SIMILAR TO '[-+\\d][\\d.,]*%?' THEN replace({value}, '%', '') ELSE {spelled} END"
+
+
+def _let(name: str, value: str, body: str) -> str:
+    """SQL for `body`, in which `name` stands for `value`."""
+    return f"list_transform([{value}], lambda {name}: {body})[1]"
+
+
+def _number(value: str, mark: str, in_percent: bool) -> str:
+    as_point = {".": "replace(_bare, ',', '')", ",": "replace(replace(_bare, '.', ''), ',', '.')"}
+    other = "," if mark == "." else "."
+    plain = f"""CASE WHEN _bare SIMILAR TO '{_WITH[mark]}' THEN {as_point[mark]}
+                     WHEN _bare SIMILAR TO '{_WITH[other]}' THEN {as_point[other]} END"""
+    is_percent = "true" if in_percent else f"({value} LIKE '%\\%%' ESCAPE '\\' OR contains({value}, '\uff05'))"
+    # Moving the exponent gives the very number that 0.293 is, which 29.3 / 100 is not.
+    scaled = "coalesce(TRY_CAST(_plain || 'e-2' AS DOUBLE), TRY_CAST(_plain AS DOUBLE) / 100)"
+    number = f"if({is_percent}, {scaled}, TRY_CAST(_plain AS DOUBLE))"
+    any_form = _let("_plain", _let("_bare", _bare(value), plain), number)
+    # The usual forms take a tenth of the time this way.
+    digits, pointed = rf"-?\d+([{mark}]\d+)?", f"replace({value}, ',', '.')"
+    return f"""CASE WHEN {value} SIMILAR TO '{digits}' THEN ({pointed} || '{"e-2" * in_percent}')::DOUBLE
+                    WHEN {value} SIMILAR TO '{digits}%' THEN replace({pointed}, '%', 'e-2')::DOUBLE
+                    ELSE {any_form} END"""
+
+
+def _survey(connection: duckdb.DuckDBPyConnection, relation: str, column: str, source: str) -> _Survey:
+    value = identifier(column)
+    [(filled, odd, has_point, ambiguous, largest)] = connection.sql(
+        f"""SELECT count(*), count(*) FILTER (number IS NULL),
+                   bool_or(number IS NOT NULL AND contains(value, '.') AND NOT either),
+                   min(value) FILTER (either AND number IS NOT NULL), max(abs(number)) FILTER (isfinite(number))
+            FROM (SELECT {value} AS value, TRY_CAST({value} AS DOUBLE) AS number,
+                         CASE WHEN {value} ^@ '0' THEN false ELSE {value} SIMILAR TO '{_EITHER}' END AS either
+                  FROM {relation} WHERE {value} IS NOT NULL)"""
+    ).fetchall()
+    proven = {"."} if has_point else set()
+    if not odd:
+        return _Survey(True, frozenset(proven), ambiguous, (largest or 0) <= 1)
+    # One fraction tells as much as all of them.
+    odd_values = f"""SELECT if({value} SIMILAR TO '0,\\d+', '0,5', {value}) AS value, count(*) AS n FROM {relation}
+                     WHERE {value} IS NOT NULL AND TRY_CAST({value} AS DOUBLE) IS NULL GROUP BY 1"""
+    [(missing, junk, example, has_point, has_comma, odd_ambiguous, exceeds_one)] = connection.sql(
+        f"""SELECT sum(if(missing, n, 0)), sum(if(point OR comma OR missing, 0, n)),
+                   min(value) FILTER (NOT (point OR comma OR missing)),
+                   bool_or(point AND NOT comma), bool_or(comma AND NOT point),
+                   min(value) FILTER (point AND comma AND bare SIMILAR TO '{_EITHER}'),
+                   bool_or((point OR comma) AND NOT bare SIMILAR TO '[-+]?(0?[.,]\\d*|1[.,]0*|[01]|.*[eE]-\\d+)')
+            FROM (SELECT *, bare SIMILAR TO '{_WITH["."]}' AS point, bare SIMILAR TO '{_WITH[","]}' AS comma,
+                         {is_missing("value")} AS missing
+                  FROM (SELECT *, {_bare("value")} AS bare FROM ({odd_values})))"""
+    ).fetchall()
+    if 2 * junk > filled - missing:
+        raise InputError(
+            f"Column {column!r} of {source} should hold numbers, but {junk:,} of its {filled:,} values are not, such "
+            f"as {example[:60]!r}. Name another column, or leave only the numbers in this one."
+        )
+    if junk:
+        logger.warning("%s: %d of column %r read as empty, not being numbers: %r.", source, junk, column, example[:60])
+    proven |= {mark for mark, shown in ((".", has_point), (",", has_comma)) if shown}
+    is_small = (largest or 0) <= 1 and not exceeds_one
+    return _Survey(odd == missing + junk, frozenset(proven), odd_ambiguous or ambiguous, is_small)

@@ -1,0 +1,1 @@
+"""Which days changed, which keep their stored figures, and which are final. Pure functions."""

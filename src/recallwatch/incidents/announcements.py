@@ -1,0 +1,84 @@
+"""The events that bring channels up to date: the difference between what is so and what they were told."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, Literal
+
+from recallwatch.incidents.events import Event
+from recallwatch.signals.records import Alert, derived_id
+from recallwatch.signals.wording import place
+
+# For each incident (or notice) that has been announced: how many alerts it had, whether its end has been announced
+# too, and the silence that has covered it since.
+Told = dict[str, dict[str, Any]]
+
+_ENDINGS = {
+    "recovered": "Resolved",
+    "accepted": "Accepted as the new reference",
+    "retired": "Closed, since what it watched is gone",
+}
+
+
+def announce(monitor: str, alerts: Sequence[Alert], told: Told, silence: str | None) -> tuple[list[Event], Told]:
+    """`silence` identifies the one in force. It holds back everything but the end of an announced incident, which
+    wakes nobody and would otherwise stay open in the pager."""
+    incidents: dict[str, list[Alert]] = {}
+    for alert in alerts:
+        incidents.setdefault(alert.group_id, []).append(alert)
+    events, told = [], dict(told)
+    for incident_id, members in incidents.items():
+        known = told.get(incident_id)
+        still_open = [alert for alert in members if alert.is_open]
+        if not still_open:
+            if known and not known.get("ended"):
+                last = max(members, key=lambda alert: alert.resolved_on or date.min)
+                lead = f"{_ENDINGS[last.resolution or 'recovered']} on {last.resolved_on}. It was: "
+                events.append(_event("resolved", monitor, incident_id, members, lead, members))
+                told[incident_id] = {"ended": True}
+        elif silence:
+            if known:
+                told[incident_id] = known | {"silence": silence}
+        else:
+            if not known:
+                events.append(_event("opened", monitor, incident_id, members, "", still_open))
+            elif joined := members[known["alerts"] :]:
+                events.append(_event("updated", monitor, incident_id, members, "Also: ", joined))
+            elif ended := known.get("silence"):
+                lead = "Still open as the silence ends: "
+                events.append(_event("updated", monitor, incident_id, members, lead, still_open, ended))
+            told[incident_id] = {"alerts": len(members)}
+    return events, told
+
+
+def _first_sentence(alert: Alert) -> str:
+    """A name such as "St. Louis" does not end it."""
+    named = place(alert.unit)
+    start = alert.message.find(named)
+    end = alert.message.find(". ", start + len(named) if start >= 0 else 0)
+    return alert.message[:end] if end >= 0 else alert.message.rstrip(".")
+
+
+def _event(
+    kind: Literal["opened", "updated", "resolved"],
+    monitor: str,
+    incident_id: str,
+    members: list[Alert],
+    lead: str,
+    news: list[Alert],
+    silence: str | None = None,
+) -> Event:
+    main = news[0]
+    more = f" ({len(news) - 1} more {'alerts' if len(news) > 2 else 'alert'})" if len(news) > 1 else ""
+    rows = [alert.row(monitor) for alert in members]
+    return Event(
+        kind,
+        derived_id(incident_id, kind, *((len(members), silence) if kind == "updated" else ())),
+        incident_id,
+        monitor,
+        "page" if main.pages else "notice",
+        " ".join(f"{monitor}: {lead}{_first_sentence(main)}{more}".split()),
+        [
+            {name: value.isoformat() if isinstance(value, date) else value for name, value in row.items()}
+            for row in rows
+        ],
+    )

@@ -1,0 +1,1 @@
+"""Running on a schedule: the scheduler, its local Prefect server, and `check`."""

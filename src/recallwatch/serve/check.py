@@ -1,0 +1,102 @@
+"""`recallwatch check`: whatever would stop a run or a page, found without changing anything."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+
+from recallwatch.channels.dispatch import setting_fault
+from recallwatch.channels.routing import channels_for, channels_in_use
+from recallwatch.channels.trial import send_test
+from recallwatch.config import Config, Monitor
+from recallwatch.errors import InputError, RecallwatchError
+from recallwatch.serve.service import next_run
+from recallwatch.sources.clock import Horizon
+from recallwatch.store.files import read_store
+from recallwatch.tasks.plan import open_feed
+
+
+@dataclass(frozen=True)
+class Finding:
+    part: str
+    detail: str
+    exit_status: int = 0
+
+
+def check(config: Config, *, send: bool) -> list[Finding]:
+    """Every part is looked at, so that one pass shows all that is wrong."""
+    learned: dict[str, Any] = {}
+    findings = [_look("store", lambda: _store(config, learned))]
+    for name, monitor in config.monitors.items():
+        findings.append(_look(f"monitor {name}", partial(_sources, config, monitor, learned.get(name))))
+    findings += _channels(config, send)
+    if config.heartbeat_url or config.heartbeat_url_env:  # never called here, which would hide a missed run
+        findings.append(_look("heartbeat", lambda: config.secret("heartbeat_url") and "Called after each good run."))
+    if config.report:
+        findings.append(_look("report", partial(_writable, config.report)))
+    if "schedule" in config.model_fields_set:
+        findings.append(_look("schedule", lambda: f"`serve` would next run at {next_run(config):%Y-%m-%d %H:%M %Z}."))
+    return findings
+
+
+def _look(part: str, inspect: Callable[[], str]) -> Finding:
+    try:
+        return Finding(part, inspect())
+    except RecallwatchError as error:
+        return Finding(part, str(error), error.exit_status)
+    except (OSError, duckdb.Error) as error:
+        return Finding(part, str(error), 1)
+
+
+def _writable(path: Path) -> str:
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
+        raise InputError(f"Cannot write {path}: {folder} is not a writable folder. Choose another place.")
+    return str(path)
+
+
+def _store(config: Config, learned: dict[str, Any]) -> str:
+    _writable(config.store)
+    if not config.store.exists():
+        return f"{config.store} will be created."
+    with read_store(config.store) as store:
+        learned |= {name: (store.fact(name, "progress") or {}).get("learned") for name in config.monitors}
+    return str(config.store)
+
+
+def _sources(config: Config, monitor: Monitor, learned: dict[str, str] | None) -> str:
+    horizon = Horizon.at(monitor.timezone, monitor.lag_days)
+    with (
+        TemporaryDirectory(prefix="recallwatch-") as scratch,
+        open_feed(config, monitor, horizon, Path(scratch), learned) as feed,
+    ):
+        days, n_labels = feed.survey.predictions.days["day"], feed.survey.labels.days["n"].sum()
+        for job in feed.jobs(days.filter(days <= horizon.through).tail(1).to_list(), config.memory):
+            job.fold(feed.connection)  # some faults show only in the rows
+        n_predictions = feed.survey.predictions.days["n"].sum()
+    span = f" from {days[0]} to {days[-1]}" if len(days) else ""
+    pages = ", ".join(channels_for(config, monitor, "page")) or "no channel"
+    return f"{n_predictions:,} predictions{span}, and {n_labels:,} labels. Pages go to {pages}."
+
+
+def _channels(config: Config, send: bool) -> list[Finding]:
+    in_use = channels_in_use(config)
+    faults = {name: setting_fault(channel) for name, channel in config.channels.items()}
+    errors = send_test(config, [name for name, fault in faults.items() if name in in_use and not fault]) if send else {}
+    findings = []
+    for name, channel in config.channels.items():
+        part = f"channel {name}"
+        if name not in in_use:
+            findings.append(Finding(part, f"{channel.type}, used by none of these monitors."))
+        elif fault := faults[name]:
+            findings.append(Finding(part, fault, InputError.exit_status))
+        elif error := errors.get(name):
+            findings.append(Finding(part, f"The test message failed: {error}", RecallwatchError.exit_status))
+        else:
+            findings.append(Finding(part, f"{channel.type}, {'took the test message' if send else 'not tried'}."))
+    return findings

@@ -1,0 +1,134 @@
+"""`recallwatch serve`: the scheduler, and a Prefect server for it unless one is configured."""
+
+import asyncio
+import json
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from datetime import datetime
+from pathlib import Path
+
+from recallwatch.channels.dispatch import setting_fault
+from recallwatch.channels.routing import channels_in_use
+from recallwatch.config import Config, load_config
+from recallwatch.errors import InputError, RecallwatchError
+from recallwatch.flows.environment import set_prefect_defaults
+from recallwatch.serve.local_server import local_prefect_server
+from recallwatch.serve.tether import tethered
+from recallwatch.store.files import Writer
+
+log = logging.getLogger(__name__)
+
+_SCHEDULER = "from recallwatch.serve.scheduler import main; main()"  # by name, since runs unpickle its hooks
+
+
+def serve(
+    path: Path,
+    store: Path | None = None,
+    monitors: Sequence[str] | None = None,
+    *,
+    name: str | None,
+    port: int,
+    run_now: bool,
+) -> None:
+    """Returns on Ctrl-C or SIGTERM, once every process that it started has ended."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            config = load_config(path, store, monitors)
+            next_run(config)  # refuses a wrong schedule before anything starts
+            _refuse_mute_channels(config)
+            deployment = {
+                "name": _deployment_name(name, config),
+                "cron": config.schedule.cron,
+                "timezone": _schedule_zone(config),
+                "run_now": run_now,
+                # Prefect stores parameters in the clear, so they name the configuration and hold none of it.
+                "parameters": {
+                    "config": str(path.absolute()),
+                    "store": store and str(store.absolute()),
+                    "monitors": list(monitors) if monitors else None,
+                },
+            }
+            work = _work_folder(config)
+            with ExitStack() as running:
+                api = _configured_api()
+                if api is None:
+                    log.info("Starting a Prefect server")
+                    api = running.enter_context(local_prefect_server(work / "prefect", port, ui=True))
+                    log.info("Prefect's UI is at %s", api.removesuffix("/api"))
+                command = [sys.executable, "-P", "-c", _SCHEDULER, json.dumps(deployment)]
+                # Prefect's runner uses a fixed name in the temporary folder, which another user may already own.
+                environment = os.environ | {"PREFECT_API_URL": api, "TMPDIR": str(work / "tmp")}
+                scheduler = running.enter_context(tethered(command, environment))
+                log.info("The next run is at %s. Stop with Ctrl-C.", f"{next_run(config):%Y-%m-%d %H:%M %Z}")
+                scheduler.wait()
+                raise RecallwatchError("The scheduler has stopped; its log above says why. Start `serve` again.")
+        log.info("Stopped")
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _schedule_zone(config: Config) -> str:
+    zones = {monitor.timezone for monitor in config.monitors.values()}
+    return config.schedule.timezone or (zones.pop() if len(zones) == 1 else "UTC")
+
+
+def next_run(config: Config) -> datetime:
+    """Refuses a schedule that Prefect would not take, or that never comes."""
+    set_prefect_defaults()
+    from prefect.server.schemas.schedules import CronSchedule
+
+    cron, zone = config.schedule.cron, _schedule_zone(config)
+    try:
+        coming: datetime = asyncio.run(CronSchedule(cron=cron, timezone=zone).get_dates(n=1))[0]
+    except ValueError:
+        raise InputError(
+            f"schedule.cron is {cron!r}, which names no coming time. "
+            'Write minute, hour, day, month and weekday, as in "0 6 * * *" for 06:00 every day.'
+        ) from None
+    return coming
+
+
+def _refuse_mute_channels(config: Config) -> None:
+    """The environment cannot change once serving, so a missing secret would only show when a page is due."""
+    for name in channels_in_use(config):
+        if fault := setting_fault(config.channels[name]):
+            raise InputError(f"channels.{name}: {fault}")
+    config.secrets()
+
+
+def _work_folder(config: Config) -> Path:
+    folder = Writer(config.store.resolve()).folder
+    try:
+        (folder / "tmp").mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot create {folder}: {error.strerror}. Put the store in a writable folder.") from None
+    return folder
+
+
+def _deployment_name(name: str | None, config: Config) -> str:
+    refused = "/%&><"
+    if name is None:
+        return "".join("-" if character in refused else character for character in "+".join(config.monitors))[:100]
+    if not name or set(name) & set(refused):
+        raise InputError(f"Prefect refuses the deployment name {name!r}. Choose one without any of {refused}")
+    return name
+
+
+def _configured_api() -> str | None:
+    from prefect.client.orchestration import get_client
+    from prefect.settings import get_current_settings
+
+    api = get_current_settings().api.url
+    if api:
+        with get_client(sync_client=True) as client:
+            if error := client.api_healthcheck():
+                raise RecallwatchError(
+                    f"The Prefect API that PREFECT_API_URL or the Prefect profile names does not answer "
+                    f"({type(error).__name__}). Start it, or remove the setting to get a local server."
+                )
+    return api or None
