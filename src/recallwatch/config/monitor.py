@@ -11,6 +11,7 @@ from recallwatch.config.base import Columns, RelativePath, Section, Value, Windo
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.config.detection import DetectionSettings, check_task
 from recallwatch.config.sources import Labels, Predictions
+from recallwatch.config.working_days import CalendarSettings
 
 VERSION_SEGMENT = "model_version"
 
@@ -34,7 +35,7 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(values))
 
 
-class Monitor(AlertingSettings, DecisionSettings, DetectionSettings):
+class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSettings):
     name: str
     database: RelativePath | None = None
     timezone: Zone = "UTC"

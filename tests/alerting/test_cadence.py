@@ -1,0 +1,83 @@
+"""Learning how often a model predicts, and the settings for calendars."""
+
+from datetime import date
+
+import numpy as np
+import pytest
+
+from recallwatch.config import load_config
+from recallwatch.errors import InputError
+from recallwatch.history.cadence import cadence_of
+from tests.support import Project
+
+DAYS = np.arange("2022-01-01", "2025-07-01", dtype="datetime64[D]")
+MONTHS = np.unique(DAYS.astype("datetime64[M]")).astype("datetime64[D]")
+NUMBER = np.arange(len(DAYS))
+
+
+def on(days, rows=500):
+    return np.isin(DAYS, days) * rows
+
+
+FIRST_OF_MONTH = on(MONTHS)
+SCHEDULES = {
+    "every day": (np.full(len(DAYS), 500), "daily"),
+    "weekdays": (np.is_busday(DAYS) * 500, "daily"),
+    "three days a week": (np.is_busday(DAYS, weekmask="Mon Wed Fri") * 500, "daily"),
+    "two days a week": (np.is_busday(DAYS, weekmask="Mon Thu") * 500, "daily"),
+    "daily, with a huge rerun": (np.where(NUMBER % 200 == 20, 90_000, 100), "daily"),
+    "a trickle": (np.random.default_rng(0).poisson(0.1, len(DAYS)), "daily"),
+    "Mondays": (np.is_busday(DAYS, weekmask="Mon") * 500, "weekly"),
+    "over Saturday midnight": (np.is_busday(DAYS, weekmask="Sat Sun") * 500, "weekly"),
+    "fortnightly": ((NUMBER % 14 == 0) * 500, "every 14 days"),
+    "first of the month": (FIRST_OF_MONTH, "monthly"),
+    "last of the month": (on(MONTHS - 1), "monthly"),
+    "first working day": (on(np.busday_offset(MONTHS, 0, "forward")), "monthly"),
+    "first Monday": (on(np.busday_offset(MONTHS, 0, "forward", weekmask="Mon")), "monthly"),
+    "monthly, over three days": (FIRST_OF_MONTH + on(MONTHS + 1) + on(MONTHS + 2), "monthly"),
+    "monthly, with stray calls": (FIRST_OF_MONTH * 20 + NUMBER % 3, "monthly"),
+}
+
+
+@pytest.fixture
+def monitor(tmp_path):
+    return lambda settings="": load_config(Project(tmp_path, settings).config).monitors["model"]
+
+
+@pytest.mark.parametrize("schedule", SCHEDULES)
+def test_the_cadence_is_learned_and_stays(monitor, schedule):
+    (predictions, expected), learner = SCHEDULES[schedule], monitor()
+    assert {cadence_of(learner, predictions[:end]).name for end in range(100, len(DAYS), 3)} == {expected}
+
+
+def test_the_cadence_follows_a_change_of_schedule_but_not_an_outage(monitor):
+    weekly, daily = SCHEDULES["Mondays"][0], SCHEDULES["every day"][0]
+    assert cadence_of(monitor(), np.where(NUMBER < 300, daily, weekly)[:335]).name == "weekly"
+    assert cadence_of(monitor(), np.where(NUMBER < 300, weekly, daily)[:310]).name == "daily"
+    assert cadence_of(monitor(), np.where(NUMBER < 300, weekly, 0)).name == "weekly"
+    assert cadence_of(monitor('cadence = "monthly"'), daily).name == "monthly"
+
+
+def test_holidays_are_countries_regions_or_dates(monitor):
+    def days(value):
+        return monitor(f"holidays = {value}").holidays_between(date(2025, 1, 1), date(2025, 1, 31))
+
+    assert days('"us"') == {date(2025, 1, 1), date(2025, 1, 20)}
+    assert days('"DE-BY"') - days('"DE"') == {date(2025, 1, 6)}
+    assert days('[2025-01-02, "2025-01-03", 2025-02-01]') == {date(2025, 1, 2), date(2025, 1, 3)}
+    assert days('["DE", 2025-01-02]') == {date(2025, 1, 1), date(2025, 1, 2)}
+
+
+@pytest.mark.parametrize(
+    ("setting", "cure"),
+    [
+        ('holidays = "utils"', "Use an ISO code"),
+        ('holidays = "US-ZZ"', "Regions: "),
+        ('holidays = ["2025-13-01"]', "Write it as 2026-12-24"),
+        ("holidays = true", "Write a country code"),
+        ('cadence = "hourly"', "'daily', 'weekly' or 'monthly'"),
+    ],
+)
+def test_a_bad_calendar_is_refused_with_its_cure(monitor, setting, cure):
+    with pytest.raises(InputError, match=cure):
+        monitor(setting)
