@@ -21,6 +21,7 @@ from recallwatch.sources.feed import Feed, Folded, Job
 from recallwatch.store.connection import Store
 from recallwatch.store.files import Writer, write_store
 from recallwatch.store.pending import Reason
+from recallwatch.store.state import Progress
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tasks.deliver import deliver, report_crash
 from recallwatch.tasks.fold import fold_here
@@ -121,8 +122,9 @@ class _MonitorUpdate:
 
     def _tally(self, request: Request, horizon: Horizon, *, everything: bool) -> DayHistory:
         store, monitor, bar, run = self.store, self.monitor, self.bar, self.run
-        progress = store.fact(monitor.name, "progress") or {}
-        learned, will_validate = progress.get("learned"), everything or progress.get("through") != str(horizon.through)
+        progress = store.state(monitor.name, Progress)
+        learned = progress.learned if progress else None
+        will_validate = everything or not progress or progress.through != horizon.through
         bar.show("looking for changes", 0)
         with (
             loading_in_background() if will_validate else nullcontext(),

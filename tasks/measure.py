@@ -18,6 +18,7 @@ from recallwatch.store import pending, tallies
 from recallwatch.store.connection import Store
 from recallwatch.store.history import young_days
 from recallwatch.store.pending import Reason
+from recallwatch.store.state import Measured
 from recallwatch.tallies.ranks import MOST_ROWS_KEPT_OVERALL
 from recallwatch.tasks.step import step
 
@@ -31,9 +32,9 @@ def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory)
     """Returns whether it found days that must be folded again, with finer ranks."""
     name = monitor.name
     windows = monitor.measured_windows
-    settings = [windows, monitor.beta, monitor.costs and monitor.costs.model_dump()]
+    settings = Measured(windows=windows, beta=monitor.beta, costs=monitor.costs.model_dump() if monitor.costs else None)
     stale = pending.to_measure(store, name)
-    if store.fact(name, "measured") != settings:
+    if store.state(name, Measured) != settings:
         stale |= set(history.days["day"])
     reach, last_day = timedelta(windows[-1] - 1), max(history.days["day"], default=date.min)
     young = young_days(history.days)
@@ -52,7 +53,7 @@ def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory)
     recut = crowded and crowded & set(tallies.read(store, "profile", name, coarse)["day"])
     with store.transaction():
         pending.add(store, name, {Reason.CROWDED: recut})
-        store.set_fact(name, "measured", settings)
+        store.set_state(name, settings)
         pending.mark_measured(store, name)
     return bool(recut)
 

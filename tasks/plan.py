@@ -18,6 +18,7 @@ from recallwatch.sources.survey import Side
 from recallwatch.store import pending, tallies
 from recallwatch.store.connection import Store
 from recallwatch.store.pending import Reason
+from recallwatch.store.state import Progress
 from recallwatch.tasks.request import Request
 from recallwatch.tasks.step import step
 
@@ -27,8 +28,8 @@ _COLUMNS = ["day", "n", "digest", "first_at"]
 
 
 def horizon_of(store: Store, monitor: Monitor, request: Request) -> Horizon:
-    progress = store.fact(monitor.name, "progress") or {}
-    reached, taken = (date.fromisoformat(progress[key]) if progress else None for key in ("reached", "through"))
+    progress = store.state(monitor.name, Progress)
+    reached, taken = (progress.reached, progress.through) if progress else (None, None)
     horizon = Horizon.at(monitor.timezone, monitor.lag_days, request.as_of, reached)
     if horizon.through > horizon.today:
         raise InputError(f"--as-of {request.as_of} is in the future: today is {horizon.today} in {monitor.timezone}.")
@@ -65,7 +66,7 @@ def plan(store: Store, feed: Feed, request: Request, *, everything: bool) -> dic
     """The days to fold now, each with its reasons. With `everything`, that is every day of the request."""
     name, survey = feed.monitor.name, feed.survey
     before = tallies.read(store, "fingerprints", name)
-    progress = store.fact(name, "progress") or {}
+    progress = store.state(name, Progress)
     stored = dict(store.rows("SELECT day, kept FROM internal.profile WHERE monitor = ?", name))
     now = _fingerprints(feed)
     in_source = set(now["predictions"]["day"])
@@ -76,7 +77,7 @@ def plan(store: Store, feed: Feed, request: Request, *, everything: bool) -> dic
     def eroded(side: str, found: Side) -> set[date]:
         ragged = side == "labels" and not survey.by_label_day
         return eroded_days(
-            old(side), found.days, progress.get(f"oldest_{side}", {}), found.oldest_quarters, ragged=ragged
+            old(side), found.days, getattr(progress, f"oldest_{side}", {}), found.oldest_quarters, ragged=ragged
         )
 
     for side, found in (("predictions", survey.predictions), ("labels", survey.labels)):
@@ -93,15 +94,15 @@ def plan(store: Store, feed: Feed, request: Request, *, everything: bool) -> dic
         Reason.BACKFILL: set(filter(request.covers, in_source)) if everything else set(),
     }
     label_days = work[Reason.LABELS]
-    if progress.get("by_label_day"):  # then the stored fingerprints are of labels' own dates
+    if progress and progress.by_label_day:  # then the stored fingerprints are of labels' own dates
         links = tallies.read(store, "label_days", name)
         for reason in (Reason.LABELS, Reason.LABELS_ERODED):
             work[reason] = set(links.filter(pl.col("label_day").is_in(list(work[reason])))["day"])
-    if progress and progress["by_label_day"] != survey.by_label_day:
+    if progress and progress.by_label_day != survey.by_label_day:
         work[Reason.LABELS] = set(stored)
     elif survey.by_label_day and label_days and in_source - work[Reason.PREDICTIONS] - work[Reason.BACKFILL]:
         work[Reason.LABELS] |= feed.days_labelled_on(label_days)
-    work[Reason.DISCARD] = _days_to_discard(feed, request, stored, old("predictions"), progress.get("clock"))
+    work[Reason.DISCARD] = _days_to_discard(feed, request, stored, old("predictions"), progress and progress.clock)
     work[Reason.ACCEPT_LOSS] = _losses_to_accept(feed, request, stored, old("predictions"), now["predictions"])
     if not request.accept_loss:
         work[Reason.ACCEPT_LOSS] &= work[Reason.LABELS]
@@ -113,7 +114,7 @@ def plan(store: Store, feed: Feed, request: Request, *, everything: bool) -> dic
             if changed := changed_days(old(side), fingerprints):
                 rows = fingerprints.filter(pl.col("day").is_in(list(changed))).with_columns(side=pl.lit(side))
                 tallies.replace(store, "fingerprints", name, rows, f"side = '{side}' AND {tallies.on_days(changed)}")
-        store.set_fact(name, "progress", _progress(feed, progress))
+        store.set_state(name, _progress(feed, progress))
     _warn_of_undatable_rows(feed)
     # A new day after the first cannot wait, whatever the request's range: it would pass for an empty one.
     days = pending.to_fold(store, name)
@@ -161,20 +162,20 @@ def _losses_to_accept(
     return {day for day in intact["day"] if not stored.get(day)}
 
 
-def _clock(feed: Feed) -> list[str]:
-    return [feed.monitor.timezone, feed.monitor.predictions.time]
+def _clock(feed: Feed) -> tuple[str, str]:
+    return feed.monitor.timezone, feed.monitor.predictions.time
 
 
-def _progress(feed: Feed, before: dict[str, object]) -> dict[str, object]:
-    return {
-        "reached": max(feed.horizon.through, feed.horizon.as_of),
-        "through": feed.horizon.through,
-        "clock": _clock(feed),
-        "by_label_day": feed.survey.by_label_day,
-        "oldest_predictions": feed.survey.predictions.oldest_quarters or before.get("oldest_predictions", {}),
-        "oldest_labels": feed.survey.labels.oldest_quarters or before.get("oldest_labels", {}),
-        "learned": feed.learned,
-    }
+def _progress(feed: Feed, before: Progress | None) -> Progress:
+    return Progress(
+        reached=max(feed.horizon.through, feed.horizon.as_of),
+        through=feed.horizon.through,
+        clock=_clock(feed),
+        by_label_day=feed.survey.by_label_day,
+        oldest_predictions=feed.survey.predictions.oldest_quarters or (before.oldest_predictions if before else {}),
+        oldest_labels=feed.survey.labels.oldest_quarters or (before.oldest_labels if before else {}),
+        learned=dict(feed.learned),
+    )
 
 
 def _warn_of_undatable_rows(feed: Feed) -> None:

@@ -3,9 +3,17 @@
 import logging
 
 from recallwatch.store.connection import Store
+from recallwatch.store.state import StoredState
 from recallwatch.tasks.request import Request
 
 log = logging.getLogger(__name__)
+
+
+class UnfinishedBackfill(StoredState, frozen=True):
+    stored_as = "backfill"
+
+    request: Request
+    planned: bool  # whether its days are already in the store's pending work
 
 
 def begin_backfill(store: Store, monitors: list[str], request: Request) -> None:
@@ -19,9 +27,12 @@ def begin_backfill(store: Store, monitors: list[str], request: Request) -> None:
 
 def unfinished_backfill(store: Store, monitor: str) -> tuple[Request | None, bool]:
     """The request, and whether its days are already in the store's pending work."""
-    found = store.fact(monitor, "backfill")
-    return (Request(**found["request"]), found["planned"]) if found else (None, False)
+    found = store.state(monitor, UnfinishedBackfill)
+    return (found.request, found.planned) if found else (None, False)
 
 
 def set_unfinished(store: Store, monitor: str, request: Request | None, *, planned: bool = False) -> None:
-    store.set_fact(monitor, "backfill", request and {"request": request.model_dump(), "planned": planned})
+    if request:
+        store.set_state(monitor, UnfinishedBackfill(request=request, planned=planned))
+    else:
+        store.forget_state(monitor, UnfinishedBackfill)

@@ -1,6 +1,5 @@
 """Deciding each day's quality, and whether its labels are complete."""
 
-import json
 import logging
 from datetime import date
 
@@ -16,6 +15,7 @@ from recallwatch.store.connection import Store
 from recallwatch.store.history import read_history, young_days
 from recallwatch.store.pending import Reason
 from recallwatch.store.requests import reference_period
+from recallwatch.store.state import Validated
 from recallwatch.tallies.schema import DAY_COUNTS
 from recallwatch.tasks.plan import settings_digest
 from recallwatch.tasks.step import step
@@ -29,12 +29,17 @@ _COUNTS = [*DAY_COUNTS, "n_rows", "n_labeled", "n_bad_labels"]
 def validate(store: Store, feed: Feed) -> DayHistory:
     monitor, horizon, name = feed.monitor, feed.horizon, feed.monitor.name
     reference = reference_period(store, monitor)
-    inputs = {"timed": feed.timed, "on": [horizon.through, horizon.as_of, monitor.labels.wait_days, reference]}
-    inputs |= {"settings": settings_digest(feed, horizon.through), "has_labels": not feed.survey.labels.days.is_empty()}
+    inputs = Validated(
+        timed=feed.timed,
+        through=horizon.through,
+        as_of=horizon.as_of,
+        wait_days=monitor.labels.wait_days,
+        reference=reference,
+        settings=settings_digest(feed, horizon.through),
+        has_labels=not feed.survey.labels.days.is_empty(),
+    )
     before = read_history(store, name)
-    if store.fact(name, "validated") == json.loads(json.dumps(inputs, default=str)) and not pending.to_measure(
-        store, name
-    ):
+    if store.state(name, Validated) == inputs and not pending.to_measure(store, name):
         return before
 
     label_days = before.label_days
@@ -52,7 +57,7 @@ def validate(store: Store, feed: Feed) -> DayHistory:
         pending.add(store, name, {Reason.MEASURE: became_final | set(days["day"]) - set(before.days["day"])})
         tallies.replace(store, "days", name, days.drop("suite_problems"))
         tallies.replace(store, "verdicts", name, verdicts)
-        store.set_fact(name, "validated", inputs)
+        store.set_state(name, inputs)
     _log_new_failures(name, before.days, days)
     return DayHistory(days.drop("suite_problems"), verdicts, label_days, feed.timed)
 

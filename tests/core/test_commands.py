@@ -82,6 +82,22 @@ def test_a_dashboard_that_holds_the_store_does_not_stop_a_run(project):
     assert project.query("SELECT max(day) FROM metrics").item() == day(4)
 
 
+def test_a_program_that_may_write_to_the_store_is_named_and_its_log_is_never_replayed(project, cli):
+    project.run(day(2))
+    write = "import duckdb, sys; db = duckdb.connect(sys.argv[1]); db.sql(sys.argv[2]); print(flush=True); input()"
+    command = [sys.executable, "-c", write, project.store, "DELETE FROM internal.metrics"]
+    with subprocess.Popen(command, stdin=-1, stdout=-1) as other:
+        other.stdout.readline()
+        for name in ("status", "backfill"):
+            assert "open for writing" in cli(name, "--config", project.config).stderr
+        other.kill()
+    assert project.store.with_suffix(".duckdb.wal").exists()
+    assert project.query("SELECT max(day) FROM metrics").item() == day(2)
+    project.run(day(4))
+    assert not project.store.with_suffix(".duckdb.wal").exists()
+    project.assert_equals_fresh_backfill(day(4))
+
+
 def test_the_store_is_plain_duckdb_1_and_refuses_a_newer_format(project, cli):
     project.run(day(4))
     with duckdb.connect(project.store) as store:

@@ -62,3 +62,32 @@ def test_a_backfill_keeps_the_days_that_are_gone_from_the_sources(released, hook
     )
     assert len(view(released, "restatements")) == len(pl.read_parquet(released / "views" / "restatements.parquet"))
     assert not hook.messages
+
+
+def test_reading_commands_work_before_any_run_has_upgraded_the_store(released, hook, cli, monkeypatch):
+    monkeypatch.chdir(released)
+    before = (released / "monitoring.duckdb").read_bytes()
+    alert = (
+        pl.read_parquet(released / "views" / "alerts.parquet")
+        .filter(monitor="fraud", severity="page")
+        .row(0, named=True)
+    )
+    commands = [
+        ["status"],
+        ["alerts", "--all"],
+        ["deliveries"],
+        ["check", "--monitor", "fraud"],
+        ["explain", alert["incident_id"]],
+        ["evaluate", "--monitor", "tickets"],
+        ["threshold", "--monitor", "fraud"],
+        ["report", "--out", "report.html"],
+        ["export", "--out", "exported"],
+    ]
+    for command in commands:
+        outcome = cli(*command)
+        assert outcome.status == 0, (command, outcome.stderr)
+    expected = pl.read_parquet(released / "views" / "metrics.parquet")
+    exported = pl.read_parquet(released / "exported" / "metrics.parquet").select(expected.columns)
+    assert_frame_equal(exported, expected, check_row_order=False)
+    assert (released / "monitoring.duckdb").read_bytes() == before
+    assert not hook.messages

@@ -22,7 +22,7 @@ from recallwatch.sources.model import reading
 from recallwatch.sources.rereading import read_rows
 from recallwatch.sources.tables import Table
 from recallwatch.store.files import read_store
-from recallwatch.store.history import read_history
+from recallwatch.store.history import learned_classes, read_history
 from recallwatch.store.tallies import read_tallies
 from recallwatch.tallies.schema import Tallies
 
@@ -203,13 +203,13 @@ def window_of(config: Config, monitor: Monitor, span: Span) -> Window:
         raise InputError(f"--from {span.first} is after --to {span.last}. Swap them.")
     with read_store(config.store) as store:
         history = read_history(store, monitor.name).days
-        learned = (store.fact(monitor.name, "progress") or {}).get("learned") or {}
+        learned = learned_classes(store, monitor.name)
         run = store.rows(
             "SELECT as_of, started_at::DATE FROM runs WHERE monitor = ? AND status = 'ok' "
             "ORDER BY started_at DESC LIMIT 1",
             monitor.name,
         )
-    if monitor.labels.missing == "unknown" and (negative := learned.get(monitor.labels.positive)):
+    if monitor.labels.missing == "unknown" and (negative := learned.get(monitor.labels.positive or "")):
         labels = monitor.labels.model_copy(update={"negative": monitor.labels.negative or negative})
         monitor = monitor.model_copy(update={"labels": labels})
     held = history.filter(pl.col("n_predictions") > 0)

@@ -7,6 +7,7 @@ import polars as pl
 
 from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.store.connection import Store
+from recallwatch.store.history import labels_are_timed
 
 _FAULTS = {
     "n_duplicates": "Repeated ids, counted once",
@@ -58,7 +59,7 @@ def quality(store: Store, monitor: str, first: date, last: date) -> dict[str, An
 
 def label_arrival(store: Store, monitor: str, until: date) -> dict[str, Any] | None:
     """The share of labels, and of positives, that had come by each age, over the last final days that have labels."""
-    if not (store.fact(monitor, "validated") or {}).get("timed"):
+    if not labels_are_timed(store, monitor):
         return None
     [(last_final,)] = store.rows(
         "SELECT max(day) FROM data_quality WHERE monitor = ? AND is_final AND n_labeled > 0 AND day <= ?",

@@ -18,6 +18,7 @@ from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.serve.service import next_run
 from recallwatch.sources.clock import Horizon
 from recallwatch.store.files import read_store
+from recallwatch.store.history import learned_classes
 from recallwatch.tasks.plan import open_feed
 
 
@@ -65,7 +66,7 @@ def _store(config: Config, learned: dict[str, Any]) -> str:
     if not config.store.exists():
         return f"{config.store} will be created."
     with read_store(config.store) as store:
-        learned |= {name: (store.fact(name, "progress") or {}).get("learned") for name in config.monitors}
+        learned |= {name: learned_classes(store, name) for name in config.monitors}
     return str(config.store)
 
 

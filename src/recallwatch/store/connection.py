@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import polars as pl
@@ -12,6 +12,9 @@ import polars as pl
 from recallwatch.engine import connect
 from recallwatch.errors import InputError
 from recallwatch.sql import identifier, literal, migrations
+from recallwatch.store.state import StoredState
+
+State = TypeVar("State", bound=StoredState)
 
 # A checkpoint rewrites a table's last row group, and a row of `ranks` or `arrivals` takes kilobytes.
 _WRITABLE = "STORAGE_VERSION 'v1.0.0', ROW_GROUP_SIZE 8192"
@@ -71,6 +74,17 @@ class Store:
             self.connection.rollback()
             raise
         self.connection.commit()
+
+    def state(self, monitor: str, kind: type[State]) -> State | None:
+        found = self.rows("SELECT value FROM internal.facts WHERE monitor = ? AND name = ?", monitor, kind.stored_as)
+        return kind.model_validate_json(found[0][0]) if found else None
+
+    def set_state(self, monitor: str, state: StoredState) -> None:
+        self.forget_state(monitor, type(state))
+        self.execute("INSERT INTO internal.facts VALUES (?, ?, ?)", monitor, state.stored_as, state.model_dump_json())
+
+    def forget_state(self, monitor: str, kind: type[StoredState]) -> None:
+        self.execute("DELETE FROM internal.facts WHERE monitor = ? AND name = ?", monitor, kind.stored_as)
 
     def fact(self, monitor: str, name: str) -> Any:
         """A small JSON value remembered about a monitor, or None."""

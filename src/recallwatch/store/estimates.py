@@ -11,8 +11,8 @@ from recallwatch.store import tallies
 from recallwatch.store.alerts_tallies import SAME_UNIT, numbered, register_units
 from recallwatch.store.connection import Store
 from recallwatch.store.pending import Reason
+from recallwatch.store.state import Estimated
 
-FACT = "estimated"
 UNIT_DAYS_AT_ONCE = 100_000
 
 
@@ -31,7 +31,7 @@ def update_estimates(
         name,
     )
     windows = monitor.measured_windows
-    before = store.fact(name, FACT) or {}
+    before = store.state(name, Estimated) or Estimated(curves="", restated_at=None)
     first, last, settings, restated_at, changed = store.rows(
         """SELECT min(day), max(day), list(DISTINCT settings ORDER BY settings),
                (SELECT epoch_us(max(restated_at)) FROM restatements WHERE monitor = $1),
@@ -41,11 +41,11 @@ def update_estimates(
                    min(day) FILTER (day NOT IN (SELECT day FROM internal.estimates WHERE monitor = $1 AND is_own_day))
                )
         FROM internal.profile WHERE monitor = $1""",
-        *(name, before.get("restated_at") or 0, str(Reason.LABELS)),
+        *(name, before.restated_at or 0, str(Reason.LABELS)),
     )[0]
     sums = pooled.select("bin", "actual", "weight", "score_sum").to_numpy().round(6).tobytes()
     curves = derived_id(sums, windows, settings)
-    if everything or curves != before.get("curves"):
+    if everything or curves != before.curves:
         tallies.delete(store, "estimates", name)
         changed = first
     if changed and not pooled.is_empty():
@@ -58,4 +58,4 @@ def update_estimates(
             parts: dict[str, object] = {"monitor": literal(name), "same_unit": SAME_UNIT, "windows": windows}
             parts["sees_misses"] = monitor.task != "detection"  # a missed box has no score
             store.execute(statement("estimates", **parts, read_from=start - reach, first=start, last=end))
-    store.set_fact(name, FACT, {"curves": curves, "restated_at": restated_at})
+    store.set_state(name, Estimated(curves=curves, restated_at=restated_at))

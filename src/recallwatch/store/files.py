@@ -10,8 +10,9 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 
@@ -29,24 +30,62 @@ class StoreBusy(RecallwatchError):
 
 @contextmanager
 def read_store(path: Path) -> Iterator[Store]:
-    """The store as last published. Works during a run."""
+    """The store as last published, in the current format. Works during a run, and changes nothing."""
     if not path.exists():
         raise InputError(f"There is no store at {path} yet. Run `recallwatch backfill` or `recallwatch run` first.")
-    with closing(_open_published(path)) as store:
-        if store.missing_migrations():
-            raise InputError(f"{path} has an older store format. Run `recallwatch run` once to upgrade it.")
+    if not _log_of(path).exists():
+        with closing(_open_published(path)) as store:
+            if not store.missing_migrations():
+                yield store
+                return
+    with _private_copy(path) as store:
         yield store
+
+
+@contextmanager
+def _private_copy(path: Path) -> Iterator[Store]:
+    """For a store that the next run has yet to bring up to date, or that has another program's log beside it."""
+    _refuse_if_open_for_writing(path)
+    with TemporaryDirectory(prefix="recallwatch-") as folder:
+        copy = Path(folder) / path.name
+        try:
+            shutil.copyfile(path, copy)
+            with closing(Store(copy, read_only=False)) as store:
+                store.migrate()
+        except (OSError, duckdb.Error) as error:
+            raise RecallwatchError(
+                f"Cannot prepare a copy of {path} to read: {error}. Run `recallwatch run` once, which makes the copy "
+                "needless, or set TMPDIR to a folder with room for it."
+            ) from None
+        with closing(Store(copy, read_only=True)) as store:
+            yield store
 
 
 def _open_published(path: Path) -> Store:
     try:
         return Store(path, read_only=True)
+    except duckdb.ResourceInUseException:
+        raise RecallwatchError(f"This program has {path} open for writing. Open it read-only, or close it.") from None
     except duckdb.Error as error:
-        if "Conflicting lock" in str(error):
-            raise RecallwatchError(
-                f"Another program has the store open for writing. Have it open the store read-only. {error}"
-            ) from None
+        _refuse_if_open_for_writing(path)
         raise InputError(f"Cannot open {path} as a store. Choose another file, or restore this one. {error}") from None
+
+
+def _refuse_if_open_for_writing(path: Path) -> None:
+    """A DuckDB that may write holds a POSIX lock on the file."""
+    with suppress(PermissionError, IsADirectoryError), path.open("rb") as file:  # opening it as a store names those
+        try:
+            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise RecallwatchError(
+                f"Another program has the store {path} open for writing. Have it open the store read-only."
+            ) from None
+
+
+def _log_of(path: Path) -> Path:
+    """DuckDB's write-ahead log, which it replays onto whatever file has that name. A published store has none."""
+    resolved = path.resolve()
+    return resolved.with_name(f"{resolved.name}.wal")
 
 
 class Writer:
@@ -59,14 +98,24 @@ class Writer:
     @contextmanager
     def draft(self) -> Iterator[Store]:
         """A private copy to change, published if the block ends without an error."""
+        self._set_log_aside()
         draft = self._draft_path()
         with closing(self._open_draft(draft)) as store:
             store.migrate()
             yield store
             store.execute("CHECKPOINT store")
             finished = self._compacted(store) if store.is_bloated() else draft
+        self._set_log_aside()
         _replace_durably(finished, self.path)
         draft.unlink(missing_ok=True)
+
+    def _set_log_aside(self) -> None:
+        """Another program that wrote to the store may have left a log, which would corrupt the next file."""
+        if self.path.exists():
+            _refuse_if_open_for_writing(self.path)
+        if (stale := _log_of(self.path)).exists():
+            moved = stale.replace(self.folder / "set-aside.wal")
+            log.warning("Another program left unfinished changes in %s. They were moved to %s, unused.", stale, moved)
 
     def _compacted(self, store: Store) -> Path:
         """A copy without the replaced rows, or the draft itself if the disk has no room for one."""
