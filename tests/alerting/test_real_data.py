@@ -38,3 +38,7 @@ def test_well_calibrated_soccer_forecasts_page_for_drift_at_most_once_a_year(pag
 
 def test_flights_that_often_flag_nothing_are_no_silent_failure(pages):
     assert set(pages("nyc_flights", date(2013, 12, 31), 'timezone = "America/New_York"')["subject"]) <= {"drift"}
+
+
+def test_a_weekday_business_rarely_pages_for_its_days_off(pages):
+    assert len(pages("chicago_food", date(2014, 12, 30), 'holidays = "US"').filter(signal="no_data")) <= 6

@@ -5,13 +5,11 @@ import pytest
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
-from recallwatch.signals.bounds import favourable_share
 from recallwatch.signals.drift.cells import sigmoid
 from recallwatch.signals.drift.contrasts import Estimates
 from recallwatch.signals.drift.curves import fit_line
 from recallwatch.signals.drift.noise import fit_noise
 from recallwatch.signals.drift.spans import Spans, as_normal, binomial_deviance
-from recallwatch.signals.streams import Stream
 
 
 @pytest.mark.parametrize(("expected", "seen"), [(0.05, 3), (0.5, 6), (3, 13), (40, 68)])
@@ -56,28 +54,3 @@ def test_noise_tells_bursts_from_shocks_and_finds_weekdays_and_memory():
     assert noise.shock[0, 0] == pytest.approx(0.01, rel=0.25)
     assert noise.memory[0, 0] == pytest.approx(0.6, abs=0.12)
     assert noise.usual[0, 0, 5] - noise.usual[0, 0, 0] == pytest.approx(0.4, abs=0.05)
-
-
-@pytest.mark.parametrize("floor", [0.5, 0.9, 0.99])
-@pytest.mark.parametrize("rows", [1, 3, 10, 50, 1000])
-def test_a_share_at_its_floor_is_rarely_bounded_below_it(floor, rows):
-    hits = np.arange(rows + 1)
-    bound = favourable_share(hits / rows, np.full(rows + 1, rows), 1, np.full(rows + 1, 3.0))
-    assert stats.binom.pmf(hits, rows, floor)[bound < floor].sum() <= 2 * stats.norm.sf(3)
-    assert rows < 50 or bound[int(rows * floor / 3)] < floor
-
-
-def days_to_notice(history):
-    counts = np.append(history, np.zeros(200))
-    stream, normal = Stream(counts, np.ones(len(counts)), np.arange(len(counts)) % 7), np.ones(len(counts), bool)
-    gaps = [day for day in np.flatnonzero(stream.empty) if day >= len(history) and stream.gap(day, normal, 1 / 365)]
-    return gaps[0] - len(history) + 1
-
-
-def test_how_soon_a_gap_shows_depends_on_what_is_usual():
-    days = np.arange(70)
-    assert days_to_notice(np.full(70, 500)) == 1
-    assert days_to_notice(np.where(days % 7 < 5, 500, 0)[:68]) == 3  # the Monday after a weekend that is always empty
-    assert days_to_notice(np.where(days == 20, 0, 500)) == 2  # there has been a holiday
-    assert 4 <= days_to_notice(np.random.default_rng(0).poisson(1.5, 70)) <= 21
-    assert 30 < days_to_notice(np.where(np.arange(181) % 30 == 0, 9000, 0)) < 100

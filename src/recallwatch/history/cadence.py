@@ -10,8 +10,8 @@ from recallwatch.config import Monitor
 
 # A day with under this share of a large day's rows holds strays, such as test calls, and is no part of a batch.
 STRAY_SHARE = 0.1
-# A large day is the third largest of the last hundred: one rerun cannot set it, and three monthly batches can.
-LARGE_DAY_RANK, LARGE_DAY_AMONG = 3, 100
+# A large day is the third largest of the last 200: one rerun cannot set it, and monthly batches can.
+LARGE_DAY_RANK, LARGE_DAY_AMONG = 3, 200
 # Rows up to this many days apart are one batch, which lets a batch run over a weekend.
 BATCH_REACH_DAYS = 3
 # The cadence is learned from the newest batches alone, so that it follows a change of schedule.

@@ -1,0 +1,118 @@
+"""The page for a model that has flagged nothing, or no longer predicts a class."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import logit, pdtrc
+
+from recallwatch.arrays import Floats, Integers, Mask, quotient
+from recallwatch.config import Monitor
+from recallwatch.signals.calendar import Calendar
+from recallwatch.signals.drift.cells import Unit
+from recallwatch.signals.records import Alert, Finding, Verdict
+from recallwatch.signals.silent_failures.normal_days import normal_days
+from recallwatch.signals.silent_failures.streams import SETTLED_DAYS, WEEK, Gap, Stream, negative_binomial_cdf
+from recallwatch.signals.traffic import Traffic
+from recallwatch.signals.wording import counted, percent, rounded
+
+FLAGS = "flags"
+RESUMED_SHARE = 0.1  # of the usual flag rate
+# Scores this many standard deviations below their usual level have collapsed, and are not just low.
+COLLAPSE_DEVIATIONS = 6
+LEAST_SCORE = 1e-6  # keeps the log odds of a mean score finite
+# Labels vouch for low scores when those are under half their usual level, and positives have fallen with them:
+# to at most twice what the scores say, which allows for a model that is poorly calibrated at low scores.
+LOW_SCORE_SHARE, MOST_POSITIVES_RATIO = 0.5, 2
+VOUCHING_TAIL = 0.01
+
+
+class NoFlags:
+    def __init__(self, monitor: Monitor, calendar: Calendar, traffic: Traffic, chance: float) -> None:
+        self.monitor, self.calendar, self.traffic = monitor, calendar, traffic
+        self._columns = {
+            Unit(class_=name): column
+            for column, name in enumerate(traffic.classes)
+            if name is not None or len(traffic.classes) == 1
+        }
+        self.streams = {
+            unit: Stream(traffic.flagged[:, column], traffic.decided[:, column], calendar.weekday)
+            for unit, column in self._columns.items()
+        }
+        self.chance = chance / len(self.streams)
+        # A quick screen, [day, class]: no gap is less likely than Poisson counts would make it, even at twice the rate.
+        self._suspect = np.array([np.exp(-2 * stream.shortfall()) < chance for stream in self.streams.values()]).T
+
+    def judge(self, today: int, earlier: Sequence[Alert], first: int, verdict: Verdict) -> None:
+        """`earlier` are this signal's alerts, open or not. Habits are learned from day `first` on."""
+        standing = {alert.unit: alert for alert in earlier if alert.is_open}
+        for unit, alert in standing.items():
+            if stream := self.streams.get(unit):
+                least = RESUMED_SHARE * (alert.reference_value or 0) * stream.exposure[today]
+                if stream.counts[today] > least:
+                    verdict.closed[alert.alert_id] = "recovered"
+        if not self._suspect[today].any() or today in self.calendar.failures(today):
+            return
+        for (unit, stream), is_suspect in zip(self.streams.items(), self._suspect[today], strict=True):
+            if is_suspect and unit not in standing:
+                normal = normal_days(self.calendar, [alert for alert in earlier if alert.unit == unit], first)
+                gap = stream.gap(today, normal, self.chance)
+                if gap and not self._scores_are_just_low(unit, gap, today, normal):
+                    verdict.found.append(self._finding(unit, gap, today))
+
+    def _scores_are_just_low(self, unit: Unit, gap: Gap, today: int, normal: Mask) -> bool:
+        stream, column = self.streams[unit], self._columns[unit]
+        scored = self.traffic.scored[:, column]
+        past = stream.normal_days_before(gap.first, normal & (scored > 0))
+        run = gap.first + np.flatnonzero(stream.empty[gap.first : today + 1])
+        if len(past) < SETTLED_DAYS or not scored[run].all():
+            return False
+        score = self.traffic.score_sum[:, column] / np.maximum(scored, 1)
+        if self.monitor.has_probabilities:
+            if unit.class_ is None and self._labels_vouch(score, past, run, today):
+                return True
+            score = logit(score.clip(LEAST_SCORE, 1 - LEAST_SCORE))
+        return (
+            not _has_collapsed(score[past], score[run]) and _chance_of_no_flags(stream, score, past, run) > self.chance
+        )
+
+    def _labels_vouch(self, score: Floats, past: Integers, run: Integers, today: int) -> bool:
+        """Whether the gap's final days had as few positives as their low scores said."""
+        calendar = self.calendar
+        past, run = (days[calendar.final_on[days] <= today] for days in (past, run))
+        positives_before, positives = (calendar.labelled(days, today, positive=True).sum() for days in (past, run))
+        labels_before, labels = (calendar.labelled(days, today) for days in (past, run))
+        if not labels.sum() or not labels_before.sum():
+            return False
+        is_low = np.average(score[run], weights=labels) < LOW_SCORE_SHARE * score[past].mean()
+        expected = (labels @ score[run]) * quotient(positives_before, labels_before @ score[past])
+        is_borne_out = not positives or pdtrc(positives - 1, MOST_POSITIVES_RATIO * expected) > VOUCHING_TAIL
+        return bool(is_low and is_borne_out)
+
+    def _finding(self, unit: Unit, gap: Gap, today: int) -> Finding:
+        since, rows = self.calendar.date(gap.first), self.streams[unit].exposure[gap.first : today + 1].sum()
+        what = "flagged nothing" if unit.class_ is None else f"not predicted class {unit.class_}"
+        message = (
+            f"The model has {what} since {since}, in {counted(rows, 'prediction')}. It usually does for "
+            f"{percent(gap.expected / rows)} of them, so recall will be 0. Check its threshold and its inputs."
+        )
+        return Finding("recall", FLAGS, unit, since, rounded(gap.expected / rows), 0.0, message)
+
+
+def _has_collapsed(before: Floats, during: Floats) -> bool:
+    """Whether the last days' mean score lies far below the means of as many consecutive days before the gap."""
+    length = min(len(during), WEEK)
+    means = np.convolve(before, np.full(length, 1 / length), "valid")
+    return bool(during[-length:].mean() < means.mean() - COLLAPSE_DEVIATIONS * means.std())
+
+
+def _chance_of_no_flags(stream: Stream, score: Floats, past: Integers, run: Integers) -> float:
+    """Given the run's scores, by a regression of log flag rate on mean score over the lower-scoring half of `past`."""
+    low = past[score[past] <= np.median(score[past])]
+    flags = stream.counts[low] + 0.5  # Haldane's correction, for days with none
+    log_rate = np.log(flags / stream.exposure[low])
+    design = np.column_stack([np.ones(len(low)), score[low] - score[low].mean()])
+    (intercept, slope), *_ = np.linalg.lstsq(design, log_rate)
+    # What Poisson noise leaves of the residual variance is taken as one shock that all the run's days share.
+    shock_variance = max((log_rate - design @ [intercept, slope]).var(ddof=2) - (1 / flags).mean(), 0)
+    rate = np.exp(np.minimum(intercept + max(slope, 0) * (score[run] - score[low].mean()), 0))
+    return float(negative_binomial_cdf(0, rate @ stream.exposure[run], np.expm1(shock_variance)))
