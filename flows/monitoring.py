@@ -13,6 +13,7 @@ import duckdb
 from recallwatch.config import Config, Monitor
 from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.flows.progress import Bar, progress_bar
+from recallwatch.history.cadence import with_windows_for_cadence
 from recallwatch.history.days import DayHistory
 from recallwatch.memory import release_if_near
 from recallwatch.quality.library import loading_in_background
@@ -112,6 +113,7 @@ class _MonitorUpdate:
         store, config, monitor, bar = self.store, self.config, self.monitor, self.bar
         horizon = horizon_of(store, monitor, request)
         history = self._tally(request, horizon, everything=everything)
+        monitor = with_windows_for_cadence(monitor, history.days["n_predictions"].to_numpy())
         if measure(store, config, monitor, history):
             history = self._tally(request, horizon, everything=False)
             measure(store, config, monitor, history)

@@ -3,12 +3,14 @@
 from datetime import date
 
 import numpy as np
+import polars as pl
 import pytest
 
 from recallwatch.config import load_config
 from recallwatch.errors import InputError
 from recallwatch.history.cadence import cadence_of
-from tests.support import Project
+from tests.alerting.scenes import Scene, traffic
+from tests.support import Project, day
 
 DAYS = np.arange("2022-01-01", "2025-07-01", dtype="datetime64[D]")
 MONTHS = np.unique(DAYS.astype("datetime64[M]")).astype("datetime64[D]")
@@ -81,3 +83,11 @@ def test_holidays_are_countries_regions_or_dates(monitor):
 def test_a_bad_calendar_is_refused_with_its_cure(monitor, setting, cure):
     with pytest.raises(InputError, match=cure):
         monitor(setting)
+
+
+def test_a_monthly_model_gets_a_window_of_four_batches_and_its_short_batch_turns_final(tmp_path):
+    rows = traffic(200, per_day=300).filter(pl.col("day").is_in([0, 31, 59, 90, 120, 151, 181]))
+    scene = Scene(tmp_path, rows, "", labelled=(pl.col("day") != 120) | (pl.col("luck") < 0.5), timed=False)
+    assert scene.replay(199).is_empty()
+    windows = scene.query(f"SELECT window_days, n, is_final FROM metrics WHERE day = '{day(181)}' ORDER BY 1")
+    assert windows.rows() == [(1, 300, True), (7, 300, True), (28, 300, True), (120, 1200, True)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from recallwatch.arrays import Integers
 from recallwatch.config import Monitor
+from recallwatch.config.base import LONGEST_WINDOW_DAYS
 
 # A day with under this share of a large day's rows holds strays, such as test calls, and is no part of a batch.
 STRAY_SHARE = 0.1
@@ -21,6 +22,8 @@ LEAST_BATCH_ROWS = 5  # rarer predictions than that are a trickle, however evenl
 # Intervals within this share of the usual one, or of a multiple where a batch was missed, are regular.
 INTERVAL_TOLERANCE = 0.3
 LEAST_REGULAR_SHARE = 2 / 3
+# The longest default window holds four weekly batches. Slower models get one more window, which holds four of theirs.
+BATCHES_IN_A_WINDOW = 4
 LOOKBACK_DAYS = 800  # holds enough batches of a quarterly model
 
 
@@ -61,6 +64,19 @@ class Batches:
 def cadence_of(monitor: Monitor, predictions: Integers) -> Cadence:
     """The cadence that is set, or else the one shown by `predictions`: the counts of consecutive days up to today."""
     return NAMED[monitor.cadence] if monitor.cadence else _learned(predictions)
+
+
+def window_of_batches(monitor: Monitor, predictions: Integers) -> int:
+    """The length of a window that holds enough batches to compare earlier ones with later ones."""
+    return min(cadence_of(monitor, predictions).span(BATCHES_IN_A_WINDOW), LONGEST_WINDOW_DAYS)
+
+
+def with_windows_for_cadence(monitor: Monitor, predictions: Integers) -> Monitor:
+    """The monitor with a window that holds several of its batches, unless its windows were set."""
+    length = window_of_batches(monitor, predictions)
+    if "windows" in monitor.model_fields_set or length <= max(monitor.windows):
+        return monitor
+    return monitor.model_copy(update={"windows": (*monitor.windows, length)})
 
 
 def find_batches(predictions: Integers) -> Batches:

@@ -9,7 +9,7 @@ from recallwatch.config.sources import MAX_LABEL_AGE, Labels
 ARRIVED_SHARE = 0.99
 _NEVER = 10**6
 _PATIENCE_FOR_POSITIVES = 90  # days; until then, no positive yet may only mean that positives come last
-_USUAL_OF_DAYS, _OVERTAKEN_BY_DAYS = 56, 7
+_USUAL_OF_DAYS, _OVERTAKEN_BY_DAYS, _OVERTAKEN_AFTER_DAYS = 56, 7, 28
 
 
 def final_on(days: pl.DataFrame, label_days: pl.DataFrame, labels: Labels, n_known: int, *, timed: bool) -> pl.Series:
@@ -77,5 +77,8 @@ def _by_labelled_share(n: Integers, n_labeled: Integers) -> Integers:
     # A day that stays short of labels while a week of later days fill up is not waiting any more.
     overtaking = np.searchsorted(reached, np.arange(len(n)), "right") + _OVERTAKEN_BY_DAYS - 1
     final[overtaking < len(reached)] = reached[overtaking[overtaking < len(reached)]]
+    # A weekly or monthly model takes too long to fill as many days, so one that is four weeks later will do.
+    much_later = np.searchsorted(reached, np.arange(len(n)) + _OVERTAKEN_AFTER_DAYS)
+    final = np.minimum(final, np.append(reached, _NEVER)[much_later])
     final[reached] = reached
     return final
