@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from recallwatch.flows.environment import set_prefect_defaults
+from recallwatch.flows.environment import importing_prefect
 
 if TYPE_CHECKING:
     from recallwatch.flows.prefect_flows import backfill, daily
@@ -13,7 +13,7 @@ __all__ = ["backfill", "daily"]
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    set_prefect_defaults()
-    from recallwatch.flows import prefect_flows
+    with importing_prefect():
+        from recallwatch.flows import prefect_flows
 
     return getattr(prefect_flows, name)

@@ -2,6 +2,8 @@
 
 import os
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +19,21 @@ _DEFAULTS = {
 
 
 def set_prefect_defaults() -> None:
-    """Telemetry is off unless the user has set it. Call this before importing or starting Prefect."""
+    """Telemetry is off unless the user has set it. Only for the command's own process, which keeps them."""
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
+
+
+@contextmanager
+def importing_prefect() -> Iterator[None]:
+    """Prefect reads its settings, and may report its use, as it is imported. The environment is left as found."""
+    unset = _DEFAULTS.keys() - os.environ.keys()
+    set_prefect_defaults()
+    try:
+        yield
+    finally:
+        for name in unset:
+            del os.environ[name]
 
 
 def prefect_api_is_configured() -> bool:
@@ -32,8 +46,8 @@ def prefect_api_is_configured() -> bool:
     tables = [_toml(Path("prefect.toml")), _toml(Path("pyproject.toml")).get("tool", {}).get("prefect", {})]
     if not mentioned and not any("api" in table for table in tables):
         return False
-    set_prefect_defaults()
-    from prefect.settings import get_current_settings
+    with importing_prefect():
+        from prefect.settings import get_current_settings
 
     return bool(get_current_settings().api.url)
 

@@ -151,7 +151,7 @@ class _MonitorUpdate:
         left, days, parts = dict(reasons), set[date](), []
         for number, folded in enumerate(self.folder(feed, jobs), 1):
             batch = jobs[number - 1].batch
-            self.bar.show(f"folding {batch.days[-1]}", 0.1 + 0.7 * number / len(jobs))
+            self.bar.show(f"reading {batch.days[-1]}", 0.1 + 0.7 * number / len(jobs))
             run.rows_read += batch.n_rows
             days.update(batch.days)
             parts.append(folded)

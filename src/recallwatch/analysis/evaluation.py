@@ -89,7 +89,7 @@ def _evaluation(data: Any, options: Options, top: Top | Sequence[Top]) -> _Evalu
         reason = "The source no longer holds every row of these days."
     except InputError as error:
         reason = str(error)
-    stored.result.notes.append(f"ROC AUC and average precision are those of the stored tallies, not exact. {reason}")
+    stored.result.notes.append(f"ROC AUC and average precision are from the stored summaries, not exact. {reason}")
     return stored
 
 

@@ -6,6 +6,8 @@ import gc
 import os
 import platform
 
+from recallwatch.flows.environment import set_prefect_defaults
+
 # At Python's default, collecting takes a fifth of the time that the libraries take to import. It is rare at this one,
 # so arrays must not be caught in reference cycles.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
@@ -19,6 +21,7 @@ def tune_process() -> None:
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # or exiting would search every object for cycles
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are tiny, and its threads spin while they wait
+    set_prefect_defaults()
     if platform.libc_ver()[0] == "glibc":
         for option, value in _MALLOC_OPTIONS.items():
             ctypes.CDLL(None).mallopt(option, value)

@@ -53,7 +53,9 @@ def backfill(
     as_of: AsOf = None,
     accept_loss: Annotated[bool, typer.Option("--accept-loss", help="Restate days whose rows were lost.")] = False,
     prefect: WithPrefect = False,
-    dask: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Fold on this Dask scheduler's workers.")] = None,
+    dask: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Recompute history and replay alerting over it. Sends nothing."""
@@ -104,7 +106,7 @@ def _show(config: "Config", result: "RunResult", as_json: bool) -> None:
         return
     print_table(
         None,
-        ["Monitor", "Status", "As of", "Days folded", "Rows read", "Days restated", "Incidents", "Open"],
+        ["Monitor", "Status", "As of", "Days read", "Rows read", "Days restated", "Incidents", "Open"],
         [
             [
                 *(run.monitor, run.status, run.as_of, run.days_folded, run.rows_read, run.days_restated),
