@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from datetime import date, timedelta
+from functools import partial
 
 import numpy as np
 
@@ -64,8 +65,8 @@ def judge(store: Store, config: Config, monitor: Monitor, history: DayHistory, a
         saved = Saved(state, saved.told, saved.has_run or not replay, inputs)
         if not replay:
             # The run that judges a day is made the day after, or later if predictions lag.
-            silence = requests.silence_in_force(asked, as_of + timedelta(max(monitor.lag_days, 1)))
-            events, told = announce(monitor.name, state.alerts, saved.told, silence.request_id if silence else None)
+            silence_of = partial(requests.silence_id, asked, as_of + timedelta(max(monitor.lag_days, 1)))
+            events, told = announce(monitor.name, state.alerts, saved.told, silence_of)
             enqueue(store, config, monitor, events)
             saved = replace(saved, told=told)
         alerts_state.save(store, monitor.name, saved, before)

@@ -1,6 +1,6 @@
 """The events that bring channels up to date: the difference between what is so and what they were told."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from typing import Any, Literal
 
@@ -19,9 +19,11 @@ _ENDINGS = {
 }
 
 
-def announce(monitor: str, alerts: Sequence[Alert], told: Told, silence: str | None) -> tuple[list[Event], Told]:
-    """`silence` identifies the one in force. It holds back everything but the end of an announced incident, which
-    wakes nobody and would otherwise stay open in the pager."""
+def announce(
+    monitor: str, alerts: Sequence[Alert], told: Told, silence_of: Callable[[str], str | None]
+) -> tuple[list[Event], Told]:
+    """`silence_of` identifies the silence that covers an incident. That holds back everything but the end of an
+    announced incident, which wakes nobody and would otherwise stay open in the pager."""
     incidents: dict[str, list[Alert]] = {}
     for alert in alerts:
         incidents.setdefault(alert.group_id, []).append(alert)
@@ -35,7 +37,7 @@ def announce(monitor: str, alerts: Sequence[Alert], told: Told, silence: str | N
                 lead = f"{_ENDINGS[last.resolution or 'recovered']} on {last.resolved_on}. It was: "
                 events.append(_event("resolved", monitor, incident_id, members, lead, members))
                 told[incident_id] = {"ended": True}
-        elif silence:
+        elif silence := silence_of(incident_id):
             if known:
                 told[incident_id] = known | {"silence": silence}
         else:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
+from recallwatch.config import Monitor
 from recallwatch.config.alerting import LEAST_REFERENCE_DAYS
 from recallwatch.store.connection import Store
 
@@ -19,6 +20,26 @@ class ReferenceDays:
     @property
     def usable(self) -> bool:
         return len(self.days) >= LEAST_REFERENCE_DAYS
+
+
+@dataclass(frozen=True)
+class Unwatched:
+    """Why a monitor cannot page for drift yet."""
+
+    until: date | None  # the first as-of day that can page, if predictions and labels keep coming as they have
+    sentence: str
+
+
+def unwatched(store: Store, monitor: Monitor) -> Unwatched | None:
+    """None once drift can page."""
+    reference = reference_days(store, monitor.name)
+    if reference.usable:
+        return None
+    return Unwatched(
+        None,
+        f"No usable reference yet: the {reference.source} one has {len(reference.days)} final, healthy days of "
+        f"the {LEAST_REFERENCE_DAYS} needed. Until then drift cannot page; targets and silent failures can.",
+    )
 
 
 def reference_days(store: Store, monitor: str) -> ReferenceDays:

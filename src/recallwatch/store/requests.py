@@ -13,6 +13,7 @@ from uuid import uuid4
 
 from recallwatch.config import Monitor
 from recallwatch.errors import InputError
+from recallwatch.sql import statement
 from recallwatch.store.connection import Store
 from recallwatch.store.files import Writer
 
@@ -28,6 +29,7 @@ class Request:
     made_at: float = field(default_factory=lambda: datetime.now(UTC).timestamp())
     request_id: str = field(default_factory=lambda: uuid4().hex)
     as_of: date | None = None
+    incident_id: str | None = None  # with none, it is about the whole monitor
 
 
 def reference_setting(monitor: Monitor) -> str:
@@ -62,12 +64,7 @@ def waiting(path: Path) -> list[Request]:
 
 
 def stored(store: Store, monitor: str) -> list[Request]:
-    rows = store.rows(
-        """SELECT monitor, action, first_day, last_day, reason, configured_reference, epoch(made_at), request_id, as_of
-        FROM internal.requests WHERE monitor = ? ORDER BY made_at""",
-        monitor,
-    )
-    return [Request(*row) for row in rows]
+    return [Request(*row) for row in store.rows(statement("requests"), monitor)]
 
 
 def known(store: Store, path: Path, monitor: str) -> list[Request]:
@@ -83,9 +80,9 @@ def take_in(store: Store, path: Path, monitor: str, as_of: date | None) -> list[
     new = [request for request in waiting(path) if request.monitor == monitor and request.request_id not in taken]
     for request in new:
         store.execute(
-            "INSERT INTO internal.requests VALUES (?, ?, ?, to_timestamp(?), ?, ?, ?, ?, ?)",
+            "INSERT INTO internal.requests VALUES (?, ?, ?, to_timestamp(?), ?, ?, ?, ?, ?, ?)",
             *(monitor, request.request_id, request.action, request.made_at, as_of),
-            *(request.first_day, request.last_day, request.reason, request.configured_reference),
+            *(request.first_day, request.last_day, request.reason, request.configured_reference, request.incident_id),
         )
     return stored(store, monitor) if new else before
 
@@ -95,10 +92,24 @@ def tidy(published: Store, path: Path) -> None:
         (_folder(path) / f"{request_id}.json").unlink(missing_ok=True)
 
 
-def silence_in_force(requests: list[Request], today: date) -> Request | None:
-    """The latest word on silence decides. A silence lasts through its last day."""
-    latest = next((request for request in reversed(requests) if request.action != "accept"), None)
-    return latest if latest and latest.last_day and today <= latest.last_day else None
+def silence_in_force(requests: list[Request], today: date, incident_id: str | None = None) -> Request | None:
+    """The silence of the whole monitor or, if one is named, whichever silence covers that incident for longest.
+
+    The latest word on each decides, and a plain `unsilence` ends them all. A silence lasts through its last day.
+    """
+    latest: dict[str | None, Request] = {}
+    for request in requests:
+        if request.action == "unsilence" and request.incident_id is None:
+            latest.clear()
+        elif request.action != "accept" and request.incident_id in (None, incident_id):
+            latest[request.incident_id] = request
+    in_force = [request for request in latest.values() if today <= (request.last_day or date.min)]
+    return max(in_force, key=lambda request: request.last_day or date.min, default=None)
+
+
+def silence_id(requests: list[Request], today: date, incident_id: str) -> str | None:
+    silence = silence_in_force(requests, today, incident_id)
+    return silence.request_id if silence else None
 
 
 def accepts_in_force(requests: list[Request], monitor: Monitor) -> list[Request]:
