@@ -69,7 +69,7 @@ def _learned_wait(n: Integers, index: Integers, age: Integers, count: Integers, 
 
 
 def _by_labelled_share(n: Integers, n_labeled: Integers) -> Integers:
-    final = np.full(len(n), _NEVER)
+    final: Integers = np.full(len(n), _NEVER)
     index = np.flatnonzero(n_labeled)
     share = n_labeled[index] / n[index]
     usual = pl.Series(share).rolling_quantile(0.75, "higher", _USUAL_OF_DAYS, min_samples=1).to_numpy()
@@ -79,6 +79,6 @@ def _by_labelled_share(n: Integers, n_labeled: Integers) -> Integers:
     final[overtaking < len(reached)] = reached[overtaking[overtaking < len(reached)]]
     # A weekly or monthly model takes too long to fill as many days, so one that is four weeks later will do.
     much_later = np.searchsorted(reached, np.arange(len(n)) + _OVERTAKEN_AFTER_DAYS)
-    final = np.minimum(final, np.append(reached, _NEVER)[much_later])
+    np.minimum(final, np.append(reached, _NEVER)[much_later], out=final)
     final[reached] = reached
     return final
