@@ -15,6 +15,7 @@ from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.flows.progress import Bar, progress_bar
 from recallwatch.history.cadence import with_windows_for_cadence
 from recallwatch.history.days import DayHistory
+from recallwatch.kinds import kind_of
 from recallwatch.memory import release_if_near
 from recallwatch.quality.library import loading_in_background
 from recallwatch.sources.clock import Horizon
@@ -147,7 +148,7 @@ class _MonitorUpdate:
         return history
 
     def _fold_and_save(self, feed: Feed, reasons: dict[date, list[str]], detail: Detail) -> None:
-        run, jobs = self.run, feed.jobs(reasons, self.config.work_memory, detail)
+        run, jobs = self.run, feed.jobs(reasons, self.config.work_memory, kind_of(feed.monitor).fold_batch, detail)
         left, days, parts = dict(reasons), set[date](), []
         for number, folded in enumerate(self.folder(feed, jobs), 1):
             batch = jobs[number - 1].batch

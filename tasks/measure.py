@@ -6,12 +6,13 @@ from math import ceil
 
 import polars as pl
 
+from recallwatch.catalog import Needs
 from recallwatch.config import Config, Monitor
 from recallwatch.history.days import DayHistory
-from recallwatch.kinds.formulas import formulas_of
+from recallwatch.kinds import kind_of
 from recallwatch.memory import release_if_near
-from recallwatch.metrics.crowding import days_to_cut_finely
-from recallwatch.metrics.windows import calibrated_where, holds_none_of, mark_final
+from recallwatch.metrics.needs import mark_final, only_where
+from recallwatch.metrics.windows import holds_none_of
 from recallwatch.sources.clock import runs_of
 from recallwatch.sql import literal
 from recallwatch.store import pending, tallies
@@ -45,8 +46,8 @@ def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory)
         tallies.delete(store, "metrics", name, f"day BETWEEN '{first}' AND '{last + reach}'")
         for sums, days in _sums(store, config, monitor, first, min(last + reach, last_day), windows):
             crowded |= days
-            metrics = formulas_of(monitor).apply_formulas(sums, monitor)
-            metrics = calibrated_where(holds_none_of(metrics, ranked), metrics)
+            metrics = kind_of(monitor).apply_formulas(sums, monitor)
+            metrics = only_where(metrics, Needs.PROBABILITIES, holds_none_of(metrics, ranked))
             metrics = mark_final(metrics, young, missing_is_negative=monitor.labels.missing == "negative")
             store.insert("metrics", metrics, monitor=name)
     coarse = f"NOT is_cut_finely AND kept IS NULL AND n_labeled + n_shadow > {MOST_ROWS_KEPT_OVERALL}"
@@ -63,7 +64,7 @@ def _sums(
 ) -> Iterator[tuple[pl.DataFrame, set[date]]]:
     """The sums of the windows that end from `first` to `last`, and their crowded days, in pieces that fit memory."""
     name, reach, memory = monitor.name, timedelta(windows[-1] - 1), config.work_memory
-    formulas, of_monitor = formulas_of(monitor), f"monitor = {literal(name)} AND day BETWEEN"
+    kind, of_monitor = kind_of(monitor), f"monitor = {literal(name)} AND day BETWEEN"
     n_units, n_classes, last_with_rows = store.rows(
         "SELECT count(*), count(DISTINCT class), max(last) "
         "FROM (SELECT segment, segment_value, class, max(day) AS last "
@@ -88,11 +89,10 @@ def _sums(
         for part in range(n_parts):
             release_if_near(config.memory)
             where = f"day BETWEEN {days} AND hash({unit}) % {n_parts} = {part}"
-            bins, ranks = (tallies.read(store, table, name, where) for table in ("bins", formulas.ranked_by))
+            bins, ranks = (tallies.read(store, table, name, where) for table in ("bins", kind.ranked_by))
             if not bins.is_empty():
-                parts.append(formulas.window_sums(bins, ranks, start, end, windows))
-            if formulas.ranked_by == "ranks":
-                crowded |= days_to_cut_finely(ranks, windows[-1])
+                parts.append(kind.window_sums(bins, ranks, start, end, windows))
+            crowded |= kind.crowded_days(ranks, windows[-1])
             del bins, ranks  # or they would stay while the next are read
         if parts:
             yield pl.concat(parts), crowded

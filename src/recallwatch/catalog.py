@@ -1,49 +1,225 @@
-"""Every metric column, and which way is better. Imports nothing heavy, so that configuration can check names."""
+"""Every metric column, with all that is known of it but its formula, which is in metrics/formulas.py.
 
-from dataclasses import dataclass
+Code that treats some metrics differently asks these properties, and keeps no list of names. This module imports
+nothing heavy, so that the configuration can check targets against it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import Enum, Flag, auto
+from math import inf
+from typing import Literal, get_args
+
+KindName = Literal["binary", "multiclass", "detection"]
+
+EVERY_KIND: frozenset[KindName] = frozenset(get_args(KindName))
+DETECTORS: frozenset[KindName] = frozenset({"detection"})
+CLASSIFIERS = EVERY_KIND - DETECTORS  # a detector has no true negatives
+WITH_CLASSES = EVERY_KIND - {"binary"}
+
+
+class Needs(Flag):
+    """What a metric is undefined without."""
+
+    NOTHING = 0
+    LABELS = auto()
+    NEGATIVES = auto()  # which a young day lacks, where it is the absence of a label that says "negative"
+    SCORES = auto()
+    PROBABILITIES = auto()
+    COSTS = auto()
+
+
+class Basis(Enum):
+    """What a metric is computed from."""
+
+    COUNTS = auto()  # `tp`, `fp`, `fn` and `tn` alone, so it can be worked out for any threshold
+    SUMS = auto()  # other sums over rows
+    RANKS = auto()  # the order of the scores
+
+
+class Among(Enum):
+    """A metric's denominator: the rows whose number decides how precisely it is known."""
+
+    PREDICTIONS = auto()  # labelled or not
+    LABELLED = auto()
+    POSITIVES = auto()
+    NEGATIVES = auto()
+    FLAGGED = auto()  # and labelled
+    RARER_SIDE = auto()  # the positives or the negatives, whichever are fewer
+
+
+class Across(Enum):
+    """How a multiclass model's headline gets the metric from its classes."""
+
+    NEVER = auto()  # it is of one class against the rest
+    MACRO = auto()  # the mean over the classes for which it is defined
+    WEIGHTED = auto()  # that mean, weighted by each class's true rows
+    MICRO = auto()  # from the sum of the classes' counts
+    FORMULA = auto()  # by a formula of its own, in `formulas.multiclass_metrics`
+    TOP_CLASS = auto()  # as for a binary model that says whether its top class is right
+
+
+class Shown(Flag):
+    """Where a metric appears unasked. Every metric is in the `metrics` table and in `--json`."""
+
+    NOWHERE = 0
+    SUMMARY = auto()  # what `evaluate` prints
+    COMPARISON = auto()  # `compare` gives its difference, and can decide by it
+    TABLES = auto()  # the report's tables of slices and classes
+    TIMELINE = auto()  # the report's charts by day
 
 
 @dataclass(frozen=True)
 class Metric:
     title: str
     higher_is_better: bool | None  # None where neither is
-    needs_negatives: bool = True
+    among: Among
+    across: Across
+    shown: Shown = Shown.SUMMARY | Shown.COMPARISON
+    basis: Basis = Basis.COUNTS
+    needs: Needs = Needs.LABELS | Needs.NEGATIVES
+    kinds: frozenset[KindName] = EVERY_KIND
+    range: tuple[float, float] = (0, 1)  # the widest; see `range_for`
+    range_of_one_class: tuple[float, float] | None = None  # where that is narrower
+    range_with_probabilities: tuple[float, float] | None = None  # likewise
+    average_of: str | None = None  # the classes' metric that `across` averages, if it is not this one
+    is_count: bool = False
+    has_interval: bool = False  # Wilson's, as the further metrics `<name>_lower` and `<name>_upper`
+    bound_of: str | None = None  # set on those two
+
+    @property
+    def needs_labels(self) -> bool:
+        return Needs.LABELS in self.needs
+
+    @property
+    def needs_negatives(self) -> bool:
+        return Needs.NEGATIVES in self.needs
+
+    @property
+    def is_compared(self) -> bool:
+        return Shown.COMPARISON in self.shown
+
+    @property
+    def is_only_of_all_classes(self) -> bool:
+        return self.across in (Across.WEIGHTED, Across.MICRO)
+
+    def range_for(self, *, one_class: bool, probabilities: bool) -> tuple[float, float]:
+        """The least and the most that it can be, for one class against the rest or else for a multiclass headline."""
+        if one_class and self.range_of_one_class:
+            return self.range_of_one_class
+        if probabilities and self.range_with_probabilities:
+            return self.range_with_probabilities
+        return self.range
 
 
-METRICS = {
-    "n": Metric("Predictions", None, needs_negatives=False),
-    "n_labeled": Metric("Labelled", None, needs_negatives=False),
-    "tp": Metric("True positives", True, needs_negatives=False),
-    "fp": Metric("False positives", False),
-    "fn": Metric("False negatives", False, needs_negatives=False),
-    "tn": Metric("True negatives", True),
-    "prevalence": Metric("Prevalence", None),
-    "accuracy": Metric("Accuracy", True),
-    "majority_accuracy": Metric("Always-the-majority accuracy", None),
-    "balanced_accuracy": Metric("Balanced accuracy", True),
-    "precision": Metric("Precision", True),
-    "recall": Metric("Recall", True, needs_negatives=False),
-    "specificity": Metric("Specificity", True),
-    "fpr": Metric("False positive rate", False),
-    "f1": Metric("F1", True),
-    "f_beta": Metric("F-beta", True),
-    "mcc": Metric("MCC", True),
-    "cost": Metric("Cost per labelled prediction", False),
-    "roc_auc": Metric("ROC AUC", True),
-    "average_precision": Metric("Average precision", True),
-    "log_loss": Metric("Log loss", False),
-    "brier": Metric("Brier score", False),
-    "ece": Metric("Expected calibration error", False),
-    "mean_score": Metric("Mean score", None, needs_negatives=False),
-    "flag_rate": Metric("Share flagged", None, needs_negatives=False),
-    "recall_lower": Metric("Recall, lower bound", True, needs_negatives=False),
-    "recall_upper": Metric("Recall, upper bound", True, needs_negatives=False),
-    "precision_lower": Metric("Precision, lower bound", True),
-    "precision_upper": Metric("Precision, upper bound", True),
-    "micro_f1": Metric("Micro F1", True),
-    "weighted_precision": Metric("Weighted precision", True),
-    "weighted_recall": Metric("Weighted recall", True),
-    "weighted_f1": Metric("Weighted F1", True),
+_EVERYWHERE = Shown.SUMMARY | Shown.COMPARISON | Shown.TABLES | Shown.TIMELINE
+_CHARTED = Shown.SUMMARY | Shown.TIMELINE
+_RANKING = Needs.LABELS | Needs.NEGATIVES | Needs.SCORES
+_CALIBRATION = _RANKING | Needs.PROBABILITIES
+_NOT_NEGATIVE = (0, inf)
+
+
+def _count(title: str, higher_is_better: bool | None, among: Among, across: Across, shown: Shown) -> Metric:
+    return Metric(title, higher_is_better, among, across, shown, range=_NOT_NEGATIVE, is_count=True)
+
+
+def _average(title: str, across: Across, of: str) -> Metric:
+    return Metric(title, True, Among.LABELLED, across, Shown.NOWHERE, kinds=WITH_CLASSES, average_of=of)
+
+
+# In the order in which they are printed.
+# fmt: off
+_METRICS = {
+    "n": replace(
+        _count("Predictions", None, Among.PREDICTIONS, Across.TOP_CLASS, Shown.TABLES | Shown.TIMELINE),
+        basis=Basis.SUMS, needs=Needs.NOTHING,
+    ),
+    "n_labeled": replace(
+        _count("Labelled", None, Among.LABELLED, Across.TOP_CLASS, Shown.TABLES | Shown.TIMELINE),
+        basis=Basis.SUMS, needs=Needs.LABELS,
+    ),
+    "tp": replace(_count("True positives", True, Among.POSITIVES, Across.NEVER, Shown.NOWHERE), needs=Needs.LABELS),
+    "fp": _count("False positives", False, Among.NEGATIVES, Across.NEVER, Shown.TABLES),
+    "fn": replace(_count("False negatives", False, Among.POSITIVES, Across.NEVER, Shown.TABLES), needs=Needs.LABELS),
+    "tn": replace(_count("True negatives", True, Among.NEGATIVES, Across.NEVER, Shown.NOWHERE), kinds=CLASSIFIERS),
+    "precision": Metric("Precision", True, Among.FLAGGED, Across.MACRO, _EVERYWHERE, has_interval=True),
+    "recall": Metric("Recall", True, Among.POSITIVES, Across.MACRO, _EVERYWHERE, needs=Needs.LABELS, has_interval=True),
+    "f1": Metric("F1", True, Among.POSITIVES, Across.MACRO, Shown.SUMMARY | Shown.COMPARISON | Shown.TABLES),
+    "f_beta": Metric("F-beta", True, Among.POSITIVES, Across.MACRO),
+    "accuracy": Metric("Accuracy", True, Among.LABELLED, Across.FORMULA, kinds=CLASSIFIERS),
+    "majority_accuracy": Metric(
+        "Always-the-majority accuracy", None, Among.LABELLED, Across.FORMULA, Shown.NOWHERE, kinds=CLASSIFIERS,
+    ),
+    "balanced_accuracy": Metric(
+        "Balanced accuracy", True, Among.RARER_SIDE, Across.MACRO, kinds=CLASSIFIERS, average_of="recall",
+    ),
+    "specificity": Metric("Specificity", True, Among.NEGATIVES, Across.NEVER, kinds=CLASSIFIERS),
+    "fpr": Metric("False positive rate", False, Among.NEGATIVES, Across.NEVER, Shown.NOWHERE, kinds=CLASSIFIERS),
+    "mcc": Metric("MCC", True, Among.LABELLED, Across.FORMULA, kinds=CLASSIFIERS, range=(-1, 1)),
+    "prevalence": Metric("Prevalence", None, Among.LABELLED, Across.NEVER, _CHARTED, kinds=CLASSIFIERS),
+    "cost": Metric(
+        "Cost per labelled prediction", False, Among.LABELLED, Across.NEVER, _CHARTED | Shown.COMPARISON,
+        needs=Needs.LABELS | Needs.NEGATIVES | Needs.COSTS, kinds=CLASSIFIERS, range=_NOT_NEGATIVE,
+    ),
+    "roc_auc": Metric(
+        "ROC AUC", True, Among.RARER_SIDE, Across.MACRO, _CHARTED | Shown.COMPARISON, Basis.RANKS, _RANKING,
+        CLASSIFIERS,
+    ),
+    "average_precision": Metric(
+        "Average precision", True, Among.POSITIVES, Across.MACRO, _EVERYWHERE, Basis.RANKS, _RANKING,
+    ),
+    "map": Metric(
+        "mAP, IoU 0.5 to 0.95", True, Among.POSITIVES, Across.MACRO, _CHARTED | Shown.TABLES, Basis.RANKS, _RANKING,
+        DETECTORS,
+    ),
+    "map_50": Metric("mAP at IoU 0.5", True, Among.POSITIVES, Across.MACRO, _CHARTED, Basis.RANKS, _RANKING, DETECTORS),
+    "log_loss": Metric(
+        "Log loss", False, Among.LABELLED, Across.FORMULA, basis=Basis.SUMS, needs=_CALIBRATION, range=_NOT_NEGATIVE,
+    ),
+    "brier": Metric(
+        "Brier score", False, Among.LABELLED, Across.FORMULA, basis=Basis.SUMS, needs=_CALIBRATION,
+        range=(0, 2), range_of_one_class=(0, 1),
+    ),
+    "ece": Metric(
+        "Expected calibration error", False, Among.LABELLED, Across.TOP_CLASS, _CHARTED | Shown.TABLES, Basis.SUMS,
+        _CALIBRATION,
+    ),
+    "mean_score": Metric(
+        "Mean score", None, Among.PREDICTIONS, Across.TOP_CLASS, _CHARTED, Basis.SUMS, Needs.SCORES,
+        range=(-inf, inf), range_with_probabilities=(0, 1),
+    ),
+    "flag_rate": Metric(
+        "Share flagged", None, Among.PREDICTIONS, Across.NEVER, Shown.TIMELINE, Basis.SUMS, Needs.NOTHING,
+    ),
+    "micro_f1": _average("Micro F1", Across.MICRO, "f1"),
+    "weighted_precision": _average("Weighted precision", Across.WEIGHTED, "precision"),
+    "weighted_recall": _average("Weighted recall", Across.WEIGHTED, "recall"),
+    "weighted_f1": _average("Weighted F1", Across.WEIGHTED, "f1"),
 }
-DETECTION_METRICS = {"map": Metric("mAP, IoU 0.5 to 0.95", True), "map_50": Metric("mAP at IoU 0.5", True)}
-EVERY_METRIC = METRICS | DETECTION_METRICS
+# fmt: on
+
+
+def _bound(name: str, side: str) -> Metric:
+    metric = _METRICS[name]
+    return replace(
+        metric,
+        title=f"{metric.title}, {side} bound",
+        across=Across.NEVER,
+        shown=metric.shown & (Shown.TABLES | Shown.TIMELINE),
+        basis=Basis.SUMS,
+        has_interval=False,
+        bound_of=name,
+    )
+
+
+EVERY_METRIC = _METRICS | {
+    f"{name}_{side}": _bound(name, side)
+    for name, metric in _METRICS.items()
+    if metric.has_interval
+    for side in ("lower", "upper")
+}
+METRICS = {name: metric for name, metric in EVERY_METRIC.items() if metric.kinds != DETECTORS}  # a classifier's columns
+
+
+def metric_names(wanted: Callable[[Metric], bool]) -> list[str]:
+    return [name for name, metric in EVERY_METRIC.items() if wanted(metric)]

@@ -8,10 +8,11 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from recallwatch.config.decisions import DecisionSettings
+from recallwatch.kinds import BINARY
 from recallwatch.metrics.crowding import days_to_cut_finely
-from recallwatch.metrics.windows import apply_formulas, window_sums
+from recallwatch.metrics.totals import window_sums
 from recallwatch.tallies.classes import Classes
-from recallwatch.tallies.fold import fold
+from recallwatch.tallies.fold import Folding
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.rows import Rows, Slices
 from recallwatch.tallies.schema import EPOCH
@@ -19,7 +20,7 @@ from tests import support
 from tests.core.oracle import assert_agrees
 
 DAYS = 4
-BINARY = Classes(("0", "1"), binary=True)
+CLASSES = Classes(("0", "1"), binary=True)
 
 
 def sigmoid(z):
@@ -50,13 +51,13 @@ def test_windows_rank_as_scikit_learn_does(shape, per_day, prevalence, weighted)
     score = SHAPES[shape](rng.normal(size=n) + 1.5 * y, day, rng)
     weight = rng.exponential(size=n) if weighted else None
     rows = Rows(day, (score >= 0.5).view(np.int8), y.view(np.int8), np.zeros(n, np.int16), [score], weight=weight)
-    tallies = fold(rows, BINARY, ranks=Detail.USUAL)
+    tallies = BINARY.fold(rows, CLASSES, Folding(ranks=Detail.USUAL))
     if days_to_cut_finely(tallies.ranks, 3):
         assert "some days" in shape
-        tallies = fold(rows, BINARY, ranks=Detail.FINE)
+        tallies = BINARY.fold(rows, CLASSES, Folding(ranks=Detail.FINE))
     sums = window_sums(tallies.bins, tallies.ranks, EPOCH + timedelta(2), EPOCH + timedelta(DAYS - 1), [1, 2, 3])
 
-    for stored in apply_formulas(sums, DecisionSettings()).filter(pl.col("class").is_null()).iter_rows(named=True):
+    for stored in BINARY.apply_formulas(sums, DecisionSettings()).iter_rows(named=True):
         last = (stored["day"] - EPOCH).days
         within = (day <= last) & (day > last - stored["window_days"])
         given = y[within], score[within]
@@ -75,7 +76,7 @@ def test_a_whole_day_ranks_rightly_when_one_of_its_slices_has_a_constant_score(s
     score = np.where(code == 1, 0.6123, sigmoid(rng.normal(size=n) + 1.5 * y))
     zero, slices = np.zeros(n, np.int8), Slices([str(i) for i in range(len(shares))], code)
     rows = Rows(zero, zero, y.view(np.int8), zero, [score], weight=weight, segments={"region": slices})
-    tallies = fold(rows, BINARY, ranks=Detail.USUAL)
+    tallies = BINARY.fold(rows, CLASSES, Folding(ranks=Detail.USUAL))
     stored = window_sums(tallies.bins, tallies.ranks, EPOCH, EPOCH, [1]).filter(pl.col("segment").is_null())
     assert stored["roc_auc"].item() == pytest.approx(roc_auc_score(y, score, sample_weight=weight), abs=1e-4)
     precision = average_precision_score(y, score, sample_weight=weight)

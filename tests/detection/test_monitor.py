@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 from sklearn.metrics import brier_score_loss, log_loss
 
-from recallwatch.config.detection import WITHOUT_MEANING
+from recallwatch.catalog import metric_names
 from recallwatch.detection import ranks
 from recallwatch.detection.coco import evaluate_coco
 from tests.detection.scenes import BOX, CLASSES, DETECTOR, as_coco, pycocotools_evaluation, street, street_project
@@ -63,7 +63,11 @@ def test_stored_windows_equal_pycocotools(tmp_path):
         assert headline["map"] == pytest.approx(areas[:10].mean(), abs=1e-9)
         assert headline["recall"] == pytest.approx(np.mean([row["recall"] for row in found.values()]))
         assert headline["fn"] == sum(row["fn"] for row in found.values())
-        assert {row[name] for row in [headline, *found.values()] for name in WITHOUT_MEANING} == {None}
+        assert {
+            row[name]
+            for row in [headline, *found.values()]
+            for name in metric_names(lambda metric: "detection" not in metric.kinds)
+        } == {None}
 
 
 def test_real_annotations_spread_over_days_give_cocos_published_numbers(tmp_path, shared_data):

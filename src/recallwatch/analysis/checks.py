@@ -16,6 +16,7 @@ from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.sample import Sample, as_date
 from recallwatch.analysis.top import top_of_ranking
 from recallwatch.analysis.wording import metric_name, slice_name, with_interval
+from recallwatch.catalog import EVERY_METRIC
 from recallwatch.config.alerting import Target
 from recallwatch.config.decisions import Costs, DecisionSettings
 from recallwatch.tallies.schema import NEGATIVE, POSITIVE, UNKNOWN
@@ -29,7 +30,6 @@ TOP_SHARE, LEAST_TOP_ROWS = 0.01, 10
 STRAY_DISAGREEMENTS = 0.01  # of flagged rows: rounded scores and overrides stay below this
 LEAST_DAILY_DISAGREEMENTS = 5
 MISCALIBRATED = 0.1  # ECE as a share of the rarer class's prevalence
-_COUNTS = {"n", "n_labeled", "tp", "fp", "fn", "tn"}
 _MOST_LISTED = 5
 
 
@@ -58,7 +58,7 @@ def accuracy_misleads(sample: Sample, metrics: pl.DataFrame) -> Result:
 def targets_missed(sample: Sample, metrics: pl.DataFrame, targets: Sequence[Target]) -> Result:
     met: list[str] = []
     missed: list[str] = []
-    for target in (target for target in targets if target.metric not in _COUNTS):
+    for target in (target for target in targets if not EVERY_METRIC[target.metric].is_count):
         of_class = None if sample.classes.binary else target.class_
         rows = metrics.filter(
             pl.col("segment").eq_missing(target.segment),

@@ -1,30 +1,37 @@
 """The difference in each metric between two sets of decisions, with its 95% interval.
 
-Rows are dealt into groups, and each group is left out in turn (a grouped jackknife). That takes only the tallies and
-formulas that give the metrics themselves. A row that both sides have is in the same group on both, which pairs them.
+The interval is Student's t on the variance of a delete-a-group jackknife. Rows are dealt into G groups, and d[g] is the
+difference with group g left out:
+
+    variance = (G - 1) / G * sum((d[g] - mean(d)) ** 2),   with G - 1 degrees of freedom
+
+That takes only the tallies and formulas that give the metrics themselves. A row that both sides have is in the same
+group on both, which pairs them.
 """
 
 from dataclasses import replace
-from datetime import timedelta
 
 import numpy as np
 import polars as pl
-from scipy.special import stdtrit
+from scipy.special import stdtrit as t_quantile  # scipy.stats.t.ppf, without the import of scipy.stats
 
-from recallwatch.analysis.measuring import exact_areas, with_areas
-from recallwatch.analysis.result import Result, records
+from recallwatch.analysis.measuring import areas_by_unit, exact_metrics, headline
+from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample
 from recallwatch.arrays import Floats, Integers
-from recallwatch.catalog import METRICS
-from recallwatch.metrics.formulas import decision_metrics
-from recallwatch.metrics.windows import apply_formulas, window_sums
-from recallwatch.tallies.fold import fold
-from recallwatch.tallies.schema import EPOCH
+from recallwatch.catalog import METRICS, Basis, metric_names
+from recallwatch.metrics.formulas import COUNTS, decision_metrics
+from recallwatch.metrics.totals import sums_without_each
+from recallwatch.tallies.fold import Folding
+from recallwatch.tallies.schema import NEGATIVE, POSITIVE
 
-_OF_DECISIONS = ["recall", "precision", "f1", "f_beta", "specificity", "accuracy", "balanced_accuracy", "mcc", "cost"]
-COMPARED = [*_OF_DECISIONS, "roc_auc", "average_precision", "log_loss", "brier"]
-MOST_GROUPS = 50
-LEAST_DAYS = 14  # on each side, for whole days to be the groups
+COMPARED = metric_names(lambda metric: metric.is_compared)
+CONFIDENCE = 0.95
+MOST_GROUPS = 50  # more would narrow the interval by under 3%: t at 49 degrees of freedom is 2.01, against 1.96
+LEAST_DAYS = 14  # on each side, for whole days to be the groups. Fewer leave too few degrees of freedom
+_ROUNDING = 1e-9  # a difference no larger is none
+_BY_GROUP = Folding(by=("group",))
+_GROUP_AXIS = 0  # of arrays over [group, metric]
 
 
 def differences(a: Sample, b: Sample, *, paired: bool) -> tuple[list[Result], bool]:
@@ -32,29 +39,32 @@ def differences(a: Sample, b: Sample, *, paired: bool) -> tuple[list[Result], bo
 
     With `paired`, the two hold the same rows in the same order.
     """
-    a, b = (replace(side, rows=replace(side.rows, segments={})) for side in (a, b))
     by_day = a.dated and min(len(a.days()), len(b.days())) >= LEAST_DAYS
     dealt = _deal([a] if paired else [a, b], by_day)
-    groups = dealt * 2 if paired else dealt
-    n_groups = max(int(group.max()) for group in groups) + 1
-    freedom = min(np.count_nonzero(np.bincount(group)) for group in groups) - 1
-    (first, second), (a_without, b_without) = _jackknife([a, b], groups, n_groups)
+    a_groups, b_groups = dealt[0], dealt[-1]
+    n_groups = max(int(groups.max()) for groups in dealt) + 1
+    degrees_of_freedom = min(np.count_nonzero(np.bincount(groups)) for groups in dealt) - 1
+    a_metrics, a_replicates = _jackknife(a, a_groups, n_groups)
+    b_metrics, b_replicates = _jackknife(b, b_groups, n_groups)
     margins = np.full(len(COMPARED), np.nan)
-    if freedom > 0:
-        unseen = np.maximum(_unseen_variance(a, first), _unseen_variance(b, second))
-        margins = stdtrit(freedom, 0.975) * np.sqrt((n_groups - 1) * (b_without - a_without).var(axis=0) + unseen)
+    if degrees_of_freedom > 0:
+        variance = (n_groups - 1) * (b_replicates - a_replicates).var(axis=_GROUP_AXIS)
+        variance += np.maximum(_continuity_variance(a, a_metrics), _continuity_variance(b, b_metrics))
+        margins = t_quantile(degrees_of_freedom, (1 + CONFIDENCE) / 2) * np.sqrt(variance)
     return [
-        _difference(metric, first[metric], second[metric], float(margin))
+        _difference(metric, a_metrics[metric], b_metrics[metric], float(margin))
         for metric, margin in zip(COMPARED, margins, strict=True)
-        if first[metric] is not None and second[metric] is not None
+        if a_metrics[metric] is not None and b_metrics[metric] is not None
     ], by_day
 
 
 def _difference(metric: str, a: float, b: float, margin: float) -> Result:
-    difference, better = b - a, None
-    if abs(difference) > max(margin, 1e-9):  # never true of a margin that is NaN
-        better = "b" if (difference > 0) == METRICS[metric].higher_is_better else "a"
-    lower, upper = (None, None) if np.isnan(margin) else (difference - margin, difference + margin)
+    difference = b - a
+    lower = upper = better = None
+    if not np.isnan(margin):
+        lower, upper = difference - margin, difference + margin
+        if abs(difference) > max(margin, _ROUNDING):
+            better = "b" if (difference > 0) == METRICS[metric].higher_is_better else "a"
     return Result(metric=metric, a=a, b=b, difference=difference, lower=lower, upper=upper, better=better)
 
 
@@ -67,52 +77,42 @@ def _deal(sides: list[Sample], by_day: bool) -> list[Integers]:
         keys = pl.int_range(sum(len(side.rows) for side in sides), eager=True).hash()
         if "key" in sides[0].columns:
             ids = pl.concat([side.columns["key"] for side in sides])
-            keys = ids.hash(1).zip_with(ids.is_not_null(), keys)
+            keys = ids.hash(seed=1).zip_with(ids.is_not_null(), keys)
         group = (keys.rank("dense").to_numpy() - 1) % MOST_GROUPS
     return np.split(group.astype(np.int16), np.cumsum([len(side.rows) for side in sides])[:-1])
 
 
-def _jackknife(sides: list[Sample], groups: list[Integers], n_groups: int) -> tuple[list[Result], list[Floats]]:
-    """Each side's metrics, and the same without each group in turn, as [group, metric].
+def _jackknife(side: Sample, groups: Integers, n_groups: int) -> tuple[Result, Floats]:
+    """A side's metrics, and their replicates as [group, metric]: the same with that group left out."""
+    side = replace(side, rows=replace(side.rows, segments={}, groups={"group": groups}))
+    tallies = side.kind.fold(side.rows, side.classes, _BY_GROUP)
+    sums = sums_without_each(tallies.bins, tallies.ranks, n_groups)
+    replicates = side.kind.apply_formulas(sums, side.monitor, _BY_GROUP.by, probabilities=side.probabilities)
+    of_headline = replicates.filter(pl.col("class").is_null()).sort("group")
+    return headline(exact_metrics(side, tallies, areas_by_unit(side))), of_headline.select(COMPARED).to_numpy()
 
-    With the groups laid out twice over as days, the second are the trailing windows one day shorter than a lap. Sides
-    are measured together, as segments whose slices are "whole" and "part".
+
+def _continuity_variance(side: Sample, metrics: Result) -> Floats:
+    """[metric]: what one more disagreement on a positive, and one on a negative, would add to the variance.
+
+    This is a continuity correction for the metrics of decisions, like the pseudo-counts of Agresti and Min's interval
+    for paired proportions. Without it, a handful of disagreements that happen to lean one way would look certain, and
+    no disagreement would look exact.
     """
-    first, last = EPOCH + timedelta(n_groups - 1), EPOCH + timedelta(2 * n_groups - 2)
-    bins, ranks, areas = [], [], []
-    for index, (side, group) in enumerate(zip(sides, groups, strict=True)):
-        tallies = fold(replace(side.rows, day=group, age=np.zeros_like(group)), side.classes)
-        whole, part = ({"segment": pl.lit(str(index)), "segment_value": pl.lit(name)} for name in ("whole", "part"))
-        for lap in (0, n_groups):
-            bins.append(tallies.bins.with_columns(pl.col("day") + timedelta(lap), **part))
-            ranks.append(tallies.ranks.with_columns(pl.col("day") + timedelta(lap), **part))
-        bins.append(tallies.bins.with_columns(day=last, **whole))
-        areas.append(exact_areas(side).with_columns(**whole))
-    sums = window_sums(pl.concat(bins), pl.concat(ranks), first, last, [max(n_groups - 1, 1)])
-    probabilities = all(side.probabilities for side in sides)
-    metrics = apply_formulas(with_areas(sums, pl.concat(areas)), sides[0].monitor, probabilities=probabilities)
-    metrics = metrics.filter(pl.col("class").is_null()).sort("segment", "day")
-    parts = metrics.filter(segment_value="part").partition_by("segment", maintain_order=True)
-    return records(metrics.filter(segment_value="whole")), [part.select(COMPARED).to_numpy() for part in parts]
+    of_counts = [name for name in COMPARED if METRICS[name].basis is Basis.COUNTS]
+    if any(metrics[name] is None for name in COUNTS):  # a headline over classes, which one row moves by about 1/n
+        variance = dict.fromkeys(of_counts, 2 / len(side.rows) ** 2)
+    else:
+        observed = {name: float(metrics[name]) for name in COUNTS}
+        moved = [_moved(observed, side, POSITIVE, "tp", "fn"), _moved(observed, side, NEGATIVE, "tn", "fp")]
+        formulas = decision_metrics(side.monitor.beta, side.monitor.costs)
+        values = pl.DataFrame([observed, *moved]).with_columns(**formulas).select(of_counts)
+        variance = values.select(((pl.all() - pl.all().first()) ** 2).sum()).row(0, named=True)
+    return np.array([variance.get(name, 0.0) for name in COMPARED])
 
 
-def _unseen_variance(side: Sample, metrics: Result) -> Floats:
-    """What one more disagreement on a positive and one on a negative would add.
-
-    Without it, a handful of disagreements that happen to lean one way would look certain, and none would look exact.
-    """
-    variance = np.zeros(len(COMPARED))
-    if not side.classes.binary:
-        variance[: len(_OF_DECISIONS)] = 2 / len(side.rows) ** 2
-        return variance
-    counts = np.tile([metrics[cell] for cell in ("tp", "fn", "tn", "fp")], (3, 1))
-    for row, (label, cells) in enumerate([(1, [0, 1]), (0, [2, 3])], 1):
-        one = counts[0, cells].sum() / max(np.count_nonzero(side.rows.label == label), 1)
-        counts[row, cells] += np.array([-one, one]) * (1 if counts[0, cells[0]] >= counts[0, cells[1]] else -1)
-    formulas = decision_metrics(side.monitor.beta, side.monitor.costs)
-    moved = pl.DataFrame(counts, ["tp", "fn", "tn", "fp"], orient="row").select(
-        **{name: formulas[name] for name in _OF_DECISIONS}
-    )
-    values = moved.to_numpy()
-    variance[: len(_OF_DECISIONS)] = np.nansum((values[1:] - values[0]) ** 2, axis=0)
-    return variance
+def _moved(counts: dict[str, float], side: Sample, label: int, right: str, wrong: str) -> dict[str, float]:
+    """The counts with one average row of this label moved from its larger cell to the other."""
+    row_weight = (counts[right] + counts[wrong]) / max(int(np.count_nonzero(side.rows.label == label)), 1)
+    larger, smaller = (right, wrong) if counts[right] >= counts[wrong] else (wrong, right)
+    return counts | {larger: counts[larger] - row_weight, smaller: counts[smaller] + row_weight}

@@ -10,25 +10,26 @@ import polars as pl
 
 from recallwatch.analysis.curve import Curve
 from recallwatch.analysis.loading import load, require_scores
-from recallwatch.analysis.measuring import OVERALL, headline, measure, undated
+from recallwatch.analysis.measuring import OVERALL, headline, measure
 from recallwatch.analysis.options import Keywords, Options, validated
 from recallwatch.analysis.overwriting import refuse_overwriting
 from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.sample import FAULTS, Sample, fault_notes
 from recallwatch.analysis.top import Top, parse_top, top_of_ranking
 from recallwatch.analysis.window import Window
-from recallwatch.catalog import METRICS
+from recallwatch.catalog import EVERY_METRIC, Needs, metric_names
 from recallwatch.config import VERSION_SEGMENT, Monitor
-from recallwatch.detection.classes import BACKGROUND
 from recallwatch.errors import InputError
-from recallwatch.kinds.formulas import formulas_of
-from recallwatch.metrics.formulas import across_classes, decision_metrics
-from recallwatch.tallies.classes import Classes, binary_classes
-from recallwatch.tallies.fold import fold
+from recallwatch.kinds import Kind, kind_of
+from recallwatch.metrics.formulas import AVERAGES, average, class_averages
+from recallwatch.metrics.needs import only_where
+from recallwatch.tallies.classes import Classes
+from recallwatch.tallies.fold import Folding
 from recallwatch.tallies.ranks import Detail
-from recallwatch.tallies.schema import SLICE, UNIT, Tallies
+from recallwatch.tallies.schema import SLICE, Tallies
 
-_AVERAGED = ["precision", "recall", "f1", "f_beta"]
+_AVERAGED = ["precision", "recall", "f1", "f_beta"]  # as in scikit-learn's classification report
+_OF_ALL_CLASSES = metric_names(lambda metric: metric.is_only_of_all_classes)
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def _draw(found: _Evaluation, data: Any, path: Path) -> None:
     title = Path(data).name if isinstance(data, str | Path) else "Evaluation"
     if isinstance(data, Window):
         title = f"{data.monitor.name}, {data.first} to {data.last}"
-        if data.monitor.task == "detection" or data.lacks_negatives:
+        if not kind_of(data.monitor).scores_every_positive or data.lacks_negatives:
             raise InputError("--report needs negatives, which these days lack. Use `recallwatch report` for them.")
     refuse_overwriting(path, data)
     probabilities = found.monitor.has_probabilities
@@ -79,7 +80,7 @@ def _evaluation(data: Any, options: Options, top: Top | Sequence[Top]) -> _Evalu
     if tops or options.threshold is not None or not stored_segments.issuperset(options.segments):
         return _of_sample(load(data, options), tops)
     stored = _of_store(data.with_options(options), options.segments)
-    if stored.result.exact or data.lacks_negatives or data.monitor.task == "detection":
+    if stored.result.exact or data.lacks_negatives or not kind_of(data.monitor).scores_every_positive:
         return stored
     # Large days are stored with neighbouring scores merged. The rows give exact areas, while they can still be read.
     try:
@@ -102,11 +103,11 @@ def _of_sample(sample: Sample, tops: Sequence[Top]) -> _Evaluation:
         for name, rows in (sample.by_class() if tops else ())
         for point in top_of_ranking(Curve(rows), tops, sample.monitor)
     ]
-    result = _figures(metrics, tallies.confusion, sample.classes, sample.monitor)
+    result = _figures(sample.kind, metrics, tallies.confusion, sample.classes, sample.monitor)
     result.update(top=ranking, exact=True, **sample.account())
     return _Evaluation(
         result,
-        lambda: fold(undated(sample.rows), sample.classes, ranks=Detail.EVERY_POSITIVE),
+        lambda: sample.kind.fold(sample.rows, sample.classes, Folding(by=(), ranks=Detail.EVERY_POSITIVE)),
         sample.classes,
         sample.monitor,
     )
@@ -118,46 +119,37 @@ def _of_store(window: Window, segments: Sequence[str]) -> _Evaluation:
     tallies = replace(
         tallies, **{n: getattr(tallies, n).filter(wanted) for n in ("confusion", "bins", "ranks", "matches")}
     )
-    formulas = formulas_of(monitor)
-    ranks = tallies.frames()[formulas.ranked_by]
-    metrics = formulas.pooled_metrics(tallies.bins, ranks, monitor, probabilities=monitor.has_probabilities)
-    classes = _stored_classes(monitor, tallies)
-    result = _figures(metrics, tallies.confusion, classes, monitor, window.lacks_negatives)
+    kind = kind_of(monitor)
+    ranks = tallies.frames()[kind.ranked_by]
+    metrics = kind.pooled_metrics(tallies.bins, ranks, monitor, probabilities=monitor.has_probabilities)
+    classes = kind.stored_classes(monitor, tallies)
+    result = _figures(kind, metrics, tallies.confusion, classes, monitor, window.lacks_negatives)
     counts = {name: int(window.history[name].sum()) for name in FAULTS}
     result.update(top=[], exact=tallies.ranks["tied"].list.all().all(), **window.origin(), **counts)
     result.update(notes=[*window.all_notes(), *fault_notes(counts)])
     return _Evaluation(result, lambda: tallies, classes, monitor)
 
 
-def _stored_classes(monitor: Monitor, tallies: Tallies) -> Classes:
-    if monitor.task == "detection":
-        return Classes((*tallies.bins["class"].drop_nulls().unique().sort(), BACKGROUND), binary=False)
-    if monitor.declared_classes:
-        return Classes(monitor.declared_classes, binary=False)
-    seen = {*tallies.confusion["actual"].drop_nulls().unique(), *tallies.confusion["predicted"].unique()}
-    labels = monitor.labels
-    return binary_classes(dict.fromkeys(seen, 1), labels.label, labels.positive, labels.negative)
-
-
 def _figures(
-    metrics: pl.DataFrame, confusion: pl.DataFrame, classes: Classes, monitor: Monitor, lacks_negatives: bool = False
+    kind: Kind,
+    metrics: pl.DataFrame,
+    confusion: pl.DataFrame,
+    classes: Classes,
+    monitor: Monitor,
+    lacks_negatives: bool = False,
 ) -> Result:
-    by_class = _by_class(metrics, classes, monitor)
+    by_class = _by_class(kind.class_rows(metrics.filter(OVERALL), classes, monitor), kind)
     averages = _averages(by_class, monitor)
-    if classes.binary:
-        filled = {f"weighted_{name}": averages[name][2] for name in ("precision", "recall", "f1")}
-        filled["micro_f1"] = averages["f1"][1]
-        metrics = metrics.with_columns(pl.when(OVERALL).then(pl.lit(v, pl.Float64)).alias(n) for n, v in filled.items())
+    metrics = _with_averages_over(by_class, metrics, kind, monitor)
     if lacks_negatives:
-        waiting = pl.col(name for name, metric in METRICS.items() if metric.needs_negatives)
-        metrics = metrics.with_columns(pl.when(False).then(waiting))
+        metrics = only_where(metrics, Needs.NEGATIVES, False)
         by_class, averages = by_class.clear(), averages.clear()
     slices = metrics.filter(~OVERALL, pl.col("class").is_null()).drop("class").sort(SLICE, nulls_last=True)
     return Result(
         headline(metrics),
         beta=monitor.beta,
         classes=list(classes.names),
-        positive=classes.names[1] if classes.binary else None,
+        positive=kind.positive_class(classes),
         confusion_matrix=_matrix(confusion, classes),
         per_class=records(by_class),
         averages=Result({row.pop("average"): row for row in records(averages)}),
@@ -165,33 +157,29 @@ def _figures(
     )
 
 
-def _by_class(metrics: pl.DataFrame, classes: Classes, monitor: Monitor) -> pl.DataFrame:
-    """One row for each class against the rest. A binary model's negative class has the counts of its mirror image."""
-    overall = metrics.filter(OVERALL)
-    if classes.binary:
-        mirrored = overall.select(tp="tn", fp="fn", fn="fp", tn="tp").with_columns(
-            **decision_metrics(monitor.beta, None)
-        )
-        found = pl.concat([mirrored, overall], how="diagonal").with_columns(pl.Series("class", classes.names))
-    else:
-        found = pl.DataFrame({"class": classes.names}).join(overall, on="class", maintain_order="left")
-    own = [
-        name for name in metrics.drop(*UNIT, "n", "n_labeled").columns if not name.startswith(("micro_", "weighted_"))
-    ]
-    return found.select("class", (pl.col("tp") + pl.col("fn")).alias("support"), *own)
+def _by_class(class_rows: pl.DataFrame, kind: Kind) -> pl.DataFrame:
+    """Without the columns that are the same for every class."""
+    own = [name for name in kind.columns if name not in ("n", "n_labeled", *_OF_ALL_CLASSES)]
+    return class_rows.select("class", (pl.col("tp") + pl.col("fn")).alias("support"), *own)
 
 
 def _averages(by_class: pl.DataFrame, monitor: Monitor) -> pl.DataFrame:
-    """Macro, micro and weighted, in that order."""
-    across, pooled = across_classes(), decision_metrics(monitor.beta, None)
-    # The formulas weigh F1 by support, and F-beta is weighed the same way.
-    weighted_f_beta = by_class.with_columns(f1="f_beta").select(f_beta=across["weighted_f1"])
-    kinds = {
-        "macro": by_class.select(**{name: across[name] for name in _AVERAGED}),
-        "micro": by_class.select(pl.col("tp", "fp", "fn").sum()).select(**{name: pooled[name] for name in _AVERAGED}),
-        "weighted": by_class.select(**{n: across[f"weighted_{n}"] for n in _AVERAGED[:3]}).hstack(weighted_f_beta),
-    }
-    return pl.concat([found.with_columns(average=pl.lit(kind)) for kind, found in kinds.items()])
+    return pl.concat(
+        by_class.select(**{name: average(across, name, monitor.beta) for name in _AVERAGED}).with_columns(
+            average=pl.lit(across.name.lower())
+        )
+        for across in AVERAGES
+    )
+
+
+def _with_averages_over(by_class: pl.DataFrame, metrics: pl.DataFrame, kind: Kind, monitor: Monitor) -> pl.DataFrame:
+    """Gives a binary model's headline the averages over its two classes, which the `metrics` table leaves null."""
+    formulas = class_averages("multiclass", monitor.beta)
+    lacking = {name: formulas[name] for name in _OF_ALL_CLASSES if kind.name not in EVERY_METRIC[name].kinds}
+    return metrics.with_columns(
+        pl.when(OVERALL).then(pl.lit(value.item(), pl.Float64)).alias(value.name)
+        for value in by_class.select(**lacking)
+    )
 
 
 def _matrix(confusion: pl.DataFrame, classes: Classes) -> list[list[float]]:

@@ -8,10 +8,11 @@ import polars as pl
 from recallwatch.analysis.expectation import MISSES, daily_misses, summed
 from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.window import Span
-from recallwatch.catalog import DETECTION_METRICS, METRICS
+from recallwatch.catalog import EVERY_METRIC, Basis, Needs
 from recallwatch.config import Monitor
 from recallwatch.errors import InputError
-from recallwatch.kinds.formulas import formulas_of
+from recallwatch.kinds import kind_of
+from recallwatch.metrics.needs import only_where
 from recallwatch.sql import literal
 from recallwatch.store import tallies
 from recallwatch.store.alerts import reference_days
@@ -57,7 +58,7 @@ class Evidence:
         self.own = pl.col("segment").eq_missing(alert.segment) & pl.col("segment_value").eq_missing(alert.segment_value)
         self.metric = alert.subject.split()[0] if alert.signal == "target" else None
         self.columns = list(dict.fromkeys([*_SHOWN, *filter(None, [self.metric])]))
-        self.formulas = formulas_of(monitor)
+        self.kind = kind_of(monitor)
 
     def result(self, related: list[Result]) -> Result:
         bins = self._read("bins", self.shown)
@@ -98,23 +99,21 @@ class Evidence:
         return tallies.read(self.store, tally, self.monitor.name, where)
 
     def _ranks(self, days: Sequence[date]) -> pl.DataFrame:
-        is_needed = self.metric in ("roc_auc", "average_precision", *DETECTION_METRICS)
-        return self._read(self.formulas.ranked_by, days if is_needed else [])
+        is_needed = self.metric and EVERY_METRIC[self.metric].basis is Basis.RANKS
+        return self._read(self.kind.ranked_by, days if is_needed else [])
 
     def _pooled(self, bins: pl.DataFrame, days: Sequence[date]) -> pl.DataFrame:
         if bins.is_empty():
             return self._none().drop("day")
         ranks = self._ranks(days)
-        metrics = self.formulas.pooled_metrics(bins, ranks, self.monitor, probabilities=self.monitor.has_probabilities)
+        metrics = self.kind.pooled_metrics(bins, ranks, self.monitor, probabilities=self.monitor.has_probabilities)
         return self._chosen(metrics, pl.lit(bool(self.young & set(days)))).select(*SLICE, *self.columns)
 
     def _days(self, bins: pl.DataFrame, misses: pl.DataFrame) -> pl.DataFrame:
         metrics = self._none()
         if not bins.is_empty():
-            sums = self.formulas.window_sums(
-                bins, self._ranks(self.shown).filter(self.own), self.shown[0], self.last, [1]
-            )
-            metrics = self.formulas.apply_formulas(sums, self.monitor, probabilities=self.monitor.has_probabilities)
+            sums = self.kind.window_sums(bins, self._ranks(self.shown).filter(self.own), self.shown[0], self.last, [1])
+            metrics = self.kind.apply_formulas(sums, self.monitor, probabilities=self.monitor.has_probabilities)
             metrics = self._chosen(metrics, pl.col("day").is_in(list(self.young)))
         quality = self.store.frame(
             f"SELECT day, {', '.join(_QUALITY)} FROM data_quality WHERE monitor = ? AND {tallies.on_days(self.shown)}",
@@ -136,8 +135,7 @@ class Evidence:
         metrics = metrics.filter(pl.col("class").eq_missing(self.alert["class"]))
         if self.monitor.labels.missing != "negative":
             return metrics
-        waiting = [name for name, metric in METRICS.items() if metric.needs_negatives]
-        return metrics.with_columns(pl.when(~is_young).then(pl.col(waiting)))
+        return only_where(metrics, Needs.NEGATIVES, ~is_young)
 
     def _slices(self, during: pl.DataFrame, before: pl.DataFrame) -> pl.DataFrame:
         """Those that account for most of the change come first."""

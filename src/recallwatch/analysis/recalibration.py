@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from recallwatch.analysis.measuring import headline
+from recallwatch.analysis.measuring import POOLED, headline
 from recallwatch.analysis.result import Result
 from recallwatch.arrays import Floats
 from recallwatch.config.decisions import DecisionSettings
-from recallwatch.metrics.windows import pooled_metrics
+from recallwatch.kinds import BINARY
 from recallwatch.signals.drift.curves import fit_line
 from recallwatch.tallies.fold import fold_class
 from recallwatch.tallies.rows import Rows
@@ -70,7 +70,8 @@ def _fit(rows: Rows) -> tuple[float, float]:
 
 
 def _calibration(rows: Rows) -> Result:
-    tallies = Tallies.of(**fold_class(rows, None, ranks=None))
-    metrics = pooled_metrics(tallies.bins, tallies.ranks, DecisionSettings(), probabilities=rows.score_type != "rank")
+    tallies = Tallies.of(POOLED.by, **fold_class(rows, POOLED))
+    probabilities = rows.score_type != "rank"
+    metrics = BINARY.pooled_metrics(tallies.bins, tallies.ranks, DecisionSettings(), probabilities=probabilities)
     found = headline(metrics)
     return Result({name: found[name] for name in _SHOWN})

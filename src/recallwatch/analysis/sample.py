@@ -11,6 +11,7 @@ import polars as pl
 from recallwatch.analysis.result import Result
 from recallwatch.arrays import Integers, Mask
 from recallwatch.config import Monitor
+from recallwatch.kinds import Classifier, kind_of
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.rows import Rows, Slices
 from recallwatch.tallies.schema import BAD, EPOCH
@@ -62,15 +63,16 @@ class Sample:
         return self.rows.score_type != "rank"
 
     @property
+    def kind(self) -> Classifier:
+        return kind_of(self.classes)
+
+    @property
     def has_class_scores(self) -> bool:
-        return len(self.rows.scores) > (0 if self.classes.binary else 1)
+        return self.kind.has_class_scores(self.rows)
 
     def by_class(self) -> Iterator[tuple[str | None, Rows]]:
         """The rows of a binary model, or of each class against the rest."""
-        if self.classes.binary:
-            yield None, self.rows
-        else:
-            yield from ((name, self.rows.against_rest(code)) for code, name in enumerate(self.classes.names))
+        return self.kind.by_class(self.rows, self.classes)
 
     def days(self) -> Integers:
         """The days that hold a row, ascending."""

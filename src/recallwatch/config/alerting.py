@@ -5,21 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Self, cast
 
 from pydantic import Field, FiniteFloat, model_validator
 
-from recallwatch.catalog import DETECTION_METRICS, EVERY_METRIC
+from recallwatch.catalog import EVERY_METRIC, Across, Needs, metric_names
 from recallwatch.config.base import Section, Value, WindowDays
-from recallwatch.config.detection import WITHOUT_MEANING
 from recallwatch.errors import listing, suggestion
 
 if TYPE_CHECKING:
     from recallwatch.config.monitor import Monitor
 
 LEAST_REFERENCE_DAYS = 14
-_UNBOUNDED = ("n", "n_labeled", "tp", "fp", "fn", "tn", "cost", "log_loss", "brier", "mean_score")
-_OF_ALL_CLASSES = ("micro_f1", "weighted_precision", "weighted_recall", "weighted_f1")
-_OF_ONE_CLASS = (
-    *("tp", "fp", "fn", "tn", "prevalence", "specificity", "fpr", "cost", "flag_rate"),
-    *("recall_lower", "recall_upper", "precision_lower", "precision_upper"),
-)
 
 
 class Target(Section):
@@ -65,12 +58,14 @@ class AlertingSettings(Section):
 
 def _fault(target: Target, monitor: "Monitor") -> str | None:
     """Why a target would never be judged, or always be missed."""
-    metric, classes, detects = target.metric, monitor.declared_classes, monitor.task == "detection"
-    known = [name for name in EVERY_METRIC if name not in (WITHOUT_MEANING if detects else DETECTION_METRICS)]
+    metric, kind, classes = EVERY_METRIC.get(target.metric), monitor.kind, monitor.declared_classes
     segments = [*monitor.segments, "model_version"]
-    if metric not in known:
-        return f"names no metric of this monitor.{suggestion(metric, known)} Metrics: {', '.join(known)}"
-    if metric not in _UNBOUNDED and max(abs(target.min or 0), abs(target.max or 0)) > 1:
+    if metric and metric.is_only_of_all_classes and (target.class_ or kind not in metric.kinds):
+        return "needs the headline of a multiclass monitor. Remove class, or choose another metric"
+    if not metric or kind not in metric.kinds:
+        known = metric_names(lambda metric: kind in metric.kinds)
+        return f"names no metric of this monitor.{suggestion(target.metric, known)} Metrics: {', '.join(known)}"
+    if max(metric.range) == 1 and max(abs(target.min or 0), abs(target.max or 0)) > 1:
         return "has a limit beyond 1. Write shares as fractions: 0.9, not 90"
     if target.segment not in (None, *segments):
         return f"names the segment {target.segment!r}. Add it to segments, or choose from {listing(segments)}"
@@ -78,16 +73,14 @@ def _fault(target: Target, monitor: "Monitor") -> str | None:
         return (
             f"names the class {target.class_!r}.{suggestion(target.class_ or '', classes)} Classes: {listing(classes)}"
         )
-    if not (classes or detects) and target.class_ not in (None, monitor.labels.positive or "1", "true"):
+    if kind == "binary" and target.class_ not in (None, monitor.labels.positive or "1", "true"):
         return "names a class, but a binary monitor's metrics are those of its positive class. Remove class"
-    if metric in _OF_ALL_CLASSES and (target.class_ or not (classes or detects)):
-        return "needs the headline of a multiclass monitor. Remove class, or choose another metric"
-    if classes and not detects and target.class_ is None and metric in _OF_ONE_CLASS:
+    if kind == "multiclass" and target.class_ is None and metric.across is Across.NEVER:
         return (
             f"needs a class, since this metric is one class's against the rest. Set class to one of {listing(classes)}"
         )
-    if metric == "cost" and not monitor.costs:
+    if Needs.COSTS in metric.needs and not monitor.costs:
         return "needs the monitor's costs. Set costs = { fp = ..., fn = ... }"
-    if metric in ("log_loss", "brier", "ece") and not monitor.has_probabilities:
+    if Needs.PROBABILITIES in metric.needs and not monitor.has_probabilities:
         return 'needs probabilities, and score_type is "rank". Choose another metric'
     return None

@@ -11,19 +11,6 @@ from recallwatch.config.sources import Source
 if TYPE_CHECKING:
     from recallwatch.config.monitor import Monitor
 
-# A detector has no true negatives, so these metrics are always null.
-WITHOUT_MEANING = (
-    "tn",
-    "prevalence",
-    "accuracy",
-    "majority_accuracy",
-    "balanced_accuracy",
-    "specificity",
-    "fpr",
-    "mcc",
-    "cost",
-    "roc_auc",
-)
 _FOR_CLASSIFIERS = {
     "": {"costs", "suite"},
     "predictions.": {"scores", "decision", "confidence", "positive", "weight"},

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, NonNegativeInt, model_validator
 
+from recallwatch.catalog import KindName
 from recallwatch.config.alerting import AlertingSettings
 from recallwatch.config.base import Columns, RelativePath, Section, Value, WindowDays, Zone, as_list
 from recallwatch.config.decisions import DecisionSettings
@@ -60,8 +61,7 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
         scores = self.predictions.scores
         if scores and self.classes and set(scores) != set(self.classes):
             raise ValueError("classes and predictions.scores name different classes. Remove classes")
-        multiclass = self.declared_classes and self.task == "classification"
-        if multiclass and self.labels.missing == "negative" and self.labels.negative is None:
+        if self.kind == "multiclass" and self.labels.missing == "negative" and self.labels.negative is None:
             raise ValueError('missing = "negative" with several classes needs labels.negative: the class of no label')
         if self.predictions.score_type == "probability" and any(not 0 <= t.value <= 1 for t in self.threshold):
             raise ValueError("threshold is outside 0 to 1, but scores are probabilities. Fix it, or set score_type")
@@ -71,6 +71,13 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
     def declared_classes(self) -> tuple[str, ...]:
         """A multiclass monitor's classes in the order declared; nothing for a binary one."""
         return tuple(self.predictions.scores or self.classes or self.labels.outcomes or ())
+
+    @property
+    def kind(self) -> KindName:
+        """The name of its object in `recallwatch.kinds`."""
+        if self.task == "detection":
+            return "detection"
+        return "multiclass" if self.declared_classes else "binary"
 
     @property
     def has_probabilities(self) -> bool:

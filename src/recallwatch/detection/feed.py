@@ -16,7 +16,6 @@ from recallwatch.config import Monitor
 from recallwatch.detection import ambiguity
 from recallwatch.detection.classes import BACKGROUND, BoxClasses, find_box_classes
 from recallwatch.detection.columns import BOX, IS_BOX
-from recallwatch.detection.fold import fold_boxes
 from recallwatch.detection.sources import BoxSources
 from recallwatch.errors import listing
 from recallwatch.quality.user_suite import WARNING
@@ -28,7 +27,7 @@ from recallwatch.sources.pull import Pull, find_slices
 from recallwatch.sources.reader import Reader
 from recallwatch.sources.survey import Side, prediction_days_labelled_on, survey
 from recallwatch.sources.values import slice_sql
-from recallwatch.tallies.batch import Layout
+from recallwatch.tallies.batch import FoldBatch, Layout
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.schema import BAD
@@ -50,6 +49,8 @@ class DetectorJob:
     batch: Batch
     reader: Reader
     classes: BoxClasses
+    fold_batch: FoldBatch
+    detail: Detail
 
     def fold(self, connection: duckdb.DuckDBPyConnection) -> Folded:
         joined = self.reader.read(connection, self.batch)
@@ -60,7 +61,8 @@ class DetectorJob:
             day: [f"{WARNING}Boxes of unknown classes are left out: {listing(sorted(values[i] for i in found))}"]
             for day, found in strays.group_by(pl.col("day").cast(pl.Date)).agg(pl.col("class").unique()).iter_rows()
         }
-        return Folded(fold_boxes(joined.with_columns(pl.Series("class", codes)), self.reader.layout), notes)
+        coded = joined.with_columns(pl.Series("class", codes))
+        return Folded(self.fold_batch(coded, self.reader.layout, self.detail), notes)
 
 
 class DetectorFeed:
@@ -116,8 +118,9 @@ class DetectorFeed:
     def days_labelled_on(self, label_days: Collection[date]) -> set[date]:
         return prediction_days_labelled_on(self.sources, label_days)
 
-    def jobs(self, days: Collection[date], memory: int, detail: Detail = Detail.USUAL) -> Sequence[Job]:
-        """`detail` makes no difference, since a detector's ranks only draw curves."""
+    def jobs(
+        self, days: Collection[date], memory: int, fold: FoldBatch, detail: Detail = Detail.USUAL
+    ) -> Sequence[Job]:
         chosen = self.survey.predictions.days.filter(pl.col("day").is_in(list(days)))
         if chosen.is_empty():
             return []
@@ -140,7 +143,7 @@ class DetectorFeed:
             as_of=self.horizon.as_of,
         )
         pull = Pull(sources, chosen, layout, columns, by_side=False)
-        return [DetectorJob(batch, pull.reader, self.classes) for batch in pull.batches(memory)]
+        return [DetectorJob(batch, pull.reader, self.classes, fold, detail) for batch in pull.batches(memory)]
 
     def example_ids(self) -> tuple[str, str] | None:
         shown = f"concat_ws(', ', {', '.join(self.sources.ids)})"

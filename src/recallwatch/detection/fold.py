@@ -15,11 +15,10 @@ from recallwatch.detection.precision import by_rank
 from recallwatch.detection.ranks import fold_matches
 from recallwatch.detection.scenes import Scenes, resolve_scenes, xywh
 from recallwatch.tallies.batch import Layout
-from recallwatch.tallies.fold import fold_class
+from recallwatch.tallies.fold import CELL, Folding, fold_classes, with_class_names
 from recallwatch.tallies.rows import Rows, Slices, clean_scores, implied_decisions
 from recallwatch.tallies.schema import DAY_COUNTS, EPOCH, NEGATIVE, NO_SCORE, POSITIVE, SLICE, UNIT, UNKNOWN, Tallies
-
-_CELL = ["day", *SLICE, "bin", "flagged", "actual"]
+from recallwatch.tallies.sums import pack
 
 
 def fold_boxes(joined: pl.DataFrame, layout: Layout) -> Tallies:
@@ -57,7 +56,7 @@ def _faults(detections: pl.DataFrame, layout: Layout) -> dict[str, Mask]:
 
 
 def _rows(images: pl.DataFrame, detections: pl.DataFrame, outcomes: Outcomes, layout: Layout) -> Rows:
-    """Each class of a day is folded as a day of its own, so that all classes take one pass."""
+    """A row for each detection and each missed box, grouped by its class."""
     monitor, image = layout.monitor, outcomes.image
     scores = np.full(len(image), np.nan)
     scores[: len(detections)] = detections["score"].to_numpy()
@@ -69,7 +68,7 @@ def _rows(images: pl.DataFrame, detections: pl.DataFrame, outcomes: Outcomes, la
         for segment, column in layout.segment_columns.items()
     }
     return Rows(
-        days[of_image][image] * len(layout.classes.names) + outcomes.class_,
+        days[of_image][image],
         np.maximum(flagged, NEGATIVE),
         outcomes.label,
         outcomes.age,
@@ -77,28 +76,23 @@ def _rows(images: pl.DataFrame, detections: pl.DataFrame, outcomes: Outcomes, la
         monitor.predictions.score_type,
         segments=segments,
         revisions=outcomes.revisions,
+        groups={"class": outcomes.class_},
     )
 
 
 def _fold(rows: Rows, outcomes: Outcomes, keys: Integers, keep: Mask, layout: Layout, *, overall: bool) -> Tallies:
     if not keep.any():
         return Tallies.of()
-    parts = fold_class(rows if keep.all() else rows.where(keep), None, overall=overall)
-    parts["matches"] = _matches(rows, outcomes, keys, keep, overall)
-    names, packed = layout.classes.names, pl.col("day").cast(pl.Int64)
-    class_name = pl.lit(pl.Series(names)).gather(packed % len(names)).alias("class")
-    tallies = {
-        tally: [frame.with_columns(class_name, day=packed // len(names)) for frame in frames]
-        for tally, frames in parts.items()
-    }
+    names = layout.classes.names
+    tallies = fold_classes(rows if keep.all() else rows.where(keep), names, Folding(overall=overall))
     # A box that only an earlier annotation had is in `arrivals` alone.
     bins = tallies["bins"][0].filter((pl.col("bin") != NO_SCORE) | (pl.col("actual") != UNKNOWN))
     arrivals = tallies["arrivals"][0]
     return Tallies.of(
-        bins=[bins, _pooled(bins, _CELL)],
-        arrivals=[arrivals, _pooled(arrivals, [*_CELL, "age"])],
+        bins=[bins, _pooled(bins, ["day", *CELL])],
+        arrivals=[arrivals, _pooled(arrivals, ["day", *CELL, "age"])],
         ranks=[*tallies["ranks"], _missed_ranks(bins)],
-        matches=tallies["matches"],
+        matches=[with_class_names(frame, names) for frame in _matches(rows, outcomes, keys, keep, overall)],
         confusion=[_confusion(bins)],
     )
 
@@ -107,20 +101,22 @@ def _matches(rows: Rows, outcomes: Outcomes, keys: Integers, keep: Mask, overall
     chosen = np.flatnonzero(keep[outcomes.judged])
     if not len(chosen):
         return []
-    chosen = chosen[by_rank(rows.day[outcomes.judged[chosen]], rows.scores[0][outcomes.judged[chosen]])]
-    row, first = outcomes.judged[chosen], int(rows.day.min())
+    day, class_ = rows.day, rows.groups["class"]
+    group = pack([day, class_])[0]
+    chosen = chosen[by_rank(group[outcomes.judged[chosen]], rows.scores[0][outcomes.judged[chosen]])]
     slicings: dict[str | None, Slices] = {None: Slices([None], np.zeros(len(rows), np.int16))} if overall else {}
     found = []
     for segment, slices in (slicings | rows.segments).items():
-        codes, span = slices.codes[row], int(rows.day.max()) - first + 1
-        order = np.argsort(codes, kind="stable")
-        own, at = row[order], chosen[order]
-        unit = codes[order].astype(np.int64) * span + rows.day[own] - first
+        at = chosen[np.argsort(slices.codes[outcomes.judged[chosen]], kind="stable")]
+        row = outcomes.judged[at]
+        unit = pack([slices.codes[row], group[row]])[0].astype(np.int64)
         cells = fold_matches(
-            unit, keys[outcomes.image[own]], rows.scores[0][own], outcomes.hit[at], outcomes.ignored[at]
+            unit, keys[outcomes.image[row]], rows.scores[0][row], outcomes.hit[at], outcomes.ignored[at]
         )
-        values = pl.Series("segment_value", slices.values, pl.String).gather(cells["unit"] // span)
-        found.append(cells.with_columns(values, day=pl.col("unit") % span + first, segment=pl.lit(segment, pl.String)))
+        first = row[unit.searchsorted(cells["unit"].to_numpy())]  # a row of each unit, to read its keys from
+        values = pl.Series("segment_value", slices.values, pl.String).gather(slices.codes[first])
+        keyed = cells.with_columns(values, pl.Series("class", class_[first]), day=day[first])
+        found.append(keyed.with_columns(segment=pl.lit(segment, pl.String)))
     return found
 
 

@@ -6,7 +6,6 @@ every IoU threshold. The others are `marked`, and have N_IOUS counts each in `hi
 ranked by day and then by image id, which is COCO's order where ids rise with time.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,8 +14,10 @@ import pyarrow as pa
 
 from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.detection.matching import Bits, by_threshold, places
-from recallwatch.detection.outcomes import N_IOUS
+from recallwatch.detection.outcomes import CONFIGURED, N_IOUS
 from recallwatch.detection.precision import average_precisions, by_rank, running_totals
+from recallwatch.metrics.windows import first_day
+from recallwatch.tallies.schema import UNIT
 
 MOST_ROWS_KEPT = 4096
 # A run holds no more than this share of the hits, nor of the detections that rank above it.
@@ -71,10 +72,10 @@ class _Cells:
 
     @classmethod
     def ranked(cls, matches: pl.DataFrame) -> "_Cells":
-        matches = matches.sort("index", "first_image")
+        matches = matches.sort("day", "first_image")
         n_cells = matches["scores"].list.len().to_numpy()
         scores, sizes, marked = (matches[name].explode().to_numpy() for name in ("scores", "sizes", "marked"))
-        unit, day = (matches[name].to_numpy().astype(np.int32).repeat(n_cells) for name in ("unit", "index"))
+        unit, day = (matches[name].to_numpy().astype(np.int32).repeat(n_cells) for name in ("unit", "day"))
         order = by_rank(unit, scores)
         columns = (np.cumsum(marked) - 1)[order[marked[order]]]
 
@@ -96,21 +97,46 @@ class _Cells:
         return average_precisions(self.unit[held], rank, self.hits, self.ignored, n_true)
 
 
-def window_precisions(matches: pl.DataFrame, windows: pl.DataFrame, n_units: int, lengths: Sequence[int]) -> Floats:
-    """Average precision over (row of `windows`, IoU threshold), NaN where there are no true boxes.
+def with_window_precisions(sums: pl.DataFrame, matches: pl.DataFrame) -> pl.DataFrame:
+    """Adds `average_precision`, `map` and `map_50` to the sums of each window of each class.
 
-    Both frames have `unit` and `index`, a day's position. `windows` also has `window_days` and `n_true`.
+    COCO's interpolated precision is no sum over days, so each window ranks the cells of its own days afresh.
     """
-    found, cells = np.full((len(windows), N_IOUS), np.nan), _Cells.ranked(matches)
-    wanted = windows.select("window_days", "index", "unit", "n_true").with_row_index("row")
-    for length in lengths:
-        of_length, step = wanted.filter(window_days=length), max(length, _LEAST_DAYS_IN_BLOCK)
-        # Taking a block of days first keeps the work for one window near its own size.
-        for (block,), ends in of_length.group_by(block=pl.col("index") // step):
-            near = cells.between(block * step - length + 1, (block + 1) * step - 1)
-            for (end,), rows in ends.group_by("index"):
-                units, n_true = rows["unit"].to_numpy(), np.zeros(n_units, np.int64)
-                n_true[units] = rows["n_true"].to_numpy()
-                areas = near.between(end - length + 1, end).average_precisions(n_true)
-                found[rows["row"].to_numpy()] = areas[:, units].T
-    return found
+    units, wanted, cells = _numbered(sums, matches)
+    found = np.full((len(sums), N_IOUS), np.nan)
+    # Taking a block of days first keeps the work for one window near its own size.
+    block = pl.col("day").to_physical() // pl.max_horizontal("window_days", _LEAST_DAYS_IN_BLOCK)
+    for (length, _), windows in wanted.group_by("window_days", block):
+        lasts = windows["day"].to_physical().to_list()
+        near = cells.between(first_day(min(lasts), length), max(lasts))
+        for (last,), rows in windows.group_by(pl.col("day").to_physical()):
+            _measure(near.between(first_day(last, length), last), rows, len(units), found)
+    return _with_precisions(sums, found)
+
+
+def with_pooled_precisions(sums: pl.DataFrame, matches: pl.DataFrame) -> pl.DataFrame:
+    """The same for the sums of each class over all the days of `matches`."""
+    units, wanted, cells = _numbered(sums, matches)
+    found = np.full((len(sums), N_IOUS), np.nan)
+    _measure(cells, wanted, len(units), found)
+    return _with_precisions(sums, found)
+
+
+def _numbered(sums: pl.DataFrame, matches: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, _Cells]:
+    """Each slice and class with its number as `unit`; the sums that have one, with their `row`; and the cells."""
+    units = sums.select(UNIT).drop_nulls("class").unique().with_row_index("unit")
+    wanted = sums.with_row_index("row").join(units, on=UNIT, nulls_equal=True)
+    return units, wanted, _Cells.ranked(matches.join(units, on=UNIT, nulls_equal=True, maintain_order="left"))
+
+
+def _measure(cells: _Cells, wanted: pl.DataFrame, n_units: int, out: Floats) -> None:
+    """Fills the `wanted` rows of [row, IoU threshold], which stay NaN where there are no true boxes."""
+    units, n_true = wanted["unit"].to_numpy(), np.zeros(n_units, np.int64)
+    n_true[units] = (wanted["tp"] + wanted["fn"]).to_numpy()
+    out[wanted["row"].to_numpy()] = cells.average_precisions(n_true)[:, units].T
+
+
+def _with_precisions(sums: pl.DataFrame, precisions: Floats) -> pl.DataFrame:
+    at_cocos = precisions[:, :CONFIGURED]  # COCO's ten thresholds, from 0.5
+    found = {"average_precision": precisions[:, CONFIGURED], "map": at_cocos.mean(axis=1), "map_50": at_cocos[:, 0]}
+    return sums.with_columns(pl.Series(name, values, nan_to_null=True) for name, values in found.items())

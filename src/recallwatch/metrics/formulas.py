@@ -1,14 +1,19 @@
-"""Each metric as an expression over a row of sums. Undefined is null."""
+"""Each metric as an expression over a row of sums. Undefined is null. What else is known of it is in catalog.py."""
 
 import polars as pl
 
+from recallwatch.catalog import EVERY_METRIC, Across, Among, KindName
 from recallwatch.config.decisions import Costs
 from recallwatch.tallies.schema import NEGATIVE, NO_SCORE, POSITIVE, TENTH_OF_BIN, UNKNOWN
 
-Z_95 = 1.959963984540054
-GAPS = [f"gap_{tenth}" for tenth in range(10)]
+Z_95 = 1.959963984540054  # the normal distribution's 97.5th percentile
+ECE_BINS = 10  # of equal width
+GAPS = [f"gap_{tenth}" for tenth in range(ECE_BINS)]  # in each: observed less expected positives
 
-tp, fp, fn, tn = pl.col("tp"), pl.col("fp"), pl.col("fn"), pl.col("tn")
+COUNTS = ("tp", "fp", "fn", "tn")
+AVERAGES = (Across.MACRO, Across.MICRO, Across.WEIGHTED)
+
+tp, fp, fn, tn = map(pl.col, COUNTS)
 
 
 def _terms() -> dict[str, pl.Expr]:
@@ -16,7 +21,7 @@ def _terms() -> dict[str, pl.Expr]:
     actual, flagged, weight, bin = pl.col("actual"), pl.col("flagged"), pl.col("weight"), pl.col("bin")
     positive, labeled, decided, scored = actual == POSITIVE, actual != UNKNOWN, flagged != UNKNOWN, bin != NO_SCORE
     gap = (weight * positive - pl.col("score_sum")) * labeled
-    tenths = [[index for index, of in enumerate(TENTH_OF_BIN) if of == tenth] for tenth in range(10)]
+    tenths = [[index for index, of in enumerate(TENTH_OF_BIN) if of == tenth] for tenth in range(ECE_BINS)]
     return {
         "n": pl.col("n"),
         "n_labeled": pl.col("n") * labeled,
@@ -42,23 +47,30 @@ TERMS = _terms()
 
 
 def ratio(above: pl.Expr, below: pl.Expr) -> pl.Expr:
+    """Null, never zero, where there is nothing to divide by."""
     return pl.when(below > 0).then(above / below)
 
 
+def effective_size(weight: pl.Expr, weight_sq: pl.Expr) -> pl.Expr:
+    """Kish's: how many rows of equal weight would give a mean that is as precise."""
+    return ratio(weight**2, weight_sq)
+
+
 def wilson(share: pl.Expr, size: pl.Expr, z: float = Z_95) -> tuple[pl.Expr, pl.Expr]:
-    """The bounds of a share of `size` rows; for weighted rows, pass the effective size."""
+    """Wilson's score interval for a share of `size` rows; for weighted rows, pass the effective size."""
     centre = share + z**2 / (2 * size)
     margin = z * (share * (1 - share) / size + z**2 / (4 * size**2)).sqrt()
     scale = 1 + z**2 / size
     return ((centre - margin) / scale).clip(0, 1), ((centre + margin) / scale).clip(0, 1)
 
 
-def f_beta(beta: float) -> pl.Expr:
-    return ratio((1 + beta**2) * tp, (1 + beta**2) * tp + beta**2 * fn + fp)
+def decision_metrics(beta: float, costs: Costs | None, *, pooled: bool = False) -> dict[str, pl.Expr]:
+    """The metrics of one class against the rest that need only its counts. With `pooled`, of their sums over rows."""
+    tp, fp, fn, tn = (pl.col(name).sum() if pooled else pl.col(name) for name in COUNTS)
 
+    def f_beta(beta: float) -> pl.Expr:
+        return ratio((1 + beta**2) * tp, (1 + beta**2) * tp + beta**2 * fn + fp)
 
-def decision_metrics(beta: float, costs: Costs | None) -> dict[str, pl.Expr]:
-    """The metrics of one class against the rest that need only `tp`, `fp`, `fn` and `tn`."""
     total = tp + fp + fn + tn
     recall, specificity = ratio(tp, tp + fn), ratio(tn, tn + fp)
     return {
@@ -77,14 +89,19 @@ def decision_metrics(beta: float, costs: Costs | None) -> dict[str, pl.Expr]:
     }
 
 
+# The effective size of each denominator that a metric with an interval has.
+_EFFECTIVE_SIZES = {
+    Among.POSITIVES: effective_size(tp + fn, pl.col("positive_weight_sq")),
+    Among.FLAGGED: effective_size(tp + fp, pl.col("flagged_weight_sq")),
+}
+
+
 def class_metrics(beta: float, costs: Costs | None) -> dict[str, pl.Expr]:
     """Every metric of one class against the rest that comes from TERMS."""
     metrics = decision_metrics(beta, costs)
-    for name, weight, weight_sq in [
-        ("recall", tp + fn, pl.col("positive_weight_sq")),
-        ("precision", tp + fp, pl.col("flagged_weight_sq")),
-    ]:
-        metrics[f"{name}_lower"], metrics[f"{name}_upper"] = wilson(metrics[name], ratio(weight**2, weight_sq))
+    for name, metric in EVERY_METRIC.items():
+        if metric.has_interval:
+            metrics[f"{name}_lower"], metrics[f"{name}_upper"] = wilson(metrics[name], _EFFECTIVE_SIZES[metric.among])
     judged = pl.col("judged_weight")
     return metrics | {
         "log_loss": ratio(pl.col("log_loss_sum"), judged),
@@ -95,28 +112,40 @@ def class_metrics(beta: float, costs: Costs | None) -> dict[str, pl.Expr]:
     }
 
 
-MACRO_AVERAGED = ["precision", "recall", "f1", "f_beta", "roc_auc", "average_precision"]
+def average(across: Across, name: str, beta: float) -> pl.Expr:
+    """One of the three averages of a metric, as an aggregation over the rows of the classes.
+
+    A class for which the metric is undefined is left out, as with scikit-learn's `zero_division=np.nan`.
+    """
+    value, support = pl.col(name), tp + fn
+    if across is Across.MACRO:
+        return value.mean()
+    if across is Across.WEIGHTED:
+        return ratio((value * support).sum(), (support * value.is_not_null()).sum())
+    return decision_metrics(beta, None, pooled=True)[name]
 
 
-def across_classes() -> dict[str, pl.Expr]:
-    """A multiclass model's headline metrics, as aggregations over the rows of its classes."""
-    support, flagged = tp + fn, tp + fp
-    total = support.sum()
-    accuracy = ratio(tp.sum(), total)
-    # Each class's others are summed, not subtracted, so that one class alone gives exactly no spread.
-    spread = ((support * (fp + tn)).sum() * (flagged * (fn + tn)).sum()).sqrt()
-    judged = pl.col("judged_weight").max()
+def class_averages(kind: KindName, beta: float) -> dict[str, pl.Expr]:
+    """Those of a kind's headline metrics that are averages over its classes."""
     return {
-        **{name: pl.col(name).mean() for name in MACRO_AVERAGED},
-        **{
-            f"weighted_{name}": ratio((pl.col(name) * support).sum(), (support * pl.col(name).is_not_null()).sum())
-            for name in ("precision", "recall", "f1")
-        },
-        "accuracy": accuracy,
-        "micro_f1": accuracy,
+        name: average(metric.across, metric.average_of or name, beta)
+        for name, metric in EVERY_METRIC.items()
+        if kind in metric.kinds and metric.across in AVERAGES
+    }
+
+
+def multiclass_metrics() -> dict[str, pl.Expr]:
+    """The headline metrics that have a multiclass formula of their own, as aggregations over the classes' rows."""
+    support, flagged = tp + fn, tp + fp
+    total, judged = support.sum(), pl.col("judged_weight").max()
+    # MCC is Gorodkin's: the correlation of the one-hot labels with the one-hot decisions. Each class's others are
+    # summed, not subtracted from the total, so that one class alone gives exactly no variance.
+    covariance = (tp * tn - fp * fn).sum()
+    label_variance, decision_variance = (support * (fp + tn)).sum(), (flagged * (fn + tn)).sum()
+    return {
+        "accuracy": ratio(tp.sum(), total),
         "majority_accuracy": ratio(support.max(), total),
-        "balanced_accuracy": pl.col("recall").mean(),
-        "mcc": ratio((tp * tn - fp * fn).sum(), spread),
+        "mcc": ratio(covariance, (label_variance * decision_variance).sqrt()),
         "log_loss": ratio(pl.col("positive_log_loss_sum").sum(), judged),
         "brier": ratio(pl.col("brier_sum").sum(), judged),
     }

@@ -1,91 +1,79 @@
-"""The `metrics` table: tallies summed over trailing windows, and put through the formulas."""
+"""Trailing windows: which days one holds, and sums over them.
+
+A window is a number of calendar days up to and including its last, whether or not each has rows. A day is a date, or a
+whole number that counts days.
+
+Sums are made by addition alone. A running total, as in polars' `rolling_sum_by`, takes away the day that leaves, and
+so leaves rounding error where there should be nothing. That error would then pass for a denominator.
+"""
 
 from collections.abc import Collection, Sequence
 from datetime import date, timedelta
+from typing import TypeVar
 
-import numpy as np
 import polars as pl
-from numpy.lib.stride_tricks import sliding_window_view
 
-from recallwatch.catalog import EVERY_METRIC, METRICS
-from recallwatch.config.decisions import DecisionSettings
-from recallwatch.metrics.formulas import TERMS, across_classes, class_metrics
-from recallwatch.metrics.ranking import ranking_metrics
-from recallwatch.tallies.schema import SLICE, UNIT
+Day = TypeVar("Day", date, int)
 
-WINDOW = ["day", "window_days", *SLICE]
-_NEEDS_PROBABILITIES = ["log_loss", "brier", "ece"]
-_FROM_TOP_CLASS = ["n", "n_labeled", "ece", "mean_score"]
+WINDOW = ("day", "window_days")  # a window's key: its last day, and its length
+_ROWS = "rows in window"  # a working column, named so as not to clash with a caller's
 
 
-def window_sums(
-    bins: pl.DataFrame, ranks: pl.DataFrame, first: date, last: date, windows: Sequence[int]
+def first_day(last: Day, length: int) -> Day:
+    """Of the window that ends on `last`."""
+    return last - timedelta(length - 1) if isinstance(last, date) else last - (length - 1)
+
+
+def days_in(last: date, length: int) -> list[date]:
+    return pl.date_range(first_day(last, length), last, eager=True).to_list()
+
+
+def holds_none_of(windows: pl.DataFrame, days: Collection[date]) -> pl.Series:
+    """For each row's window, whether it holds none of these days."""
+    ordered = pl.Series(sorted(days), dtype=pl.Date).to_physical()
+    last = windows["day"].to_physical()
+    day_before = (last - windows["window_days"]).cast(last.dtype)
+    return ordered.search_sorted(last, "right") == ordered.search_sorted(day_before, "right")
+
+
+def trailing_sums(
+    daily: pl.DataFrame, by: Sequence[str], first: Day, last: Day, lengths: Sequence[int]
 ) -> pl.DataFrame:
-    """The sums and ranking metrics of each slice, class and window that ends from `first` to `last` and has rows."""
-    skip = max(windows) - 1
-    start = first - timedelta(skip)
-    n_days = (last - start).days + 1
-    units = bins.select(UNIT).unique().sort(UNIT).with_row_index("unit")
+    """The sums over each window that ends from `first` to `last` and holds a row, for each combination of `by`.
 
-    def placed(tally: pl.LazyFrame) -> pl.DataFrame:
-        return (
-            tally.filter(pl.col("day").is_between(start, last))
-            .join(units.lazy(), on=UNIT, nulls_equal=True)
-            .with_columns(index=(pl.col("day") - start).dt.total_days())
-            .collect()
-        )
+    `daily` has `day` and `by`, in any order and with any number of rows for each. Every other column is summed. The
+    result also has `window_days`, and is in order of length as given, then of `by`, then of day.
 
-    daily = placed(bins.lazy().group_by("day", *UNIT).agg(**{name: term.sum() for name, term in TERMS.items()}))
-    sums = np.zeros((n_days, len(units), len(TERMS)))
-    sums[daily["index"].to_numpy(), daily["unit"].to_numpy()] = daily.select(*TERMS).to_numpy()
-    areas = ranking_metrics(placed(ranks.lazy()), len(units), n_days, skip, windows)
-    frames = []
-    for length, area in zip(windows, areas, strict=True):
-        trailing = sliding_window_view(sums[skip - length + 1 :], length, axis=0).sum(axis=-1)
-        index, unit = np.nonzero(trailing[..., 0])
-        values = np.concatenate([trailing[index, unit], area[index, unit]], axis=1)
-        numbers = pl.DataFrame(values, [*TERMS, "roc_auc", "average_precision"], orient="row").fill_nan(None)
-        day = pl.Series("day", np.datetime64(first) + index)
-        frames.append(units[unit].drop("unit").hstack(numbers).with_columns(day, window_days=length))
-    return pl.concat(frames)
-
-
-def apply_formulas(sums: pl.DataFrame, settings: DecisionSettings, *, probabilities: bool = True) -> pl.DataFrame:
-    """The metric columns for rows of `window_sums`. A window that has classes gets its headline from them."""
-    rows = sums.with_columns(**class_metrics(settings.beta, settings.costs))
-    classes, whole = rows.filter(pl.col("class").is_not_null()), rows.filter(pl.col("class").is_null())
-    averaged = classes.group_by(WINDOW).agg(**across_classes())
-    headline = averaged.join(whole.select(*WINDOW, *_FROM_TOP_CLASS), on=WINDOW, nulls_equal=True)
-    binary = whole.join(averaged, on=WINDOW, nulls_equal=True, how="anti")
-    metrics = pl.concat([binary, headline, classes], how="diagonal").select(*WINDOW, "class", *METRICS)
-    return calibrated_where(probabilities, metrics).cast({"n": pl.Int64, "n_labeled": pl.Int64})
+    >>> daily = pl.DataFrame({"day": [1, 2, 6], "n": [10, 5, 1]})
+    >>> trailing_sums(daily, [], 2, 6, [3]).select("day", "n").rows()
+    [(2, 15), (3, 15), (4, 5), (6, 1)]
+    """
+    start = first_day(first, max(lengths))
+    numbers = pl.Series([start, last]).to_physical()
+    days = pl.int_range(numbers[0], numbers[1] + 1, eager=True).cast(daily.schema["day"]).alias("day").to_frame()
+    totals = (
+        daily.filter(pl.col("day").is_between(start, last))
+        .group_by(*by, "day")
+        .agg(pl.all().sum(), pl.len().alias(_ROWS))
+    )
+    # Every combination gets a row for every day, so that rows count days. Those before `first` keep the windows of one
+    # combination from reaching into the one before.
+    grid = totals.select(by).unique().sort(by).join(days, how="cross", maintain_order="left_right") if by else days
+    values = grid.join(totals, on=grid.columns, how="left", nulls_equal=True, maintain_order="left")
+    values = values.drop(grid.columns).fill_null(0)
+    return pl.concat(
+        grid.with_columns(window_days=pl.lit(length, pl.Int32))
+        .hstack(_sums_of_last(values, length))
+        .filter(pl.col("day") >= first, pl.col(_ROWS) > 0)
+        .drop(_ROWS)
+        for length in lengths
+    )
 
 
-def mark_final(metrics: pl.DataFrame, young_days: Collection[date], *, missing_is_negative: bool) -> pl.DataFrame:
-    """Add `is_final`: no day of the window still waits for labels."""
-    metrics = metrics.with_columns(is_final=holds_none_of(metrics, young_days))
-    if missing_is_negative:
-        waiting = [name for name, metric in EVERY_METRIC.items() if metric.needs_negatives]
-        metrics = metrics.with_columns(pl.when("is_final").then(pl.selectors.by_name(waiting, require_all=False)))
-    return metrics
-
-
-def calibrated_where(has_probabilities: pl.Series | bool, metrics: pl.DataFrame) -> pl.DataFrame:
-    """Leaves what needs probabilities out of the other rows."""
-    return metrics.with_columns(pl.when(has_probabilities).then(pl.col(_NEEDS_PROBABILITIES)))
-
-
-def holds_none_of(metrics: pl.DataFrame, days: Collection[date]) -> pl.Series:
-    """For each row, whether its window does."""
-    ordered = np.array(sorted(days), "datetime64[D]")
-    last, length = metrics["day"].to_numpy(), metrics["window_days"].to_numpy()
-    return pl.Series(ordered.searchsorted(last, "right") == ordered.searchsorted(last - length, "right"))
-
-
-def pooled_metrics(
-    bins: pl.DataFrame, ranks: pl.DataFrame, settings: DecisionSettings, *, probabilities: bool = True
-) -> pl.DataFrame:
-    """The metric columns of each slice and class, over all the days given."""
-    day = date(1970, 1, 1)
-    sums = window_sums(bins.with_columns(day=day), ranks.with_columns(day=day), day, day, [1])
-    return apply_formulas(sums, settings, probabilities=probabilities).drop("day", "window_days")
+def _sums_of_last(values: pl.DataFrame, length: int) -> pl.DataFrame:
+    """Each row with the `length - 1` before it: two windows of half the length, and one more row if it is odd."""
+    if length == 1:
+        return values
+    half = _sums_of_last(values, length // 2)
+    sums = half + half.shift(length // 2, fill_value=0)
+    return sums + values.shift(length - 1, fill_value=0) if length % 2 else sums

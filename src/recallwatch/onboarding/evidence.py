@@ -4,6 +4,7 @@ import math
 
 import polars as pl
 
+from recallwatch.metrics.areas import roc_auc
 from recallwatch.onboarding.columns import as_classes, as_numbers, share
 
 MOST_EVIDENCE = 3.0
@@ -17,8 +18,8 @@ def separation(scores: pl.Series, values: pl.Series) -> tuple[float, float]:
         return 0.0, 1.0
     (first, n_first), (second, n_second) = commonest.rows()
     rows = rows.filter(pl.col("value").is_in([first, second]))
-    rank_sum = rows["score"].rank().filter(rows["value"] == second).sum()
-    auc = (float(rank_sum) - n_second * (n_second + 1) / 2) / (n_first * n_second)
+    auc = roc_auc(rows["score"].to_numpy(), (rows["value"] == second).to_numpy())
+    assert auc is not None  # both values occur
     return abs(2 * auc - 1), math.sqrt((1 / n_first + 1 / n_second) / 3)
 
 

@@ -15,6 +15,7 @@ from recallwatch.config.files import FileFormat
 from recallwatch.config.load import DEFAULT_MEMORY, describe
 from recallwatch.errors import InputError, listing
 from recallwatch.files.relations import column_key
+from recallwatch.kinds import kind_of
 from recallwatch.onboarding import identity, times
 from recallwatch.onboarding.choices import Chooser
 from recallwatch.onboarding.classes import Lineup
@@ -97,7 +98,9 @@ def _trouble(draft: Draft, scratch: Path) -> str | None:
         config = Config.model_validate(tomllib.loads(draft.toml()), context={"folder": draft.folder})
         monitor = config.monitors[draft.name]
         with open_classifier(monitor, Horizon.at(monitor.timezone, monitor.lag_days), scratch, config.memory) as feed:
-            feed.jobs(feed.survey.predictions.days["day"].tail(3).to_list(), config.memory)
+            feed.jobs(
+                feed.survey.predictions.days["day"].tail(3).to_list(), config.memory, kind_of(feed.monitor).fold_batch
+            )
             return None
     except ValidationError as error:
         return describe(error)

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from recallwatch.catalog import Basis, metric_names
 from recallwatch.config import Monitor
-from recallwatch.kinds.formulas import formulas_of
+from recallwatch.kinds import kind_of
 from recallwatch.report import diagnostics
 from recallwatch.report.figures import Drawn, slices_of
 from recallwatch.report.periods import Period
@@ -17,7 +18,7 @@ from recallwatch.store.tallies import on_days
 from recallwatch.tallies.schema import SLICE, UNIT
 
 _CELLS_AT_ONCE, _MOST_OVERALL_CELLS = 3_000_000, 6_000_000
-_RANKING = pl.selectors.by_name("roc_auc", "average_precision", "map", "map_50", require_all=False)
+_RANKING = pl.selectors.by_name(metric_names(lambda metric: metric.basis is Basis.RANKS), require_all=False)
 _EVERY_COLUMN = ["t.* EXCLUDE (monitor)"]
 _BIN_SUMS = [
     *(*UNIT, "bin", "flagged", "actual", "sum(n)::BIGINT AS n"),
@@ -82,13 +83,13 @@ class Comparison:
         )
 
     def _reference(self, bins: pl.DataFrame, measured: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
-        formulas = formulas_of(self.monitor)
-        ranks = self._read(formulas.ranked_by, _EVERY_COLUMN, measured, days)
+        kind = kind_of(self.monitor)
+        ranks = self._read(kind.ranked_by, _EVERY_COLUMN, measured, days)
         # An average over some of the classes is no macro average.
         has_ranks = pl.col("measured").is_not_null()
         whole = pl.when(is_headline).then(has_ranks.all().over(SLICE)).otherwise(has_ranks)
         return (
-            formulas.pooled_metrics(bins, ranks, self.monitor, probabilities=self.monitor.has_probabilities)
+            kind.pooled_metrics(bins, ranks, self.monitor, probabilities=self.monitor.has_probabilities)
             .join(measured.with_columns(measured=True), on=UNIT, how="left", nulls_equal=True)
             .with_columns(pl.when(whole).then(_RANKING), period=pl.lit("reference"))
         )

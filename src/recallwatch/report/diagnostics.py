@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from recallwatch.arrays import Floats
-from recallwatch.metrics.formulas import decision_metrics, ratio, wilson
+from recallwatch.metrics.formulas import decision_metrics, effective_size, ratio, wilson
 from recallwatch.metrics.ranking import curve_points
 from recallwatch.tallies.schema import NO_SCORE, POSITIVE, SLICE, UNIT, UNKNOWN
 
@@ -61,7 +61,7 @@ def reliability(bins: pl.DataFrame) -> pl.DataFrame:
     """Lists over score bins: `n` labels, their `mean_score`, and their `positive_rate` with its bounds."""
     weight = pl.col("weight")
     rate = ratio(pl.col("positives"), weight)
-    lower, upper = wilson(rate, ratio(weight**2, pl.col("weight_sq")))
+    lower, upper = wilson(rate, effective_size(weight, pl.col("weight_sq")))
     return (
         bins.filter(pl.col("actual") != UNKNOWN, pl.col("bin") != NO_SCORE)
         .group_by(*PERIOD_UNIT, "bin")

@@ -5,13 +5,13 @@ from pathlib import Path
 import polars as pl
 
 from recallwatch.config.decisions import DecisionSettings
-from recallwatch.metrics.windows import pooled_metrics
+from recallwatch.kinds import kind_of
 from recallwatch.report import diagnostics
 from recallwatch.report.figures import Drawn, figures, slices_of
 from recallwatch.report.page import write_page
 from recallwatch.report.selection import MOST_LISTED, Wishes, chart_order, listed, worst_first
 from recallwatch.tallies.classes import Classes
-from recallwatch.tallies.schema import POSITIVE, UNIT, Tallies
+from recallwatch.tallies.schema import UNIT, Tallies
 
 _PERIOD = "all"
 
@@ -20,7 +20,8 @@ def write_evaluation(
     out: Path, title: str, tallies: Tallies, classes: Classes, settings: DecisionSettings, *, probabilities: bool = True
 ) -> None:
     """Pools all the days of `tallies`. Without `probabilities` there is no reliability diagram."""
-    metrics = pooled_metrics(tallies.bins, tallies.ranks, settings, probabilities=probabilities)
+    kind = kind_of(classes)
+    metrics = kind.pooled_metrics(tallies.bins, tallies.ranks, settings, probabilities=probabilities)
     nothing = metrics.select(UNIT).clear()
     ranked = worst_first(metrics.with_columns(period=pl.lit(_PERIOD)), nothing)
     charted = chart_order(ranked, nothing, nothing.with_columns(resolved_on=None), Wishes()).select(UNIT)
@@ -31,13 +32,13 @@ def write_evaluation(
     drawn = Drawn(
         listed(ranked, charted, MOST_LISTED),
         of(charted, tallies.bins if probabilities else tallies.bins.clear()),
-        of(slices_of(charted), tallies.confusion.clear() if classes.binary else tallies.confusion),
+        of(slices_of(charted), tallies.confusion if kind.has_matrix else tallies.confusion.clear()),
         diagnostics.curves(of(charted, tallies.ranks)),
     )
     section = figures(charted, drawn) | {
         "name": title,
-        "kind": "binary" if classes.binary else "multiclass",
-        "positive": classes.names[POSITIVE] if classes.binary else None,
+        "kind": kind.name,
+        "positive": kind.positive_class(classes),
         "probabilities": probabilities,
         "periods": [{"key": _PERIOD, "kind": "final"}],
     }

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from recallwatch.catalog import EVERY_METRIC
+from recallwatch.catalog import EVERY_METRIC, Shown, metric_names
 from recallwatch.report import diagnostics
 from recallwatch.report.diagnostics import PERIOD_UNIT
 from recallwatch.report.page import Section
 from recallwatch.tallies.schema import SLICE, UNIT
 
 _IN_TABLES = [
-    *("place", "out_of", "paging", "weakest_class", "mistaken_for", "n", "n_labeled", "positives", "recall"),
-    *("recall_lower", "recall_upper", "fp", "fn", "precision", "f1", "average_precision", "ece", "map"),
+    *("place", "out_of", "paging", "weakest_class", "mistaken_for", "positives"),
+    *metric_names(lambda metric: Shown.TABLES in metric.shown),
 ]
 
 

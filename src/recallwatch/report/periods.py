@@ -1,11 +1,12 @@
 """The runs of days that a monitor's current figures cover, and their rows of `metrics`."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from typing import Literal
 
 import polars as pl
 
+from recallwatch.metrics.windows import days_in
 from recallwatch.store.connection import Store
 
 OVERALL = "segment IS NULL AND class IS NULL"
@@ -43,14 +44,10 @@ def latest_windows(store: Store, monitor: str, until: date) -> list[Period]:
     periods = []
     for length, last_labelled, last, last_is_final in ends:
         if last_labelled or last_is_final:
-            periods.append(Period("final", length, _trailing(last_labelled or last, length)))
+            periods.append(Period("final", length, tuple(days_in(last_labelled or last, length))))
         if not last_is_final:
-            periods.append(Period("provisional", length, _trailing(last, length)))
+            periods.append(Period("provisional", length, tuple(days_in(last, length))))
     return periods
-
-
-def _trailing(last: date, length: int) -> tuple[date, ...]:
-    return tuple(last - timedelta(back) for back in reversed(range(length)))
 
 
 def period_metrics(store: Store, monitor: str, periods: list[Period], where: str = "true") -> pl.DataFrame:

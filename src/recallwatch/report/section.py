@@ -6,6 +6,8 @@ from datetime import date, timedelta
 import polars as pl
 
 from recallwatch.config import Monitor
+from recallwatch.kinds import stored_kind
+from recallwatch.metrics.windows import first_day
 from recallwatch.report import days
 from recallwatch.report.comparison import Comparison
 from recallwatch.report.figures import figures
@@ -57,22 +59,22 @@ def monitor_section(store: Store, monitor: Monitor, health: Health, budget: int,
         "SELECT DISTINCT segment, segment_value, class FROM metrics WHERE monitor = ? AND day BETWEEN ? AND ?",
         *(name, span.first, span.until),
     )
-    kind = "detection" if monitor.task == "detection" else "multiclass" if known["class"].count() else "binary"
+    kind = stored_kind(monitor, has_classes=known["class"].count() > 0)
     if health.reference.days:
         periods.append(Period("reference", None, health.reference.days))
 
     most_listed = min(max(budget // (10 * _ROW_BYTES * len(periods)), 10), MOST_LISTED)
     wanted = chart_order(ranked.filter(period=opening.key), known, pages, wishes)
-    names = series_names(store, monitor, has_classes=kind == "multiclass")
+    names = series_names(store, monitor, has_classes=kind.has_matrix)
     lines = timelines(store, monitor, wanted.select(UNIT), names, span.first, span.until, span.last)
     room = budget - _ROW_BYTES * len(listed(ranked, wanted, most_listed))
     charted = _affordable(wanted, lines, names, room, _PERIOD_BYTES * len(periods))
     drawn = Comparison(store, monitor, charted).draw(
-        periods, listed(ranked, charted, most_listed), has_matrix=kind == "multiclass"
+        periods, listed(ranked, charted, most_listed), has_matrix=kind.has_matrix
     )
     return figures(charted, drawn) | {
         "name": name,
-        "kind": kind,
+        "kind": kind.name,
         "positive": monitor.labels.positive,
         "probabilities": monitor.has_probabilities,
         "waits_for_negatives": monitor.labels.missing == "negative",
@@ -112,7 +114,7 @@ def _span(store: Store, monitor: str, wishes: Wishes, budget: int) -> _Span | No
     if onset and not wishes.days:
         length = min(max(length, (until - onset).days + _DAYS_BEFORE_ONSET), 2 * length)
     last = min(max(newest, until), until + timedelta(_EMPTY_DAYS_SHOWN), through)
-    return _Span(max(oldest, until - timedelta(length - 1)), until, last)
+    return _Span(max(oldest, first_day(until, length)), until, last)
 
 
 def _opening_period(periods: list[Period], metrics: pl.DataFrame, open_pages: pl.DataFrame) -> Period:

@@ -5,6 +5,7 @@ from datetime import date
 
 import polars as pl
 
+from recallwatch.catalog import Shown, metric_names
 from recallwatch.config import Monitor
 from recallwatch.report.reading import rows_of
 from recallwatch.sql import identifier
@@ -12,11 +13,7 @@ from recallwatch.store.connection import Store
 from recallwatch.tallies.schema import UNIT
 
 _COUNTS = ["n", "n_labeled"]  # the same for every class of a slice
-_ALWAYS = [
-    *("recall", "recall_lower", "recall_upper", "precision", "precision_lower", "precision_upper"),
-    *("roc_auc", "average_precision", "ece", "prevalence", "mean_score", "flag_rate", "cost"),
-    *("estimated_recall", "map", "map_50", *_COUNTS),
-]
+_ALWAYS = [*metric_names(lambda metric: Shown.TIMELINE in metric.shown), "estimated_recall"]
 _HEADLINE_OF_CLASSES = ["accuracy", "majority_accuracy"]
 
 

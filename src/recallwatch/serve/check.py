@@ -15,6 +15,7 @@ from recallwatch.channels.routing import channels_for, channels_in_use
 from recallwatch.channels.trial import send_test
 from recallwatch.config import Config, Monitor
 from recallwatch.errors import InputError, RecallwatchError
+from recallwatch.kinds import kind_of
 from recallwatch.serve.service import next_run
 from recallwatch.sources.clock import Horizon
 from recallwatch.store.files import read_store
@@ -77,7 +78,8 @@ def _sources(config: Config, monitor: Monitor, learned: dict[str, str] | None) -
         open_feed(config, monitor, horizon, Path(scratch), learned) as feed,
     ):
         days, n_labels = feed.survey.predictions.days["day"], feed.survey.labels.days["n"].sum()
-        for job in feed.jobs(days.filter(days <= horizon.through).tail(1).to_list(), config.memory):
+        latest = days.filter(days <= horizon.through).tail(1).to_list()
+        for job in feed.jobs(latest, config.memory, kind_of(feed.monitor).fold_batch):
             job.fold(feed.connection)  # some faults show only in the rows
         n_predictions = feed.survey.predictions.days["n"].sum()
     span = f" from {days[0]} to {days[-1]}" if len(days) else ""

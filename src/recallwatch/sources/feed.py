@@ -22,7 +22,7 @@ from recallwatch.sources.reader import Reader
 from recallwatch.sources.survey import Survey, prediction_days_labelled_on, survey
 from recallwatch.sources.tables import Table
 from recallwatch.sources.values import class_values, code_sql, find_classes
-from recallwatch.tallies.batch import Layout, fold_batch, resolve
+from recallwatch.tallies.batch import FoldBatch, Layout, resolve
 from recallwatch.tallies.classes import decision_codes
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.schema import NEGATIVE, Tallies
@@ -63,7 +63,9 @@ class Feed(Protocol):
 
     def days_labelled_on(self, label_days: Collection[date]) -> set[date]: ...
 
-    def jobs(self, days: Collection[date], memory: int, detail: Detail = Detail.USUAL) -> Sequence[Job]: ...
+    def jobs(
+        self, days: Collection[date], memory: int, fold: FoldBatch, detail: Detail = Detail.USUAL
+    ) -> Sequence[Job]: ...
 
     def example_ids(self) -> tuple[str, str] | None:
         """A prediction's id and a label's, if there are any labels."""
@@ -73,12 +75,13 @@ class Feed(Protocol):
 class ClassifierJob:
     batch: Batch
     reader: Reader
+    fold_batch: FoldBatch
     detail: Detail
     suite_columns: Mapping[str, str]  # by the name that the suite uses
 
     def fold(self, connection: duckdb.DuckDBPyConnection) -> Folded:
         joined = self.reader.read(connection, self.batch)
-        return Folded(fold_batch(joined, self.reader.layout, self.detail), self._suite_problems(joined))
+        return Folded(self.fold_batch(joined, self.reader.layout, self.detail), self._suite_problems(joined))
 
     def _suite_problems(self, joined: pl.DataFrame) -> dict[date, list[str]]:
         layout = self.reader.layout
@@ -164,10 +167,12 @@ class ClassifierFeed:
         layout = Layout(monitor, classes, slices, n_scores, sources.single_precision, has_ids, self.horizon.as_of)
         return Pull(sources, chosen, layout, columns, by_side=has_ids and monitor.labels.match == "id")
 
-    def jobs(self, days: Collection[date], memory: int, detail: Detail = Detail.USUAL) -> Sequence[Job]:
+    def jobs(
+        self, days: Collection[date], memory: int, fold: FoldBatch, detail: Detail = Detail.USUAL
+    ) -> Sequence[Job]:
         if not (pull := self.pull(days)):
             return []
-        return [ClassifierJob(batch, pull.reader, detail, self.sources.extra) for batch in pull.batches(memory)]
+        return [ClassifierJob(batch, pull.reader, fold, detail, self.sources.extra) for batch in pull.batches(memory)]
 
     def example_ids(self) -> tuple[str, str] | None:
         if not self.sources.ids:

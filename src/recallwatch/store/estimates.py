@@ -3,6 +3,7 @@
 from datetime import date, timedelta
 
 from recallwatch.config import Monitor
+from recallwatch.kinds import kind_of
 from recallwatch.signals.drift.cells import Unit, Units
 from recallwatch.signals.drift.estimates import reference_curves
 from recallwatch.signals.records import derived_id
@@ -56,6 +57,6 @@ def update_estimates(
             start = changed + timedelta(offset)
             end = min(start + timedelta(step - 1), last + reach)
             parts: dict[str, object] = {"monitor": literal(name), "same_unit": SAME_UNIT, "windows": windows}
-            parts["sees_misses"] = monitor.task != "detection"  # a missed box has no score
+            parts["sees_misses"] = kind_of(monitor).scores_every_positive
             store.execute(statement("estimates", **parts, read_from=start - reach, first=start, last=end))
     store.set_state(name, Estimated(curves=curves, restated_at=restated_at))

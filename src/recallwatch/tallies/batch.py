@@ -1,6 +1,6 @@
 """From a batch of joined source rows to its tallies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
@@ -11,7 +11,7 @@ from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.days import fold_days
-from recallwatch.tallies.fold import fold
+from recallwatch.tallies.fold import Folding
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.repeats import resolve_repeats
 from recallwatch.tallies.rows import Revisions, Rows, Slices, clean_scores, clean_weights, implied_decisions
@@ -45,7 +45,12 @@ class Resolved:
     live: Mask | None  # None if every version is
 
 
-def fold_batch(joined: pl.DataFrame, layout: Layout, detail: Detail) -> Tallies:
+FoldBatch = Callable[[pl.DataFrame, Layout, Detail], Tallies]  # a kind's `fold_batch`
+
+
+def fold_batch(
+    joined: pl.DataFrame, layout: Layout, detail: Detail, fold: Callable[[Rows, Classes, Folding], Tallies]
+) -> Tallies:
     if joined.is_empty():
         return Tallies.of()
     batch = resolve(joined, layout)
@@ -53,12 +58,12 @@ def fold_batch(joined: pl.DataFrame, layout: Layout, detail: Detail) -> Tallies:
     if batch.live is not None:
         shadow = rows.where(~batch.live)
         shadow = replace(shadow, segments={VERSION_SEGMENT: shadow.segments[VERSION_SEGMENT]})
-        parts.append(fold(shadow, layout.classes, overall=False, ranks=detail))
+        parts.append(fold(shadow, layout.classes, Folding(overall=False, ranks=detail)))
         faults = {name: mask & batch.live for name, mask in faults.items()}
         faults |= {"n_shadow": ~batch.live, "n_matched": batch.faults["n_matched"]}
         rows = rows.where(batch.live)
     profile, label_days = fold_days(batch.rows, faults, binary=layout.classes.binary)
-    parts += [fold(rows, layout.classes, ranks=detail), Tallies.of(profile=[profile], label_days=[label_days])]
+    parts += [fold(rows, layout.classes, Folding(ranks=detail)), Tallies.of(profile=[profile], label_days=[label_days])]
     return Tallies.stack(parts)
 
 

@@ -1,7 +1,11 @@
-"""Rows in, tallies out."""
+"""Rows in, tallies out: the pieces from which each kind of model makes its fold.
+
+Each row's terms are worked out in numpy and summed by `tallies.sums`. Everything after that one sum is polars.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,91 +13,111 @@ import polars as pl
 
 from recallwatch.arrays import Floats, Integers
 from recallwatch.config.sources import MAX_LABEL_AGE
-from recallwatch.tallies.classes import Classes
-from recallwatch.tallies.ranks import Detail, SortedByDay
+from recallwatch.tallies.ranks import Detail, SortedByGroup
 from recallwatch.tallies.rows import Rows, Slices
-from recallwatch.tallies.schema import BIN_EDGES, BIN_STEPS, NO_SCORE, POSITIVE, SLICE, UNKNOWN, Tallies
+from recallwatch.tallies.schema import BIN_EDGES, BIN_STEPS, BY_DAY, NO_SCORE, POSITIVE, SLICE, UNKNOWN
 from recallwatch.tallies.sums import Keys, Terms, blocks, no_terms, sum_by
 
-Parts = dict[str, list[pl.DataFrame]]
+Parts = dict[str, list[pl.DataFrame]]  # by the name of the tally
 
-LEAST_PROBABILITY = 1e-15
+LEAST_PROBABILITY = 1e-15  # so that one certain mistake does not make log loss infinite
 _BIN_OF_STEP = (np.searchsorted(BIN_EDGES[:-1], (np.arange(BIN_STEPS + 1) + 0.5) / BIN_STEPS) - 1).astype(np.int8)
 _ROWS_AT_ONCE = 500_000  # a fold has a fixed cost, so few rows are folded for several classes at once
-_CELL = ["day", *SLICE, "bin", "flagged", "actual"]
+CELL = [*SLICE, "bin", "flagged", "actual"]
 _SIZES = ["n", "weight", "weight_sq"]
 _SUMS = ["score_sum", "log_loss_sum", "brier_sum"]
 
 
-def fold(rows: Rows, classes: Classes, *, overall: bool = True, ranks: Detail | None = Detail.FINE) -> Tallies:
-    """The tallies of each slice, and with `overall` of all rows."""
-    if not len(rows):
-        return Tallies.of()
-    if classes.binary:
-        parts = fold_class(rows, None, overall=overall, ranks=ranks)
-        cells = pl.concat(parts["bins"]).rename({"flagged": "predicted"})
-    else:
-        parts = defaultdict(list, fold_class(rows.top_class(), None, overall=overall, ranks=None))
-        together = max(_ROWS_AT_ONCE // len(rows), 1)
-        for first in range(0, len(classes.names), together):
-            group = pl.Series("class", classes.names[first : first + together])
-            interleaved = Rows.interleave([rows.against_rest(first + offset) for offset in range(len(group))])
-            for tally, frames in fold_class(interleaved, None, overall=overall, ranks=ranks).items():
-                parts[tally] += [_apart(frame, group) for frame in frames]
-        outcome = {"actual": np.maximum(rows.label, UNKNOWN), "predicted": rows.decision}
-        cells = _by_slice(rows, outcome, no_terms, overall)
-    names = dict(enumerate(classes.names))
-    parts["confusion"] = [
-        cells.filter(pl.col("predicted") != UNKNOWN)
-        .group_by("day", *SLICE, "actual", "predicted")
+@dataclass(frozen=True)
+class Folding:
+    """Which tallies a fold makes."""
+
+    # The group key: "day", names in `Rows.groups`, or nothing to pool all rows. Only days have `arrivals`.
+    by: tuple[str, ...] = BY_DAY
+    overall: bool = True  # whether all rows are tallied together, besides each slice
+    ranks: Detail | None = Detail.FINE  # None leaves that tally empty
+
+
+def fold_class(rows: Rows, folding: Folding) -> Parts:
+    """The bins, arrivals and ranks of a binary model's rows, under a null class."""
+    no_class = pl.lit(None, pl.String).alias("class")
+    parts = _fold(rows, folding)
+    return {tally: [frame.with_columns(no_class) for frame in frames] for tally, frames in parts.items()}
+
+
+def fold_classes(rows: Rows, names: Sequence[str], folding: Folding) -> Parts:
+    """The same for the rows of several binary models, which `rows.groups["class"]` tells apart."""
+    parts = _fold(rows, replace(folding, by=("class", *folding.by)))
+    return {tally: [with_class_names(frame, names) for frame in frames] for tally, frames in parts.items()}
+
+
+def fold_against_rest(rows: Rows, names: Sequence[str], folding: Folding) -> Parts:
+    """The same for each class of a multiclass model against the rest."""
+    codes, at_once = range(len(names)), max(_ROWS_AT_ONCE // len(rows), 1)
+    parts: Parts = defaultdict(list)
+    for first in codes[::at_once]:
+        for tally, frames in fold_classes(rows.each_against_rest(codes[first:][:at_once]), names, folding).items():
+            parts[tally] += frames
+    return parts
+
+
+def with_class_names(tally: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """Names in place of codes. A class's rows are put together, so that the store can read one and skip the rest."""
+    in_order = tally.sort("class", maintain_order=True)
+    return in_order.with_columns(pl.Series("class", names, pl.String).gather(in_order["class"]))
+
+
+def count_outcomes(rows: Rows, folding: Folding) -> pl.DataFrame:
+    """The size of each group and slice, by the codes of its `actual` and `predicted` class."""
+    return _by_slice(rows, {"actual": np.maximum(rows.label, UNKNOWN), "predicted": rows.decision}, no_terms, folding)
+
+
+def confusion_counts(outcomes: pl.DataFrame, names: Sequence[str], folding: Folding) -> pl.DataFrame:
+    """The `confusion` tally, from sizes by the codes of the `actual` and `predicted` class."""
+    named = pl.col("actual", "predicted").replace_strict(dict(enumerate(names)), default=None, return_dtype=pl.String)
+    return (
+        outcomes.filter(pl.col("predicted") != UNKNOWN)
+        .group_by(*folding.by, *SLICE, "actual", "predicted")
         .agg(pl.col("n", "weight").sum())
-        .with_columns(pl.col("actual", "predicted").replace_strict(names, default=None, return_dtype=pl.String))
-    ]
-    return Tallies.of(**parts)
+        .with_columns(named)
+    )
 
 
-def _apart(tally: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
-    """Tells the classes of interleaved rows from their days again."""
-    position = tally["day"] % len(names)
-    return tally.with_columns(names.gather(position), pl.col("day") // len(names)).gather(position.arg_sort())
+def _fold(rows: Rows, folding: Folding) -> Parts:
+    cells = _cells(rows, folding)
+    parts = {"bins": [cells.group_by(*folding.by, *CELL).agg(pl.col(*_SIZES, *_SUMS).sum())]}
+    if "day" in folding.by:
+        parts["arrivals"] = [_arrivals(rows, cells, folding)]
+    if rows.scores and folding.ranks:
+        parts["ranks"] = list(_ranks(rows, folding, folding.ranks))
+    return parts
 
 
-def fold_class(rows: Rows, name: str | None, *, overall: bool = True, ranks: Detail | None = Detail.FINE) -> Parts:
-    """The bins, arrivals and ranks of a binary model's rows, under a class's name."""
-    cells = _cells(rows, overall)
-    changes = [cells]
-    for past, sign in rows.revised():
-        changes.append(_cells(past, overall).with_columns(pl.col(_SIZES) * sign))
-    arrivals = pl.concat(changes).filter(pl.col("actual") != UNKNOWN)
-    if len(changes) > 1:
-        arrivals = arrivals.group_by(*_CELL, "age", maintain_order=True).agg(pl.col(_SIZES).sum())
-        arrivals = arrivals.filter((pl.col("n") != 0) | (pl.col("weight") != 0))
-    parts = {"bins": [cells.group_by(_CELL).agg(pl.col(*_SIZES, *_SUMS).sum())], "arrivals": [arrivals]}
-    if rows.scores and ranks:
-        parts["ranks"] = list(_ranks(rows, overall, ranks))
-    class_name = pl.lit(name, pl.String).alias("class")
-    return {tally: [frame.with_columns(class_name) for frame in frames] for tally, frames in parts.items()}
+def _arrivals(rows: Rows, cells: pl.DataFrame, folding: Folding) -> pl.DataFrame:
+    corrections = [_cells(past, folding).with_columns(pl.col(_SIZES) * sign) for past, sign in rows.revised()]
+    arrivals = pl.concat([cells, *corrections]).filter(pl.col("actual") != UNKNOWN)
+    if not corrections:
+        return arrivals
+    arrivals = arrivals.group_by(*folding.by, *CELL, "age", maintain_order=True).agg(pl.col(_SIZES).sum())
+    return arrivals.filter((pl.col("n") != 0) | (pl.col("weight") != 0))
 
 
-def _ranks(rows: Rows, overall: bool, detail: Detail) -> Iterator[pl.DataFrame]:
-    ordered = None
+def _ranks(rows: Rows, folding: Folding, detail: Detail) -> Iterator[pl.DataFrame]:
+    keys, ordered = rows.keys(folding.by), None
     for segment, slices in rows.segments.items():
-        ordered = SortedByDay(rows, slices.codes, detail)
+        ordered = SortedByGroup(rows, keys, slices.codes, detail)
         yield _named(ordered.slices(), segment, slices)
-    if overall:
+    if folding.overall:
         whole = _whole(rows)
-        yield _named((ordered or SortedByDay(rows, whole.codes, detail)).whole_days(), None, whole)
+        yield _named((ordered or SortedByGroup(rows, keys, whole.codes, detail)).whole_groups(), None, whole)
 
 
-def _cells(rows: Rows, overall: bool) -> pl.DataFrame:
+def _cells(rows: Rows, folding: Folding) -> pl.DataFrame:
     bins, terms = _scored(rows)
-    keys = {
-        "age": np.clip(rows.age, 0, MAX_LABEL_AGE, out=np.empty(len(rows), np.int16), casting="unsafe"),
-        "bin": bins,
-        "flagged": rows.decision,
-        "actual": np.maximum(rows.label, UNKNOWN),
-    }
-    cells = _by_slice(rows, keys, terms, overall)
+    keys = {"bin": bins, "flagged": rows.decision, "actual": np.maximum(rows.label, UNKNOWN)}
+    if "day" in folding.by:
+        keys = {"age": np.clip(rows.age, 0, MAX_LABEL_AGE, out=np.empty(len(rows), np.int16), casting="unsafe")} | keys
+    cells = _by_slice(rows, keys, terms, folding)
     return cells.with_columns(pl.lit(0.0).alias(name) for name in _SUMS if name not in cells.columns)
 
 
@@ -127,14 +151,14 @@ def _scored(rows: Rows) -> tuple[Integers, Terms]:
     return bins, terms
 
 
-def _by_slice(rows: Rows, keys: Keys, terms: Terms, overall: bool) -> pl.DataFrame:
-    """Sizes and weighted sums for each day, slice and combination of keys."""
+def _by_slice(rows: Rows, keys: Keys, terms: Terms, folding: Folding) -> pl.DataFrame:
+    """Sizes and weighted sums for each group, slice and combination of keys."""
     slicings: list[tuple[str | None, Slices]] = [*rows.segments.items()] or [(None, _whole(rows))]
-    groupings = [{"day": rows.day, "slice": slices.codes, **keys} for _, slices in slicings]
+    groupings = [{**rows.keys(folding.by), "slice": slices.codes, **keys} for _, slices in slicings]
     sums = sum_by(groupings, terms if rows.weight is None else partial(_weighted, terms, rows.weight))
     found = [_named(frame, *slicing) for frame, slicing in zip(sums, slicings, strict=True)]
-    if overall and rows.segments:  # any segment's slices add up to the whole, which spares a pass over the rows
-        whole = sums[0].drop("slice").group_by("day", *keys, maintain_order=True).sum()
+    if folding.overall and rows.segments:  # any segment's slices add up to the whole, which spares a pass over the rows
+        whole = sums[0].drop("slice").group_by(*folding.by, *keys, maintain_order=True).sum()
         found.append(whole.with_columns(pl.lit(None, pl.String).alias(column) for column in SLICE))
     cells = pl.concat(found, how="diagonal")
     if rows.weight is None:

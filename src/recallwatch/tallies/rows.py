@@ -47,9 +47,13 @@ class Rows:
     weight: Floats | None = None
     segments: dict[str, Slices] = field(default_factory=dict)
     revisions: Revisions = field(default_factory=Revisions.none)
+    groups: dict[str, Integers] = field(default_factory=dict)  # what else to fold by, such as a jackknife's groups
 
     def __len__(self) -> int:
         return len(self.day)
+
+    def keys(self, by: Sequence[str]) -> dict[str, Integers]:
+        return {name: self.day if name == "day" else self.groups[name] for name in by}
 
     def take(self, index: Integers) -> Self:
         """These rows, without their revisions."""
@@ -63,6 +67,7 @@ class Rows:
             weight=None if self.weight is None else self.weight[index],
             segments={name: Slices(slices.values, slices.codes[index]) for name, slices in self.segments.items()},
             revisions=Revisions.none(),
+            groups={name: codes[index] for name, codes in self.groups.items()},
         )
 
     def where(self, keep: Mask) -> Self:
@@ -90,26 +95,26 @@ class Rows:
             revisions=replace(self.revisions, label=_is_class(self.revisions.label, code)),
         )
 
-    @classmethod
-    def interleave(cls, parts: Sequence[Self]) -> Self:
-        """Several views of the same rows as one, in which part i's day d is day d * len(parts) + i."""
-        first, count = parts[0], len(parts)
-        if count == 1:
-            return first
-        past = first.revisions
-        return replace(
-            first.take(np.tile(np.arange(len(first)), count)),
-            day=np.concatenate([first.day * count + position for position in range(count)]),
-            decision=np.concatenate([part.decision for part in parts]),
-            label=np.concatenate([part.label for part in parts]),
-            scores=[np.concatenate([part.scores[0] for part in parts])] if first.scores else [],
-            revisions=Revisions(
-                np.concatenate([past.row + position * len(first) for position in range(count)]),
-                np.concatenate([part.revisions.label for part in parts]),
-                np.tile(past.since, count),
-                np.tile(past.until, count),
-            ),
-        )
+    def each_against_rest(self, codes: Sequence[int]) -> Self:
+        """`against_rest` for each of these classes, one after the other, with its code as the group "class"."""
+        parts, n_rows = [self.against_rest(code) for code in codes], len(self)
+        stacked = parts[0]
+        if len(parts) > 1:
+            past = self.revisions
+            stacked = replace(
+                replace(self, scores=()).take(np.tile(np.arange(n_rows), len(parts))),
+                decision=np.concatenate([part.decision for part in parts]),
+                label=np.concatenate([part.label for part in parts]),
+                scores=[np.concatenate(column) for column in zip(*(part.scores for part in parts), strict=True)],
+                revisions=Revisions(
+                    np.concatenate([past.row + position * n_rows for position in range(len(parts))]),
+                    np.concatenate([part.revisions.label for part in parts]),
+                    np.tile(past.since, len(parts)),
+                    np.tile(past.until, len(parts)),
+                ),
+            )
+        of_class = np.concatenate([np.full(n_rows, code, np.int16) for code in codes])
+        return replace(stacked, groups=stacked.groups | {"class": of_class})
 
     def top_class(self) -> Self:
         """A multiclass model's rows, as those of a binary model that says whether its top class is right."""

@@ -4,12 +4,16 @@ A slice is (`segment`, `segment_value`), both null for overall. `class` is null 
 monitor has tallies for each class against the rest, and under a null class, except in `ranks`, for its top class: the
 score is the top score and the row is positive when that class is the true one.
 
+A monitor's tallies are by day. A decision tool pools the days, or groups rows in its own way, and then the columns of
+its group key stand in place of `day`.
+
 Tallies add by stacking. A very large day is folded in parts and long lists are cut, so a key may have several rows.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -28,6 +32,7 @@ BIN_EDGES = np.array([0, 1, 4, 13, 26, 64, *range(128, 1153, 128), 1216, 1254, 1
 TENTH_OF_BIN = np.floor(BIN_EDGES[:-1] * 10 + 1e-9).astype(np.int8)
 NO_SCORE = -1  # the bin of rows with a bad score or none
 
+BY_DAY: tuple[str, ...] = ("day",)
 SLICE = ["segment", "segment_value"]
 UNIT = [*SLICE, "class"]
 
@@ -103,13 +108,18 @@ SCHEMAS = {
         }
     ),
 }
-_EMPTY = {name: schema.to_frame() for name, schema in SCHEMAS.items()}
 
 
-def _stacked(name: str, parts: list[pl.DataFrame]) -> pl.DataFrame:
-    schema = SCHEMAS[name]
+@cache
+def _empty(name: str, by: tuple[str, ...]) -> pl.DataFrame:
+    keys = {key: pl.Date() if key == "day" else pl.Int32() for key in by}
+    return pl.Schema(keys | {column: kind for column, kind in SCHEMAS[name].items() if column != "day"}).to_frame()
+
+
+def _stacked(empty: pl.DataFrame, parts: list[pl.DataFrame]) -> pl.DataFrame:
+    schema = empty.schema
     conformed = [pl.DataFrame([part[c].cast(kind) for c, kind in schema.items()]) for part in parts if len(part)]
-    return pl.concat(conformed) if conformed else _EMPTY[name]
+    return pl.concat(conformed) if conformed else empty
 
 
 @dataclass(frozen=True)
@@ -121,18 +131,20 @@ class Tallies:
     matches: pl.DataFrame
     profile: pl.DataFrame
     label_days: pl.DataFrame
+    by: tuple[str, ...] = BY_DAY  # the group key
 
     @classmethod
-    def of(cls, **parts: list[pl.DataFrame]) -> Self:
+    def of(cls, by: tuple[str, ...] = BY_DAY, /, **parts: list[pl.DataFrame]) -> Self:
         """Tallies stacked from parts, in the columns and types of SCHEMAS. A frame with no parts is empty."""
-        return cls(**{name: _stacked(name, parts.get(name, [])) for name in SCHEMAS})
+        return cls(**{name: _stacked(_empty(name, by), parts.get(name, [])) for name in SCHEMAS}, by=by)
 
     @classmethod
     def stack(cls, parts: Sequence["Tallies"]) -> Self:
-        return cls.of(**{name: [getattr(part, name) for part in parts] for name in SCHEMAS})
+        by = parts[0].by if parts else BY_DAY
+        return cls.of(by, **{name: [getattr(part, name) for part in parts] for name in SCHEMAS})
 
     def frames(self) -> dict[str, pl.DataFrame]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: getattr(self, name) for name in SCHEMAS}
 
     def filter(self, keep: pl.Expr) -> Self:
-        return type(self)(**{name: frame.filter(keep) for name, frame in self.frames().items()})
+        return type(self)(**{name: frame.filter(keep) for name, frame in self.frames().items()}, by=self.by)

@@ -1,4 +1,9 @@
-"""Grouped sums over arrays."""
+"""The innermost sum over rows: grouped sums over arrays.
+
+This one sum is numpy, and all that is made of it is polars. Its keys are small whole numbers, so a row's group is a
+position in an array and needs no hashing, and its terms are added a block at a time while they are still in the
+processor's cache. That is several times as fast as polars' `group_by`, which the tests hold it equal to.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,6 +19,8 @@ Keys = Mapping[str, Integers]
 Terms = Callable[[slice], Mapping[str, Floats]]  # what each of a block of rows adds to each sum
 
 _BLOCK_ROWS = 1 << 16  # whose terms stay in the processor's cache until they are summed
+# An array with a place for every combination of keys is used while it is no larger than this, a row and in all.
+_PLACES_A_ROW, _FEW_PLACES = 2, 4096
 
 
 def pack(
@@ -27,8 +34,12 @@ def pack(
     lows, sizes = [low for low, _ in bounds], [high - low + 1 for low, high in bounds]
     # Unsigned sums wrap, so each key's lowest value can be taken off once, at the end.
     kind = np.min_scalar_type(prod(sizes))
-    packed, offset = keys[0].astype(kind), lows[0]
-    for key, low, size in zip(keys[1:], lows[1:], sizes[1:], strict=True):
+    varying = [(key, low, size) for key, low, size in zip(keys, lows, sizes, strict=True) if size > 1]
+    if not varying:
+        return np.zeros(len(keys[0]), kind), lows, sizes
+    (first, offset, _), *others = varying
+    packed = first.astype(kind)
+    for key, low, size in others:
         packed *= size
         np.add(packed, key, out=packed, dtype=kind, casting="unsafe")
         offset = offset * size + low
@@ -66,7 +77,7 @@ class _Groups:
         self.names = list(keys)
         self.place, self.lows, self.sizes = pack(list(keys.values()))
         self.packed: Integers
-        if prod(self.sizes) <= 2 * len(self.place) + 4096:
+        if prod(self.sizes) <= _PLACES_A_ROW * len(self.place) + _FEW_PLACES:
             self.packed = np.arange(prod(self.sizes))
         else:
             self.packed, self.place = np.unique(self.place, return_inverse=True)

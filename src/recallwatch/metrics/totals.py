@@ -1,0 +1,74 @@
+"""A classifier's tallies added up: over trailing windows, over everything, or over all groups but one.
+
+Each result has a row for a slice and class, with the sums that the formulas read (TERMS) and the two ranking metrics.
+"""
+
+from collections.abc import Sequence
+from datetime import date
+
+import polars as pl
+
+from recallwatch.arrays import Floats
+from recallwatch.metrics import ranking
+from recallwatch.metrics.areas import AREAS
+from recallwatch.metrics.formulas import TERMS
+from recallwatch.metrics.windows import first_day, trailing_sums
+from recallwatch.tallies.schema import UNIT
+
+
+def window_sums(
+    bins: pl.DataFrame, ranks: pl.DataFrame, first: date, last: date, windows: Sequence[int]
+) -> pl.DataFrame:
+    """For each window that ends from `first` to `last` and has rows, by `day` and `window_days`."""
+    units, start = _units(bins), first_day(first, max(windows))
+    sums = trailing_sums(_summed(bins, units, "day"), ["unit"], first, last, windows)
+    ranks = _numbered(ranks.filter(pl.col("day").is_between(start, last)), units)
+    ranks = ranks.with_columns(period=(pl.col("day") - start).dt.total_days())
+    areas = ranking.window_areas(ranks, len(units), (first - start).days, (last - start).days, windows)
+    window = sums["window_days"].replace_strict(windows, range(len(windows)), return_dtype=pl.Int32)
+    day = (sums["day"] - first).dt.total_days()
+    return _with_areas(sums, units, areas[window.to_numpy(), day.to_numpy(), sums["unit"].to_numpy()])
+
+
+def pooled_sums(bins: pl.DataFrame, ranks: pl.DataFrame) -> pl.DataFrame:
+    """Over all that is given, whatever its days or groups."""
+    units = _units(bins)
+    sums, areas = _summed(bins, units).sort("unit"), ranking.pooled_areas(_numbered(ranks, units), len(units))
+    return _with_areas(sums, units, areas)
+
+
+def sums_without_each(bins: pl.DataFrame, ranks: pl.DataFrame, n_groups: int) -> pl.DataFrame:
+    """For each `group` of tallies that are by that key, numbered from 0: the sums over all the other groups."""
+    units, groups = _units(bins), pl.select(group=pl.int_range(n_groups, dtype=pl.Int32))
+    terms = pl.col(*TERMS)
+    before, after = terms.cum_sum().shift(1, fill_value=0), terms.cum_sum(reverse=True).shift(-1, fill_value=0)
+    sums = (
+        units.select("unit")
+        .join(groups, how="cross")
+        .join(_summed(bins, units, "group"), on=["unit", "group"], how="left")
+        .fill_null(0)
+        .sort("unit", "group")
+        .with_columns((before + after).over("unit"))  # not the total less the group, so that nothing stays nothing
+    )
+    areas = ranking.areas_without_each(_numbered(ranks, units).rename({"group": "period"}), len(units), n_groups)
+    return _with_areas(sums, units, areas[sums["group"].to_numpy(), sums["unit"].to_numpy()])
+
+
+def _units(bins: pl.DataFrame) -> pl.DataFrame:
+    """Each slice and class, with its number as `unit`."""
+    return bins.select(UNIT).unique().sort(UNIT).with_row_index("unit")
+
+
+def _numbered(tally: pl.DataFrame, units: pl.DataFrame) -> pl.DataFrame:
+    return tally.join(units, on=UNIT, nulls_equal=True, maintain_order="left").drop(UNIT)
+
+
+def _summed(bins: pl.DataFrame, units: pl.DataFrame, *by: str) -> pl.DataFrame:
+    sums = bins.lazy().group_by(*by, *UNIT).agg(**{name: term.sum() for name, term in TERMS.items()})
+    return _numbered(sums.collect(), units)
+
+
+def _with_areas(sums: pl.DataFrame, units: pl.DataFrame, areas: Floats) -> pl.DataFrame:
+    """Names the units again. `areas` is [row of `sums`, area]."""
+    ranking_metrics = pl.DataFrame(areas, dict.fromkeys(AREAS, pl.Float64), orient="row").fill_nan(None)
+    return pl.concat([units[sums["unit"]].drop("unit"), sums.drop("unit"), ranking_metrics], how="horizontal")
