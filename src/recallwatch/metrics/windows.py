@@ -11,7 +11,10 @@ from collections.abc import Collection, Sequence
 from datetime import date, timedelta
 from typing import TypeVar
 
+import numpy as np
 import polars as pl
+
+from recallwatch.arrays import Integers
 
 Day = TypeVar("Day", date, int)
 
@@ -68,6 +71,28 @@ def trailing_sums(
         .drop(_ROWS)
         for length in lengths
     )
+
+
+def sums_as_known(
+    changes: pl.DataFrame, by: Sequence[str], as_of: Integers, last: Integers, length: int
+) -> pl.DataFrame:
+    """The sums over the window that ends on `last[position]`, as they were known on `as_of[position]`.
+
+    Both ascend, and count days as `day` does. A row of `changes` became known `age` days after its `day`. Its other
+    columns, but for `by`, are summed. The result has `position` and `by`, for each window that holds a known row.
+    """
+    day, known_on = changes["day"].to_numpy(), (changes["day"] + changes["age"]).to_numpy()
+    # A row counts for a run of positions: from when it is known and the window has reached it, until that moves on.
+    enters = np.maximum(as_of.searchsorted(known_on), last.searchsorted(day))
+    leaves = (last + first_day(0, length)).searchsorted(day, "right")
+    n_positions = np.maximum(leaves - enters, 0)
+    runs = changes.drop("age").with_columns(day=enters, run=n_positions)
+    # A run of 5 is one of 1 and then one of 4, and runs of one length are trailing windows over the positions.
+    run, pieces = pl.col("run"), []
+    for size in (2**power for power in range(int(n_positions.max(initial=1)).bit_length())):
+        piece = runs.filter(run // size % 2 == 1).with_columns(pl.col("day") + run % size).drop("run")
+        pieces.append(trailing_sums(piece, by, 0, len(as_of) - 1, [size]))
+    return pl.concat(pieces).drop("window_days").group_by(*by, "day").sum().rename({"day": "position"})
 
 
 def _sums_of_last(values: pl.DataFrame, length: int) -> pl.DataFrame:
