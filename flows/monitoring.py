@@ -6,7 +6,6 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import duckdb
 
@@ -15,11 +14,11 @@ from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.flows.progress import Bar, progress_bar
 from recallwatch.history.cadence import with_windows_for_cadence
 from recallwatch.history.days import DayHistory
-from recallwatch.kinds import kind_of
 from recallwatch.memory import release_if_near
 from recallwatch.quality.library import loading_in_background
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.feed import Feed, Folded, Job
+from recallwatch.sources.workspace import open_workspace
 from recallwatch.store.connection import Store
 from recallwatch.store.files import Writer, write_store
 from recallwatch.store.pending import Reason
@@ -29,11 +28,12 @@ from recallwatch.tasks.deliver import deliver, report_crash
 from recallwatch.tasks.fold import fold_here
 from recallwatch.tasks.judge import finish_judging, judge
 from recallwatch.tasks.measure import measure
-from recallwatch.tasks.plan import horizon_of, open_feed, plan
+from recallwatch.tasks.plan import horizon_of, plan
 from recallwatch.tasks.record import record_run
 from recallwatch.tasks.report import write_report
 from recallwatch.tasks.request import MonitorRun, Request, RunResult
 from recallwatch.tasks.save import save, worth_saving
+from recallwatch.tasks.survey import stage, survey
 from recallwatch.tasks.unfinished import begin_backfill, set_unfinished, unfinished_backfill
 from recallwatch.tasks.validate import validate
 
@@ -131,9 +131,11 @@ class _MonitorUpdate:
         bar.show("looking for changes", 0)
         with (
             loading_in_background() if will_validate else nullcontext(),
-            TemporaryDirectory(dir=self.scratch) as scratch,
-            open_feed(self.config, monitor, horizon, Path(scratch), learned) as feed,
+            open_workspace(
+                monitor.database, self.config.work_memory, monitor.timezone, scratch_in=self.scratch
+            ) as workspace,
         ):
+            feed = survey(workspace, monitor, horizon, learned or {})
             reasons = plan(store, feed, request, everything=everything)
             if everything:
                 set_unfinished(store, monitor.name, request, planned=True)
@@ -148,7 +150,7 @@ class _MonitorUpdate:
         return history
 
     def _fold_and_save(self, feed: Feed, reasons: dict[date, list[str]], detail: Detail) -> None:
-        run, jobs = self.run, feed.jobs(reasons, self.config.work_memory, kind_of(feed.monitor).fold_batch, detail)
+        run, jobs = self.run, stage(feed, reasons, detail) if reasons else []
         left, days, parts = dict(reasons), set[date](), []
         for number, folded in enumerate(self.folder(feed, jobs), 1):
             batch = jobs[number - 1].batch

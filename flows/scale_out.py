@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
@@ -13,7 +12,7 @@ from recallwatch.config import Monitor
 from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.flows.monitoring import Folder
 from recallwatch.sources.feed import Feed, Folded, Job
-from recallwatch.sources.model import reading
+from recallwatch.sources.workspace import open_workspace
 from recallwatch.threads import ahead
 
 _CONNECT_SECONDS = 10
@@ -29,8 +28,8 @@ def fold_on_worker(work: Callable[[], Folded]) -> Folded:
 def _open_and_fold(job: Job, monitor: Monitor, memory: int) -> Folded:
     if isinstance(job.batch.rows, Path) and not job.batch.rows.exists():
         raise RecallwatchError(f"A Dask worker cannot see {job.batch.rows}. Put the store on a disk that they share.")
-    with TemporaryDirectory(prefix="recallwatch-") as scratch, reading(monitor, Path(scratch), memory) as connection:
-        return job.fold(connection)
+    with open_workspace(monitor.database, memory, monitor.timezone) as workspace:
+        return job.fold(workspace.connection)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from contextlib import closing
 import duckdb
 
 from recallwatch.sources.feed import Feed, Folded, Job
-from recallwatch.sources.tables import cursor_of
+from recallwatch.sources.workspace import cursor_of
 from recallwatch.tasks.step import step
 from recallwatch.threads import THREADS, in_threads
 

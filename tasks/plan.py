@@ -1,19 +1,17 @@
 """Finding the days whose source rows, or settings, are not what they were when last folded."""
 
 import logging
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import date
 from hashlib import blake2b
-from pathlib import Path
 
 import polars as pl
 
-from recallwatch.config import Config, Monitor
+from recallwatch.config import Monitor
 from recallwatch.errors import InputError
 from recallwatch.history.changes import changed_days, eroded_days
 from recallwatch.sources.clock import Horizon
-from recallwatch.sources.feed import Feed, open_classifier
+from recallwatch.sources.feed import Feed
 from recallwatch.sources.survey import Side
 from recallwatch.store import pending, tallies
 from recallwatch.store.connection import Store
@@ -39,16 +37,6 @@ def horizon_of(store: Store, monitor: Monitor, request: Request) -> Horizon:
             "To replay an earlier day, pass --store with another file."
         )
     return replace(horizon, through=max(min(horizon.through, request.last or date.max), taken or date.min))
-
-
-def open_feed(
-    config: Config, monitor: Monitor, horizon: Horizon, scratch: Path, learned: dict[str, str] | None = None
-) -> AbstractContextManager[Feed]:
-    if monitor.task == "detection":
-        from recallwatch.detection.feed import open_detector
-
-        return open_detector(monitor, horizon, scratch, config.work_memory, learned)
-    return open_classifier(monitor, horizon, scratch, config.work_memory, learned)
 
 
 def settings_digest(feed: Feed, day: date) -> int:

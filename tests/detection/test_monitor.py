@@ -288,7 +288,7 @@ def test_formats_files_and_an_images_table_give_the_same_tables(tmp_path, plain)
 
 def test_text_ids_in_any_order_and_days_folded_in_parts_give_the_same_tables(tmp_path, plain, monkeypatch):
     tables, expected = plain
-    monkeypatch.setattr("recallwatch.detection.feed._SCORES_IN_A_BOX", 500_000)
+    monkeypatch.setattr("recallwatch.detection.box_feed._SCORES_IN_A_BOX", 500_000)
     named = pl.format("frame-{}", "image_id").alias("image_id")
     shuffled = {
         name: rows.with_columns(named).sample(fraction=1, shuffle=True, seed=0) for name, rows in tables.items()

@@ -4,7 +4,8 @@ import pytest
 from recallwatch.config import load_config
 from recallwatch.errors import InputError
 from recallwatch.sources.clock import Horizon
-from recallwatch.tasks.plan import open_feed
+from recallwatch.sources.workspace import open_workspace
+from recallwatch.tasks.survey import survey
 from tests.detection.scenes import BOX, DETECTOR, street
 from tests.support import Project, day
 
@@ -17,7 +18,9 @@ TWO_VERSIONS = pl.concat([PREDICTIONS.with_columns(model_version=number) for num
 
 def check(folder, settings, **tables):
     config = load_config(Project(folder, settings, **TABLES | tables).config)
-    with open_feed(config, config.monitors["model"], Horizon.at("UTC", 1, day(9)), folder) as feed:
+    monitor = config.monitors["model"]
+    with open_workspace(monitor.database, config.work_memory) as workspace:
+        feed = survey(workspace, monitor, Horizon.at("UTC", 1, day(9)), {})
         return feed.survey
 
 

@@ -9,5 +9,5 @@ Each tool's module, and those that serve it alone:
     explain     explanation: evidence, expectation, missed
     rebalance   rebalancing: resampling
 
-The rest are shared. `loading` makes a `sample` from a monitor's `window`, or by `reading` a file or frame.
+The rest are shared. `loading` makes a `sample` from a monitor's `window`, or from a file or frame (`file_sample`).
 """

@@ -10,13 +10,13 @@ from recallwatch.analysis.goals import Goal
 from recallwatch.analysis.loading import chosen_class, load
 from recallwatch.analysis.measuring import headline, measure
 from recallwatch.analysis.options import Keywords, Options, validated
-from recallwatch.analysis.reading import Extra
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample
 from recallwatch.analysis.window import Window
 from recallwatch.analysis.wording import metric_name
 from recallwatch.config.alerting import Target
 from recallwatch.errors import InputError
+from recallwatch.sources.tables import Wanted
 from recallwatch.store.alerts import reference_days
 from recallwatch.store.files import read_store
 from recallwatch.store.history import read_history
@@ -60,9 +60,9 @@ def audit(
         ids = data.id_names() if monitor.training_ids else ()
         segments = dict.fromkeys([*sliced, *(target.segment for target in monitor.targets if target.segment)])
         given = given.model_copy(update={"segments": tuple(segments)})
-    extra: Extra = {
-        **dict.fromkeys(ids, ("--id", "id")),
-        **dict.fromkeys([time, label_time] if time and label_time else [], ("--time", "time")),
+    extra = {
+        **dict.fromkeys(ids, Wanted("--id", "id")),
+        **dict.fromkeys([time, label_time] if time and label_time else [], Wanted("--time", "time")),
     }
     sample = load(data, given, extra)
     if sample.rows.label.max() < 0:

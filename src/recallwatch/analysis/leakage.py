@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from recallwatch.analysis.checks import answer
-from recallwatch.analysis.columns import wall_clock
-from recallwatch.analysis.frames import open_input
+from recallwatch.analysis.file_sample import read_columns
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample, as_date, as_number
 from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError
+from recallwatch.sources.tables import Wanted
 
 
 def in_training_period(sample: Sample, reference: tuple[date, ...]) -> Result:
@@ -41,11 +41,11 @@ def among_training_ids(sample: Sample) -> Result:
         return answer("skip", "No training ids are declared. Give --training-ids.")
     if not names:
         raise InputError("Training ids need each row's id. Name its column with --id.")
-    with open_input(path, FileFormat()) as given:
-        cure = "the header of the training ids' column"
-        columns = [given.find(name, cure, "id") for name in names]
-        trained = given.read()
-    pairs = [_comparable(sample.source(name), trained[column]) for name, column in zip(names, columns, strict=True)]
+    wanted = dict.fromkeys(names, Wanted("the header of the training ids' column", "id"))
+    trained = read_columns(path, wanted, FileFormat())
+    if trained.is_empty():
+        raise InputError(f"File {path} has no rows. Give one that lists the training ids.")
+    pairs = [_comparable(sample.source(name), trained[name]) for name in names]
     evaluated, trained = (pl.DataFrame({str(i): pair[side] for i, pair in enumerate(pairs)}) for side in (0, 1))
     leaked = evaluated.join(trained, on=evaluated.columns, how="semi", maintain_order="left")
     if leaked.is_empty():
@@ -73,7 +73,7 @@ def labels_precede(sample: Sample, time: str | None, label_time: str | None) -> 
     if time is None or label_time is None:
         return answer("skip", "The labels have no time. Give --time and --label-time.")
     early, unit = sample.rows.age < 0, "on a day before"
-    made, known = (wall_clock(sample.source(name), sample.monitor.timezone) for name in (time, label_time))
+    made, known = (_wall_clock(sample.source(name), sample.monitor.timezone) for name in (time, label_time))
     # A label that has only a date may be stored as that date's midnight.
     if made.dtype == pl.Datetime and known.dtype == pl.Datetime and (known != known.dt.truncate("1d")).any():
         if made.dtype == sample.source(time).dtype or known.dtype == sample.source(label_time).dtype:
@@ -87,3 +87,9 @@ def labels_precede(sample: Sample, time: str | None, label_time: str | None) -> 
         evidence = f"{n_early:,} labels are dated {unit} their prediction, so the model may have had the outcome."
         return answer("fail", evidence, n_early=n_early)
     return answer("pass", f"No label is dated {unit} its prediction.", n_early=0)
+
+
+def _wall_clock(times: pl.Series, zone: str) -> pl.Series:
+    if isinstance(times.dtype, pl.Datetime) and times.dtype.time_zone:
+        return times.dt.convert_time_zone(zone).dt.replace_time_zone(None)
+    return times

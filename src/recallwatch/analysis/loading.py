@@ -1,28 +1,35 @@
 """Whatever a decision tool is given, as a sample."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from recallwatch.analysis.file_sample import read_sample
 from recallwatch.analysis.options import Options
-from recallwatch.analysis.reading import Extra, read_sample
 from recallwatch.analysis.sample import Sample
 from recallwatch.analysis.window import Window
 from recallwatch.config.monitor import DatedThreshold
 from recallwatch.errors import InputError, listing, suggestion
+from recallwatch.sources.tables import Wanted
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.rows import implied_decisions
 from recallwatch.tallies.schema import NEGATIVE, UNKNOWN
 
 
 def load(
-    data: Any, options: Options, extra: Extra | None = None, *, shadows: bool = False, needs_output: bool = True
+    data: Any,
+    options: Options,
+    extra: Mapping[str, Wanted] | None = None,
+    *,
+    shadows: bool = False,
+    needs_output: bool = True,
 ) -> Sample:
     """On a monitor's window, a threshold among the options takes the place of the decisions that were made."""
     if not isinstance(data, Window):
-        return read_sample(data, options, extra or {}, needs_output=needs_output)
-    sample = data.with_options(options).with_negatives().sample(options.segments, list(extra or {}), shadows=shadows)
+        return read_sample(data, options, extra or {}, shadows=shadows, needs_output=needs_output)
+    sample = data.with_options(options).with_negatives().sample(options.segments, extra or {}, shadows=shadows)
     return sample if options.threshold is None else decided_at(sample, options.threshold, "--threshold")
 
 

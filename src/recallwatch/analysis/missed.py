@@ -12,6 +12,7 @@ from recallwatch.analysis.window import Window
 from recallwatch.config import VERSION_SEGMENT
 from recallwatch.errors import InputError
 from recallwatch.report.frames import write_frame
+from recallwatch.sources.tables import Wanted
 from recallwatch.tallies.schema import POSITIVE
 
 
@@ -23,7 +24,9 @@ def export_missed(window: Window, alert: Result, path: Path) -> Result:
     monitor = window.monitor
     segments = dict.fromkeys([*monitor.segments, *filter(None, [alert.segment])])
     carried = [*window.id_names(), monitor.predictions.time]
-    batches = window.batches(list(segments), carried, shadows=alert.segment == VERSION_SEGMENT)
+    batches = window.batches(
+        list(segments), dict.fromkeys(carried, Wanted("predictions.id")), shadows=alert.segment == VERSION_SEGMENT
+    )
     rows = pl.concat(_missed(batch, alert, carried) for batch in batches).sort("day", *carried)
     write_frame(rows, path)
     return Result(path=str(path), rows=len(rows))

@@ -5,9 +5,10 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Self, TypedDict, TypeVar
 
-from pydantic import Field, FiniteFloat, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, ValidationError, model_validator
 
-from recallwatch.config.base import Columns, Section, Value, Zone
+from recallwatch.config.base import Columns, Section, Value, Zone, as_list
+from recallwatch.config.command_line import option
 from recallwatch.config.decisions import DecisionSettings, ScoreUse
 from recallwatch.config.files import FileFormat
 from recallwatch.config.load import describe
@@ -37,6 +38,7 @@ class Keywords(TypedDict, total=False):
     time: str | None
     label_time: str | None
     version: str | None
+    live_version: str | Sequence[str] | None
     timezone: str | None
     encoding: str | None
     delimiter: str | None
@@ -69,6 +71,7 @@ class Options(FileFormat, DecisionSettings):
     time: str | None = None
     label_time: str | None = None
     version: str | None = None
+    live_version: Annotated[tuple[Value, ...], BeforeValidator(as_list)] = ()
     timezone: Zone = "UTC"
     segments: Columns = ()
     threshold: FiniteFloat | None = None
@@ -86,7 +89,7 @@ class Options(FileFormat, DecisionSettings):
                 f"{option(two[0])} is for a binary model, and {option(several[0])} for one with several classes. "
                 "Keep one of them"
             )
-        for key, needed in (("confidence", "decision"), ("label_time", "time")):
+        for key, needed in (("confidence", "decision"), ("label_time", "time"), ("live_version", "version")):
             if key in given and needed not in given:
                 raise ValueError(f"{option(key)} needs {option(needed)}. Name that column too")
         declared = {frozenset(names) for names in (self.scores, self.outcomes, self.classes) if names}
@@ -103,10 +106,6 @@ class Options(FileFormat, DecisionSettings):
     def settings(self) -> dict[str, Any]:
         """Those given that are a monitor's settings too, and take their place."""
         return {key: getattr(self, key) for key in self.model_fields_set & set(DecisionSettings.model_fields)}
-
-
-def option(key: str) -> str:
-    return "--segment" if key == "segments" else "--" + key.replace("_", "-")
 
 
 def validated(model: type[Model], given: Mapping[str, Any]) -> Model:

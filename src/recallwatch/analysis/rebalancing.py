@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from recallwatch.analysis.columns import numbers
+from recallwatch.analysis.file_sample import read_columns
 from recallwatch.analysis.loading import load
 from recallwatch.analysis.options import Keywords, Options, validated
 from recallwatch.analysis.overwriting import refuse_overwriting
@@ -24,9 +24,10 @@ from recallwatch.analysis.window import Window
 from recallwatch.arrays import Floats, Integers
 from recallwatch.config.base import Columns, Section
 from recallwatch.errors import InputError, listing
-from recallwatch.files.relations import Role, column_key, is_text
+from recallwatch.files.relations import column_key, is_text
 from recallwatch.report.files import replacing
 from recallwatch.report.frames import write_frame
+from recallwatch.sources.tables import Wanted
 
 Method = Literal["weights", "undersample", "smote"]
 _ADDED = ("label", "weight")
@@ -132,8 +133,8 @@ def _read(data: Any, options: Options, features: Sequence[str]) -> tuple[Sample,
             raise InputError(f"{name!r} is the label, and as a feature it would give the answer away. Leave it out.")
         if key in _ADDED or keys.count(key) > 1:
             raise InputError(f"The output would have two columns named {name!r}. Name it once, or rename it.")
-    extra: dict[str, tuple[str, Role | None]] = dict.fromkeys(features, ("--feature", "label"))
-    sample = load(data, options, extra | dict.fromkeys(ids, ("--id", "id")), needs_output=False)
+    extra = dict.fromkeys(features, Wanted("--feature", "label"))
+    sample = load(data, options, extra | dict.fromkeys(ids, Wanted("--id", "id")), needs_output=False)
     is_from_text = file is not None and is_text(file)
     typed = (_typed(sample, name, is_from_text).alias(f"source.{name}") for name in features if name not in ids)
     sample = replace(sample, columns=sample.columns.with_columns(typed))
@@ -145,12 +146,12 @@ def _read(data: Any, options: Options, features: Sequence[str]) -> tuple[Sample,
 def _typed(sample: Sample, name: str, is_from_text: bool) -> pl.Series:
     """A text file gives every feature as text."""
     column = sample.source(name)
-    if column.dtype.is_nested():
-        raise InputError(f"Feature {name!r} holds {column.dtype}, not single values. Give each part a column.")
     if column.dtype != pl.String or not is_from_text or not column.str.contains(_NUMBER).all():
         return column
     whole = column.cast(pl.Int64, strict=False)
-    return whole if whole.count() == column.count() else numbers(column, "--feature", sample.monitor.predictions)
+    if whole.count() == column.count():
+        return whole
+    return read_columns(column.to_frame(), {name: Wanted("--feature", "number")}, sample.monitor.predictions)[name]
 
 
 def _part(sample: Sample, features: Sequence[str]) -> _Part:

@@ -7,15 +7,15 @@ import numpy as np
 import polars as pl
 from pydantic import FiniteFloat, model_validator
 
-from recallwatch.analysis.columns import class_values, code_decisions, numbers, stated_values
 from recallwatch.analysis.loading import decided_at
 from recallwatch.analysis.options import ByClass, Options
-from recallwatch.analysis.reading import Extra
 from recallwatch.analysis.sample import Sample, as_date
 from recallwatch.config import VERSION_SEGMENT
 from recallwatch.config.base import Section, Value
 from recallwatch.errors import InputError, listing, suggestion
-from recallwatch.sources.ids import RECURRING_SHARE
+from recallwatch.sources.id_sample import RECURRING_SHARE
+from recallwatch.sources.tables import Wanted
+from recallwatch.tallies.classes import MAX_CLASSES, class_names, decision_codes
 from recallwatch.tallies.rows import ScoreType, clean_scores, implied_decisions
 from recallwatch.tallies.schema import BAD, UNKNOWN
 
@@ -48,9 +48,9 @@ class Rival(Section):
         return [self.against_score] if self.against_score else list((self.against_scores or {}).values())
 
     @property
-    def columns(self) -> Extra:
-        decision: Extra = {self.against_decision: ("--against-decision", "label")} if self.against_decision else {}
-        return {**decision, **dict.fromkeys(self.score_columns, ("--against-score", "number"))}
+    def columns(self) -> dict[str, Wanted]:
+        decision = {self.against_decision: Wanted("--against-decision", "label")} if self.against_decision else {}
+        return {**decision, **dict.fromkeys(self.score_columns, Wanted("--against-score", "number"))}
 
     @property
     def is_a_version(self) -> bool:
@@ -69,7 +69,7 @@ class Sides:
 def column_sides(sample: Sample, rival: Rival, options: Options) -> Sides:
     other = sample
     if rival.score_columns:
-        other = _with_scores(sample, rival, options)
+        other = _with_scores(sample, rival)
     elif rival.against_decision:
         other = replace(sample, rows=replace(sample.rows, scores=[]))
     name = rival.against_decision or ", ".join(rival.score_columns)
@@ -77,18 +77,29 @@ def column_sides(sample: Sample, rival: Rival, options: Options) -> Sides:
         other = decided_at(other, rival.against_threshold, "--against-threshold")
         name = f"{name or 'score'} >= {rival.against_threshold:g}"
     if rival.against_decision:
-        values, classes = class_values(sample.source(rival.against_decision), "--against-decision"), sample.classes
-        if not (classes.binary or options.declared_classes or sample.monitor.declared_classes):
-            # Undeclared classes are every value that occurs, so the rival's own are mistakes and not faults.
-            unknown = [value for value in stated_values(values) if classes.code(value) == BAD]
-            classes = replace(classes, names=(*classes.names, *sorted(unknown)))
-        codes = code_decisions(values, classes, rival.against_flag, "--against-flag").fill_null(UNKNOWN).to_numpy()
-        other = replace(other, rows=replace(other.rows, decision=np.maximum(codes, UNKNOWN)), classes=classes)
-        sample = replace(sample, classes=classes)
+        other = _with_decisions(other, rival.against_decision, rival.against_flag)
+        sample = replace(sample, classes=other.classes)
     return Sides((options.decision or options.score or "the model", name), sample, other, paired=True)
 
 
-def _with_scores(sample: Sample, rival: Rival, options: Options) -> Sample:
+def _with_decisions(sample: Sample, column: str, flag: str | None) -> Sample:
+    texts, classes = sample.source(column).cast(pl.String), sample.classes
+    counts = dict(texts.drop_nulls().value_counts(name=f"{column} count").iter_rows())
+    if not (classes.binary or sample.monitor.declared_classes):
+        # Undeclared classes are every value that occurs, so the rival's own are mistakes and not faults.
+        own = [name for name in class_names({}, counts) if classes.code(name) == BAD]
+        classes = replace(classes, names=(*classes.names, *own))
+    if len(counts) > 2 * MAX_CLASSES:
+        raise InputError(
+            f"Column {column!r} holds {len(counts):,} different values, and the limit is {MAX_CLASSES:,} classes. "
+            "Set --against-decision to a column of classes."
+        )
+    codes = decision_codes(classes, counts, column, flag, "--against-flag")
+    decision = texts.replace_strict(codes, default=UNKNOWN, return_dtype=pl.Int16).to_numpy()
+    return replace(sample, rows=replace(sample.rows, decision=np.maximum(decision, UNKNOWN)), classes=classes)
+
+
+def _with_scores(sample: Sample, rival: Rival) -> Sample:
     classes, columns = sample.classes, rival.score_columns
     if classes.binary == bool(rival.against_scores):
         cure = "--against-score COLUMN" if classes.binary else "--against-scores CLASS=COLUMN for each class"
@@ -98,7 +109,7 @@ def _with_scores(sample: Sample, rival: Rival, options: Options) -> Sample:
         if set(by_code) != set(range(len(classes.names))):
             raise InputError(f"--against-scores must name each of the classes {listing(classes.names)} once.")
         columns = [by_code[code] for code in sorted(by_code)]
-    given = [numbers(sample.source(column), "--against-score", sample.monitor.predictions) for column in columns]
+    given = [sample.source(column) for column in columns]
     own_type = sample.monitor.predictions.score_type
     score_type = rival.against_score_type or own_type
     scores, cleaned_type, bad = clean_scores([column.to_numpy() for column in given], score_type)

@@ -12,6 +12,8 @@ from recallwatch.analysis.result import Result
 from recallwatch.arrays import Integers, Mask
 from recallwatch.config import Monitor
 from recallwatch.kinds import Classifier, kind_of
+from recallwatch.sources.classifier_binding import ClassifierBinding
+from recallwatch.tallies.batch import Layout, resolve
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.rows import Rows, Slices
 from recallwatch.tallies.schema import BAD, EPOCH
@@ -87,6 +89,27 @@ class Sample:
         if n_out := np.count_nonzero(self.faults.get("n_out_of_range", 0)):
             notes.append(f"Scores out of range: {n_out:,}. If they are logits or ranks, say so with score_type.")
         return Result(self.origin | counts, notes=notes)
+
+
+def sample_of(joined: pl.DataFrame, layout: Layout, binding: ClassifierBinding) -> tuple[Sample, Mask | None]:
+    """A batch resolved as a run resolves it, and which of its rows are the live version's, unless all are."""
+    found = resolve(joined, layout)
+    columns = {f"source.{name}": column for name, column in binding.extra.items()}
+    if binding.ids.names:
+        columns["key"] = "key"
+    if binding.decision_name:
+        columns["logged"] = "decision"
+    sample = Sample(
+        found.rows,
+        layout.classes,
+        binding.monitor,
+        pl.DataFrame({name: found.frame[column] for name, column in columns.items()}),
+        found.faults,
+        binding.single_precision,
+        dated=bool(binding.time_name),
+        id_names=binding.monitor.predictions.id if binding.ids.names else (),
+    )
+    return sample, found.live
 
 
 def by_slice(rows: Rows) -> Iterator[tuple[str, str | None, Rows]]:

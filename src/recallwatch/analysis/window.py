@@ -1,26 +1,27 @@
 """Some days of one monitor: their stored tallies, and their rows read again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Self
 
 import polars as pl
-import polars.selectors as cs
 from pydantic import Field, PositiveInt
 
-from recallwatch.analysis.options import Options, option, validated
+from recallwatch.analysis.options import Options, validated
 from recallwatch.analysis.result import Result
-from recallwatch.analysis.sample import Sample, stacked
+from recallwatch.analysis.sample import Sample, sample_of, stacked
+from recallwatch.arrays import Mask
 from recallwatch.config import VERSION_SEGMENT, Config, Monitor, load_config
 from recallwatch.config.base import Section
+from recallwatch.config.command_line import option
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.errors import InputError, listing
-from recallwatch.sources.model import reading
-from recallwatch.sources.rereading import read_rows
-from recallwatch.sources.tables import Table
+from recallwatch.kinds import Classifier, kind_of
+from recallwatch.sources.clock import Horizon
+from recallwatch.sources.tables import Wanted, open_source
+from recallwatch.sources.workspace import open_workspace
 from recallwatch.store.files import read_store
 from recallwatch.store.history import learned_classes, read_history
 from recallwatch.store.tallies import read_tallies
@@ -116,17 +117,14 @@ class Window:
         monitor, given = self.monitor, self.monitor.predictions
         if given.is_set("id"):
             return given.id
-        with (
-            TemporaryDirectory(prefix="recallwatch-") as scratch,
-            reading(monitor, Path(scratch), self.config.memory) as connection,
-        ):
-            return given.id if Table(connection, monitor, "predictions", given, Path(scratch)).find(given.id[0]) else ()
+        with open_workspace(monitor.database, self.config.memory, monitor.timezone) as workspace:
+            return given.id if open_source(workspace, given, "predictions").has(given.id[0]) else ()
 
     def tallies(self) -> Tallies:
         with read_store(self.config.store) as store:
             return read_tallies(store, self.monitor.name, self.days, ["confusion", "bins", "ranks", "matches"])
 
-    def sample(self, segments: Sequence[str] = (), extra: Sequence[str] = (), *, shadows: bool = False) -> Sample:
+    def sample(self, segments: Sequence[str], extra: Mapping[str, Wanted], *, shadows: bool = False) -> Sample:
         """The rows as the sources hold them now, sliced by `segments`. `shadows` keeps every version."""
         n_columns = len(segments) + len(extra) + len(self.monitor.declared_classes)
         most = self.config.memory // (_BYTES_PER_ROW + _BYTES_PER_COLUMN * n_columns)
@@ -143,29 +141,20 @@ class Window:
             )
         return sample
 
-    def batches(self, segments: Sequence[str], extra: Sequence[str], *, shadows: bool = False) -> Iterator[Sample]:
-        if self.monitor.task != "classification":
+    def batches(
+        self, segments: Sequence[str], extra: Mapping[str, Wanted], *, shadows: bool = False
+    ) -> Iterator[Sample]:
+        if not isinstance(kind := kind_of(self.monitor), Classifier):
             raise InputError(
                 f"Monitor {self.monitor.name!r} watches a detector, and this needs a classifier's rows. "
                 "Name another monitor, or use plain `evaluate` or `explain`."
             )
         monitor = self.monitor.model_copy(update={"segments": tuple(segments), "suite": None})
-        wanted, is_empty = {*segments, *[VERSION_SEGMENT] * shadows}, True
-        for batch, layout in read_rows(self.config, monitor, self.days, extra, self.as_of):
-            carried = cs.starts_with("source.") | cs.by_name(["decision", *["key"] * layout.has_ids], require_all=False)
-            sample = Sample(
-                replace(batch.rows, segments={name: s for name, s in batch.rows.segments.items() if name in wanted}),
-                layout.classes,
-                self.monitor,
-                batch.frame.select(carried).rename({"decision": "logged"}, strict=False),
-                batch.faults,
-                layout.single_precision,
-                dated=True,
-                id_names=monitor.predictions.id if layout.has_ids else (),
-                origin=self.origin(),
-                notes=self.all_notes(),
-            )
-            sample = sample if shadows or batch.live is None else sample.where(batch.live)
+        wanted, is_empty = {*segments, VERSION_SEGMENT} if shadows else set(segments), True
+        for batch, live in self._read(kind, monitor, extra):
+            rows = replace(batch.rows, segments={name: s for name, s in batch.rows.segments.items() if name in wanted})
+            sample = replace(batch, rows=rows, monitor=self.monitor, origin=self.origin(), notes=self.all_notes())
+            sample = sample if shadows or live is None else sample.where(live)
             is_empty &= not len(sample.rows)
             yield sample
         if is_empty:
@@ -173,6 +162,19 @@ class Window:
                 f"The source of monitor {monitor.name!r} no longer holds predictions from {self.first} to "
                 f"{self.last}, and this needs the rows. Choose later days with --from and --to."
             )
+
+    def _read(
+        self, kind: Classifier, monitor: Monitor, extra: Mapping[str, Wanted]
+    ) -> Iterator[tuple[Sample, Mask | None]]:
+        horizon = Horizon.at(monitor.timezone, monitor.lag_days, self.as_of)
+        with open_workspace(monitor.database, self.config.memory, monitor.timezone) as workspace:
+            feed = kind.survey(workspace, monitor, horizon, {}, extra)
+            if not (pull := feed.pull(self.days)):
+                return
+            reader = pull.selection.reader
+            for batch in pull.batches():
+                if len(joined := reader.read(workspace.connection, batch)):
+                    yield sample_of(joined, reader.layout, feed.binding)
 
 
 def window(

@@ -66,6 +66,7 @@ class Given:
     time: Annotated[Text, _in(_COLUMNS, "--time", "COL", "When the prediction was made.")] = None
     label_time: Annotated[Text, _in(_COLUMNS, "--label-time", "COL", "When the label came.")] = None
     version: Annotated[Text, _in(_COLUMNS, "--version", "COL", "The model's version.")] = None
+    live_version: Annotated[Texts, _in(_COLUMNS, "--live-version", "NAME", "The one that counts. Repeatable.")] = None
     timezone: Annotated[Text, _in(_COLUMNS, "--timezone", "ZONE", "Where a day begins. Default: UTC.")] = None
 
     encoding: Annotated[Text, _in(_FORMAT, "--encoding", "NAME", "Such as cp1252 or utf-16.")] = None

@@ -63,7 +63,7 @@ def init(
     from recallwatch.config.base import Zone
     from recallwatch.config.files import FileFormat
     from recallwatch.config.load import describe
-    from recallwatch.onboarding.choices import Chooser
+    from recallwatch.onboarding.chooser import Chooser
     from recallwatch.onboarding.draft import toml_value
     from recallwatch.onboarding.proposal import propose
 

@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import polars as pl
 
-from recallwatch.detection.columns import IS_BOX
-from recallwatch.detection.sources import BoxSources
+from recallwatch.detection.box_binding import BoxBinding
+from recallwatch.detection.box_columns import IS_BOX
 from recallwatch.errors import InputError, listing
-from recallwatch.sources.ids import RECURRING_SHARE, SAMPLED_ROWS
+from recallwatch.sources.id_sample import RECURRING_SHARE, is_sampled, sample_ids
 
 MOST_UNLISTED_SHARE = 0.01
 _LEAST_CASES = 10  # fewer make a rule only if they are most of the images
@@ -15,31 +15,27 @@ _RECENT_DAYS = 7
 _HEAD_ROWS = 10_000
 
 
-def refuse_unclear_images(sources: BoxSources, days: pl.DataFrame) -> None:
+def refuse_unclear_images(binding: BoxBinding, days: pl.DataFrame) -> None:
     """A sample of ids, each with all its rows, shows whether an id and a time single out one image."""
-    monitor, ids, table = sources.monitor, ", ".join(sources.ids), sources.image_table
-    n_rows = int(days["n"].sum())
-    sampled = f"{sources.key} IS NOT NULL AND hash({ids}) % {max(1, n_rows // SAMPLED_ROWS)} = 0"
-    stamp = '("at", box_at)' if "box_at" in sources.prediction_columns else '"at"'
-    values = "".join(f", count(DISTINCT [{column}]) AS {column}" for column in sources.segments.values())
-    most = "".join(f", max({column}) AS {column}" for column in sources.segments.values())
-    images = sources.connection.sql(
-        f"SELECT key, day, version, sum(n)::BIGINT AS n_rows, count(*) AS n_times{most} FROM ("
-        f"  SELECT {sources.key} AS key, {sources.clock.local}::DATE AS day, "
-        f"  {sources.version or 'NULL'}::VARCHAR AS version, count(*) AS n{values} FROM ({sources.predictions}) "
-        f'  WHERE {sampled} AND "at" IS NOT NULL GROUP BY key, day, version, {stamp}) GROUP BY ALL'
-    ).pl()
-    names = sources.id_names[table.side]
-    if _is_the_rule(images.group_by("key", "version").len()["len"] > 1, least=1):
+    monitor, names, n_rows = binding.monitor, binding.ids.names, int(days["n"].sum())
+    key, day, dated = binding.ids.key, binding.clock.local, f'(FROM ({binding.predictions}) WHERE "at" IS NOT NULL)'
+    sample = sample_ids(binding.workspace, dated, n_rows, key=key, day=day, version=binding.version, may_recur=True)
+    if sample.recurs:
         raise InputError(
             f"The ids in {listing(names)} recur on several days, so an annotation cannot be tied to one image. "
             f"Use a composite id such as id = [{names[0]!r}, 'camera'] on both sides."
         )
-    if not monitor.live_version and _is_the_rule(images.group_by("key", "day").len()["len"] > 1):
-        raise InputError(
-            f"Versions {listing(images['version'].drop_nulls().unique().sort())} ran on the same images, so each "
-            "would count more than once. Set live_version on the monitor to the one whose detections are used."
-        )
+    if not monitor.live_version:
+        sample.refuse_shadows()
+    stamp = '("at", box_at)' if "box_at" in binding.prediction_columns else '"at"'
+    values = "".join(f", count(DISTINCT [{column}]) AS {column}" for column in binding.segments.values())
+    most = "".join(f", max({column}) AS {column}" for column in binding.segments.values())
+    images = binding.workspace.frame(
+        f"SELECT key, day, version, sum(n)::BIGINT AS n_rows, count(*) AS n_times{most} FROM ("
+        f"  SELECT {key} AS key, {day}::DATE AS day, {binding.version or 'NULL'}::VARCHAR AS version, "
+        f"  count(*) AS n{values} FROM {dated} "
+        f"  WHERE {is_sampled(key, n_rows)} GROUP BY key, day, version, {stamp}) GROUP BY ALL"
+    )
     several = images.filter(pl.col("n_rows") > 1)
     if not monitor.predictions.is_set("repeats") and _is_the_rule(several["n_times"] > 1):
         raise InputError(
@@ -47,21 +43,21 @@ def refuse_unclear_images(sources: BoxSources, days: pl.DataFrame) -> None:
             'predictions.repeats = "add". If the detector ran again, set it to "replace". If they are different '
             f"images, use a composite id such as id = [{names[0]!r}, 'camera'] on both sides."
         )
-    for segment, column in sources.segments.items():
+    for segment, column in binding.segments.items():
         if _is_the_rule(several[column] > 1):
             raise InputError(
-                f"Segment column {sources.segment_columns[segment]!r} differs between the rows of one image, so a "
+                f"Segment column {binding.segment_names[segment]!r} differs between the rows of one image, so a "
                 "missed box would belong to no slice. Keep only columns that describe the whole image in segments."
             )
 
 
-def refuse_unclear_annotations(sources: BoxSources, n_rows: int) -> None:
-    if not sources.label_clock or sources.monitor.labels.is_set("repeats"):
+def refuse_unclear_annotations(binding: BoxBinding, n_rows: int) -> None:
+    if not binding.label_clock or binding.monitor.labels.is_set("repeats"):
         return
-    ids = ", ".join(sources.ids)
-    revised = sources.connection.sql(
-        f"SELECT min(label_at) < max(label_at) FROM ({sources.labels}) WHERE {sources.key} IS NOT NULL "
-        f"AND hash({ids}) % {max(1, n_rows // SAMPLED_ROWS)} = 0 GROUP BY {ids} HAVING count(*) > 1"
+    ids = binding.ids.listed
+    revised = binding.workspace.connection.sql(
+        f"SELECT min(label_at) < max(label_at) FROM ({binding.labels}) "
+        f"WHERE {is_sampled(binding.ids.key, n_rows)} GROUP BY {ids} HAVING count(*) > 1"
     ).pl()
     if _is_the_rule(revised.to_series()):
         raise InputError(
@@ -70,18 +66,18 @@ def refuse_unclear_annotations(sources: BoxSources, n_rows: int) -> None:
         )
 
 
-def _is_the_rule(cases: pl.Series, least: int = _LEAST_CASES) -> bool:
+def _is_the_rule(cases: pl.Series) -> bool:
     n = int(cases.sum())
-    return n > len(cases) / 2 or (n >= least and n > RECURRING_SHARE * len(cases))
+    return n > len(cases) / 2 or (n >= _LEAST_CASES and n > RECURRING_SHARE * len(cases))
 
 
-def refuse_mixed_units(sources: BoxSources) -> None:
+def refuse_mixed_units(binding: BoxBinding) -> None:
     extents = [
-        sources.connection.sql(
+        binding.workspace.connection.sql(
             f"SELECT quantile_disc(greatest(x + width, y + height), [0.1, 0.9]) "
             f"FROM (FROM ({query}) WHERE isfinite(x + y + width + height) LIMIT {_HEAD_ROWS})"
         ).fetchall()[0][0]
-        for query in (sources.detections, sources.labels)
+        for query in (binding.detections, binding.labels)
     ]
     for (shares, pixels), names in ((extents, ("Predicted", "true")), (extents[::-1], ("True", "predicted"))):
         if shares and pixels and 0 < shares[1] < 1.1 and pixels[0] > 5:
@@ -91,32 +87,32 @@ def refuse_mixed_units(sources: BoxSources) -> None:
             )
 
 
-def count_unknown_images(sources: BoxSources, *, old_ones_removed: bool) -> int:
+def count_unknown_images(binding: BoxBinding, *, old_ones_removed: bool) -> int:
     """How many images have boxes and no row that dates them.
 
     Where nothing shows that images with no detections are logged, these may be such images. Leaving out their missed
     boxes would flatter recall, so more than a stray few are refused.
     """
-    monitor, connection, ids = sources.monitor, sources.connection, ", ".join(sources.ids)
-    boxed = f"SELECT {ids} FROM ({sources.labels})"
+    monitor, connection, ids = binding.monitor, binding.workspace.connection, binding.ids.listed
+    boxed = f"SELECT {ids} FROM ({binding.labels})"
     if monitor.images:
-        boxed += f" UNION ALL SELECT {ids} FROM ({sources.detections})"
+        boxed += f" UNION ALL SELECT {ids} FROM ({binding.detections})"
     unknown = (
-        f"SELECT DISTINCT {ids} FROM ({boxed}) ANTI JOIN (SELECT DISTINCT {ids} FROM ({sources.images})) USING ({ids})"
+        f"SELECT DISTINCT {ids} FROM ({boxed}) ANTI JOIN (SELECT DISTINCT {ids} FROM ({binding.images})) USING ({ids})"
     )
     found = connection.sql(f"SELECT count(*), min(concat_ws(', ', {ids})) FROM ({unknown})").fetchall()[0]
     count, example = int(found[0]), found[1]
     if not count or monitor.images or monitor.predictions.lists_every_image:
         return count
-    if connection.sql(f"FROM ({sources.predictions}) WHERE NOT {IS_BOX} AND score IS NULL LIMIT 1").fetchall():
+    if connection.sql(f"FROM ({binding.predictions}) WHERE NOT {IS_BOX} AND score IS NULL LIMIT 1").fetchall():
         return count
     periods = [] if old_ones_removed else ["true"]
-    if clock := sources.label_clock:
-        through = sources.horizon.through
+    if clock := binding.label_clock:
+        through = binding.horizon.through
         periods.append(clock.within_span(through - timedelta(_RECENT_DAYS - 1), through))
     for period in periods:
         n_annotated, n_unlisted = connection.sql(
-            f"SELECT count(*), count(unlisted) FROM (SELECT DISTINCT {ids} FROM ({sources.labels}) WHERE {period}) "
+            f"SELECT count(*), count(unlisted) FROM (SELECT DISTINCT {ids} FROM ({binding.labels}) WHERE {period}) "
             f"LEFT JOIN (SELECT *, true AS unlisted FROM ({unknown})) USING ({ids})"
         ).fetchall()[0]
         if n_unlisted > MOST_UNLISTED_SHARE * n_annotated:

@@ -8,7 +8,7 @@ import polars as pl
 
 from recallwatch.arrays import Integers, Mask
 from recallwatch.config import VERSION_SEGMENT
-from recallwatch.detection.classes import BACKGROUND
+from recallwatch.detection.box_classes import BACKGROUND
 from recallwatch.detection.matching import is_sound
 from recallwatch.detection.outcomes import Outcomes, find_outcomes
 from recallwatch.detection.precision import by_rank
@@ -19,6 +19,7 @@ from recallwatch.tallies.fold import CELL, Folding, fold_classes, with_class_nam
 from recallwatch.tallies.rows import Rows, Slices, clean_scores, implied_decisions
 from recallwatch.tallies.schema import DAY_COUNTS, EPOCH, NEGATIVE, NO_SCORE, POSITIVE, SLICE, UNIT, UNKNOWN, Tallies
 from recallwatch.tallies.sums import pack
+from recallwatch.tallies.versions import is_live
 
 
 def fold_boxes(joined: pl.DataFrame, layout: Layout) -> Tallies:
@@ -30,8 +31,10 @@ def fold_boxes(joined: pl.DataFrame, layout: Layout) -> Tallies:
     outcomes = find_outcomes(batch, detections, monitor, len(layout.classes.names))
     live = np.ones(len(batch.images), bool)
     if monitor.live_version:
-        is_live = np.array([version in monitor.live_version for version in layout.slices[VERSION_SEGMENT]])
-        live = is_live[batch.images[layout.segment_columns[VERSION_SEGMENT]].to_numpy()]
+        versions = Slices(
+            layout.slices[VERSION_SEGMENT], batch.images[layout.segment_columns[VERSION_SEGMENT]].to_numpy()
+        )
+        live = is_live(batch.images, versions, monitor.live_version)
     parts = [Tallies.of(profile=[_profile(batch, faults, live)], label_days=[_label_days(batch, live)])]
     if len(outcomes.image):
         rows, keys = _rows(batch.images, detections, outcomes, layout), batch.images["key"].fill_null(0).to_numpy()

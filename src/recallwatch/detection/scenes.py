@@ -12,7 +12,7 @@ import polars as pl
 
 from recallwatch.arrays import Floats, Integers
 from recallwatch.config import VERSION_SEGMENT
-from recallwatch.detection.columns import BOX
+from recallwatch.detection.box_columns import BOX
 from recallwatch.detection.matching import is_sound
 from recallwatch.tallies.batch import Layout
 from recallwatch.tallies.schema import EPOCH

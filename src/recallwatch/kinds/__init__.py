@@ -1,4 +1,4 @@
-"""One object for each kind of model, which owns its fold and its metrics.
+"""One object for each kind of model, which owns its columns, its fold and its metrics.
 
 A new kind is a file here, a row of KINDS, and its name in `catalog.KindName` and `Monitor.kind`.
 """

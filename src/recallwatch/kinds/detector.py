@@ -1,6 +1,6 @@
 """An object detector. Matched boxes are tallied as a classifier's rows are, and ranked as COCO does."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 
 import polars as pl
@@ -8,15 +8,16 @@ import polars as pl
 from recallwatch.catalog import EVERY_METRIC, metric_names
 from recallwatch.config import Monitor
 from recallwatch.config.decisions import DecisionSettings
-from recallwatch.detection.classes import BACKGROUND
-from recallwatch.detection.fold import fold_boxes
+from recallwatch.detection.box_classes import BACKGROUND
+from recallwatch.detection.box_feed import survey_detector
 from recallwatch.detection.ranks import with_pooled_precisions, with_window_precisions
 from recallwatch.kinds.kind import OF_A_CLASS, Kind
 from recallwatch.metrics import totals
 from recallwatch.metrics.formulas import class_averages, class_metrics, ratio
-from recallwatch.tallies.batch import Layout
+from recallwatch.sources.clock import Horizon
+from recallwatch.sources.feed import Feed
+from recallwatch.sources.workspace import Workspace
 from recallwatch.tallies.classes import Classes
-from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.schema import SCHEMAS, Tallies
 
 _NO_RANKS = SCHEMAS["ranks"].to_frame()
@@ -31,9 +32,8 @@ class Detector(Kind):
     scores_every_positive = False  # a missed box has no score
     has_matrix = False
 
-    def fold_batch(self, joined: pl.DataFrame, layout: Layout, detail: Detail) -> Tallies:
-        """`detail` makes no difference, since a detector's `ranks` only draw curves."""
-        return fold_boxes(joined, layout)
+    def survey(self, workspace: Workspace, monitor: Monitor, horizon: Horizon, learned: Mapping[str, str]) -> Feed:
+        return survey_detector(workspace, monitor, horizon, learned)
 
     def window_sums(
         self, bins: pl.DataFrame, ranks: pl.DataFrame, first: date, last: date, windows: Sequence[int]

@@ -1,7 +1,7 @@
 """What every kind of model provides, and what the classifiers share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from typing import ClassVar
 
@@ -14,6 +14,11 @@ from recallwatch.metrics import totals
 from recallwatch.metrics.crowding import days_to_cut_finely
 from recallwatch.metrics.needs import only_where
 from recallwatch.metrics.windows import WINDOW
+from recallwatch.sources.classifier_feed import ClassifierFeed, survey_classifier
+from recallwatch.sources.clock import Horizon
+from recallwatch.sources.feed import Feed
+from recallwatch.sources.tables import Wanted
+from recallwatch.sources.workspace import Workspace
 from recallwatch.tallies.batch import Layout, fold_batch
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.fold import Folding, Parts
@@ -33,8 +38,8 @@ class Kind(ABC):
     has_matrix: ClassVar[bool]  # a confusion matrix that says more than the four counts of each class
 
     @abstractmethod
-    def fold_batch(self, joined: pl.DataFrame, layout: Layout, detail: Detail) -> Tallies:
-        """A monitor's tallies, from a batch of predictions with their labels."""
+    def survey(self, workspace: Workspace, monitor: Monitor, horizon: Horizon, learned: Mapping[str, str]) -> Feed:
+        """Binds the kind's columns, finds its classes and fingerprints each day. The feed's jobs fold as it does."""
 
     @abstractmethod
     def window_sums(
@@ -103,6 +108,16 @@ class Classifier(Kind):
 
     def fold(self, rows: Rows, classes: Classes, folding: Folding) -> Tallies:
         return Tallies.of(folding.by, **(self.fold_parts(rows, classes, folding) if len(rows) else {}))
+
+    def survey(
+        self,
+        workspace: Workspace,
+        monitor: Monitor,
+        horizon: Horizon,
+        learned: Mapping[str, str],
+        extra: Mapping[str, Wanted] | None = None,
+    ) -> ClassifierFeed:
+        return survey_classifier(workspace, monitor, horizon, learned, self.fold_batch, extra)
 
     def fold_batch(self, joined: pl.DataFrame, layout: Layout, detail: Detail) -> Tallies:
         return fold_batch(joined, layout, detail, self.fold)

@@ -3,19 +3,17 @@
 from collections.abc import Collection
 
 from recallwatch.files.relations import column_key
-from recallwatch.onboarding.choices import Chooser
+from recallwatch.onboarding.candidates import Candidate
+from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.columns import Column
+from recallwatch.onboarding.dating import PREDICTED
 from recallwatch.onboarding.draft import Draft
 from recallwatch.onboarding.pairing import Pairing
-from recallwatch.onboarding.tables import Table
-from recallwatch.onboarding.times import PREDICTED
-from recallwatch.sources.ids import RECURRING_SHARE
-from recallwatch.sql import identifier
 
 _PERIODS = "date day snapshot week month asof"
 
 
-def set_version(draft: Draft, table: Table, used: Collection[str], chooser: Chooser) -> str | None:
+def set_version(draft: Draft, table: Candidate, used: Collection[str], chooser: Chooser) -> str | None:
     version = chooser.named("version", list(table.columns))
     strengths = {
         column.name: 2 * column.says("model") + 1.5 * column.says("version ver")
@@ -30,7 +28,7 @@ def set_version(draft: Draft, table: Table, used: Collection[str], chooser: Choo
 
 
 def set_ids(
-    draft: Draft, table: Table, pairing: Pairing, time: str, version: str | None, chooser: Chooser
+    draft: Draft, table: Candidate, pairing: Pairing, time: str, version: str | None, chooser: Chooser
 ) -> list[tuple[str, str]]:
     """Each column of the id, on the predictions' side and the labels'. Sets `match` where ids recur."""
     ids = [pairing.ids] if pairing.ids else _own_id(table, chooser)
@@ -38,11 +36,13 @@ def set_ids(
         draft.findings.append("There is no id column, so each label belongs to the prediction in its own row.")
         return []
     reason = "joins predictions and labels" if pairing.ids else "repeats of one id count once"
-    if _recurs(table, [ids[0][0]], version, time):
+    if table.sample_ids([ids[0][0]], time, version).recurs:
         theirs = {column_key(name): name for name in pairing.table.columns}
         shared = table.having(lambda c: column_key(c.name) in theirs and c.name != ids[0][0] and not c.is_fractional)
         shared.sort(key=lambda column: (column.name != time, not column.is_time, -column.n_distinct))
-        extra = next((c.name for c in shared[:4] if not _recurs(table, [ids[0][0], c.name], version, time)), None)
+        extra = next(
+            (c.name for c in shared[:4] if not table.sample_ids([ids[0][0], c.name], time, version).recurs), None
+        )
         if extra and (pairing.ids is None or _shares_values(table, pairing.table, extra, theirs[column_key(extra)])):
             ids.append((extra, theirs[column_key(extra)]))
             reason = f"{ids[0][0]} recurs, so it takes both to name a prediction"
@@ -56,7 +56,7 @@ def set_ids(
     return ids
 
 
-def _own_id(table: Table, chooser: Chooser) -> list[tuple[str, str]]:
+def _own_id(table: Candidate, chooser: Chooser) -> list[tuple[str, str]]:
     """An id only if it is plainly the row's own: with a customer's, two predictions of one day would count as one."""
     own = table.having(
         lambda c: c.could_be_id and c.says_id and (c.name.lower() == "id" or c.says("prediction request inference"))
@@ -71,17 +71,7 @@ def _is_rare(column: Column) -> bool:
     return column.n_distinct > 0.3 * len(column.sample)
 
 
-def _recurs(table: Table, ids: list[str], version: str | None, time: str) -> bool:
-    keys = ", ".join(map(identifier, [*ids, *filter(None, [version])]))
-    (share,) = table.workspace.row(
-        f"""SELECT avg((days > 1)::INT) FROM (
-                SELECT count(DISTINCT {table.time(time)}::DATE) AS days FROM {table.relation}
-                WHERE {table.some_ids(ids)} GROUP BY {keys})"""
-    )
-    return share is None or bool(share > RECURRING_SHARE)
-
-
-def _shares_values(table: Table, labels: Table, ours: str, theirs: str) -> bool:
+def _shares_values(table: Candidate, labels: Candidate, ours: str, theirs: str) -> bool:
     """Whether a column means the same on both sides. Each table may have a `created_at` of its own."""
     if table.columns[ours].is_time and not table.columns[ours].says(f"{_PERIODS} {PREDICTED}"):
         return False
@@ -90,21 +80,16 @@ def _shares_values(table: Table, labels: Table, ours: str, theirs: str) -> bool:
     return bool(values.is_in(list(known - {None})).sum() > 0.5 * len(values) * table.sample.height / table.n_rows)
 
 
-def _set_live_version(draft: Draft, table: Table, ids: list[str], version: str, time: str, chooser: Chooser) -> None:
-    keys, name = ", ".join(map(identifier, ids)), identifier(version)
-    versions = table.workspace.connection.sql(
-        f"""SELECT version::VARCHAR, count(*), count(*) FILTER (is_shared) FROM (
-                SELECT version, count(*) OVER (PARTITION BY id, day) > 1 AS is_shared FROM (
-                    SELECT DISTINCT row({keys}) AS id, {table.time(time)}::DATE AS day, {name} AS version
-                    FROM {table.relation} WHERE {table.some_ids(ids)} AND {name} IS NOT NULL))
-            GROUP BY ALL ORDER BY ALL"""
-    ).fetchall()
-    n_all, n_shared = (sum(row[column] for row in versions) for column in (1, 2))
-    if n_shared > RECURRING_SHARE * n_all or any(shared >= max(10, n / 2) for _, n, shared in versions):
+def _set_live_version(
+    draft: Draft, table: Candidate, ids: list[str], version: str, time: str, chooser: Chooser
+) -> None:
+    sample = table.sample_ids(ids, time, version)
+    if sample.has_shadows:
+        named = [use for use in sample.versions if use.version is not None]
         question = "Several versions score the same ids. Which one's decisions are used?"
-        live = chooser.choose("live-version", question, {value: 0 for value, _, shared in versions if shared})
+        live = chooser.choose("live-version", question, {str(use.version): 0 for use in named if use.n_shared})
         # Versions that never ran beside another were live in their time.
-        alone = [value for value, _, shared in versions if not shared]
+        alone = [use.version for use in named if not use.n_shared]
         draft.set(
             "monitor", "live_version", [live, *alone] if alone else live, "the others are shadows, and never page"
         )

@@ -8,10 +8,10 @@ from typing import Literal
 import polars as pl
 
 from recallwatch.files.relations import column_key
+from recallwatch.onboarding.candidates import Candidate
 from recallwatch.onboarding.columns import Column, as_numbers
 from recallwatch.onboarding.evidence import MOST_EVIDENCE, agreement_evidence, is_cut_of, score_evidence, sum_to_one
 from recallwatch.onboarding.patterns import common_end, common_start
-from recallwatch.onboarding.tables import Table
 
 _SCORE = "score prob proba probability p pred prediction predicted risk propensity likelihood yhat hat confidence conf"
 _NOT_SCORE = "threshold cutoff weight id version"
@@ -60,7 +60,7 @@ def says_decision(column: Column) -> bool:
     return column.is_category and column.says(_DECISION) and not column.says("id version true actual")
 
 
-def find_outputs(table: Table, classes: Collection[str]) -> list[Output]:
+def find_outputs(table: Candidate, classes: Collection[str]) -> list[Output]:
     """The likeliest few, strongest first. `classes` are values seen in any table, for which scores may be named."""
     families = _families(table.having(lambda column: column.within(0, 1) and column.is_fractional), classes)
     in_family = {name for family in families if len(family) > 2 for name in family}

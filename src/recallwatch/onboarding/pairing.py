@@ -8,11 +8,11 @@ import polars as pl
 
 from recallwatch.errors import InputError, listing
 from recallwatch.files.relations import column_key
-from recallwatch.onboarding.choices import Chooser
+from recallwatch.onboarding.candidates import Candidate
+from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.columns import Column, says, share, words
 from recallwatch.onboarding.evidence import sum_to_one
 from recallwatch.onboarding.outputs import Output, says_decision, stems
-from recallwatch.onboarding.tables import Table
 from recallwatch.sql import identifier
 
 # Stands for the label of a table that lists only the positives, such as chargebacks.
@@ -29,7 +29,7 @@ _SURE_ENOUGH = 2.75
 class Pairing:
     """One way to find a label for each prediction. With no ids, it is in the prediction's own row."""
 
-    table: Table
+    table: Candidate
     ids: tuple[str, str] | None
     label: str
     strength: float
@@ -39,7 +39,9 @@ class Pairing:
     outcomes: dict[str, str] = field(default_factory=dict)
 
 
-def choose_pairing(predictions: Table, outputs: list[Output], tables: Sequence[Table], chooser: Chooser) -> Pairing:
+def choose_pairing(
+    predictions: Candidate, outputs: list[Output], tables: Sequence[Candidate], chooser: Chooser
+) -> Pairing:
     named = chooser.named("labels", [table.name for table in tables])
     likeliest = sorted(tables, key=lambda table: -_table_strength(table, predictions))
     tried = [table for table in likeliest if named in (None, table.name)][:_MOST_TABLES]
@@ -74,7 +76,7 @@ def choose_pairing(predictions: Table, outputs: list[Output], tables: Sequence[T
     return narrow("label", f"Which column of {name} is the true outcome?{elsewhere}", labels, _SURE_ENOUGH)[0]
 
 
-def _table_strength(table: Table, predictions: Table) -> float:
+def _table_strength(table: Candidate, predictions: Candidate) -> float:
     shares_id = any(
         column_key(c.name) in map(column_key, predictions.columns) for c in table.having(lambda c: c.says_id)
     )
@@ -88,7 +90,7 @@ def _name_strength(column: Column) -> float:
     return 3 if column.says(_LABEL) and not column.says("source by type id") else 1 if column.says(_MAYBE_LABEL) else 0
 
 
-def _pairings(predictions: Table, outputs: list[Output], table: Table, chooser: Chooser) -> Iterator[Pairing]:
+def _pairings(predictions: Candidate, outputs: list[Output], table: Candidate, chooser: Chooser) -> Iterator[Pairing]:
     wanted = chooser.given.get("label")
     if wanted is None:
         columns = table.having(lambda column: column.is_category and not says_decision(column))
@@ -111,7 +113,7 @@ def _pairings(predictions: Table, outputs: list[Output], table: Table, chooser: 
 
 
 def _labels(
-    table: Table,
+    table: Candidate,
     ids: tuple[str, str] | None,
     rows: pl.DataFrame,
     labels: pl.DataFrame,
@@ -168,10 +170,10 @@ def _outcomes(outputs: list[Output], columns: list[Column]) -> dict[str, str]:
     return {}
 
 
-def _joins(predictions: Table, table: Table, chooser: Chooser) -> list[tuple[Column, Column, float]]:
+def _joins(predictions: Candidate, table: Candidate, chooser: Chooser) -> list[tuple[Column, Column, float]]:
     """The likeliest pairs of id columns, each with the strength that its names give it."""
 
-    def candidates(side: Table, option: str) -> list[Column]:
+    def candidates(side: Candidate, option: str) -> list[Column]:
         if option in chooser.given:
             return side.having(lambda column: column_key(column.name) == column_key(chooser.given[option]))
         return side.having(lambda column: column.could_be_id)
@@ -203,7 +205,7 @@ def same_id(ours: Column, theirs: Column) -> str:
 
 
 def _joined(
-    predictions: Table, table: Table, ours: Column, theirs: Column, columns: list[Column]
+    predictions: Candidate, table: Candidate, ours: Column, theirs: Column, columns: list[Column]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     connection = table.workspace.connection
     connection.register("sampled_ids", pl.DataFrame([ours.sample]).with_row_index("sampled row"))

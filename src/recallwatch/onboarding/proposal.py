@@ -2,43 +2,41 @@
 
 import re
 import shlex
-import tempfile
 import tomllib
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from recallwatch.config import Config
+from recallwatch.config.command_line import SETTING_OF_OPTION, option
 from recallwatch.config.files import FileFormat
 from recallwatch.config.load import DEFAULT_MEMORY, describe
 from recallwatch.errors import InputError, listing
 from recallwatch.files.relations import column_key
 from recallwatch.kinds import kind_of
-from recallwatch.onboarding import identity, times
-from recallwatch.onboarding.choices import Chooser
-from recallwatch.onboarding.classes import Lineup
+from recallwatch.onboarding import dating, identity
+from recallwatch.onboarding.candidates import Candidate, find_paths, find_tables, relative_to_cwd
+from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.columns import says
 from recallwatch.onboarding.draft import Draft, Section
+from recallwatch.onboarding.lineup import Lineup
 from recallwatch.onboarding.outputs import Output, find_outputs
 from recallwatch.onboarding.pairing import ANY_ROW, Pairing, choose_pairing
 from recallwatch.onboarding.segments import set_segments
-from recallwatch.onboarding.tables import Table, Workspace, find_paths, find_tables, relative_to_cwd
 from recallwatch.sources.clock import Horizon
-from recallwatch.sources.feed import open_classifier
-from recallwatch.sources.tables import open_database
+from recallwatch.sources.workspace import Workspace, open_workspace
 from recallwatch.sql import identifier, literal
 
 _PREDICTIONS = "prediction pred score scored scoring inference model output forecast decision"
 _GENERIC = f"{_PREDICTIONS} log logs data main warehouse export fct fact stg raw tbl csv tsv jsonl parquet gz duckdb db"
-_EVALUATE_OPTIONS = {
-    **{f"labels.{key}": f"--{key}" for key in ("label", "outcomes", "positive", "negative")},
-    **{f"predictions.{key}": f"--{key}" for key in ("score", "scores", "confidence", "decision")},
-    **{f"predictions.{key}": f"--{key.replace('_', '-')}" for key in ("score_type", *FileFormat.model_fields)},
-    "predictions.positive": "--flag",
-    "threshold": "--threshold",
-}
+# The settings that say how to score a file once, when it has no dates to monitor by.
+_EVALUATED = [
+    *("label", "outcomes", "positive", "negative", "score", "scores", "confidence", "decision", "score_type"),
+    *FileFormat.model_fields,
+    *("flag", "threshold"),
+]
 
 
 def propose(
@@ -46,26 +44,25 @@ def propose(
 ) -> Draft:
     """A configuration, to be kept in `folder`, for the model whose predictions are in `sources`."""
     database, files = find_paths(sources)
-    with tempfile.TemporaryDirectory(prefix="recallwatch-") as temporary:
-        scratch = Path(temporary)
-        with closing(open_database(database, scratch, DEFAULT_MEMORY // 2)) as connection:
-            connection.execute(f"SET TimeZone = {literal(timezone)}")
-            tables = find_tables(Workspace(connection, scratch, format, timezone), database, files)
-            draft = _draft(tables, database, folder, chooser, segments)
-        draft.trouble = _trouble(draft, scratch)
+    with open_workspace(database, DEFAULT_MEMORY, timezone) as workspace:
+        workspace.leave_no_room_for_batches()
+        workspace.connection.execute(f"SET TimeZone = {literal(timezone)}")
+        draft = _draft(find_tables(workspace, format, files), database, folder, chooser, segments)
+        workspace.connection.execute("SET TimeZone = 'UTC'")
+        draft.trouble = _trouble(draft, workspace)
     return draft
 
 
 def _draft(
-    tables: list[Table], database: Path | None, folder: Path, chooser: Chooser, segments: Sequence[str]
+    tables: list[Candidate], database: Path | None, folder: Path, chooser: Chooser, segments: Sequence[str]
 ) -> Draft:
     table, outputs = _choose_predictions(tables, chooser)
     pairing = choose_pairing(table, outputs, tables, chooser)
     output = _choose_output(outputs, pairing, chooser)
-    time = times.choose_time(table, chooser)
+    time = dating.choose_time(table, chooser)
 
     draft = Draft(folder, chooser.given.get("monitor") or _name(table, database))
-    if database and (table.database or pairing.table.database):
+    if database and not (table.file and pairing.table.file):
         draft.set("monitor", "database", database, "opened read-only")
     if "store" in chooser.given:
         draft.store = draft.plain(Path(chooser.given["store"]).absolute())
@@ -78,11 +75,11 @@ def _draft(
     used = Lineup(draft, table, output, pairing, chooser).settle()
     if time is None:
         raise _undated(draft, table, pairing)
-    draft.set("predictions", "time", time, times.day_span(table, time))
+    draft.set("predictions", "time", time, dating.day_span(table, time))
     used += [time] if pairing.ids else [time, pairing.label, *pairing.outcomes.values()]
     version = identity.set_version(draft, table, used, chooser)
     ids = identity.set_ids(draft, table, pairing, time, version, chooser)
-    times.set_label_time(draft, table, pairing, ids, time, chooser)
+    dating.set_label_time(draft, table, pairing, ids, time, chooser)
     set_segments(draft, table, output, time, [*used, version or time, *(ours for ours, _ in ids)], segments)
     for column in table.having(lambda column: column.says("weight") and column.numbers is not None)[:1]:
         draft.suggest("predictions", "weight", column.name, "if rows should count by it")
@@ -90,25 +87,23 @@ def _draft(
     return draft
 
 
-def _trouble(draft: Draft, scratch: Path) -> str | None:
+def _trouble(draft: Draft, workspace: Workspace) -> str | None:
     """Opens the sources just as a run will."""
     with suppress(OSError):  # paths are resolved through the folder; writing the file will report a fault
         draft.folder.mkdir(parents=True, exist_ok=True)
     try:
         config = Config.model_validate(tomllib.loads(draft.toml()), context={"folder": draft.folder})
         monitor = config.monitors[draft.name]
-        with open_classifier(monitor, Horizon.at(monitor.timezone, monitor.lag_days), scratch, config.memory) as feed:
-            feed.jobs(
-                feed.survey.predictions.days["day"].tail(3).to_list(), config.memory, kind_of(feed.monitor).fold_batch
-            )
-            return None
+        feed = kind_of(monitor).survey(workspace, monitor, Horizon.at(monitor.timezone, monitor.lag_days), {})
+        feed.stage(feed.survey.predictions.days["day"].tail(3).to_list())
+        return None
     except ValidationError as error:
         return describe(error)
     except InputError as error:
         return str(error)
 
 
-def _choose_predictions(tables: list[Table], chooser: Chooser) -> tuple[Table, list[Output]]:
+def _choose_predictions(tables: list[Candidate], chooser: Chooser) -> tuple[Candidate, list[Output]]:
     named = chooser.named("predictions", [table.name for table in tables])
     worded = [column for table in tables for column in table.having(lambda column: column.numbers is None)]
     classes = {column_key(value) for column in worded for value in column.classes}
@@ -123,7 +118,7 @@ def _choose_predictions(tables: list[Table], chooser: Chooser) -> tuple[Table, l
     }
     if not strengths:
         shown = "; ".join(f"{name} has {listing(table.columns)}" for name, (table, _) in list(found.items())[:6])
-        given = [f"--{option} {chooser.given[option]!r}" for option in ("score", "decision") if option in chooser.given]
+        given = [f"--{key} {chooser.given[key]!r}" for key in ("score", "decision") if key in chooser.given]
         raise InputError(
             f"Found no {' or '.join(given) or 'column of scores or decisions'}. {shown}. "
             "Name the model's output with --score or --decision."
@@ -131,9 +126,9 @@ def _choose_predictions(tables: list[Table], chooser: Chooser) -> tuple[Table, l
     return found[chooser.choose("predictions", "Which table holds the predictions?", strengths)]
 
 
-def _outputs(table: Table, classes: set[str], chooser: Chooser) -> list[Output]:
+def _outputs(table: Candidate, classes: set[str], chooser: Chooser) -> list[Output]:
     names = {column_key(name): name for name in table.columns}
-    score, decision = (chooser.given.get(option) for option in ("score", "decision"))
+    score, decision = (chooser.given.get(key) for key in ("score", "decision"))
     if score is not None:
         keys = [column_key(score)] if column_key(score) in names else list(map(column_key, score.split(",")))
         columns = tuple(names[key] for key in keys if key in names)
@@ -156,11 +151,11 @@ def _choose_output(outputs: list[Output], pairing: Pairing, chooser: Chooser) ->
     strengths = {
         name: output.strength + output.evidence(pairing.rows, pairing.labels) for name, output in by_name.items()
     }
-    option = "decision" if by_name[max(strengths, key=lambda name: strengths[name])].kind == "decision" else "score"
-    return by_name[chooser.choose(option, f"Which column is the model's {option}?", strengths)]
+    key = "decision" if by_name[max(strengths, key=lambda name: strengths[name])].kind == "decision" else "score"
+    return by_name[chooser.choose(key, f"Which column is the model's {key}?", strengths)]
 
 
-def _name(table: Table, database: Path | None) -> str:
+def _name(table: Candidate, database: Path | None) -> str:
     """`fraud` for a table fraud_scores, or for predictions.csv in a folder called fraud."""
     place = table.file or database
     assert place
@@ -171,9 +166,9 @@ def _name(table: Table, database: Path | None) -> str:
     return "model"
 
 
-def _set_place(draft: Draft, section: Section, table: Table) -> None:
+def _set_place(draft: Draft, section: Section, table: Candidate) -> None:
     draft.set(section, "file" if table.file else "table", table.file or table.name, f"{table.n_rows:,} rows")
-    for key, value in table.workspace.format.model_dump(exclude_defaults=True).items():
+    for key, value in table.source.format.model_dump(exclude_defaults=True).items():
         draft.set(section, key, value)
 
 
@@ -195,16 +190,16 @@ def _set_label(draft: Draft, pairing: Pairing) -> None:
         draft.set("labels", "label", "is_listed", "each row is a positive")
 
 
-def _undated(draft: Draft, table: Table, pairing: Pairing) -> InputError:
+def _undated(draft: Draft, table: Candidate, pairing: Pairing) -> InputError:
     message = f"{table.name} has no column of dates, and a monitor follows a model from day to day."
     if table.file is None or pairing.ids:
         return InputError(f"{message} It has {listing(table.columns)}. If one is a time, name it with --time.")
     command = ["recallwatch", "evaluate", str(relative_to_cwd(table.file))]
     chosen = {setting.path: setting.value for setting in draft.chosen()}
-    for path, option in _EVALUATE_OPTIONS.items():
-        given = chosen.get(path, "")
+    for key in _EVALUATED:
+        given = chosen.get(SETTING_OF_OPTION[key], "")
         for value in map("=".join, given.items()) if isinstance(given, dict) else [str(given)]:
-            command += [option, value] if value else []
+            command += [option(key), value] if value else []
     return InputError(
         f"{message} Name the column with --time if there is one. To score the file once:\n\n  {shlex.join(command)}"
     )

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 from recallwatch.errors import InputError
-from recallwatch.onboarding.choices import one_of
+from recallwatch.onboarding.candidates import Candidate
+from recallwatch.onboarding.chooser import one_of
 from recallwatch.onboarding.columns import Column
 from recallwatch.onboarding.draft import Draft
 from recallwatch.onboarding.outputs import Output, says_decision
-from recallwatch.onboarding.tables import Table
 from recallwatch.sources.values import MAX_SLICES
 from recallwatch.sql import identifier
 
@@ -21,7 +21,7 @@ _CALENDAR = "year month week weekday weekend dow day hour quarter date"
 
 
 def set_segments(
-    draft: Draft, table: Table, output: Output, time: str, used: Collection[str], given: Sequence[str]
+    draft: Draft, table: Candidate, output: Output, time: str, used: Collection[str], given: Sequence[str]
 ) -> None:
     if given:
         sizes = {name: _count(table, name) for name in (one_of(list(table.columns), name, "segment") for name in given)}
@@ -56,11 +56,11 @@ def _sizes(sizes: dict[str, int]) -> str:
     return ", ".join(f"{size:,}" for size in sizes.values())
 
 
-def _count(table: Table, column: str) -> int:
+def _count(table: Candidate, column: str) -> int:
     return int(table.workspace.row(f"SELECT count(DISTINCT {identifier(column)}) FROM {table.relation}")[0])
 
 
-def _could_slice(column: Column, table: Table, output: Output) -> bool:
+def _could_slice(column: Column, table: Candidate, output: Output) -> bool:
     if not column.is_category or column.n_distinct < 2 or says_decision(column) or column.says(_CALENDAR):
         return False
     # Whole numbers are mostly counts and amounts, unless their name says that they are codes.
@@ -70,7 +70,7 @@ def _could_slice(column: Column, table: Table, output: Output) -> bool:
     )
 
 
-def _is_period(table: Table, column: Column, time: str) -> bool:
+def _is_period(table: Candidate, column: Column, time: str) -> bool:
     """Whether the values take turns, as seasons do. A slice that has ended, or has no past, cannot be compared."""
     workspace = table.workspace
     workspace.connection.register("sampled", table.sample.select(time, column.name))

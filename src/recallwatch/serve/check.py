@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
@@ -15,12 +14,12 @@ from recallwatch.channels.routing import channels_for, channels_in_use
 from recallwatch.channels.trial import send_test
 from recallwatch.config import Config, Monitor
 from recallwatch.errors import InputError, RecallwatchError
-from recallwatch.kinds import kind_of
 from recallwatch.serve.service import next_run
 from recallwatch.sources.clock import Horizon
+from recallwatch.sources.workspace import open_workspace
 from recallwatch.store.files import read_store
 from recallwatch.store.history import learned_classes
-from recallwatch.tasks.plan import open_feed
+from recallwatch.tasks.survey import survey
 
 
 @dataclass(frozen=True)
@@ -73,13 +72,10 @@ def _store(config: Config, learned: dict[str, Any]) -> str:
 
 def _sources(config: Config, monitor: Monitor, learned: dict[str, str] | None) -> str:
     horizon = Horizon.at(monitor.timezone, monitor.lag_days)
-    with (
-        TemporaryDirectory(prefix="recallwatch-") as scratch,
-        open_feed(config, monitor, horizon, Path(scratch), learned) as feed,
-    ):
+    with open_workspace(monitor.database, config.work_memory, monitor.timezone) as workspace:
+        feed = survey(workspace, monitor, horizon, learned or {})
         days, n_labels = feed.survey.predictions.days["day"], feed.survey.labels.days["n"].sum()
-        latest = days.filter(days <= horizon.through).tail(1).to_list()
-        for job in feed.jobs(latest, config.memory, kind_of(feed.monitor).fold_batch):
+        for job in feed.stage(days.filter(days <= horizon.through).tail(1).to_list()):
             job.fold(feed.connection)  # some faults show only in the rows
         n_predictions = feed.survey.predictions.days["n"].sum()
     span = f" from {days[0]} to {days[-1]}" if len(days) else ""

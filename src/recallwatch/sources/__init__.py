@@ -1,1 +1,8 @@
-"""Reading predictions and labels from DuckDB databases and files."""
+"""From any input to batches of joined rows. Monitors, the decision tools and `init` all read through here.
+
+workspace   a DuckDB connection, a scratch folder and a memory budget
+tables      a table, view, query, file or frame as one relation
+binding     which of its columns mean what; `values` finds their classes and slices
+survey      a fingerprint of each day
+pull        some days as batches that fit in memory; `reader` reads one
+"""

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from recallwatch.sources.binding import Binding
 from recallwatch.sources.matching import MOST_IDS_PER_ROW
-from recallwatch.sources.model import Sources
 from recallwatch.tallies.ranks import MOST_ROWS_KEPT, MOST_ROWS_KEPT_OVERALL
 
 # A batch takes about this much memory per row while it is folded, and this much more for each score or segment.
@@ -95,18 +95,16 @@ def _parts_of(whole: Batch, parts: int, whole_ids: bool) -> list[Batch]:
     ]
 
 
-def scan_only_their_rows(sources: Sources, batches: list[Batch]) -> bool:
+def scan_only_their_rows(binding: Binding, batches: list[Batch]) -> bool:
     """Whether filters on time and id let each batch skip the others' rows: ids and rows are in time order."""
-    are_stored = sources.prediction_table.is_stored and sources.label_table.is_stored
-    # A filter on the time of a detector's images cannot skip detections that are in another table.
-    if not are_stored or sources.monitor.images or sources.monitor.labels.match != "id":
+    if not binding.can_skip_rows:
         return False
     spans = np.array([batch.ids for batch in batches if batch.ids], float)
     if not len(spans) or np.ptp(spans, axis=1).sum() > MOST_RESCANS * np.ptp(spans):
         return False
-    for query in (sources.predictions, sources.labels):
+    for query in (binding.predictions, binding.labels):
         head = f"SELECT quantile_disc(id_0, [0.1, 0.9]) FROM (SELECT id_0 FROM ({query}) LIMIT {_HEAD_ROWS})"
-        low, high = sources.connection.sql(head).fetchall()[0][0] or (0, 0)
+        low, high = binding.workspace.connection.sql(head).fetchall()[0][0] or (0, 0)
         if np.count_nonzero((spans[:, 0] <= high) & (spans[:, 1] >= low)) > max(MOST_RESCANS, len(spans) / 4):
             return False
     return True

@@ -125,3 +125,9 @@ class Horizon:
         through = as_of or max(today - timedelta(lag_days), reached or date.min)
         labels_until = min(now, datetime.combine(as_of, time.max)) if as_of else now
         return cls(through, min(through, today - timedelta(1)), labels_until, today)
+
+    @classmethod
+    def unlimited(cls) -> "Horizon":
+        """For rows that are taken as they are, whenever they are dated."""
+        end = datetime.fromtimestamp(LATEST / 10**6, UTC).replace(tzinfo=None)
+        return cls(end.date(), end.date(), end, end.date())

@@ -1,29 +1,82 @@
-"""Making ids joinable, and refusing those that do not identify a prediction."""
+"""Which columns identify a prediction, and making them comparable on both sides."""
 
-import duckdb
+from collections.abc import Sequence
+from dataclasses import dataclass
 
+from recallwatch.config.sources import Source
 from recallwatch.errors import InputError, listing
 from recallwatch.sources.clock import Clock
-from recallwatch.sources.tables import INTEGER_TYPES, Table, is_number, is_time
+from recallwatch.sources.tables import FITS_BIGINT, INTEGER_TYPES, Table, is_number, is_time
 
-RECURRING_SHARE = 0.05
-SAMPLED_ROWS = 200_000
-MOST_MEAN_REPEATS = 100
-_LEAST_SHARED_IDS = 10
 _EXACT_BELOW = {"FLOAT": 2**24, "DOUBLE": 2**53}
 
 
-def joinable(predictions: Table, left: str, labels: Table, right: str) -> tuple[str, str, str]:
+@dataclass(frozen=True)
+class Ids:
+    names: tuple[str, ...]  # as the predictions spell them
+    starts_with_integer: bool  # so ranges of its first part can be read apart
+
+    @property
+    def columns(self) -> list[str]:
+        return [f"id_{position}" for position in range(len(self.names))]
+
+    @property
+    def listed(self) -> str:
+        return ", ".join(self.columns)
+
+    @property
+    def key(self) -> str:
+        """SQL for the whole id as one integer or text, on either side. It is null where a part of the id is."""
+        if not self.names:
+            return "NULL::BIGINT"
+        if len(self.names) == 1:
+            return "try_cast(id_0 AS BIGINT)" if self.starts_with_integer else "id_0::VARCHAR"
+        return "(" + " || ".join(f"strlen({part}::VARCHAR) || ':' || {part}::VARCHAR" for part in self.columns) + ")"
+
+
+NO_IDS = Ids((), starts_with_integer=False)
+
+
+def find_ids(table: Table, source: Source, side: str, predictions: Source, default: tuple[str, ...]) -> list[str]:
+    """A table that names no id follows the predictions, unless it lacks their one column and has the default."""
+    names = predictions.id if predictions.is_set("id") else default
+    if source.is_set("id"):
+        names = source.id
+    elif len(names) == 1 and not table.has(names[0]):
+        names = default
+    return [table.require(name, f"{side}.id", "id") for name in names]
+
+
+def bind_ids(
+    left: Table,
+    ours: Sequence[str],
+    right: Table,
+    theirs: Sequence[str],
+    sides: tuple[str, str] = ("predictions", "labels"),
+) -> tuple[Ids, dict[str, str], dict[str, str]]:
+    """The id, and SQL for its columns in each of two tables, such that they compare as meant."""
+    if len(ours) != len(theirs):
+        raise InputError(
+            f"{sides[0]}.id names {listing(ours)} but {sides[1]}.id names {listing(theirs)}. "
+            "List the same number of columns on both sides, in matching order."
+        )
+    pairs = (_joinable(left, one, right, other) for one, other in zip(ours, theirs, strict=True))
+    left_sql, right_sql, types = zip(*pairs, strict=True)
+    ids = Ids(tuple(ours), starts_with_integer=types[0] in FITS_BIGINT)
+    return ids, dict(zip(ids.columns, left_sql, strict=True)), dict(zip(ids.columns, right_sql, strict=True))
+
+
+def _joinable(predictions: Table, left: str, labels: Table, right: str) -> tuple[str, str, str]:
     """SQL for an id column on each side such that equal ids are spelled alike, and their type."""
     sides = [(predictions, left), (labels, right)]
     types = [table.types[column] for table, column in sides]
-    sql = [table.value(column, f"{table.side}.id") for table, column in sides]
+    sql = [table.value(column, "an id") for table, column in sides]
     textual = [kind == "VARCHAR" or kind.startswith("ENUM") for kind in types]
     if types[0] == types[1] or all(textual) or set(types) <= INTEGER_TYPES:
         return sql[0], sql[1], types[0]
     if all(map(is_time, types)):
         local = [
-            Clock(column, kind, predictions.monitor.timezone).local for column, kind in zip(sql, types, strict=True)
+            Clock(column, kind, predictions.workspace.timezone).local for column, kind in zip(sql, types, strict=True)
         ]
         return f"{local[0]}::TIMESTAMP", f"{local[1]}::TIMESTAMP", "TIMESTAMP"
     conflict = f"Prediction id {left!r} is {types[0]} and label id {right!r} is {types[1]}"
@@ -62,57 +115,5 @@ def joinable(predictions: Table, left: str, labels: Table, right: str) -> tuple[
 
 
 def _example(table: Table, value: str, condition: str) -> str | None:
-    found = table.connection.sql(f"SELECT {value} FROM {table.relation} WHERE {condition} LIMIT 1").fetchall()
+    found = table.workspace.connection.sql(f"SELECT {value} FROM {table.relation} WHERE {condition} LIMIT 1").fetchall()
     return repr(found[0][0]) if found else None
-
-
-def refuse_recurring_ids(
-    connection: duckdb.DuckDBPyConnection,
-    rows: str,
-    n_rows: int,
-    names: tuple[str, ...],
-    *,
-    may_recur: bool,
-    may_share: bool,
-) -> None:
-    """`rows` selects `key`, `day` and `version`. A sample of keys, each with all its rows, shows what is the rule."""
-    for every in (max(1, n_rows // SAMPLED_ROWS), 1):
-        connection.execute(
-            "CREATE OR REPLACE TEMP TABLE sampled AS SELECT key, day, version, count(*) AS n "
-            f"FROM ({rows}) WHERE hash(key) % {every} = 0 GROUP BY ALL"
-        )
-        n_ids, n_recurring, n_sampled, n_distinct = connection.sql(
-            "SELECT count(*), count(*) FILTER (days > 1), sum(n), sum(days) "
-            "FROM (SELECT count(*) AS days, sum(n) AS n FROM sampled GROUP BY key, version)"
-        ).fetchall()[0]
-        if every == 1 or n_ids >= 1000:  # with fewer there are few ids in all, and looking at every one is cheap
-            break
-    column = " + ".join(map(repr, names))
-    if not may_recur and n_recurring > RECURRING_SHARE * n_ids:
-        raise InputError(
-            f"{n_recurring / n_ids:.0%} of the ids in {column} are predicted on more than one day, so a label cannot "
-            'be tied to one prediction. Set labels.match = "preceding" to give each label to its id\'s latest '
-            f"prediction, or use a composite id such as id = [{names[0]!r}, 'scored_on'] on both sides."
-        )
-    if n_ids and n_sampled > MOST_MEAN_REPEATS * n_distinct and n_sampled > SAMPLED_ROWS / 10 and not may_recur:
-        raise InputError(
-            f"Each id in {column} occurs about {n_sampled / n_distinct:,.0f} times a day, so it does not identify a "
-            "prediction. Set predictions.id and labels.id to a column, or a list of columns, that does."
-        )
-    if not may_share:
-        _refuse_shadows(connection, "key" + ", day" * may_recur)
-
-
-def _refuse_shadows(connection: duckdb.DuckDBPyConnection, identity: str) -> None:
-    versions = connection.sql(
-        "SELECT version, count(*), count(*) FILTER (shared) FROM ("
-        f"  SELECT version, count(*) OVER (PARTITION BY {identity}) > 1 AS shared"
-        f"  FROM (SELECT DISTINCT {identity}, version FROM sampled)) GROUP BY ALL ORDER BY ALL"
-    ).fetchall()
-    n_all, n_shared = (sum(row[column] for row in versions) for column in (1, 2))
-    follows_another = any(shared >= max(_LEAST_SHARED_IDS, n / 2) for _, n, shared in versions)
-    if follows_another or n_shared > 2 * RECURRING_SHARE * n_all:
-        raise InputError(
-            f"Versions {listing(version for version, _, shared in versions if shared)} score the same ids, so each "
-            "case would count more than once. Set live_version on the monitor to the one whose decisions are used."
-        )

@@ -12,10 +12,12 @@ NO_DAY = -(2**30)  # the `label_day` of a label with no time, since nulls are sl
 
 
 def with_integer_key(rows: pl.DataFrame, *, checked: bool = False) -> pl.DataFrame:
-    """A text `key` becomes 64 bits, and with `checked`, 64 more in `check`.
+    """A text `key` becomes 64 bits, and with `checked`, 64 more in `check`. With no id it is null.
 
     DuckDB's own hash will not do: on ids like user0001-ord0001, one in seven collides.
     """
+    if "key" not in rows:
+        return rows.with_columns(key=pl.lit(None, pl.Int64))
     if rows["key"].dtype != pl.String:
         return rows
     text = rows["key"]

@@ -14,9 +14,9 @@ import pyarrow as pa
 from recallwatch.arrays import Integers
 from recallwatch.errors import RecallwatchError
 from recallwatch.sources.batches import Batch
+from recallwatch.sources.binding import Binding
 from recallwatch.sources.index import Index
 from recallwatch.sources.matching import with_integer_key
-from recallwatch.sources.model import Sources
 from recallwatch.tallies.schema import EPOCH
 from recallwatch.threads import in_threads
 
@@ -25,21 +25,21 @@ _MOST_CHUNK_ROWS = 1 << 20
 Dealt = tuple[pl.DataFrame, Integers]  # rows in order of batch, and how many each batch gets
 
 
-def stage_joined(sources: Sources, query: str, batches: list[Batch]) -> list[Batch]:
+def stage_joined(binding: Binding, query: str, batches: list[Batch]) -> list[Batch]:
     """`query` selects the joined rows and their `share`, by which a day is split into parts."""
-    dealer = _Dealer(sources, batches)
+    dealer = _Dealer(binding, batches)
 
     def deal(chunk: pl.DataFrame) -> Dealt:
         rows = with_integer_key(chunk)
         return _in_batch_order(rows.drop("share"), dealer.batch_numbers(rows))
 
-    files = _write(sources, in_threads(deal, _chunks(sources, query, batches)), len(batches))
+    files = _write(binding, in_threads(deal, _chunks(binding, query, batches)), len(batches))
     return [replace(batch, rows=file) for batch, file in zip(batches, files, strict=True)]
 
 
-def stage_sides(sources: Sources, predictions: str, labels: str, batches: list[Batch]) -> list[Batch]:
+def stage_sides(binding: Binding, predictions: str, labels: str, batches: list[Batch]) -> list[Batch]:
     """Sends each label to the rows that hold its id, by an index of all ids, so that no whole join is needed."""
-    dealer, sizes = _Dealer(sources, batches), np.array([batch.n_rows for batch in batches])
+    dealer, sizes = _Dealer(binding, batches), np.array([batch.n_rows for batch in batches])
     # Parts that are split by id vary in size, so rows are numbered with room for the whole of a day.
     row_bits = max((batch.n_rows + 1) * batch.parts for batch in batches).bit_length()
     index = Index(int(sizes.sum()), row_bits + len(batches).bit_length())
@@ -50,7 +50,7 @@ def stage_sides(sources: Sources, predictions: str, labels: str, batches: list[B
 
     def indexed() -> Iterator[Dealt]:
         written = np.zeros_like(sizes)
-        for rows, counts in in_threads(deal_predictions, _chunks(sources, predictions, batches)):
+        for rows, counts in in_threads(deal_predictions, _chunks(binding, predictions, batches)):
             numbers = np.arange(len(counts))
             first = (numbers << row_bits) + written[numbers] - (np.cumsum(counts) - counts)
             written[numbers] += counts
@@ -73,16 +73,16 @@ def stage_sides(sources: Sources, predictions: str, labels: str, batches: list[B
         rows = rows.drop("key") if "check" in rows else rows  # the index has compared enough of it
         return rows.gather(positions.take(order)).with_columns(row=row), counts
 
-    files = _write(sources, indexed(), len(batches))
-    label_files = _write(sources, in_threads(deal_labels, _chunks(sources, labels, batches)), len(batches))
+    files = _write(binding, indexed(), len(batches))
+    label_files = _write(binding, in_threads(deal_labels, _chunks(binding, labels, batches)), len(batches))
     paths = zip(batches, files, label_files, strict=True)
     return [replace(batch, rows=file, labels=label_file) for batch, file, label_file in paths]
 
 
-def _chunks(sources: Sources, query: str, batches: list[Batch]) -> Iterator[pl.DataFrame]:
+def _chunks(binding: Binding, query: str, batches: list[Batch]) -> Iterator[pl.DataFrame]:
     """Starts with an empty one, so that every file has the columns."""
     size = min(max(batch.n_rows for batch in batches) // 3 + 1, _MOST_CHUNK_ROWS)
-    with sources.connection.sql(query).to_arrow_reader(size) as chunks:
+    with binding.workspace.connection.sql(query).to_arrow_reader(size) as chunks:
         yield pl.DataFrame(chunks.schema.empty_table())
         yield from map(pl.DataFrame, chunks)
 
@@ -97,8 +97,8 @@ def _batch_order(numbers: Integers) -> tuple[Integers, Integers]:
     return np.argsort(numbers.astype(np.min_scalar_type(numbers.max(initial=0))), kind="stable"), np.bincount(numbers)
 
 
-def _write(sources: Sources, chunks: Iterator[Dealt], count: int) -> list[Path]:
-    folder = Path(mkdtemp(dir=sources.scratch))
+def _write(binding: Binding, chunks: Iterator[Dealt], count: int) -> list[Path]:
+    folder = Path(mkdtemp(dir=binding.workspace.scratch))
     paths, writers = [folder / f"{number}.arrows" for number in range(count)], list[Any]()
     with ExitStack() as stack:
         for chunk, counts in chunks:
@@ -113,8 +113,8 @@ def _write(sources: Sources, chunks: Iterator[Dealt], count: int) -> list[Path]:
 class _Dealer:
     """Puts each prediction in the batch whose own query would have selected it."""
 
-    def __init__(self, sources: Sources, batches: list[Batch]) -> None:
-        self.clock, self.first = sources.clock, (batches[0].days[0] - EPOCH).days
+    def __init__(self, binding: Binding, batches: list[Batch]) -> None:
+        self.clock, self.first = binding.clock, (batches[0].days[0] - EPOCH).days
         n_days = (batches[-1].days[-1] - batches[0].days[0]).days + 1
         self.number = np.zeros(n_days, np.int32)
         self.parts, self.lowest, self.width = np.ones(n_days, np.int64), *np.zeros((2, n_days), np.int64)

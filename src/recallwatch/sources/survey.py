@@ -8,8 +8,8 @@ import polars as pl
 
 from recallwatch.errors import InputError
 from recallwatch.sources.batches import MOST_RESCANS, scan_only_their_rows, split
+from recallwatch.sources.binding import Binding
 from recallwatch.sources.clock import MICROS_PER_QUARTER_HOUR, Clock, runs_of
-from recallwatch.sources.model import Sources, joining_everything
 from recallwatch.sql import statement
 
 MAX_SPAN_YEARS = 30
@@ -35,64 +35,66 @@ class Survey:
     n_unknown_images: int = 0  # a detector's: they have boxes, and no time
 
 
-def survey(sources: Sources, before_joining: Callable[[pl.DataFrame], None]) -> Survey:
-    clock, label_clock = sources.clock, sources.label_clock
-    scan = _Scan(sources, f"({sources.predictions})", clock, sources.prediction_table.is_stored)
-    periods = scan.periods(sources.prediction_columns, integer_id="id_0" if sources.has_integer_id else "NULL")
+def survey(binding: Binding, before_joining: Callable[[pl.DataFrame], None]) -> Survey:
+    clock, label_clock = binding.clock, binding.label_clock
+    scan = _Scan(binding, f"({binding.predictions})", clock, binding.prediction_table.is_stored)
+    periods = scan.periods(binding.prediction_columns, integer_id="id_0" if binding.ids.starts_with_integer else "NULL")
     dated = periods.drop_nulls("day")
-    first = _first_day(sources, dated)
-    real = dated.filter(pl.col("day").is_between(first, sources.horizon.today + timedelta(1)))
+    first = _first_day(binding, dated)
+    real = dated.filter(pl.col("day").is_between(first, binding.horizon.today + timedelta(1)))
     predictions = scan.side(real)
     before_joining(predictions.days)
 
-    by_label_day = bool(label_clock) and sources.monitor.labels.match == "id" and not sources.paired_by_row
+    by_label_day = bool(label_clock) and binding.is_joined_by_id
     if label_clock and by_label_day:
-        scan = _Scan(sources, f"({sources.labels})", label_clock, sources.label_table.is_stored)
-        labels = scan.periods(sources.label_columns)
+        scan = _Scan(binding, f"({binding.labels})", label_clock, binding.label_table.is_stored)
+        labels = scan.periods(binding.label_columns)
         by_label_day = not labels["day"].has_nulls()
     if not by_label_day:
         moment = f"coalesce({label_clock.micros}, {clock.micros})" if label_clock else None
-        labelled = "label IS NOT NULL" + " OR label_at IS NOT NULL" * bool(label_clock)
+        labelled = "label IS NOT NULL OR label_at IS NOT NULL" if label_clock else "label IS NOT NULL"
         scans = [
-            _Scan(sources, f"(FROM {part} WHERE {labelled})", clock) for part in _joined(sources, predictions.days)
+            _Scan(binding, f"(FROM {part} WHERE {labelled})", clock) for part in _joined(binding, predictions.days)
         ]
-        with joining_everything(sources):
-            labels = pl.concat(part.periods(sources.label_columns, moment) for part in scans)
+        with binding.workspace.joining_everything():
+            labels = pl.concat(part.periods(binding.label_columns, moment) for part in scans)
         labels = labels.filter(pl.col("day") >= first)
         scan = scans[0]
-    counted = dated.filter(pl.col("day") >= (sources.monitor.start or date.min))
+    counted = dated.filter(pl.col("day") >= (binding.monitor.start or date.min))
     n_all, n_dated, n_counted, n_real = (int(part["n"].sum()) for part in (periods, dated, counted, real))
     return Survey(predictions, scan.side(labels), by_label_day, n_all - n_dated, n_counted - n_real)
 
 
-def _joined(sources: Sources, days: pl.DataFrame) -> list[str]:
+def _joined(binding: Binding, days: pl.DataFrame) -> list[str]:
     """The whole join, in parts if they can be read apart. Small joins stay in the cache, and need not spill."""
     batches = split(days.with_columns(share=0), _ROWS_JOINED_AT_ONCE, whole_ids=False)
     batches = [batch for batch in batches if batch.part == 0]  # which stands for its whole day
-    if len(batches) <= MOST_RESCANS or not scan_only_their_rows(sources, batches):
-        return [sources.joined()]
-    return [sources.joined(sources.clock.within(batch.days), batch.id_range) for batch in batches if batch.ids]
+    if len(batches) <= MOST_RESCANS or not scan_only_their_rows(binding, batches):
+        return [binding.joined()]
+    return [binding.joined(binding.clock.within(batch.days), batch.id_range) for batch in batches if batch.ids]
 
 
-def prediction_days_labelled_on(sources: Sources, label_days: Collection[date]) -> set[date]:
-    assert sources.label_clock
-    labels, nearby = f"FROM ({sources.labels}) WHERE {sources.label_clock.within(label_days)}", "true"
-    if sources.has_integer_id:  # DuckDB skips blocks of rows for a stated range, and not for one that a join finds
-        [(lowest, highest)] = sources.connection.sql(f"SELECT min(id_0), max(id_0) FROM ({labels})").fetchall()
+def prediction_days_labelled_on(binding: Binding, label_days: Collection[date]) -> set[date]:
+    assert binding.label_clock
+    labels, nearby = f"FROM ({binding.labels}) WHERE {binding.label_clock.within(label_days)}", "true"
+    if (
+        binding.ids.starts_with_integer
+    ):  # DuckDB skips blocks of rows for a stated range, and not for one that a join finds
+        lowest, highest = binding.workspace.row(f"SELECT min(id_0), max(id_0) FROM ({labels})")
         nearby = f"id_0 BETWEEN {lowest or 0} AND {highest or 0}"
-    with joining_everything(sources):
-        periods = sources.connection.sql(
-            f'SELECT epoch_us(min("at")) AS "at" FROM (FROM ({sources.predictions}) WHERE {nearby}) '
-            f"SEMI JOIN ({labels}) USING ({', '.join(sources.ids)}) GROUP BY {sources.clock.period}"
+    with binding.workspace.joining_everything():
+        periods = binding.workspace.connection.sql(
+            f'SELECT epoch_us(min("at")) AS "at" FROM (FROM ({binding.predictions}) WHERE {nearby}) '
+            f"SEMI JOIN ({labels}) USING ({binding.ids.listed}) GROUP BY {binding.clock.period}"
         ).pl()
-    return set(sources.clock.dates(periods["at"]).drop_nulls())
+    return set(binding.clock.dates(periods["at"]).drop_nulls())
 
 
 @dataclass(frozen=True)
 class _Scan:
     """A relation's rows, dated by a clock."""
 
-    sources: Sources
+    binding: Binding
     relation: str
     clock: Clock
     is_stored: bool = False  # then a second look at one day is cheap, and the first can take whole days
@@ -106,7 +108,7 @@ class _Scan:
         time = self.clock.column
         parts = {"time": time, "columns": ", ".join(columns), "id": integer_id, "period": self._period}
         parts |= {"relation": self.relation, "first_at": f"min({moment})" if moment else f"epoch_us(min({time}))"}
-        found: pl.DataFrame = self.sources.connection.sql(statement("fingerprint", **parts)).pl()
+        found: pl.DataFrame = self.binding.workspace.connection.sql(statement("fingerprint", **parts)).pl()
         return found.with_columns(self.clock.dates(found["at"]))
 
     def side(self, periods: pl.DataFrame) -> Side:
@@ -116,15 +118,15 @@ class _Scan:
         oldest = periods.filter(pl.col("day") == pl.col("day").min())
         if len(oldest) and self._period != self.clock.quarter_hour:
             first_day = f"(FROM {self.relation} WHERE {self.clock.within(oldest['day'])})"
-            oldest = _Scan(self.sources, first_day, self.clock).periods([self.clock.column])
+            oldest = _Scan(self.binding, first_day, self.clock).periods([self.clock.column])
         quarters = oldest.select((pl.col("at") // MICROS_PER_QUARTER_HOUR).cast(pl.String), "n")
         return Side(days.sort("day"), dict(quarters.iter_rows()))
 
 
-def _first_day(sources: Sources, periods: pl.DataFrame) -> date:
+def _first_day(binding: Binding, periods: pl.DataFrame) -> date:
     """Where history begins: a few rows dated long before the rest are strays, such as a time of zero."""
-    start, through = sources.monitor.start, sources.horizon.through
-    counts = periods.filter(pl.col("day").is_between(start or date.min, sources.horizon.today))
+    start, through = binding.monitor.start, binding.horizon.through
+    counts = periods.filter(pl.col("day").is_between(start or date.min, binding.horizon.today))
     rows = dict(counts.group_by("day").agg(pl.col("n").sum()).sort("day").iter_rows())
     days, spans = list(rows), runs_of(rows, _STRAY_GAP_DAYS)
     while len(spans) > 1 and (length := days.index(spans[1][0])) <= _STRAY_DAYS:
@@ -136,7 +138,7 @@ def _first_day(sources: Sources, periods: pl.DataFrame) -> date:
     first = start or (days[0] if days else through)
     if days and (through - days[0]).days > MAX_SPAN_YEARS * 365.25:
         raise InputError(
-            f"Column {sources.time_name!r} runs from {days[0]}, and the limit is {MAX_SPAN_YEARS} years before "
+            f"Column {binding.time_name!r} runs from {days[0]}, and the limit is {MAX_SPAN_YEARS} years before "
             f"{through}. Correct those times, or set start on the monitor to the first day that counts."
         )
     return first

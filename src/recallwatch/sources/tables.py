@@ -1,21 +1,32 @@
-"""A table, view, query or file as a relation with known columns."""
+"""A table, view, query, file or frame as one relation with known columns. Every input is read through here."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
 
 import duckdb
+import polars as pl
 
-from recallwatch.config import Monitor
+from recallwatch.config.files import FileFormat
 from recallwatch.config.sources import Source
-from recallwatch.engine import connect
 from recallwatch.errors import InputError, listing, suggestion
+from recallwatch.files.numbers import number_expressions
 from recallwatch.files.relations import Role, column_key, file_columns, file_relation, time_expression
-from recallwatch.sources.locks import attach_when_free
-from recallwatch.sql import identifier, literal
+from recallwatch.sources.frames import arrow_columns, as_frame
+from recallwatch.sources.workspace import Workspace, first_line
+from recallwatch.sql import identifier
 
 INTEGER_TYPES = {sign + size for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")}
 FITS_BIGINT = INTEGER_TYPES - {"HUGEINT", "UHUGEINT", "UBIGINT"}
-_RESERVED_CATALOGS = {"main", "memory", "system", "temp"}
+
+
+class Wanted(NamedTuple):
+    """What to read a column as, and the setting or option that named it."""
+
+    setting: str
+    role: Role | None = None
 
 
 def is_number(sql_type: str) -> bool:
@@ -26,94 +37,60 @@ def is_time(sql_type: str) -> bool:
     return sql_type == "DATE" or (sql_type.startswith("TIMESTAMP") and sql_type[-1] != "]")
 
 
-def first_line(error: duckdb.Error) -> str:
-    return str(error).split("\n\n")[0].replace("\n", " ")
+def select_sql(columns: Mapping[str, str], relation: str) -> str:
+    return f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in columns.items())} FROM {relation}"
 
 
-def open_database(path: Path | None, scratch: Path, memory: int) -> duckdb.DuckDBPyConnection:
-    """A connection that sees the source database read-only, and spills into `scratch`."""
-    connection = connect(memory)
-    connection.execute(f"SET GLOBAL temp_directory = {literal(scratch / 'spill')}")
-    connection.execute("SET GLOBAL parquet_metadata_cache = true")  # or each batch would read every file's footer
-    if path is None:
-        return connection
-    if not path.is_file():
-        raise InputError(f"There is no database at {path}. Correct `database`; it is relative to the configuration.")
-    # Views and queries may name the database, and by default DuckDB names it after its file.
-    alias = path.name.lstrip(".").split(".")[0]
-    alias += "_db" * (alias.lower() in _RESERVED_CATALOGS)
-    try:
-        attach_when_free(connection, path, alias)
-    except duckdb.Error as error:
-        raise InputError(
-            f"{path} cannot be opened as a DuckDB database. For a data file, use `file` instead. {first_line(error)}"
-        ) from None
-    connection.execute(f"USE {identifier(alias)}; SET GLOBAL file_search_path = {literal(path.parent)}")
-    return connection
+class Table(ABC):
+    """First `find` or `require` each column, then `load`, and then ask for each column's SQL.
 
+    That order lets a text file, which has no types, get them from the role that each column is found for.
+    """
 
-def cursor_of(connection: duckdb.DuckDBPyConnection, catalog: str) -> duckdb.DuckDBPyConnection:
-    """A connection for another thread."""
-    cursor = connection.cursor()
-    cursor.execute(f"USE {identifier(catalog)}; SET enable_progress_bar = false")
-    return cursor
+    title: str  # begins a sentence about it
+    place: object  # equal for two tables of the same rows
+    columns: list[str]
+    relation: str  # SQL to put after FROM, once loaded
+    is_stored = True  # so a filter can skip rows, which a view or query may prevent
 
-
-class Table:
-    """One side of a monitor. Find its columns by name, then `load` it to learn their types."""
-
-    def __init__(
-        self, connection: duckdb.DuckDBPyConnection, monitor: Monitor, side: str, source: Source, scratch: Path
-    ) -> None:
-        self.connection, self.monitor, self.side, self.source, self.scratch = connection, monitor, side, source, scratch
-        self.roles: dict[str, Role] = {}
+    def __init__(self, workspace: Workspace, format: FileFormat) -> None:
+        self.workspace, self.format = workspace, format
+        self.roles: dict[str, Role | None] = {}  # of the columns that were found
         self.types: dict[str, str] = {}
-        self.is_stored = source.query is None  # so that a filter can skip rows, which a query or view may prevent
-        if source.file:
-            self.title, self.relation = f"File {source.file}", ""
-            self.columns = file_columns(connection, source.file, source, scratch)
-        else:
-            self.title = f"The {side} query" if source.query else f"Table {source.table or side!r}"
-            self.relation = self._query(source.query) if source.query else self._table(source.table or side)
-            self.columns = list(self._describe())
 
-    def _query(self, text: str) -> str:
-        text = text.strip().rstrip("; \n\t")
-        try:
-            kinds = [statement.type for statement in self.connection.extract_statements(text)]
-        except duckdb.Error as error:
-            raise InputError(f"{self.title} is not valid SQL. Correct {self.side}.query. {first_line(error)}") from None
-        if kinds != [duckdb.StatementType.SELECT]:
-            raise InputError(f"{self.title} is not a single SELECT. Sources are only read: rewrite {self.side}.query.")
-        return f"({text}\n)"
+    @abstractmethod
+    def relation_for(self, roles: Mapping[str, Role | None]) -> str:
+        """SQL to put after FROM, which has at least these columns."""
 
-    def _table(self, name: str) -> str:
-        found = self.connection.sql(
-            "SELECT table_catalog, table_schema, table_name, table_type FROM information_schema.tables "
-            "WHERE table_catalog = current_database() ORDER BY table_schema <> 'main', table_name"
-        ).fetchall()
-        for *parts, kind in found:
-            if name.casefold() in (".".join(parts[start:]).casefold() for start in range(3)):
-                self.is_stored = kind == "BASE TABLE"
-                return ".".join(map(identifier, parts))
-        names = [table if schema == "main" else f"{schema}.{table}" for _, schema, table, _ in found]
-        raise InputError(
-            f"{self.monitor.database} has no table or view {name!r}.{suggestion(name, names)} "
-            f"It has {listing(names, 30)}. Set {self.side}.table to one of these."
-        )
+    @property
+    def row_number(self) -> str | None:
+        """SQL for a number that rises with a row's position, if the rows have an order."""
+        return None
+
+    def load(self) -> None:
+        self.relation = self.relation_for(self.roles)
+        self.types = self._describe()
 
     def _describe(self) -> dict[str, str]:
         try:
-            return {row[0]: row[1] for row in self.connection.sql(f"DESCRIBE FROM {self.relation}").fetchall()}
+            described = self.workspace.connection.sql(f"DESCRIBE FROM {self.relation}").fetchall()
         except duckdb.Error as error:
             raise InputError(f"{self.title} cannot be read. Correct it. {first_line(error)}") from None
+        return {name: sql_type for name, sql_type, *_ in described}
+
+    def has(self, name: str) -> bool:
+        return bool(self._matches(name))
 
     def find(self, name: str, role: Role | None = None) -> str | None:
-        matches = [name] if name in self.columns else [c for c in self.columns if column_key(c) == column_key(name)]
+        """The table's own spelling of a name."""
+        matches = self._matches(name)
         if len(matches) > 1:
-            raise InputError(f"{self.title} has {listing(matches)}, and {name!r} could be either. Spell it exactly.")
-        if matches and role:
-            self.roles.setdefault(matches[0], role)
+            raise InputError(
+                f"{self.title} has {listing(matches)}, and {name!r} could be either. Spell it exactly, or rename one."
+            )
+        # A column read as numbers can still be read as classes, but not the other way round.
+        if matches and (role == "number" or self.roles.get(matches[0]) is None):
+            self.roles[matches[0]] = role
         return matches[0] if matches else None
 
     def require(self, name: str, setting: str, role: Role | None = None) -> str:
@@ -121,55 +98,188 @@ class Table:
             return found
         raise InputError(
             f"{self.title} has no column {name!r}.{suggestion(name, self.columns)} "
-            f"It has {listing(self.columns, 40)}. Set {setting} to one of these."
+            f"It has {listing(self.columns, 40)}. Set {self.workspace.setting(setting)} to one of these."
         )
 
-    def optional(self, key: str, role: Role) -> str | None:
-        """A column that is used if it has its default name, required if it is set, and ignored if set to ""."""
-        name = getattr(self.source, key)
-        if not name:
-            return None
-        return self.require(name, f"{self.side}.{key}", role) if self.source.is_set(key) else self.find(name, role)
-
-    def load(self, roles: Mapping[str, Role]) -> None:
-        if self.source.file:
-            file, zone = self.source.file, self.monitor.timezone
-            self.relation = file_relation(self.connection, file, self.source, roles, self.scratch, zone)
-        self.types = self._describe()
+    def _matches(self, name: str) -> list[str]:
+        exact = [column for column in self.columns if column == name]
+        return exact or [column for column in self.columns if column_key(column) == column_key(name)]
 
     def number(self, column: str, setting: str) -> str:
-        """SQL for a column as DOUBLE, or as FLOAT if that is what it holds."""
-        if not is_number(self.types[column]) and self.types[column] != "BOOLEAN":
+        """SQL for a column as DOUBLE, or as FLOAT if that is what it holds. Text is read as in a CSV file."""
+        sql_type = self.types[column]
+        if sql_type == "VARCHAR":
+            connection, decimal = self.workspace.connection, self.format.decimal
+            return number_expressions(connection, self.relation, [column], decimal, False, "the data")[column]
+        if not is_number(sql_type) and sql_type not in ("BOOLEAN", '"NULL"'):
             self._refuse(column, setting, "numbers")
-        return identifier(column) + ("" if self.types[column] == "FLOAT" else "::DOUBLE")
+        return identifier(column) if sql_type == "FLOAT" else f"{identifier(column)}::DOUBLE"
 
     def value(self, column: str, setting: str) -> str:
-        if self.types[column].endswith("]") or self.types[column].startswith(("STRUCT", "MAP", "UNION")):
+        """SQL for a column of single values, in its own type."""
+        sql_type = self.types[column]
+        if sql_type.endswith("]") or sql_type.startswith(("STRUCT", "MAP", "UNION")):
             self._refuse(column, setting, "single values")
-        # An ENUM's fingerprint would be that of its codes, whatever they stand for.
-        return identifier(column) + "::VARCHAR" * self.types[column].startswith("ENUM")
-
-    def carried(self, column: str) -> str:
-        """SQL for any column, in a type that polars can hold."""
-        return identifier(column) + "::VARCHAR" * ("INTERVAL" in self.types[column])
+        if sql_type.startswith("ENUM"):  # whose fingerprint would be that of its codes, whatever they stand for
+            return f"{identifier(column)}::VARCHAR"
+        return identifier(column)
 
     def segment(self, column: str) -> str:
         """SQL for a column whose values are equal just when their text is."""
         spelled = {"BOOLEAN": "::VARCHAR", "FLOAT": " + 0::FLOAT", "DOUBLE": " + 0::DOUBLE"}  # -0.0 + 0 is 0.0
-        return self.value(column, "a segment") + spelled.get(self.types[column], "")
+        return self.value(column, "segments") + spelled.get(self.types[column], "")
 
     def time(self, column: str, setting: str) -> tuple[str, str]:
         """SQL for a column as a date or timestamp, and which type that is."""
         sql_type = self.types[column]
+        if sql_type == "TIMESTAMPTZ_NS":  # pandas' zoned times, for which DuckDB has few functions
+            return f"{identifier(column)}::TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"
         if is_time(sql_type):
             return identifier(column), sql_type
         if sql_type != "VARCHAR" and not is_number(sql_type):
             self._refuse(column, setting, "dates or timestamps")
-        sql = time_expression(self.connection, self.relation, column, self.source, self.monitor.timezone)
-        return sql, self.connection.sql(f"DESCRIBE SELECT {sql} FROM {self.relation}").fetchall()[0][1]
+        workspace = self.workspace
+        sql = time_expression(workspace.connection, self.relation, column, self.format, workspace.timezone)
+        return sql, workspace.row(f"DESCRIBE SELECT {sql} FROM {self.relation}")[1]
 
-    def _refuse(self, column: str, setting: str, wanted: str) -> None:
+    def as_wanted(self, column: str, wanted: Wanted) -> str:
+        """SQL for a column as its role needs it. One with no role may hold anything, in a type that polars has."""
+        if wanted.role == "number":
+            return self.number(column, wanted.setting)
+        if wanted.role == "time":
+            return self.time(column, wanted.setting)[0]
+        sql = self.value(column, wanted.setting) if wanted.role else identifier(column)
+        return f"{sql}::VARCHAR" if "INTERVAL" in self.types[column] else sql
+
+    def read(self, wanted: Mapping[str, Wanted]) -> pl.DataFrame:
+        """These columns of every row, under the names that they were asked for by."""
+        found = {name: self.require(name, *how) for name, how in wanted.items()}
+        self.load()
+        columns = {identifier(name): self.as_wanted(column, wanted[name]) for name, column in found.items()}
+        return self.workspace.frame(select_sql(columns, self.relation))
+
+    def _refuse(self, column: str, setting: str, wanted: str) -> NoReturn:
         raise InputError(
-            f"{self.title} has {self.types[column]} in column {column!r}, but {setting} must hold {wanted}. "
-            "Name another column, or cast this one in a view or query."
+            f"{self.title} has {self.types[column]} in column {column!r}, but {self.workspace.setting(setting)} must "
+            f"hold {wanted}. Name another column, or convert this one."
         )
+
+    def _hides_no_column(self, *names: str) -> bool:
+        return not any(map(self.has, names))
+
+
+class DatabaseTable(Table):
+    """A table or view of the workspace's database."""
+
+    def __init__(self, workspace: Workspace, format: FileFormat, entry: "CatalogEntry") -> None:
+        super().__init__(workspace, format)
+        self.title, self.is_stored = f"Table {entry.name!r}", not entry.is_view
+        self.place = self.relation = ".".join(map(identifier, entry.path))
+        self.columns = list(self._describe())
+
+    def relation_for(self, roles: Mapping[str, Role | None]) -> str:
+        return self.relation
+
+    @property
+    def row_number(self) -> str | None:
+        return "rowid" if self.is_stored and self._hides_no_column("rowid") else None
+
+
+class QueryTable(Table):
+    is_stored = False
+
+    def __init__(self, workspace: Workspace, format: FileFormat, query: str, side: str) -> None:
+        super().__init__(workspace, format)
+        self.title, query = f"The {side} query", query.strip().rstrip("; \n\t")
+        try:
+            kinds = [statement.type for statement in workspace.connection.extract_statements(query)]
+        except duckdb.Error as error:
+            raise InputError(f"{self.title} is not valid SQL. Correct {side}.query. {first_line(error)}") from None
+        if kinds != [duckdb.StatementType.SELECT]:
+            raise InputError(f"{self.title} is not a single SELECT. Sources are only read: rewrite {side}.query.")
+        self.place = self.relation = f"({query}\n)"  # the line break ends a comment
+        self.columns = list(self._describe())
+
+    def relation_for(self, roles: Mapping[str, Role | None]) -> str:
+        return self.relation
+
+
+class FileTable(Table):
+    """A data file, or those that a pattern matches."""
+
+    def __init__(self, workspace: Workspace, format: FileFormat, path: Path) -> None:
+        super().__init__(workspace, format)
+        self.title = f"File {path}"
+        self.place = self.path = path.expanduser().absolute()
+        self.columns = file_columns(workspace.connection, self.path, format, workspace.scratch)
+
+    def relation_for(self, roles: Mapping[str, Role | None]) -> str:
+        workspace, typed = self.workspace, {column: role for column, role in roles.items() if role}
+        return file_relation(workspace.connection, self.path, self.format, typed, workspace.scratch, workspace.timezone)
+
+    @property
+    def row_number(self) -> str | None:
+        is_free = self._hides_no_column("file_index", "file_row_number")
+        return "((file_index::BIGINT << 40) + file_row_number)" if is_free else None
+
+
+class FrameTable(Table):
+    """A frame in this process."""
+
+    title = "The frame"
+
+    def __init__(self, workspace: Workspace, format: FileFormat, data: Any) -> None:
+        super().__init__(workspace, format)
+        self.place = self._frame = as_frame(data)
+        self.columns = self._frame.columns
+
+    def relation_for(self, roles: Mapping[str, Role | None]) -> str:
+        folded = [column.lower() for column in roles]
+        if alike := [column for column in roles if folded.count(column.lower()) > 1]:
+            raise InputError(f"The columns {listing(alike)} differ only in letter case. Rename one of them.")
+        name = f"frame_{id(self)}"
+        self.workspace.connection.register(name, arrow_columns(self._frame, list(roles)))
+        return name
+
+
+class CatalogEntry(NamedTuple):
+    path: tuple[str, str, str]  # database, schema and name
+    is_view: bool
+
+    @property
+    def name(self) -> str:
+        _, schema, table = self.path
+        return table if schema == "main" else f"{schema}.{table}"
+
+
+def catalog(workspace: Workspace) -> list[CatalogEntry]:
+    """The database's tables and views, those of its main schema first."""
+    found = workspace.connection.sql(
+        "SELECT table_catalog, table_schema, table_name, table_type = 'VIEW' FROM information_schema.tables "
+        "WHERE table_catalog = current_database() ORDER BY table_schema <> 'main', table_schema, table_name"
+    ).fetchall()
+    return [CatalogEntry((database, schema, name), is_view) for database, schema, name, is_view in found]
+
+
+def open_source(workspace: Workspace, source: Source, side: str) -> Table:
+    """The table that a monitor's `predictions`, `labels` or `images` section names."""
+    if source.file:
+        return FileTable(workspace, source, source.file)
+    if source.query:
+        return QueryTable(workspace, source, source.query, side)
+    name, entries = source.table or side, catalog(workspace)
+    for entry in entries:
+        if name.casefold() in (".".join(entry.path[start:]).casefold() for start in range(len(entry.path))):
+            return DatabaseTable(workspace, source, entry)
+    names = [entry.name for entry in entries]
+    raise InputError(
+        f"{workspace.database} has no table or view {name!r}.{suggestion(name, names)} "
+        f"It has {listing(names, 30)}. Set {side}.table to one of these."
+    )
+
+
+def open_data(workspace: Workspace, data: Any, format: FileFormat) -> Table:
+    """The file or frame that a decision tool is given."""
+    if isinstance(data, str | PathLike):
+        return FileTable(workspace, format, Path(data))
+    return FrameTable(workspace, format, data)

@@ -16,11 +16,12 @@ from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.repeats import resolve_repeats
 from recallwatch.tallies.rows import Revisions, Rows, Slices, clean_scores, clean_weights, implied_decisions
 from recallwatch.tallies.schema import BAD, EPOCH, NEGATIVE, UNKNOWN, Tallies
+from recallwatch.tallies.versions import is_live
 
 
 @dataclass(frozen=True)
 class Layout:
-    """What the codes in a batch stand for. Its columns are those of `tallies.repeats` and `sources.model`."""
+    """What the codes in a batch stand for. Its columns are those of `tallies.repeats` and `sources.binding`."""
 
     monitor: Monitor
     classes: Classes
@@ -107,18 +108,8 @@ def resolve(joined: pl.DataFrame, layout: Layout) -> Resolved:
     faults |= {"n_unusable": unusable, "n_unusable_bad_labels": unusable & (label == BAD), "n_early_labels": age < 0}
     if monitor.labels.missing == "negative":
         rows = _with_silence_as_negative(rows, layout, faults.get("n_missing_ids", np.False_))
-    live = _live(frame, segments[VERSION_SEGMENT], monitor.live_version) if monitor.live_version else None
+    live = is_live(frame, segments[VERSION_SEGMENT], monitor.live_version) if monitor.live_version else None
     return Resolved(frame, rows, faults, live)
-
-
-def _live(frame: pl.DataFrame, versions: Slices, listed: tuple[str, ...]) -> Mask:
-    """Of the listed versions that scored an id on a day, the first is the live one."""
-    place = np.array([listed.index(name) if name in listed else len(listed) for name in versions.values])
-    places = frame.select("key", "day", place=pl.Series(place[versions.codes]))
-    is_live = pl.col("place") < len(listed)
-    if np.count_nonzero(place < len(listed)) > 1:
-        is_live &= pl.col("key").is_null() | (pl.col("place") == pl.col("place").min().over("key", "day"))
-    return places.select(is_live).to_series().to_numpy()
 
 
 def _thresholds(monitor: Monitor, day: Integers) -> float | Floats:

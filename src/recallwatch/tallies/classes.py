@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from recallwatch.errors import InputError, listing, suggestion
 from recallwatch.tallies.schema import BAD, NEGATIVE, POSITIVE, UNKNOWN
@@ -14,6 +15,11 @@ _BOOLEAN_PAIRS = [("0", "1"), ("false", "true"), ("no", "yes"), ("f", "t"), ("n"
 _TRUTH = {word: side for pair in _BOOLEAN_PAIRS for side, word in enumerate(pair)}
 _BLANK = {"", "nan", "-nan"}
 _STRAY_SHARE = 0.1
+# Labels that say that the outcome is not known.
+PLACEHOLDERS = (
+    *("-1", "pending", "unknown", "unlabeled", "unlabelled", "unreviewed"),
+    *("tbd", "unsure", "unclear", "inconclusive", "skipped"),
+)
 
 
 def spelling(value: str) -> str:
@@ -25,6 +31,39 @@ def is_boolean(value: str) -> bool:
     return spelling(value) in _TRUTH
 
 
+def written_names(values: Mapping[str, int]) -> dict[str, str]:
+    """For each `spelling` among these counted values, the commonest first, how it is most often written."""
+    names: dict[str, str] = {}
+    for value in sorted(values, key=lambda value: (-values[value], value)):
+        if (word := spelling(value)) not in _BLANK:
+            # One missing value turns whole numbers into floats, so 2.0 is written 2.
+            names.setdefault(word, word if word.lstrip("-").isdigit() else value.strip())
+    return names
+
+
+def spelling_counts(values: Mapping[str, int]) -> Counter[str]:
+    """How often each `spelling` but a blank occurs among these counted values."""
+    counts = Counter(dict.fromkeys(written_names(values), 0))
+    for value, n in values.items():
+        if (word := spelling(value)) in counts:
+            counts[word] += n
+    return counts
+
+
+def class_names(labels: Mapping[str, int], decisions: Mapping[str, int]) -> list[str]:
+    """The classes of a model that declares none: what its labels and decisions hold, with numbers in their order.
+
+    What is otherwise no class of its own is one if both columns hold it: a placeholder, as among the classes -1, 0
+    and 1, or a single letter in its other case, as for a model that reads handwriting.
+    """
+    true, decided = written_names(labels), written_names(decisions)
+    names = {name for word, name in (decided | true).items() if word not in PLACEHOLDERS}
+    names |= {true[word] for word in PLACEHOLDERS if word in true and word in decided}
+    letters = {value for value in labels if len(value) == 1 and value.isalpha() and value in decisions}
+    names |= {letter for letter in letters if letter.swapcase() in letters}
+    return sorted(names, key=lambda name: (0, int(name), name) if name.isdecimal() else (1, 0, name))
+
+
 @dataclass(frozen=True)
 class Classes:
     """The names of a model's classes, by code. A binary model's are (negative, positive)."""
@@ -33,17 +72,21 @@ class Classes:
     binary: bool
     negative_is_known: bool = True
 
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        """By name and by `spelling`. Classes that are declared as `a` and `A` thus stay apart."""
+        numbered = list(enumerate(self.names))
+        return {spelling(name): code for code, name in reversed(numbered)} | {name: code for code, name in numbered}
+
     def code(self, value: str) -> int:
-        if value in self.names:
-            return self.names.index(value)
+        """The class's position, UNKNOWN for a blank, or BAD."""
         word = spelling(value)
-        words = [spelling(name) for name in self.names]
-        if word in words:
-            return words.index(word)
+        if (code := self._codes.get(value, self._codes.get(word))) is not None:
+            return code
         if word in _BLANK:
             return UNKNOWN
-        if self.binary and word in _TRUTH and words[POSITIVE] in _TRUTH:
-            return POSITIVE if _TRUTH[word] == _TRUTH[words[POSITIVE]] else NEGATIVE
+        if self.binary and word in _TRUTH and (positive := spelling(self.names[POSITIVE])) in _TRUTH:
+            return POSITIVE if _TRUTH[word] == _TRUTH[positive] else NEGATIVE
         return BAD
 
 
@@ -64,12 +107,7 @@ def binary_classes(
     labels: Mapping[str, int], column: str, positive: str | None, negative: str | None, *, learn: bool = True
 ) -> Classes:
     """The classes of a binary model. With `learn`, the only other value that occurs is the negative one."""
-    counts: Counter[str] = Counter()
-    written: dict[str, str] = {}
-    for value, n in sorted(labels.items(), key=lambda item: (-item[1], item[0])):
-        if (word := spelling(value)) not in _BLANK:
-            counts[word] += n
-            written.setdefault(word, word if word[-1].isdigit() else value.strip())
+    written, counts = written_names(labels), spelling_counts(labels)
     if positive is None:
         pair = _boolean_pair(counts, column, negative)
         return Classes(pair[::-1] if negative and _TRUTH.get(spelling(negative)) else pair, binary=True)
@@ -106,8 +144,11 @@ def _boolean_pair(counts: Counter[str], column: str, negative: str | None) -> tu
     return (negative if negative and not is_boolean(negative) else no), yes
 
 
-def decision_codes(classes: Classes, decisions: Mapping[str, int], column: str, flag: str | None) -> dict[str, int]:
-    """The code of each value of a decision column. `flag` is the value that flags, if it is not the class's name."""
+def decision_codes(
+    classes: Classes, decisions: Mapping[str, int], column: str, flag: str | None, setting: str
+) -> dict[str, int]:
+    """The code of each value of a decision column. `flag` is the value that flags, if it is not the class's name,
+    and `setting` is where the user would name it."""
     codes = {value: classes.code(value) for value in decisions}
     unread = [value for value, code in codes.items() if code == BAD]
     if classes.binary and flag is not None:
@@ -127,7 +168,7 @@ def decision_codes(classes: Classes, decisions: Mapping[str, int], column: str, 
             unread, codes = list(codes), dict.fromkeys(codes, BAD)
     n_read = sum(decisions[value] for value, code in codes.items() if code >= 0)
     if sum(decisions[value] for value in unread) > n_read:
-        cure = "Set predictions.positive to the value that flags a row" if classes.binary else "Spell them alike"
+        cure = f"Set {setting} to the value that flags a row" if classes.binary else "Spell them alike"
         raise InputError(
             f"Column {column!r} holds {listing(sorted(decisions))}, but the classes are {listing(classes.names)}. "
             f"{cure}, or name another column as the decision."

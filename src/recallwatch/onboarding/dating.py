@@ -6,12 +6,12 @@ from collections.abc import Collection
 import polars as pl
 
 from recallwatch.config.sources import MAX_LABEL_AGE
-from recallwatch.onboarding.choices import Chooser
+from recallwatch.onboarding.candidates import Candidate
+from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.columns import Column
 from recallwatch.onboarding.draft import Draft
 from recallwatch.onboarding.pairing import Pairing, same_id
-from recallwatch.onboarding.tables import Table
-from recallwatch.sources.ids import SAMPLED_ROWS
+from recallwatch.sources.id_sample import SAMPLED_ROWS
 from recallwatch.sql import identifier
 
 _LATER = (
@@ -23,7 +23,7 @@ PREDICTED = "predicted prediction scored score scoring inference inferred foreca
 _HAPPENED = "event created timestamp ts time at date datetime day logged request"
 
 
-def choose_time(table: Table, chooser: Chooser) -> str | None:
+def choose_time(table: Candidate, chooser: Chooser) -> str | None:
     if named := chooser.named("time", list(table.columns)):
         return named
     strengths = {
@@ -54,7 +54,7 @@ def _time_strength(column: Column, vocabulary: str) -> float:
     return max(4 * column.says(vocabulary), column.says(_HAPPENED)) + 1.25 * has_clock - doubts
 
 
-def day_span(table: Table, time: str) -> str:
+def day_span(table: Candidate, time: str) -> str:
     moment = table.time(time)
     first, last = table.workspace.row(
         f"SELECT min({moment})::DATE::VARCHAR, max({moment})::DATE::VARCHAR FROM {table.relation}"
@@ -63,7 +63,7 @@ def day_span(table: Table, time: str) -> str:
 
 
 def set_label_time(
-    draft: Draft, table: Table, pairing: Pairing, ids: list[tuple[str, str]], time: str, chooser: Chooser
+    draft: Draft, table: Candidate, pairing: Pairing, ids: list[tuple[str, str]], time: str, chooser: Chooser
 ) -> None:
     chosen = {setting.path for setting in draft.chosen()}
     taken = [theirs for _, theirs in ids] + ([] if pairing.ids else [time])
@@ -89,7 +89,7 @@ def set_label_time(
 
 
 def _label_delay(
-    table: Table, pairing: Pairing, ids: list[tuple[str, str]], time: str, label_time: str
+    table: Candidate, pairing: Pairing, ids: list[tuple[str, str]], time: str, label_time: str
 ) -> tuple[float, int] | None:
     """The days by which half of the labels have come, and the whole days by which 99% have."""
     labels = pairing.table

@@ -8,17 +8,26 @@ import polars as pl
 
 from recallwatch.errors import InputError, listing
 from recallwatch.files.relations import column_key
-from recallwatch.onboarding.choices import Chooser
+from recallwatch.files.words import NO_VALUE
+from recallwatch.onboarding.candidates import Candidate
+from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.columns import Column, as_classes, as_numbers, says, share
 from recallwatch.onboarding.draft import Draft
 from recallwatch.onboarding.evidence import is_cut_of, mean_by_value, scored_highest, separation
 from recallwatch.onboarding.outputs import LOGIT, Output, says_decision, stems
 from recallwatch.onboarding.pairing import ANY_ROW, Pairing
-from recallwatch.onboarding.tables import Table
 from recallwatch.sql import identifier
-from recallwatch.tallies.classes import MAX_CLASSES, binary_classes, is_boolean, spelling
+from recallwatch.tallies.classes import (
+    MAX_CLASSES,
+    PLACEHOLDERS,
+    binary_classes,
+    class_names,
+    is_boolean,
+    spelling,
+    written_names,
+)
 
-_UNDECIDED = "pending unknown unlabeled unlabelled unreviewed open tbd unsure unclear inconclusive skipped"
+_UNDECIDED = " ".join([*PLACEHOLDERS, "open"])  # also as one word of a label, as in "pending review"
 _NEGATIVE = "0 false no n f not non negative legit genuine ham normal ok"
 _LOOKED_FOR = (
     "fraud fraudulent spam churn churned default defaulted positive pos toxic abuse bad anomaly malignant late"
@@ -29,7 +38,7 @@ _FLAGGED = "a score at or above it is flagged"
 @dataclass
 class Lineup:
     draft: Draft
-    table: Table
+    table: Candidate
     output: Output
     pairing: Pairing
     chooser: Chooser
@@ -65,10 +74,12 @@ class Lineup:
         pairing = self.pairing
         if pairing.outcomes or pairing.label == ANY_ROW:
             return {spelling(name): name for name in pairing.outcomes}
-        return _values(pairing.table, pairing.label)
+        return _written(pairing.table, pairing.label)
 
     def _real_classes(self) -> list[str]:
-        return [word for word in self.written if word != "-1" and not says(word, _UNDECIDED)] or list(self.written)
+        return [word for word in self.written if word not in PLACEHOLDERS and not says(word, _UNDECIDED)] or list(
+            self.written
+        )
 
     def _decision(self) -> Column | None:
         table, output = self.table, self.output
@@ -108,12 +119,11 @@ class Lineup:
         return len(decision.classes & set(self._real_classes())) > 2 or is_upper_half
 
     def _set_classes(self, decision: Column) -> None:
-        decided = _values(self.table, decision.name)
-        names = {word: self.written[word] for word in self._real_classes()}
-        names |= {word: self.written.get(word, name) for word, name in decided.items()}
-        order = sorted(
-            names.values(), key=lambda name: (not name.isdigit(), name.zfill(20) if name.isdigit() else name)
-        )
+        pairing, decided = self.pairing, self.table.class_values(decision.name)
+        is_listed = pairing.outcomes or pairing.label == ANY_ROW
+        labels = dict.fromkeys(pairing.outcomes, 1) if is_listed else pairing.table.class_values(pairing.label)
+        known = {*self._real_classes(), *_written(self.table, decision.name)}
+        order = [name for name in class_names(labels, decided) if spelling(name) in known]
         self.draft.set("monitor", "classes", order, "any other label is counted as bad")
 
     def _set_scores(self) -> None:
@@ -196,7 +206,7 @@ class Lineup:
         return positive
 
     def _set_scale(self, score: Column, decision: Column | None) -> None:
-        typed = self.table.typed({score.name: "number"})
+        typed = self.table.source.relation_for({score.name: "number"})
         number = f"TRY_CAST({identifier(score.name)} AS DOUBLE)"
         in_unit, low, high = self.table.workspace.row(
             f"""SELECT avg(({number} BETWEEN 0 AND 1)::INT), min({number}), max({number})
@@ -229,23 +239,16 @@ class Lineup:
         rows = self.pairing.rows
         likelihood = rows[score] if score else (as_classes(self.pairing.labels) == positive).cast(pl.Float64)
         if means := mean_by_value(likelihood, rows[decision.name]):
-            flag = _values(self.table, decision.name)[max(means, key=lambda word: means[word])]
+            flag = _written(self.table, decision.name)[max(means, key=lambda word: means[word])]
             self.draft.set("predictions", "positive", flag, "the decision that flags a row")
 
 
-def _values(table: Table, column: str) -> dict[str, str]:
-    found = table.workspace.connection.sql(
-        f"""SELECT value::VARCHAR AS value
-            FROM (SELECT {identifier(column)} AS value, count(*) AS n FROM {table.relation} GROUP BY 1)
-            WHERE value IS NOT NULL ORDER BY n DESC, value LIMIT {2 * MAX_CLASSES + 1}"""
-    ).pl()["value"]
-    values: dict[str, str] = {}
-    for word, name in zip(as_classes(found), found, strict=True):
-        if word is not None:
-            values.setdefault(word, word if word.lstrip("-").isdigit() else name.strip())
-    if len(values) > MAX_CLASSES:
+def _written(table: Candidate, column: str) -> dict[str, str]:
+    """Each class in a column, commonest first, with its commonest spelling."""
+    names = {word: name for word, name in written_names(table.class_values(column)).items() if word not in NO_VALUE}
+    if len(names) > MAX_CLASSES:
         raise InputError(f"Column {column!r} holds over {MAX_CLASSES:,} classes, which is the limit. Name another one.")
-    return values
+    return names
 
 
 def _cut(scores: pl.Series, decisions: pl.Series) -> float | None:

@@ -25,22 +25,22 @@ _AS_XYWH: dict[BoxFormat, list[str]] = {
 class BoxTable:
     """The class and box columns of one side. Create it before the table is loaded, and ask for `sql` after."""
 
-    def __init__(self, table: Table, given: BoxColumns) -> None:
-        format = given.box_format or table.monitor.box_format
+    def __init__(self, table: Table, side: str, given: BoxColumns, usual_format: BoxFormat | None) -> None:
+        format = given.box_format or usual_format
         assert format
-        self.table, self.format = table, format
-        self.class_name = table.require(given.class_, f"{table.side}.class", "text")
+        self.table, self.side, self.format = table, side, format
+        self.class_name = table.require(given.class_, f"{side}.class", "text")
         names = given.box or self._usual_names()
-        self.names = [table.require(name, f"{table.side}.box", "number" if names[1:] else None) for name in names]
+        self.names = [table.require(name, f"{side}.box", "number" if names[1:] else None) for name in names]
 
     def _usual_names(self) -> tuple[str, ...]:
         table, usual = self.table, _USUAL_NAMES[self.format]
         for names in [*map(str.split, usual), ["bbox"], ["box"]]:
-            if all(map(table.find, names)):
+            if all(map(table.has, names)):
                 return tuple(names)
         raise InputError(
             f"{table.title} has neither the columns {listing(usual[0].split())} of box_format {self.format!r} nor a "
-            f"'bbox'. It has {listing(table.columns, 40)}. Set {table.side}.box to four of these in the format's "
+            f"'bbox'. It has {listing(table.columns, 40)}. Set {self.side}.box to four of these in the format's "
             "order, or to one that holds a list of four numbers."
         )
 
@@ -48,10 +48,10 @@ class BoxTable:
         """`class` as text, and the box as BOX."""
         numbers = self._numbers()
         box = {name: formula.format(*numbers) for name, formula in zip(BOX, _AS_XYWH[self.format], strict=True)}
-        return {"class": f"nullif({stated(self.table, self.class_name, 'class')}::VARCHAR, '')", **box}
+        return {"class": f"nullif({stated(self.table, self.class_name, f'{self.side}.class')}::VARCHAR, '')", **box}
 
     def _numbers(self) -> list[str]:
-        table, setting = self.table, f"{self.table.side}.box"
+        table, setting = self.table, f"{self.side}.box"
         if self.names[1:]:
             return [f"{table.number(name, setting)}::DOUBLE" for name in self.names]
         column, kind = identifier(self.names[0]), table.types[self.names[0]]
@@ -65,9 +65,9 @@ class BoxTable:
         return [f"(CASE WHEN len({column}) = 4 THEN try_cast({column}[{i}] AS DOUBLE) END)" for i in range(1, 5)]
 
 
-def stated(table: Table, column: str, key: str) -> str:
+def stated(table: Table, column: str, setting: str) -> str:
     """SQL for a column with null for NaN, which is how pandas writes a missing number."""
-    value = table.value(column, f"{table.side}.{key}")
+    value = table.value(column, setting)
     return f"(CASE WHEN NOT isnan({value}) THEN {value} END)" if table.types[column] in ("FLOAT", "DOUBLE") else value
 
 
@@ -75,12 +75,5 @@ def crowd_sql(table: Table, column: str | None) -> str:
     """SQL that is true for a crowd, and null for a value that is neither yes nor no."""
     if not column:
         return "false"
-    value = stated(table, column, "crowd")
+    value = stated(table, column, "labels.crowd")
     return f"if({value} IS NULL, false, coalesce(try_cast({value} AS BOOLEAN), try_cast({value} AS DOUBLE) <> 0))"
-
-
-def position_sql(table: Table) -> str | None:
-    """SQL for a number that rises with a row's position, if the source has an order: a view or query has none."""
-    if not table.is_stored or any(map(table.find, ("rowid", "file_index", "file_row_number"))):
-        return None
-    return "((file_index::BIGINT << 40) + file_row_number)" if table.source.file else "rowid"

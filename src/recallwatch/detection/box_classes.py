@@ -1,12 +1,13 @@
 """A detector's classes: those declared, or else every one that occurs."""
 
-from collections import defaultdict
+from collections import Counter
 from dataclasses import dataclass
 
-from recallwatch.detection.sources import BoxSources
+from recallwatch.detection.box_binding import BoxBinding
 from recallwatch.errors import InputError, listing
 from recallwatch.sources.values import class_values
-from recallwatch.tallies.classes import MAX_CLASSES, Classes, spelling
+from recallwatch.tallies.classes import MAX_CLASSES, Classes, class_names, spelling
+from recallwatch.tallies.schema import BAD
 
 BACKGROUND = "(background)"  # in `confusion_counts`, the other side of a missed box or a wrong detection
 
@@ -15,24 +16,20 @@ BACKGROUND = "(background)"  # in `confusion_counts`, the other side of a missed
 class BoxClasses:
     names: tuple[str, ...]
     codes: dict[str, int]  # by each value in the data; negative if it is no class
-    # The names that old tallies depend on. A class that is new in the data, with one spelling, changes none.
+    # The choices that old tallies depend on. A class that is new in the data, with one spelling, changes none.
     chosen: tuple[str, ...]
 
 
-def find_box_classes(sources: BoxSources) -> BoxClasses:
+def find_box_classes(binding: BoxBinding) -> BoxClasses:
     true, predicted = (
-        sorted(class_values(sources, query, "class", side.class_name, f"{side.table.side}.class to the classes"))
-        for query, side in ((sources.labels, sources.true_boxes), (sources.detections, sources.predicted_boxes))
+        sorted(
+            class_values(binding.workspace, query, "class", boxes.class_name, f"Set {boxes.side}.class to the classes")
+        )
+        for query, boxes in ((binding.labels, binding.true_boxes), (binding.detections, binding.predicted_boxes))
     )
-    spellings: dict[str, list[str]] = defaultdict(list)
-    for value in dict.fromkeys([*true, *predicted]):
-        spellings[spelling(value)].append(value)
-    if declared := sources.monitor.classes:
-        names = chosen = declared
-    else:
-        found = {word: word if word.isdigit() else values[0].strip() for word, values in spellings.items() if word}
-        names = tuple(sorted(found.values()))
-        chosen = tuple(sorted(name for word, name in found.items() if len(spellings[word]) > 1 and name != word))
+    declared = binding.monitor.classes
+    # Counts are left out, so that a class keeps its name while the use of its spellings shifts.
+    names = declared or tuple(class_names(dict.fromkeys(true, 1), dict.fromkeys(predicted, 1)))
     if len(names) > MAX_CLASSES:
         raise InputError(f"There are {len(names):,} classes, and the limit is {MAX_CLASSES:,}. Group them in a query.")
     classes = Classes(names, binary=False)
@@ -48,4 +45,7 @@ def find_box_classes(sources: BoxSources) -> BoxClasses:
             f"True boxes have the classes {listing(true)} and predicted boxes {listing(predicted)}, so none can "
             "match. Spell them alike in a view or query or, if they do differ, list them all in classes."
         )
-    return BoxClasses(names, codes, chosen)
+    n_spellings = Counter(map(spelling, codes))
+    respelled = [name for name in names if n_spellings[spelling(name)] > 1 and name != spelling(name)]
+    left_out = [value for value, code in codes.items() if code == BAD]
+    return BoxClasses(names, codes, declared or (*sorted(respelled), *left_out))

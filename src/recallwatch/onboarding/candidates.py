@@ -7,17 +7,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from os.path import abspath
 from pathlib import Path
-from typing import Any
 
 import duckdb
 import polars as pl
 
 from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError
-from recallwatch.files.relations import Role, column_key, file_columns, file_relation, matching_files, time_expression
+from recallwatch.files.relations import column_key, matching_files
 from recallwatch.onboarding.columns import Column
 from recallwatch.onboarding.patterns import pattern_for, series_key
-from recallwatch.sources.ids import SAMPLED_ROWS
+from recallwatch.sources.id_sample import IdSample, is_sampled, sample_ids
+from recallwatch.sources.tables import DatabaseTable, FileTable, Table, catalog
+from recallwatch.sources.values import class_values
+from recallwatch.sources.workspace import Workspace
 from recallwatch.sql import identifier
 
 logger = logging.getLogger(__name__)
@@ -28,32 +30,26 @@ _DATA_FILE = re.compile(r"\.(parquet|(csv|tsv|jsonl|ndjson)(\.gz)?|duckdb|db|ddb
 _KEPT_TYPES = re.compile(r"BOOLEAN|VARCHAR|FLOAT|DOUBLE|U?(TINY|SMALL|BIG)INT|U?INTEGER|DATE|TIMESTAMP.*")
 
 
-@dataclass(frozen=True)
-class Workspace:
-    connection: duckdb.DuckDBPyConnection
-    scratch: Path
-    format: FileFormat
-    timezone: str
-
-    def frame(self, sql: str) -> pl.DataFrame:
-        rows: pl.DataFrame = self.connection.sql(sql).pl()
-        return rows
-
-    def row(self, sql: str) -> tuple[Any, ...]:
-        return self.connection.sql(sql).fetchall()[0]
-
-
 @dataclass(frozen=True, eq=False)
-class Table:
-    """A table or view of `database`, or the files at `file`."""
+class Candidate:
+    """A table that may hold predictions or labels."""
 
-    workspace: Workspace
     name: str
-    relation: str
-    database: Path | None = None
-    file: Path | None = None
-    is_view: bool = False
+    source: Table
     _times: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.source.workspace
+
+    @property
+    def relation(self) -> str:
+        """A text file's columns are all text here, since no role is known yet."""
+        return self.source.relation
+
+    @property
+    def file(self) -> Path | None:
+        return self.source.path if isinstance(self.source, FileTable) else None
 
     @cached_property
     def sample(self) -> pl.DataFrame:
@@ -66,7 +62,7 @@ class Table:
             return pl.DataFrame()
         size = max(2000, min(_MOST_SAMPLE_ROWS, _MOST_SAMPLE_CELLS // len(kept)))
         # Counting a view's rows could take as long as the view does.
-        percent = 100 if self.is_view else 100 * size / max(self.n_rows, 1)
+        percent = 100 * size / max(self.n_rows, 1) if self.source.is_stored else 100
         # Whole blocks of 2,048 rows are quicker to sample, and enough of them are as telling.
         method = "system" if percent < 2 and size > 40_000 else "bernoulli"
         how = f"USING SAMPLE {percent:.6f} PERCENT ({method}, 1)" if percent < 100 else f"LIMIT {size}"
@@ -85,23 +81,26 @@ class Table:
 
     def some_ids(self, ids: Sequence[str]) -> str:
         """SQL that keeps all the rows of a sample of ids."""
-        return f"hash({', '.join(map(identifier, ids))}) % {max(1, self.n_rows // SAMPLED_ROWS)} = 0"
+        return is_sampled(_key(ids), self.n_rows)
 
-    def typed(self, roles: dict[str, Role]) -> str:
-        """The relation as a monitor will read it."""
-        if self.file is None:
-            return self.relation
-        space = self.workspace
-        return file_relation(space.connection, self.file, space.format, roles, space.scratch, space.timezone)
+    def sample_ids(self, ids: Sequence[str], time: str, version: str | None) -> IdSample:
+        day, of_version = self.time(time), identifier(version) if version else None
+        return sample_ids(
+            self.workspace, self.relation, self.n_rows, key=_key(ids), day=day, version=of_version, may_recur=True
+        )
+
+    def class_values(self, column: str) -> dict[str, int]:
+        return class_values(self.workspace, f"FROM {self.relation}", identifier(column), column, "Name another one")
 
     def time(self, column: str) -> str:
         """SQL giving a column as a date or time. Cast to TIMESTAMP or DATE, it is in the monitor's zone."""
-        if self.sample[column].dtype.is_temporal():
-            return identifier(column)
         if column not in self._times:
-            space = self.workspace
-            self._times[column] = time_expression(space.connection, self.relation, column, space.format, space.timezone)
+            self._times[column] = self.source.time(column, "--time")[0]
         return f"({self._times[column]})"
+
+
+def _key(ids: Sequence[str]) -> str:
+    return f"row({', '.join(map(identifier, ids))})"
 
 
 def _plain(name: str, type: str) -> str | None:
@@ -126,11 +125,13 @@ def find_paths(sources: Sequence[Path]) -> tuple[Path | None, list[Path]]:
     return next(iter(databases), None), [path for path in paths if path not in databases]
 
 
-def find_tables(workspace: Workspace, database: Path | None, files: list[Path]) -> list[Table]:
-    tables = (_database_tables(workspace, database) if database else []) + _file_tables(workspace, files)
+def find_tables(workspace: Workspace, format: FileFormat, files: list[Path]) -> list[Candidate]:
+    tables = _database_tables(workspace, format) + _file_tables(workspace, format, files)
     tables = [table for table in tables if _has_rows(table)]
     if not tables:
-        raise InputError(f"{database or files[0]} holds no rows. Point init at logged predictions and their labels.")
+        raise InputError(
+            f"{workspace.database or files[0]} holds no rows. Point init at logged predictions and their labels."
+        )
     return tables
 
 
@@ -155,33 +156,30 @@ def _is_database(path: Path) -> bool:
     return start[8:12] == b"DUCK"
 
 
-def _database_tables(workspace: Workspace, database: Path) -> list[Table]:
-    found = workspace.connection.sql(
-        """SELECT table_catalog, table_schema, table_name, table_type = 'VIEW' FROM information_schema.tables
-           WHERE table_catalog = current_database() ORDER BY ALL"""
-    ).fetchall()
-    return [
-        Table(
-            workspace,
-            name if schema == "main" else f"{schema}.{name}",
-            ".".join(map(identifier, (catalog, schema, name))),
-            database=database,
-            is_view=is_view,
-        )
-        for catalog, schema, name, is_view in found
-    ]
+def _database_tables(workspace: Workspace, format: FileFormat) -> list[Candidate]:
+    found = []
+    for entry in catalog(workspace):
+        try:
+            found.append(_loaded(entry.name, DatabaseTable(workspace, format, entry)))
+        except InputError as error:  # one broken view must not hide the rest of a warehouse
+            logger.warning("Left out %s. %s", entry.name, error)
+    return found
 
 
-def _file_tables(workspace: Workspace, paths: list[Path]) -> list[Table]:
+def _loaded(name: str, source: Table) -> Candidate:
+    source.load()
+    return Candidate(name, source)
+
+
+def _file_tables(workspace: Workspace, format: FileFormat, paths: list[Path]) -> list[Candidate]:
     """Files with the same columns make one table, as when the shell has expanded `logs/*.csv`."""
-    connection, format, scratch = workspace.connection, workspace.format, workspace.scratch
     series: dict[str, list[Path]] = {}
     for path in paths:
         series.setdefault(series_key(path), []).append(path)
     groups: dict[object, list[Path]] = {}
     for files in series.values():
         largest = max(files, key=lambda file: file.stat().st_size if file.exists() else 0)
-        columns = frozenset(map(column_key, file_columns(connection, largest, format, scratch)))
+        columns = frozenset(map(column_key, FileTable(workspace, format, largest).columns))
         groups.setdefault((columns, largest.suffix), []).extend(files)
     patterns = []
     for files in groups.values():
@@ -196,13 +194,10 @@ def _file_tables(workspace: Workspace, paths: list[Path]) -> list[Table]:
     names = [pattern.name for pattern in patterns]
     if len(set(names)) < len(names) or any("*" in str(pattern) for pattern in patterns):
         names = [str(relative_to_cwd(pattern)) for pattern in patterns]
-    return [
-        Table(workspace, name, file_relation(connection, pattern, format, {}, scratch), file=pattern)
-        for name, pattern in zip(names, patterns, strict=True)
-    ]
+    return [_loaded(name, FileTable(workspace, format, pattern)) for name, pattern in zip(names, patterns, strict=True)]
 
 
-def _has_rows(table: Table) -> bool:
+def _has_rows(table: Candidate) -> bool:
     try:
         return not table.sample.is_empty()
     except duckdb.Error as error:  # one broken view must not hide the rest of a warehouse

@@ -1,0 +1,166 @@
+"""One file or frame as a sample. Its options make a monitor, so it is read and resolved exactly as a monitor's rows."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from recallwatch.analysis.options import Options, validated
+from recallwatch.analysis.result import Result
+from recallwatch.analysis.sample import Sample, sample_of
+from recallwatch.config import Monitor
+from recallwatch.config.command_line import OPTION_OF_SETTING, SETTING_OF_OPTION
+from recallwatch.config.files import FileFormat
+from recallwatch.config.load import DEFAULT_MEMORY
+from recallwatch.errors import InputError, listing
+from recallwatch.sources.batches import Batch
+from recallwatch.sources.classifier_binding import ClassifierBinding, bind_labelled_rows
+from recallwatch.sources.classifier_values import count_decisions, count_labels, find_classes, select_coded
+from recallwatch.sources.tables import Table, Wanted, open_data
+from recallwatch.sources.values import find_slices
+from recallwatch.sources.workspace import open_workspace
+from recallwatch.tallies.classes import Classes, class_names, declared_classes, is_boolean, spelling_counts
+
+# A monitor uses a column that merely has the default name. A file's is used only when an option names it.
+_USED_ONLY_IF_NAMED = ("time", "label_time", "version", "decision")
+_LEFT_OUT = {"n_undated": "Rows with no time, left out", "n_duplicates": "Repeats of an id, counted once"}
+
+
+def read_sample(
+    data: Any, options: Options, extra: Mapping[str, Wanted], *, shadows: bool = False, needs_output: bool = True
+) -> Sample:
+    """`shadows` keeps every version. Without `needs_output`, the rows need no score or decision."""
+    with _opened(data, options, options.timezone) as table:
+        named = _with_output(table, options) if needs_output else options
+        binding = bind_labelled_rows(table, _monitor_for(named), extra)
+        (n_rows,) = table.workspace.row(f"SELECT count(*) FROM {table.relation}")
+        if not n_rows:
+            raise InputError(f"{table.title} has no rows. Give one that has some.")
+        labels, decisions = count_labels(binding), count_decisions(binding)
+        classes = _find_classes(binding, options, labels, decisions)
+        selection = select_coded(binding, classes, labels, decisions, find_slices(binding, binding.predictions))
+        dated = binding.joined(f"isfinite({binding.clock.column})" if binding.time_name else "true")
+        every_row = Batch((), n_rows, None, rows=f"SELECT {selection.of_joined} FROM {dated}")
+        joined = selection.reader.read(table.workspace.connection, every_row)
+    if joined.is_empty():
+        raise InputError(f"Column {binding.time_name!r} holds no times. Set --time to a column that does.")
+    sample, live = sample_of(joined, selection.reader.layout, binding)
+    origin = Result(n_rows=n_rows, n_undated=n_rows - len(joined), n_duplicates=len(joined) - len(sample.rows))
+    sample = replace(sample if shadows or live is None else sample.where(live), origin=origin)
+    if needs_output:
+        _refuse_misread(sample, binding)
+    notes = [f"{what}: {origin[name]:,}." for name, what in _LEFT_OUT.items() if origin[name]]
+    return sample.noting(*notes, *_threshold_notes(sample, options))
+
+
+def read_columns(data: Any, wanted: Mapping[str, Wanted], format: FileFormat) -> pl.DataFrame:
+    with _opened(data, format, "UTC") as table:
+        return table.read(wanted)
+
+
+@contextmanager
+def _opened(data: Any, format: FileFormat, timezone: str) -> Iterator[Table]:
+    with open_workspace(None, DEFAULT_MEMORY, timezone, options=OPTION_OF_SETTING) as workspace:
+        workspace.leave_no_room_for_batches()
+        yield open_data(workspace, data, format)
+
+
+def _with_output(table: Table, options: Options) -> Options:
+    """With no output named, columns called `score` and `prediction` are used."""
+    if not (options.score or options.decision or options.scores):
+        score = "score" if table.has("score") and not options.declared_classes else None
+        decision = "prediction" if table.has("prediction") and not (score and options.threshold is not None) else None
+        if not (score or decision):
+            raise InputError(
+                f"Name the model's output with --score, --scores or --decision. "
+                f"{table.title} has {listing(table.columns, 40)}."
+            )
+        options = options.model_copy(update={"score": score, "decision": decision})
+    if options.threshold is not None and not options.score:
+        raise InputError("--threshold needs scores to apply to. Name their column with --score.")
+    return options
+
+
+def _monitor_for(options: Options) -> Monitor:
+    if options.score_type == "probability" and not 0 <= (options.threshold or 0) <= 1:
+        raise InputError(
+            f"--threshold {options.threshold:g} is outside 0 to 1, but scores are probabilities. "
+            "Correct it, or set --score-type."
+        )
+    given = {key: getattr(options, key) for key in options.model_fields_set & set(SETTING_OF_OPTION)}
+    given = dict.fromkeys(_USED_ONLY_IF_NAMED, "") | {
+        key: value for key, value in given.items() if value not in (None, ())
+    }
+    if not given.keys() & {"score", "scores", "confidence"}:
+        given["score"] = ""
+    settings: dict[str, Any] = {"name": "", "database": Path(), "predictions": {}, "labels": {}}
+    for key, value in given.items():
+        section, _, name = SETTING_OF_OPTION[key].rpartition(".")
+        (settings[section] if section else settings)[name] = value
+    return validated(Monitor, settings).model_copy(update=options.settings())
+
+
+def _find_classes(
+    binding: ClassifierBinding, options: Options, labels: Mapping[str, int], decisions: Mapping[str, int]
+) -> Classes:
+    """Unlike a monitor, a file need not declare the classes of a multiclass model that has no score for each."""
+    if options.declared_classes:
+        return find_classes(binding, labels, {})
+    if options.confidence or not (binding.score_names or _says_binary(options, labels, decisions or labels)):
+        names = class_names(labels, decisions)
+        if len(names) == 1:
+            return Classes(tuple(names), binary=False)
+        return declared_classes(names, labels, binding.label_name)
+    if options.positive is None and options.negative is None and not _is_mostly_boolean(labels):
+        raise InputError(
+            f"Column {binding.label_name!r} holds {listing(sorted(labels))}, not 0/1, true/false or yes/no. Set "
+            "--positive to the class that the model looks for. For several classes, use --scores CLASS=COLUMN, or "
+            "--decision with --confidence."
+        )
+    return find_classes(binding, labels, {})
+
+
+def _says_binary(options: Options, labels: Mapping[str, int], decisions: Mapping[str, int]) -> bool:
+    """Other values beside 0 and 1 are strays, unless both columns use one or the classes count on to 2."""
+    if options.model_fields_set & {"positive", "negative", "flag"}:
+        return True
+    true, decided = (
+        {word for word in spelling_counts(values) if not is_boolean(word)} for values in (labels, decisions)
+    )
+    if true & decided or "2" in true | decided:
+        return False
+    return any(_is_mostly_boolean(values) for values in (labels, decisions) if spelling_counts(values))
+
+
+def _is_mostly_boolean(values: Mapping[str, int]) -> bool:
+    counts = spelling_counts(values)
+    return 2 * sum(n for word, n in counts.items() if is_boolean(word)) >= counts.total()
+
+
+def _refuse_misread(sample: Sample, binding: ClassifierBinding) -> None:
+    """Metrics of the few rows that happen to fit a wrong option would look like an answer."""
+    rows, n_out = sample.rows, np.count_nonzero(sample.faults.get("n_out_of_range", 0))
+    if 2 * n_out > len(rows) and rows.score_type == "probability":
+        raise InputError(
+            f"{n_out:,} of {len(rows):,} rows have a score outside 0 to 1 in {listing(binding.score_names)}. If these "
+            "are not probabilities, set score_type: --score-type logit, or --score-type rank for any other number."
+        )
+    if rows.decision.max() < 0:
+        raise InputError(
+            f"No row has a usable value in {listing([*binding.score_names, *filter(None, [binding.decision_name])])}. "
+            "Name the column that holds the model's output."
+        )
+
+
+def _threshold_notes(sample: Sample, options: Options) -> list[str]:
+    n_differ = np.count_nonzero(sample.faults.get("n_disagreements", 0))
+    if options.threshold is None or not n_differ:
+        return []
+    return [
+        f"The logged decisions count, and {n_differ:,} of them differ from score >= {options.threshold:g}. "
+        "Leave out --decision to see that threshold alone."
+    ]

@@ -1,0 +1,36 @@
+"""The decision tools take a file's settings as options. This says which option stands for which setting."""
+
+SETTING_OF_OPTION = {
+    "label": "labels.label",
+    "outcomes": "labels.outcomes",
+    "positive": "labels.positive",
+    "negative": "labels.negative",
+    "label_time": "labels.time",
+    "score": "predictions.score",
+    "scores": "predictions.scores",
+    "confidence": "predictions.confidence",
+    "decision": "predictions.decision",
+    "flag": "predictions.positive",
+    "score_type": "predictions.score_type",
+    "weight": "predictions.weight",
+    "id": "predictions.id",
+    "time": "predictions.time",
+    "version": "predictions.version",
+    "encoding": "predictions.encoding",
+    "delimiter": "predictions.delimiter",
+    "decimal": "predictions.decimal",
+    "date_format": "predictions.date_format",
+    "classes": "classes",
+    "live_version": "live_version",
+    "segments": "segments",
+    "threshold": "threshold",
+    "timezone": "timezone",
+}
+
+
+def option(key: str) -> str:
+    """A Python keyword as it is typed on the command line."""
+    return "--segment" if key == "segments" else "--" + key.replace("_", "-")
+
+
+OPTION_OF_SETTING = {setting: option(key) for key, setting in SETTING_OF_OPTION.items()}

@@ -1,0 +1,115 @@
+"""A model's sources as two queries with fixed column names, and the rules that every kind of model binds them by."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from recallwatch.config import VERSION_SEGMENT, Monitor
+from recallwatch.config.sources import Source
+from recallwatch.files.relations import Role
+from recallwatch.sources.clock import Clock, Horizon
+from recallwatch.sources.ids import Ids
+from recallwatch.sources.tables import Table
+from recallwatch.sources.workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class Binding(ABC):
+    """Making one checks the shape of both sides, and reads no more rows than that takes.
+
+    Whatever the kind of model, `predictions` selects `id_<i>`, `at` and `segment_<i>`, and `labels` selects `id_<i>`,
+    `label` and `label_at`. Columns that a monitor lacks are left out.
+    """
+
+    workspace: Workspace
+    monitor: Monitor
+    horizon: Horizon
+    prediction_table: Table
+    label_table: Table
+    predictions: str
+    labels: str  # only those that exist by the horizon
+    prediction_columns: list[str]  # what a day's fingerprint is taken of
+    label_columns: list[str]
+    ids: Ids
+    time_name: str | None  # as the source spells it. Only a decision tool's rows may have no time
+    clock: Clock
+    label_clock: Clock | None
+    segment_names: dict[str, str]  # the source's column for each segment
+    version: str | None  # the column of `predictions` that holds the model's version
+    single_precision: bool  # the scores are float32
+    paired_by_row: bool = False  # each label is in its prediction's row
+
+    @property
+    def segments(self) -> dict[str, str]:
+        """The column of `predictions` for each segment."""
+        return segment_columns(list(self.segment_names))
+
+    @property
+    def is_joined_by_id(self) -> bool:
+        """Whether ids are all that ties a label to its prediction."""
+        return not self.paired_by_row and self.monitor.labels.match == "id"
+
+    @property
+    def can_skip_rows(self) -> bool:
+        """Whether a filter on time and id spares DuckDB the other rows of both sides."""
+        return self.prediction_table.is_stored and self.label_table.is_stored and self.monitor.labels.match == "id"
+
+    @abstractmethod
+    def joined(self, predictions: str = "true", labels: str = "true") -> str:
+        """SQL to put after FROM for the predictions with their labels, given a filter for each side."""
+
+
+def segment_columns(segments: Sequence[str]) -> dict[str, str]:
+    return {segment: f"segment_{position}" for position, segment in enumerate(segments)}
+
+
+def optional_column(table: Table, source: Source, setting: str, role: Role) -> str | None:
+    """A column that is used if it has its default name, required if it is set, and ignored if set to ""."""
+    key = setting.partition(".")[2]
+    name = getattr(source, key)
+    if not name:
+        return None
+    return table.require(name, setting, role) if source.is_set(key) else table.find(name, role)
+
+
+def find_segments(table: Table, monitor: Monitor, version: str | None) -> dict[str, str]:
+    """The table's column for each segment. A column of versions is the last segment, whatever it is called."""
+    if monitor.live_version and not version:
+        table.require(monitor.predictions.version, "predictions.version")
+    named = [name for name in monitor.segments if not (version and name == VERSION_SEGMENT)]
+    segments = {name: table.require(name, "segments", "text") for name in named}
+    return segments | ({VERSION_SEGMENT: version} if version else {})
+
+
+def bind_segments(table: Table, segment_names: dict[str, str]) -> dict[str, str]:
+    """SQL for each `segment_<i>`."""
+    columns = segment_columns(list(segment_names))
+    return {columns[segment]: table.segment(name) for segment, name in segment_names.items()}
+
+
+def bind_clock(table: Table, name: str, setting: str, column: str) -> tuple[Clock, dict[str, str]]:
+    """The clock of a time column that is bound as `column`, and the SQL for that."""
+    sql, sql_type = table.time(name, setting)
+    return Clock(column, sql_type, table.workspace.timezone), {column: sql}
+
+
+def label_exists(clock: Clock | None, horizon: Horizon) -> str:
+    """SQL that is true unless the label comes after the horizon, or the row only holds a place for one."""
+    if not clock:
+        return "label IS NOT NULL"
+    return f"({_is_in_time(clock, horizon)} OR (label_at IS NULL AND label IS NOT NULL))"
+
+
+def existing_labels(table: Table, labels: str, clock: Clock | None, horizon: Horizon) -> str:
+    """The rows of a query for which `label_exists`."""
+    exists = label_exists(clock, horizon)
+    if clock and table.is_stored:
+        # DuckDB answers this from its statistics, and can do the same for most rows under the plainer condition.
+        untimed = f"SELECT 1 FROM ({labels}) WHERE label_at IS NULL AND label IS NOT NULL LIMIT 1"
+        if not table.workspace.connection.sql(untimed).fetchall():
+            exists = _is_in_time(clock, horizon)
+    return f"FROM ({labels}) WHERE {exists}"
+
+
+def _is_in_time(clock: Clock, horizon: Horizon) -> str:
+    return f"label_at <= {clock.moment(horizon.labels_until)}"

@@ -1,0 +1,219 @@
+"""Which columns hold a classifier's scores, decisions and labels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from recallwatch.config import VERSION_SEGMENT, Monitor
+from recallwatch.errors import InputError, listing
+from recallwatch.sources.binding import (
+    Binding,
+    bind_clock,
+    bind_segments,
+    existing_labels,
+    find_segments,
+    label_exists,
+    optional_column,
+    segment_columns,
+)
+from recallwatch.sources.clock import Clock, Horizon
+from recallwatch.sources.ids import NO_IDS, bind_ids, find_ids
+from recallwatch.sources.tables import Table, Wanted, open_source, select_sql
+from recallwatch.sources.workspace import Workspace
+from recallwatch.sql import identifier, literal, statement
+
+_DEFAULT_ID = ("prediction_id",)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifierBinding(Binding):
+    """`predictions` also selects `score_<i>`, `decision` and `weight`, where the monitor has them."""
+
+    # For messages, as the source spells them.
+    score_names: list[str]
+    decision_name: str | None
+    label_name: str
+    # The column for each further one that was asked for: `extra_<i>`, or `label_extra_<i>` if only the labels have it.
+    extra: dict[str, str]
+
+    def joined(self, predictions: str = "true", labels: str = "true") -> str:
+        left = f"(FROM ({self.predictions}) WHERE {predictions})"
+        if self.paired_by_row and not self.label_clock:
+            return left
+        if self.paired_by_row:
+            exists = label_exists(self.label_clock, self.horizon)
+            hidden = ", ".join(f"CASE WHEN {exists} THEN {name} END AS {name}" for name in ("label", "label_at"))
+            return f"(SELECT * REPLACE ({hidden}) FROM {left})"
+        right = f"(FROM ({self.labels}) WHERE {labels})"
+        if self.monitor.labels.match == "id" or not self.label_clock:
+            return f"{left} LEFT JOIN {right} USING ({self.ids.listed})"
+        return self._joined_to_preceding(left, right, self.label_clock)
+
+    def _joined_to_preceding(self, left: str, right: str, label_clock: Clock) -> str:
+        alike = self.clock.zoned == label_clock.zoned
+        made, known = (clock.column if alike else clock.local for clock in (self.clock, label_clock))
+        if label_clock.type == "DATE":  # a label with only a date follows every prediction of that date
+            known = f"{known} + INTERVAL 1 DAY - INTERVAL 1 MICROSECOND"
+        sides = {"left": left, "right": right, "all": self.predictions}
+        return statement("preceding", **sides, ids=self.ids.listed, day=self.clock.local, made=made, known=known)
+
+
+@dataclass(frozen=True)
+class _Names:
+    """The sources' own spelling of each column that is used."""
+
+    ids: list[str]
+    label_ids: list[str]
+    time: str | None
+    scores: list[str]
+    decision: str | None
+    weight: str | None
+    segments: dict[str, str]
+    label: str | None
+    outcomes: dict[str, str]
+    label_time: str | None
+
+
+def bind_classifier(
+    workspace: Workspace, monitor: Monitor, horizon: Horizon, extra: Mapping[str, Wanted] | None = None
+) -> ClassifierBinding:
+    """A monitor's two sources. `extra` names more columns to carry along with each prediction."""
+    given, labelled = monitor.predictions, monitor.labels
+    left, right = open_source(workspace, given, "predictions"), open_source(workspace, labelled, "labels")
+    is_one_place = left.place == right.place
+    if is_one_place:  # a text file is then typed once, for both
+        right.roles = left.roles
+    # With no id, a label can only belong to the prediction in its own row.
+    has_ids = given.is_set("id") or labelled.is_set("id") or left.has(_DEFAULT_ID[0])
+    names = _find_names(left, right, monitor, has_ids=has_ids or not is_one_place)
+    _refuse_incomplete(left, right, monitor, names)
+    return _bind(left, right, monitor, horizon, names, extra or {}, paired_by_row=not names.ids)
+
+
+def bind_labelled_rows(table: Table, monitor: Monitor, extra: Mapping[str, Wanted]) -> ClassifierBinding:
+    """One table in which each row has its own label, as a decision tool is given it."""
+    names = _find_names(table, table, monitor, has_ids=monitor.predictions.is_set("id"))
+    return _bind(table, table, monitor, Horizon.unlimited(), names, extra, paired_by_row=True)
+
+
+def _find_names(left: Table, right: Table, monitor: Monitor, *, has_ids: bool) -> _Names:
+    given, labelled = monitor.predictions, monitor.labels
+    outcomes = labelled.outcomes or {}
+    return _Names(
+        ids=find_ids(left, given, "predictions", given, _DEFAULT_ID) if has_ids else [],
+        label_ids=find_ids(right, labelled, "labels", given, _DEFAULT_ID) if has_ids else [],
+        time=left.require(given.time, "predictions.time", "time") if given.time else None,
+        scores=_find_scores(left, monitor),
+        decision=optional_column(left, given, "predictions.decision", "label"),
+        weight=left.require(given.weight, "predictions.weight", "number") if given.weight else None,
+        segments=find_segments(left, monitor, optional_column(left, given, "predictions.version", "text")),
+        outcomes={name: right.require(column, "labels.outcomes", "label") for name, column in outcomes.items()},
+        label=None if outcomes else right.require(labelled.label, "labels.label", "label"),
+        label_time=optional_column(right, labelled, "labels.time", "time"),
+    )
+
+
+def _find_scores(table: Table, monitor: Monitor) -> list[str]:
+    given = monitor.predictions
+    if given.scores:
+        return [table.require(column, "predictions.scores", "number") for column in given.scores.values()]
+    if given.confidence:
+        return [table.require(given.confidence, "predictions.confidence", "number")]
+    if not monitor.declared_classes:
+        return [score] if (score := optional_column(table, given, "predictions.score", "number")) else []
+    if given.is_set("score") and given.score:
+        raise InputError(
+            "A monitor with classes cannot use one score. Set predictions.scores to a column for each class, "
+            "or predictions.confidence to the column that holds the probability of the decision."
+        )
+    return []
+
+
+def _refuse_incomplete(left: Table, right: Table, monitor: Monitor, names: _Names) -> None:
+    given = monitor.predictions
+    if not names.time:
+        left.require(given.time, "predictions.time")
+    if given.confidence and not monitor.declared_classes:
+        raise InputError("predictions.confidence needs the classes that are decided between. Set classes.")
+    if not names.decision and (not names.scores or given.confidence):
+        raise InputError(
+            f"{left.title} has no column {given.score!r} or {given.decision!r}. "
+            f"It has {listing(left.columns, 40)}. Set predictions.score, scores or decision."
+        )
+    if monitor.labels.match == "preceding" and not names.label_time:
+        right.require(monitor.labels.time, 'labels.time, which match = "preceding" needs,')
+
+
+def _bind(
+    left: Table,
+    right: Table,
+    monitor: Monitor,
+    horizon: Horizon,
+    names: _Names,
+    extra: Mapping[str, Wanted],
+    *,
+    paired_by_row: bool,
+) -> ClassifierBinding:
+    holders = {name: right if right.has(name) and not left.has(name) else left for name in extra}
+    extra_names = {name: holders[name].require(name, *wanted) for name, wanted in extra.items()}
+    for table in dict.fromkeys([left, right]):
+        table.load()
+
+    # A day's fingerprint is of these columns in this order, so a new one goes last.
+    ids, predicted, labelled = bind_ids(left, names.ids, right, names.label_ids) if names.ids else (NO_IDS, {}, {})
+    clock = Clock('"at"', "DATE", monitor.timezone)
+    if names.time:
+        clock, time = bind_clock(left, names.time, "predictions.time", clock.column)
+        predicted |= time
+    predicted |= {f"score_{i}": left.number(name, "a score") for i, name in enumerate(names.scores)}
+    predicted |= bind_segments(left, names.segments)
+    if names.decision:
+        predicted["decision"] = left.value(names.decision, "predictions.decision")
+    if names.weight:
+        predicted["weight"] = left.number(names.weight, "predictions.weight")
+    labelled["label"] = right.value(names.label, "labels.label") if names.label else _outcome_sql(names.outcomes)
+    extra_columns = {}
+    for position, (name, wanted) in enumerate(extra.items()):
+        side, column = (
+            (predicted, f"extra_{position}") if holders[name] is left else (labelled, f"label_extra_{position}")
+        )
+        extra_columns[name], side[column] = column, holders[name].as_wanted(extra_names[name], wanted)
+    label_clock = None
+    if names.label_time:
+        label_clock, label_time = bind_clock(right, names.label_time, "labels.time", "label_at")
+        labelled |= label_time
+
+    return ClassifierBinding(
+        workspace=left.workspace,
+        monitor=monitor,
+        horizon=horizon,
+        prediction_table=left,
+        label_table=right,
+        predictions=select_sql(predicted | labelled if paired_by_row else predicted, left.relation),
+        labels=existing_labels(right, select_sql(labelled, right.relation), label_clock, horizon),
+        prediction_columns=list(predicted),
+        label_columns=list(labelled),
+        ids=ids,
+        time_name=names.time,
+        clock=clock,
+        label_clock=label_clock,
+        segment_names=names.segments,
+        version=segment_columns(list(names.segments)).get(VERSION_SEGMENT),
+        single_precision=any(left.types[name] == "FLOAT" for name in names.scores),
+        paired_by_row=paired_by_row,
+        score_names=names.scores,
+        decision_name=names.decision,
+        label_name=names.label or ", ".join(names.outcomes.values()),
+        extra=extra_columns,
+    )
+
+
+def _outcome_sql(columns: Mapping[str, str]) -> str:
+    """SQL for the class whose column is true, when each class has a column of its own."""
+    flags = {  # 0 or 1, and 2 for a value that is neither
+        name: f"coalesce(try_cast({identifier(c)} AS DOUBLE), try_cast({identifier(c)} AS BOOLEAN)::INT, "
+        f"if({identifier(c)} IS NULL, 0, 2))"
+        for name, c in columns.items()
+    }
+    n_set = " + ".join(f"({flag} <> 0)::INT" for flag in flags.values())
+    cases = " ".join(f"WHEN {flag} = 1 THEN {literal(name)}" for name, flag in flags.items())
+    return f"CASE WHEN {n_set} = 0 THEN NULL WHEN {n_set} > 1 THEN '(unclear)' {cases} ELSE '(unclear)' END"

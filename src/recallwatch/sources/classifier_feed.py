@@ -1,0 +1,178 @@
+"""Surveying a classifier's sources, and the jobs that fold them."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+
+import duckdb
+import polars as pl
+
+from recallwatch.config import Monitor
+from recallwatch.errors import InputError
+from recallwatch.quality.user_suite import UserSuite, load_suite
+from recallwatch.sources.batches import Batch
+from recallwatch.sources.classifier_binding import ClassifierBinding, bind_classifier
+from recallwatch.sources.classifier_values import count_decisions, count_labels, find_classes, select_coded
+from recallwatch.sources.clock import Horizon
+from recallwatch.sources.feed import Feed, Folded, Job
+from recallwatch.sources.id_sample import sample_ids
+from recallwatch.sources.pull import Pull
+from recallwatch.sources.reader import Reader
+from recallwatch.sources.survey import survey
+from recallwatch.sources.tables import DatabaseTable, Wanted, open_source
+from recallwatch.sources.values import find_slices
+from recallwatch.sources.workspace import Workspace
+from recallwatch.tallies.batch import FoldBatch, resolve
+from recallwatch.tallies.classes import Classes
+from recallwatch.tallies.ranks import Detail
+from recallwatch.tallies.schema import NEGATIVE
+
+# What changes tallies. Where the rows are kept does not: the fingerprints see whether they are the same.
+_TALLIED_SETTINGS: dict[str, bool | set[str]] = {
+    "task": True,
+    "timezone": True,
+    "live_version": True,
+    "predictions": {"id", "score_type", "confidence", "positive", "weight"},
+    "labels": {"id", "missing", "match"},
+}
+
+
+@dataclass(frozen=True)
+class ClassifierJob:
+    batch: Batch
+    reader: Reader
+    fold_batch: FoldBatch
+    detail: Detail
+    suite_columns: Mapping[str, str]  # by the name that the suite uses
+
+    def fold(self, connection: duckdb.DuckDBPyConnection) -> Folded:
+        joined = self.reader.read(connection, self.batch)
+        return Folded(self.fold_batch(joined, self.reader.layout, self.detail), self._suite_problems(joined))
+
+    def _suite_problems(self, joined: pl.DataFrame) -> dict[date, list[str]]:
+        layout = self.reader.layout
+        if not layout.monitor.suite or joined.is_empty():
+            return {}
+        suite, batch = _suite_of(layout.monitor), resolve(joined, layout)
+        frame = batch.frame if batch.live is None else batch.frame.filter(batch.live)
+        named = {name: pl.col(column) for name, column in self.suite_columns.items()}
+        days = frame.with_columns(pl.col("day").cast(pl.Date)).partition_by("day")
+        given = [rows.select(**named) if named else rows.select("at") for rows in days]
+        problems = suite.problems_of_each(given) if self.batch.parts == 1 else map(suite.problems_of_part, given)
+        return {rows["day"][0]: found for rows, found in zip(days, problems, strict=True)}
+
+
+@dataclass(frozen=True)
+class ClassifierFeed(Feed):
+    binding: ClassifierBinding
+    classes: Classes
+    labels: Mapping[str, int]  # how often each value occurs
+    fold_batch: FoldBatch
+
+    def pull(self, days: Collection[date]) -> Pull | None:
+        """None if no prediction falls on these days."""
+        binding, chosen = self.binding, self.surveyed(days)
+        if chosen.is_empty():
+            return None
+        slices = find_slices(binding, binding.predictions, binding.clock.within(chosen["day"]))
+        selection = select_coded(binding, self.classes, self.labels, count_decisions(binding), slices)
+        n_columns = len(binding.score_names) + len(binding.extra)
+        return Pull(binding, chosen, selection, n_columns, by_side=binding.is_joined_by_id)
+
+    def stage(self, days: Collection[date], detail: Detail = Detail.USUAL) -> Sequence[Job]:
+        if not (pull := self.pull(days)):
+            return []
+        reader, extra = pull.selection.reader, self.binding.extra
+        return [ClassifierJob(batch, reader, self.fold_batch, detail, extra) for batch in pull.batches()]
+
+
+def survey_classifier(
+    workspace: Workspace,
+    monitor: Monitor,
+    horizon: Horizon,
+    learned: Mapping[str, str],
+    fold_batch: FoldBatch,
+    extra: Mapping[str, Wanted] | None = None,
+) -> ClassifierFeed:
+    """`extra` names more columns to carry along with each prediction."""
+    binding = bind_classifier(workspace, monitor, horizon, {**_suite_columns(workspace, monitor), **(extra or {})})
+    if all(
+        isinstance(table, DatabaseTable) and table.is_stored
+        for table in (binding.prediction_table, binding.label_table)
+    ):
+        workspace.leave_room_for_scans(len(binding.prediction_columns) + len(binding.label_columns))
+    labels, given = count_labels(binding), monitor.labels
+    classes = find_classes(binding, labels, learned)
+    if classes.binary and classes.negative_is_known and not given.negative:
+        learned = {given.positive: classes.names[NEGATIVE]} if given.positive else {}
+    # Ids that recur must be refused before any join, which they would multiply.
+    found = survey(binding, before_joining=partial(_refuse_unclear_ids, binding))
+    settings = [
+        monitor.model_dump(include=_TALLIED_SETTINGS),
+        classes.names,
+        list(binding.segments),
+        [given.wait_days, given.negative] if given.missing == "negative" else None,
+        monitor.suite and monitor.suite.read_bytes().hex(),
+    ]
+    return ClassifierFeed(binding, found, json.dumps(settings), learned, classes, labels, fold_batch)
+
+
+def _refuse_unclear_ids(binding: ClassifierBinding, days: pl.DataFrame) -> None:
+    monitor, clock = binding.monitor, binding.clock
+    days = days.filter(pl.col("day") <= binding.horizon.through)
+    if binding.paired_by_row or days.is_empty():
+        return
+    may_recur, may_share = monitor.labels.match == "preceding", not binding.version or bool(monitor.live_version)
+    if may_share and (may_recur or _ids_count_up(days)):
+        return
+    rows = f"(FROM ({binding.predictions}) WHERE {clock.within_span(days['day'][0], days['day'][-1])})"
+    with binding.workspace.joining_everything():
+        sample = sample_ids(
+            binding.workspace,
+            rows,
+            int(days["n"].sum()),
+            key=binding.ids.key,
+            day=clock.local,
+            version=binding.version,
+            may_recur=may_recur,
+        )
+    names = monitor.predictions.id
+    column = " + ".join(map(repr, names))
+    if sample.recurs and not may_recur:
+        raise InputError(
+            f"{sample.n_recurring / sample.n_ids:.0%} of the ids in {column} are predicted on more than one day, so a "
+            'label cannot be tied to one prediction. Set labels.match = "preceding" to give each label to its id\'s '
+            f"latest prediction, or use a composite id such as id = [{names[0]!r}, 'scored_on'] on both sides."
+        )
+    if sample.names_a_group and not may_recur:
+        raise InputError(
+            f"Each id in {column} occurs about {sample.n_rows / sample.n_id_days:,.0f} times a day, so it does not "
+            "identify a prediction. Set predictions.id and labels.id to a column, or a list of columns, that does."
+        )
+    if not may_share:
+        sample.refuse_shadows()
+
+
+def _ids_count_up(days: pl.DataFrame) -> bool:
+    """Ids that rise from day to day and have room for the rows, as a counter's do, need no second look."""
+    lowest, highest = pl.col("lowest_id"), pl.col("highest_id")
+    rises = (lowest > highest.shift()).fill_null(True)
+    has_room = highest.cast(pl.Float64) - lowest + 1 >= pl.col("n") / 2
+    return bool(days.select((rises & has_room).fill_null(False).all()).item())
+
+
+def _suite_of(monitor: Monitor) -> UserSuite:
+    assert monitor.suite
+    return load_suite(monitor.suite, monitor.predictions, monitor.timezone)
+
+
+def _suite_columns(workspace: Workspace, monitor: Monitor) -> dict[str, Wanted]:
+    if not monitor.suite:
+        return {}
+    suite, predictions = _suite_of(monitor), open_source(workspace, monitor.predictions, "predictions")
+    labels = open_source(workspace, monitor.labels, "labels")
+    # A column that is missing is for the suite to report.
+    named = [name for name in suite.columns if predictions.has(name) or labels.has(name)]
+    return dict.fromkeys(predictions.columns if suite.needs_every_column else named, Wanted("suite"))

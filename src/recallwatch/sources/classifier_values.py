@@ -1,0 +1,65 @@
+"""A classifier's classes as its sources spell them, and the reading that turns its columns into codes."""
+
+from collections.abc import Mapping, Sequence
+
+from recallwatch.errors import InputError, listing
+from recallwatch.sources.classifier_binding import ClassifierBinding
+from recallwatch.sources.reader import Selection, select
+from recallwatch.sources.values import class_values, code_sql
+from recallwatch.tallies.batch import Layout
+from recallwatch.tallies.classes import Classes, binary_classes, decision_codes, declared_classes, spelling
+from recallwatch.tallies.schema import BAD, NEGATIVE
+
+
+def count_labels(binding: ClassifierBinding) -> dict[str, int]:
+    cure = f"Set {binding.workspace.setting('labels.label')} to the column that holds the true class"
+    return class_values(binding.workspace, binding.labels, "label", binding.label_name, cure)
+
+
+def count_decisions(binding: ClassifierBinding) -> dict[str, int]:
+    """Empty where no decision is logged."""
+    if not binding.decision_name:
+        return {}
+    cure = (
+        f'Set {binding.workspace.setting("predictions.decision")} to the column of decisions, or to "" if there is none'
+    )
+    return class_values(binding.workspace, binding.predictions, "decision", binding.decision_name, cure)
+
+
+def find_classes(binding: ClassifierBinding, labels: Mapping[str, int], learned: Mapping[str, str]) -> Classes:
+    """`learned` gives the negative class that an earlier run found for a positive one."""
+    monitor, given = binding.monitor, binding.monitor.labels
+    if monitor.declared_classes:
+        classes = declared_classes(monitor.declared_classes, labels, binding.label_name)
+        if given.missing == "negative" and classes.code(given.negative or "") < 0:
+            raise InputError(f"labels.negative is {given.negative!r}. Set it to one of {listing(classes.names)}.")
+        return classes
+    learn = given.missing == "unknown"
+    negative = given.negative
+    if learn and not negative and given.positive and (negative := learned.get(given.positive)):
+        # What was learned holds until it occurs no more and one other value has taken its place.
+        known = Classes((negative, given.positive), binary=True)
+        others = {spelling(value): known.code(value) for value in labels if known.code(value) in (NEGATIVE, BAD)}
+        if list(others.values()) == [BAD]:
+            negative = None
+    return binary_classes(labels, binding.label_name, given.positive, negative, learn=learn)
+
+
+def select_coded(
+    binding: ClassifierBinding,
+    classes: Classes,
+    labels: Mapping[str, int],
+    decisions: Mapping[str, int],
+    slices: dict[str, Sequence[str | None]],
+) -> Selection:
+    """Every bound column, with labels and decisions as their classes' codes."""
+    monitor, bound = binding.monitor, [*binding.prediction_columns, *binding.label_columns]
+    columns = {name: name for name in bound if name not in binding.ids.columns}
+    columns["label"] = code_sql("label", {value: classes.code(value) for value in labels})
+    if binding.decision_name:
+        flag, setting = monitor.predictions.positive, binding.workspace.setting("predictions.positive")
+        codes = decision_codes(classes, decisions, binding.decision_name, flag, setting)
+        columns["decision"] = code_sql("decision", codes)
+    n_scores, has_ids = len(binding.score_names), bool(binding.ids.names)
+    layout = Layout(monitor, classes, slices, n_scores, binding.single_precision, has_ids, binding.horizon.as_of)
+    return select(binding, layout, columns)

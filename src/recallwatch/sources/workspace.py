@@ -1,0 +1,129 @@
+"""Where sources are read: a DuckDB connection, a folder for what spills, and one budget of memory."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from recallwatch.engine import connect
+from recallwatch.errors import InputError, RecallwatchError
+from recallwatch.sources.locks import attach_when_free
+from recallwatch.sql import identifier, literal
+
+# DuckDB's share of the memory. The rest is for the batches being folded, the store and the libraries themselves.
+_SHARE_BESIDE_BATCHES = 0.2
+_SHARE_WITH_NO_BATCHES = 0.55
+_SCAN_BYTES, _SCAN_BYTES_PER_COLUMN_AND_THREAD = 64 * 10**6, 4 * 10**6
+_RESERVED_CATALOGS = {"main", "memory", "system", "temp"}
+
+
+@dataclass
+class Workspace:
+    connection: duckdb.DuckDBPyConnection
+    database: Path | None
+    scratch: Path
+    memory: int
+    timezone: str
+    # For messages: the command-line option that stands for each setting, where there is no configuration file.
+    options: Mapping[str, str] = field(default_factory=dict)
+    _usual_share: float = _SHARE_BESIDE_BATCHES
+
+    def setting(self, key: str) -> str:
+        """A setting such as `labels.label`, as the user would give it."""
+        return self.options.get(key, key)
+
+    def row(self, sql: str) -> tuple[Any, ...]:
+        return self.connection.sql(sql).fetchall()[0]
+
+    def frame(self, sql: str) -> pl.DataFrame:
+        rows: pl.DataFrame = self.connection.sql(sql).pl()
+        return rows
+
+    def leave_room_for_scans(self, n_columns: int) -> None:
+        """DuckDB fills all that it is allowed with blocks that were read once, though scanning a table takes little."""
+        (threads,) = self.row("SELECT current_setting('threads')")
+        needed = _SCAN_BYTES + _SCAN_BYTES_PER_COLUMN_AND_THREAD * threads * n_columns
+        self._usual_share = min(needed / self.memory, _SHARE_BESIDE_BATCHES)
+        self._allow(self._usual_share)
+
+    def leave_room_for_joins(self) -> None:
+        """For batches that each need a join of their own."""
+        self._allow(_SHARE_BESIDE_BATCHES)
+
+    def leave_no_room_for_batches(self) -> None:
+        """For work that folds none."""
+        self._usual_share = _SHARE_WITH_NO_BATCHES
+        self._allow(self._usual_share)
+
+    @contextmanager
+    def joining_everything(self) -> Iterator[None]:
+        """Lends DuckDB the memory of the batches, while there are none."""
+        self.connection.execute("SET GLOBAL preserve_insertion_order = false")
+        self._allow(_SHARE_WITH_NO_BATCHES)
+        yield
+        self.connection.execute("SET GLOBAL preserve_insertion_order = true")
+        self._allow(self._usual_share)
+
+    def _allow(self, share: float) -> None:
+        self.connection.execute(f"SET GLOBAL memory_limit = '{share * self.memory:.0f}B'")
+
+
+@contextmanager
+def open_workspace(
+    database: Path | None,
+    memory: int,
+    timezone: str = "UTC",
+    *,
+    scratch_in: Path | None = None,
+    options: Mapping[str, str] | None = None,
+) -> Iterator[Workspace]:
+    """Sees `database` read-only. Errors that the sources' rows cause inside the block become clear ones."""
+    with (
+        TemporaryDirectory(prefix="recallwatch-", dir=scratch_in) as scratch,
+        closing(connect(int(memory * _SHARE_BESIDE_BATCHES))) as connection,
+    ):
+        connection.execute(f"SET GLOBAL temp_directory = {literal(Path(scratch, 'spill'))}")
+        connection.execute("SET GLOBAL parquet_metadata_cache = true")  # or each batch would read every file's footer
+        if database:
+            _attach(connection, database)
+        try:
+            yield Workspace(connection, database, Path(scratch), memory, timezone, options or {})
+        except duckdb.OutOfMemoryException as error:
+            raise RecallwatchError(
+                f"Reading the sources needs more memory or scratch space. Raise `memory`, or free some disk beside "
+                f"the store. {first_line(error)}"
+            ) from None
+        except (duckdb.ConversionException, duckdb.InvalidInputException, duckdb.OutOfRangeException) as error:
+            raise InputError(f"A source holds rows that cannot be read. Correct them. {first_line(error)}") from None
+
+
+def _attach(connection: duckdb.DuckDBPyConnection, path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"There is no database at {path}. Correct `database`; it is relative to the configuration.")
+    # Views and queries may name the database, and by default DuckDB names it after its file.
+    alias = path.name.lstrip(".").split(".")[0]
+    if alias.lower() in _RESERVED_CATALOGS:
+        alias += "_db"
+    try:
+        attach_when_free(connection, path, alias)
+    except duckdb.Error as error:
+        raise InputError(
+            f"{path} cannot be opened as a DuckDB database. For a data file, use `file` instead. {first_line(error)}"
+        ) from None
+    connection.execute(f"USE {identifier(alias)}; SET GLOBAL file_search_path = {literal(path.parent)}")
+
+
+def cursor_of(connection: duckdb.DuckDBPyConnection, catalog: str) -> duckdb.DuckDBPyConnection:
+    """A connection for another thread."""
+    cursor = connection.cursor()
+    cursor.execute(f"USE {identifier(catalog)}; SET enable_progress_bar = false")
+    return cursor
+
+
+def first_line(error: duckdb.Error) -> str:
+    return str(error).split("\n\n")[0].replace("\n", " ")
