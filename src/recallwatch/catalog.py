@@ -100,6 +100,11 @@ class Metric:
         return Shown.COMPARISON in self.shown
 
     @property
+    def is_mean_of_classes(self) -> bool:
+        """Whether a headline over classes is the macro average of this same metric, and so is titled as one."""
+        return self.across is Across.MACRO and self.average_of is None
+
+    @property
     def is_only_of_all_classes(self) -> bool:
         return self.across in (Across.WEIGHTED, Across.MICRO)
 

@@ -80,6 +80,19 @@ def expected_metrics(y, decided, scores, weight=None):
         return multiclass(y, decided, scores, weight)
 
 
+def of_every_row(y, flagged, score, weight, costs):
+    """The rest of a binary model's metrics, where all of its rows are labelled."""
+    return {
+        **{"n": len(y), "n_labeled": len(y)},
+        "majority_accuracy": max(
+            metrics.accuracy_score(y, np.full(len(y), side), sample_weight=weight) for side in (0, 1)
+        ),
+        "cost": np.average(costs["fp"] * (flagged > y) + costs["fn"] * (flagged < y), weights=weight),
+        "mean_score": np.average(score, weights=weight),
+        "flag_rate": np.average(flagged, weights=weight),
+    }
+
+
 def assert_agrees(stored, expected, smallest_class):
     for name, value in expected.items():
         tolerance = RANKING_TOLERANCE.get(name, 1e-9) * (

@@ -192,4 +192,4 @@ def test_days_follow_the_zone_that_is_given():
 
 def test_a_null_time_is_counted_and_reported():
     found = evaluate({"at": [datetime(2026, 1, 1), None], "label": [1, 1], "score": [0.9, 0.1]}, time="at")
-    assert (found.n, found.n_undated, found.notes) == (1, 1, ["Rows with no time, left out: 1."])
+    assert (found.n, found.n_undated, found.notes[0]) == (1, 1, "Rows with no time, left out: 1.")

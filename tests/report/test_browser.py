@@ -102,6 +102,7 @@ def test_names_stay_text(topics, visit):
     assert "<span" not in page.inner_text("header")
     page.select_option("#slice", label=f"region = {MARKUP}")
     assert MARKUP in page.inner_text("[data-chart=confusion]")
+    assert "Macro recall leaves out each class that has no true rows: never." in page.inner_text("#classes")
     page.select_option("#class", label=MARKUP)
     assert page.inner_text("#figures h2") == f"model · region = {MARKUP}, class {MARKUP}"
     assert drawn(page) >= CURVES

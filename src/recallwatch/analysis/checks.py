@@ -123,7 +123,7 @@ def baseline_unbeaten(sample: Sample, metrics: pl.DataFrame) -> Result:
         metric, constant = "cost", int(costs.fp * weights[NEGATIVE] < costs.fn * weights[POSITIVE])
     model = replace(model, rows=replace(model.rows, scores=[]))
     baseline = replace(model, rows=replace(model.rows, decision=np.full(len(model.rows), constant, np.int16)))
-    row = next(row for row in differences(baseline, model, paired=True)[0] if row.metric == metric)
+    row = differences(baseline, model, paired=True).by_metric[metric]
     evidence = (
         f"Always deciding {sample.classes.names[constant]!r} gives a {metric_name(metric, 1)} of {row.a:.3f}, and the "
         f"model {row.b:.3f}: a difference of {row.difference:+z.3f}"

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from recallwatch.analysis.differences import COMPARED, differences
+from recallwatch.analysis.left_out import left_out_notes
 from recallwatch.analysis.loading import load
 from recallwatch.analysis.options import Keywords, Options, validated
 from recallwatch.analysis.result import Result
@@ -56,14 +57,17 @@ def compare(
         )
     sample = load(data, given, rival.columns, shadows=rival.is_a_version)
     sides = _usable(version_sides(sample, rival.versions) if rival.is_a_version else column_sides(sample, rival, given))
-    found, by_day = differences(sides.a, sides.b, paired=sides.paired)
-    by_metric = {row.metric: row for row in found}
+    found = differences(sides.a, sides.b, paired=sides.paired)
+    by_metric = found.by_metric
     if metric is not None and metric not in by_metric:
         raise InputError(f"{metric} is undefined for one side. Set --metric to one of {listing(by_metric, 20)}.")
     metric = metric or next((name for name in ("cost", "f_beta", "accuracy") if name in by_metric), None)
     if metric is None:
         raise InputError("Every labelled row has a weight of 0, so there is nothing to compare. Check the weights.")
     better = by_metric[metric].better
+    notes = list(sides.notes)
+    for name, left_out in zip(sides.names, found.left_out.values(), strict=True):
+        notes += left_out_notes(left_out, sample.monitor.beta, f" of {name}")
     return Result(
         a=sides.names[0],
         b=sides.names[1],
@@ -73,10 +77,11 @@ def compare(
         paired=sides.paired,
         n_a=len(sides.a.rows),
         n_b=len(sides.b.rows),
-        resampled="days" if by_day else "rows",
+        resampled="days" if found.by_day else "rows",
         beta=sample.monitor.beta,
         differences=Result(by_metric),
-        **sample.noting(*sides.notes).account(),
+        left_out_of_averages=Result({side: Result(classes) for side, classes in found.left_out.items()}),
+        **sample.noting(*notes).account(),
     )
 
 

@@ -9,12 +9,13 @@ That takes only the tallies and formulas that give the metrics themselves. A row
 group on both, which pairs them.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 from scipy.special import stdtrit as t_quantile  # scipy.stats.t.ppf, without the import of scipy.stats
 
+from recallwatch.analysis.left_out import classes_left_out
 from recallwatch.analysis.measuring import areas_by_unit, exact_metrics, headline
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample
@@ -34,28 +35,37 @@ _BY_GROUP = Folding(by=("group",))
 _GROUP_AXIS = 0  # of arrays over [group, metric]
 
 
-def differences(a: Sample, b: Sample, *, paired: bool) -> tuple[list[Result], bool]:
-    """`b` less `a`, for each metric that both have; and whether whole days were the groups.
+@dataclass(frozen=True)
+class Differences:
+    by_metric: dict[str, Result]  # for each metric that both sides have
+    by_day: bool  # whether whole days were the groups
+    left_out: dict[str, dict[str, list[str]]]  # by side, "a" or "b": the classes that each macro average leaves out
 
-    With `paired`, the two hold the same rows in the same order.
-    """
+
+def differences(a: Sample, b: Sample, *, paired: bool) -> Differences:
+    """`b` less `a`. With `paired`, the two hold the same rows in the same order."""
     by_day = a.dated and min(len(a.days()), len(b.days())) >= LEAST_DAYS
     dealt = _deal([a] if paired else [a, b], by_day)
     a_groups, b_groups = dealt[0], dealt[-1]
     n_groups = max(int(groups.max()) for groups in dealt) + 1
     degrees_of_freedom = min(np.count_nonzero(np.bincount(groups)) for groups in dealt) - 1
-    a_metrics, a_replicates = _jackknife(a, a_groups, n_groups)
-    b_metrics, b_replicates = _jackknife(b, b_groups, n_groups)
+    a_table, a_replicates = _jackknife(a, a_groups, n_groups)
+    b_table, b_replicates = _jackknife(b, b_groups, n_groups)
+    a_metrics, b_metrics = headline(a_table), headline(b_table)
     margins = np.full(len(COMPARED), np.nan)
     if degrees_of_freedom > 0:
         variance = (n_groups - 1) * (b_replicates - a_replicates).var(axis=_GROUP_AXIS)
         variance += np.maximum(_continuity_variance(a, a_metrics), _continuity_variance(b, b_metrics))
         margins = t_quantile(degrees_of_freedom, (1 + CONFIDENCE) / 2) * np.sqrt(variance)
-    return [
-        _difference(metric, a_metrics[metric], b_metrics[metric], float(margin))
+    by_metric = {
+        metric: _difference(metric, a_metrics[metric], b_metrics[metric], float(margin))
         for metric, margin in zip(COMPARED, margins, strict=True)
         if a_metrics[metric] is not None and b_metrics[metric] is not None
-    ], by_day
+    }
+    left_out = {
+        side: classes_left_out(table.drop_nulls("class"), by_metric) for side, table in (("a", a_table), ("b", b_table))
+    }
+    return Differences(by_metric, by_day, left_out)
 
 
 def _difference(metric: str, a: float, b: float, margin: float) -> Result:
@@ -82,14 +92,14 @@ def _deal(sides: list[Sample], by_day: bool) -> list[Integers]:
     return np.split(group.astype(np.int16), np.cumsum([len(side.rows) for side in sides])[:-1])
 
 
-def _jackknife(side: Sample, groups: Integers, n_groups: int) -> tuple[Result, Floats]:
-    """A side's metrics, and their replicates as [group, metric]: the same with that group left out."""
+def _jackknife(side: Sample, groups: Integers, n_groups: int) -> tuple[pl.DataFrame, Floats]:
+    """A side's metrics, and its headline's replicates as [group, metric]: the same with that group left out."""
     side = replace(side, rows=replace(side.rows, segments={}, groups={"group": groups}))
     tallies = side.kind.fold(side.rows, side.classes, _BY_GROUP)
     sums = sums_without_each(tallies.bins, tallies.ranks, n_groups)
     replicates = side.kind.apply_formulas(sums, side.monitor, _BY_GROUP.by, probabilities=side.probabilities)
     of_headline = replicates.filter(pl.col("class").is_null()).sort("group")
-    return headline(exact_metrics(side, tallies, areas_by_unit(side))), of_headline.select(COMPARED).to_numpy()
+    return exact_metrics(side, tallies, areas_by_unit(side)), of_headline.select(COMPARED).to_numpy()
 
 
 def _continuity_variance(side: Sample, metrics: Result) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from recallwatch.analysis.curve import Curve
+from recallwatch.analysis.left_out import classes_left_out, left_out_notes
 from recallwatch.analysis.loading import load, require_scores
 from recallwatch.analysis.measuring import OVERALL, headline, measure
 from recallwatch.analysis.options import Keywords, Options, validated
@@ -54,7 +55,8 @@ def evaluate(
     found = _evaluation(data, validated(Options, options), top)
     if report is not None:
         _draw(found, data, Path(report))
-    return Result(found.result, report=None if report is None else str(report))
+    notes = [*found.result.notes, *left_out_notes(found.result.left_out_of_averages, found.monitor.beta)]
+    return Result(found.result, notes=notes, report=None if report is None else str(report))
 
 
 def _draw(found: _Evaluation, data: Any, path: Path) -> None:
@@ -145,14 +147,17 @@ def _figures(
         metrics = only_where(metrics, Needs.NEGATIVES, False)
         by_class, averages = by_class.clear(), averages.clear()
     slices = metrics.filter(~OVERALL, pl.col("class").is_null()).drop("class").sort(SLICE, nulls_last=True)
+    positive = kind.positive_class(classes)
+    averaged = _AVERAGED if positive is not None else metric_names(lambda metric: kind.name in metric.kinds)
     return Result(
         headline(metrics),
         beta=monitor.beta,
         classes=list(classes.names),
-        positive=kind.positive_class(classes),
+        positive=positive,
         confusion_matrix=_matrix(confusion, classes),
         per_class=records(by_class),
         averages=Result({row.pop("average"): row for row in records(averages)}),
+        left_out_of_averages=Result(classes_left_out(by_class, averaged)),
         slices=records(slices),
     )
 

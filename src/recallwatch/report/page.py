@@ -13,13 +13,19 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from recallwatch.catalog import EVERY_METRIC
+from recallwatch.catalog import DETECTORS, EVERY_METRIC, Across, metric_names
 from recallwatch.report.files import replacing
 from recallwatch.tallies.schema import UNIT
 
 Section = dict[str, Any]  # what the page's script draws for one monitor or evaluation
 
 _SCRIPTS = ["dom", "format", "plot", "timelines", "curves", "matrix", "tables", "days", "section", "app"]
+_CATALOG = {
+    "titles": {name: metric.title for name, metric in EVERY_METRIC.items()},
+    "counts": metric_names(lambda metric: metric.is_count),
+    "macro": metric_names(lambda metric: metric.is_mean_of_classes and metric.kinds != DETECTORS),  # mAP says so itself
+    "topClass": metric_names(lambda metric: metric.across is Across.TOP_CLASS and not metric.is_count),
+}
 
 
 def write_page(out: Path, template: str, sections: list[Section], **context: object) -> None:
@@ -35,7 +41,7 @@ def write_page(out: Path, template: str, sections: list[Section], **context: obj
     environment.filters |= {"as_json": _as_json, "day": _day, "prose": _prose}
     html = environment.get_template(template).render(
         sections=sections,
-        titles={name: metric.title for name, metric in EVERY_METRIC.items()},
+        catalog=_CATALOG,
         style=Markup(assets.joinpath("page.css").read_text(encoding="utf-8")),
         script=Markup(script),
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),

@@ -2,7 +2,7 @@
 
 Cuts are made at quantiles of the positives and of the negatives, not on a grid of scores, so the error does not depend
 on how scores are distributed. A cell hides only the order of its own rows. With m quantiles of the negatives, it holds
-about 1/m of them, so ROC AUC is off by at most about 1/(2m), and by far less unless a cell's own rows are in order.
+at most 2/m of them. So ROC AUC is off by at most 1/m, and by far less unless the sides are apart inside every cell.
 A score that many rows share gets a cell to itself, and is exact.
 
 Each cut, and the score at which a cell stands, is the roundest binary number in reach. Days then share most of them,

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.wording import metric_title, slice_name
+from recallwatch.catalog import Across, Basis, Shown, metric_names
 from recallwatch.cli.decision_output.cells import count, defined, interval
 from recallwatch.cli.output import print_table, print_text
 
 _MOST_MATRIX_CLASSES = 12
-_AREAS = ["roc_auc", "average_precision", "map", "map_50"]
-_HEADLINE = [
-    *("precision", "recall", "f1", "f_beta", "accuracy", "balanced_accuracy", "specificity", "mcc", "prevalence"),
-    *("cost", *_AREAS, "log_loss", "brier", "ece", "mean_score"),
-]
+_HEADLINE = metric_names(lambda metric: Shown.SUMMARY in metric.shown)
+_AREAS = metric_names(lambda metric: metric.basis is Basis.RANKS)
+_EVEN_IF_UNDEFINED = ["precision", "recall", "f1"]
+_MACRO_AVERAGED = metric_names(lambda metric: metric.is_mean_of_classes)
+_OF_TOP_CLASS = metric_names(lambda metric: metric.across is Across.TOP_CLASS)
 
 
 def show_evaluation(result: Result) -> None:
@@ -20,17 +21,17 @@ def show_evaluation(result: Result) -> None:
     print_text(f"{result.n:,} predictions, {result.n_labeled:,} labelled; {looks_for}.\n")
     remarks = {name: f"95% interval {found}" for name in _HEADLINE if (found := interval(result, name))}
     if not result.positive:
-        remarks |= dict.fromkeys([*_HEADLINE[:4], *_AREAS], "macro average")
-        remarks |= dict.fromkeys(["ece", "mean_score"], "of all detections" if "map" in result else "of the top class")
+        remarks |= dict.fromkeys(_MACRO_AVERAGED, "macro average")
+        remarks |= dict.fromkeys(_OF_TOP_CLASS, "of all detections" if "map" in result else "of the top class")
     if result.majority_accuracy is not None:
         remarks["accuracy"] = f"always choosing the majority class gives {result.majority_accuracy:.3f}"
-    shown = [name for name in _HEADLINE if name in _HEADLINE[:3] or result.get(name) is not None]
+    shown = [name for name in _HEADLINE if name in _EVEN_IF_UNDEFINED or result.get(name) is not None]
     print_table(
         None, ["Metric", "Value", ""], [[metric_title(m, result.beta), result[m], remarks.get(m, "")] for m in shown]
     )
     _show_confusion(result.classes, result.confusion_matrix)
 
-    columns = [*_HEADLINE[:4], *defined(result.per_class * (not result.positive), _AREAS)]
+    columns = [*_EVEN_IF_UNDEFINED, "f_beta", *defined(result.per_class * (not result.positive), _AREAS)]
     rows = [[row["class"], count(row.support), *(row[name] for name in columns)] for row in result.per_class]
     rows += [[f"{kind} average", "", *(row.get(n, "") for n in columns)] for kind, row in result.averages.items()]
     if rows:

@@ -1,11 +1,12 @@
 // How numbers, days, slices and classes are written.
 
-const TITLES = readData(document.getElementById("titles"));
+const CATALOG = readData(document.getElementById("catalog"));
+const TITLES = CATALOG.titles;
 const UNDEFINED = "–";
 const ROUNDING_ERROR = 1e-12;
 const DAY_MS = 86400000;
 const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
-const COUNTS = new Set(["n", "n_labeled", "tp", "fp", "fn", "tn", "positives"]);
+const COUNTS = new Set([...CATALOG.counts, "positives"]);
 
 const count = (value) =>
   value == null ? UNDEFINED : value.toLocaleString("en", { maximumFractionDigits: Math.abs(value) < 10 ? 1 : 0 });

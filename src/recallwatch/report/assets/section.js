@@ -1,12 +1,11 @@
 // One monitor or evaluation: the switches, the headline figures, and the order of the parts.
 
-const MACRO_AVERAGED = new Set(["recall", "precision", "f1", "f_beta", "roc_auc", "average_precision"]);
 const SHORT_TITLES = { ece: "Calibration error", map: "mAP" };
 
 function metricTitle({ section, unit }, name) {
   if (section.kind === "binary" || unit.class != null) return TITLES[name];
-  if (section.kind === "multiclass" && (name === "ece" || name === "mean_score")) return `${TITLES[name]}, top class`;
-  return MACRO_AVERAGED.has(name) ? `${TITLES[name]}, macro` : TITLES[name];
+  if (section.kind === "multiclass" && CATALOG.topClass.includes(name)) return `${TITLES[name]}, top class`;
+  return CATALOG.macro.includes(name) ? `${TITLES[name]}, macro` : TITLES[name];
 }
 
 /** What is to be shown. A choice that the section does not have falls back to its default. */

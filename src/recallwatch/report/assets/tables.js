@@ -1,6 +1,7 @@
 // Tables of slices, classes, figures and alerts.
 
 const FIRST_ROWS = 10;
+const MOST_NAMED = 12;
 const NEXT_DIRECTION = { 0: 1, 1: -1, "-1": 0 };
 
 /**
@@ -147,6 +148,16 @@ function slicesPart(view) {
 const classRows = ({ section, period, unit }) =>
   section.rows.filter((row) => row.period === period.key && row.class != null && sameSlice(row, unit));
 
+function leftOutOfAverages(rows) {
+  const reasons = { precision: "was never predicted", recall: "has no true rows" };
+  return Object.entries(reasons).map(([name, reason]) => {
+    const classes = rows.filter((row) => row[name] == null).map((row) => row.class);
+    const named = classes.slice(0, MOST_NAMED).join(", ") + (classes.length > MOST_NAMED ? " and others" : "");
+    const isAveraged = classes.length > 0 && classes.length < rows.length;
+    return isAveraged && note(`Macro ${name} leaves out each class that ${reason}: ${named}.`);
+  });
+}
+
 function classesPart(view) {
   const rows = classRows(view);
   if (!rows.length) return null;
@@ -162,7 +173,11 @@ function classesPart(view) {
     detects && numberColumn("fp", "False"),
   ];
   const title = view.unit.segment == null ? "Classes, worst first" : `Classes in ${sliceText(view.unit)}, worst first`;
-  const content = [unitTable(view, rows, "Class", (row) => row.class, more), uncharted(view, rows, "--class NAME")];
+  const content = [
+    unitTable(view, rows, "Class", (row) => row.class, more),
+    leftOutOfAverages(rows),
+    uncharted(view, rows, "--class NAME"),
+  ];
   return part("classes", title, orderText(view, rows, "classes"), content);
 }
 
