@@ -78,7 +78,7 @@ def _serve():
     for name in _PRELOADED:
         import_module(name)
     patch("recallwatch.sources.pull.rows_per_batch", lambda *_: ROWS_PER_BATCH).start()
-    patch("recallwatch.tasks.save.MOST_BATCHES_UNSAVED", 1).start()
+    patch("recallwatch.flows.reading.MOST_BATCHES_UNSAVED", 1).start()
     gc.freeze()  # or each fork would copy every page to collect garbage
     outputs = {}
     for line in sys.stdin:
@@ -101,9 +101,10 @@ def _serve():
 
 
 def _interrupt(step, calls, number):
-    from recallwatch.flows import monitoring
+    from recallwatch.flows import monitoring, reading
 
-    body, counter = getattr(monitoring, step), itertools.count(1)
+    flow = monitoring if hasattr(monitoring, step) else reading
+    body, counter = getattr(flow, step), itertools.count(1)
 
     def interrupted(*arguments, **keywords):
         result = body(*arguments, **keywords)
@@ -111,7 +112,7 @@ def _interrupt(step, calls, number):
             os.kill(os.getpid(), number)
         return result
 
-    setattr(monitoring, step, interrupted)
+    setattr(flow, step, interrupted)
 
 
 def _be_the_command(output, arguments, largest_file, interruption):

@@ -10,7 +10,8 @@ from prefect import flow
 from prefect.logging.handlers import APILogHandler
 
 from recallwatch.config import Config, load_config
-from recallwatch.flows.monitoring import Folder, update
+from recallwatch.flows.monitoring import update
+from recallwatch.flows.reading import Folder
 from recallwatch.flows.scale_out import dask_folder
 from recallwatch.tasks.fold import fold_here
 from recallwatch.tasks.record import publish_summary

@@ -10,7 +10,7 @@ from prefect.cache_policies import NO_CACHE
 
 from recallwatch.config import Monitor
 from recallwatch.errors import InputError, RecallwatchError
-from recallwatch.flows.monitoring import Folder
+from recallwatch.flows.reading import Folder
 from recallwatch.sources.feed import Feed, Folded, Job
 from recallwatch.sources.workspace import open_workspace
 from recallwatch.threads import ahead
@@ -19,7 +19,7 @@ _CONNECT_SECONDS = 10
 _WORKER_WAIT_SECONDS = 120
 
 
-@task(cache_policy=NO_CACHE, persist_result=False)
+@task(name="sum", cache_policy=NO_CACHE, persist_result=False)
 def fold_on_worker(work: Callable[[], Folded]) -> Folded:
     """The work comes as a call because Prefect and Dask both take apart and rebuild any data that they are given."""
     return work()

@@ -11,7 +11,7 @@ from recallwatch.tasks.step import step
 from recallwatch.threads import THREADS, in_threads
 
 
-@step(retries=2)
+@step(retries=2, name="sum")
 def fold(job: Job, connection: duckdb.DuckDBPyConnection, catalog: str) -> Folded:
     with closing(cursor_of(connection, catalog)) as cursor:
         return job.fold(cursor)

@@ -24,6 +24,7 @@ from recallwatch.store.estimates import update_estimates
 from recallwatch.store.files import read_store
 from recallwatch.store.history import read_history
 from recallwatch.store.outbox import enqueue
+from recallwatch.store.profiles import fingerprint_of_figures
 from recallwatch.store.requests import Request
 from recallwatch.tasks.step import step
 
@@ -134,10 +135,6 @@ def _days_to_estimate_from(period: Period, monitor: Monitor, calendar: Calendar)
 
 def _fingerprint(store: Store, monitor: Monitor, history: DayHistory, as_of: date, period: Period) -> str:
     """Judging a day twice could find more than judging it once, so a run with nothing new judges nothing."""
-    stored = store.rows(
-        """SELECT bit_xor(hash(day, content, settings)), (SELECT count(*) FROM restatements WHERE monitor = $1)
-        FROM internal.profile WHERE monitor = $1""",
-        monitor.name,
-    )
+    stored = fingerprint_of_figures(store, monitor.name)
     frames = [frame.hash_rows().sum() for frame in (history.days, history.verdicts, history.label_days)]
     return derived_id(as_of, period, monitor.model_dump_json(), stored, frames)

@@ -8,17 +8,16 @@ import polars as pl
 
 from recallwatch.catalog import Needs
 from recallwatch.config import Config, Monitor
-from recallwatch.history.days import DayHistory
+from recallwatch.history.days import DayHistory, young_days
+from recallwatch.history.reasons import Reason
 from recallwatch.kinds import kind_of
 from recallwatch.memory import release_if_near
-from recallwatch.metrics.needs import mark_final, only_where
+from recallwatch.metrics.needs import mark_final, only_counts_unless, only_where
 from recallwatch.metrics.windows import holds_none_of
 from recallwatch.sources.clock import runs_of
-from recallwatch.sql import literal
-from recallwatch.store import pending, tallies
+from recallwatch.store import pending, profiles, tallies
 from recallwatch.store.connection import Store
-from recallwatch.store.history import young_days
-from recallwatch.store.pending import Reason
+from recallwatch.store.history import days_of_another_outcome
 from recallwatch.store.state import Measured
 from recallwatch.tallies.ranks import MOST_ROWS_KEPT_OVERALL
 from recallwatch.tasks.step import step
@@ -26,6 +25,7 @@ from recallwatch.tasks.step import step
 # Working memory for each window that is computed, each cell of ranks and each bin, with room for the rest.
 _BYTES_PER_WINDOW, _BYTES_PER_CELL, _BYTES_PER_BIN = 12_000, 700, 1500
 _BYTES_PER_DAY = 5 * 10**6  # for the ranks of one slice, which cannot be split into parts
+_LEAST_DAYS_AT_ONCE = 7  # each piece reads the days before it again, as far back as the longest window
 
 
 @step()
@@ -37,10 +37,13 @@ def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory)
     stale = pending.to_measure(store, name)
     if store.state(name, Measured) != settings:
         stale |= set(history.days["day"])
+    # Days kept from when the model predicted something else keep their windows, and share none with later days.
+    foreign = days_of_another_outcome(store, name) if stale else set()
+    stale -= foreign
     reach, last_day = timedelta(windows[-1] - 1), max(history.days["day"], default=date.min)
     young = young_days(history.days)
     # By day, since a kept day may have been folded under another score_type.
-    ranked = set(tallies.read(store, "profile", name, "NOT probabilities")["day"]) if stale else set()
+    ranked = profiles.days_without_probabilities(store, name) if stale else set()
     crowded: set[date] = set()
     for first, last in runs_of(stale, reach.days):
         tallies.delete(store, "metrics", name, f"day BETWEEN '{first}' AND '{last + reach}'")
@@ -48,10 +51,10 @@ def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory)
             crowded |= days
             metrics = kind_of(monitor).apply_formulas(sums, monitor)
             metrics = only_where(metrics, Needs.PROBABILITIES, holds_none_of(metrics, ranked))
+            metrics = only_counts_unless(metrics, holds_none_of(metrics, foreign))
             metrics = mark_final(metrics, young, missing_is_negative=monitor.labels.missing == "negative")
             store.insert("metrics", metrics, monitor=name)
-    coarse = f"NOT is_cut_finely AND kept IS NULL AND n_labeled + n_shadow > {MOST_ROWS_KEPT_OVERALL}"
-    recut = crowded and crowded & set(tallies.read(store, "profile", name, coarse)["day"])
+    recut = crowded and crowded & profiles.days_cut_coarsely(store, name, MOST_ROWS_KEPT_OVERALL)
     with store.transaction():
         pending.add(store, name, {Reason.CROWDED: recut})
         store.set_state(name, settings)
@@ -64,25 +67,18 @@ def _sums(
 ) -> Iterator[tuple[pl.DataFrame, set[date]]]:
     """The sums of the windows that end from `first` to `last`, and their crowded days, in pieces that fit memory."""
     name, reach, memory = monitor.name, timedelta(windows[-1] - 1), config.work_memory
-    kind, of_monitor = kind_of(monitor), f"monitor = {literal(name)} AND day BETWEEN"
-    n_units, n_classes, last_with_rows = store.rows(
-        "SELECT count(*), count(DISTINCT class), max(last) "
-        "FROM (SELECT segment, segment_value, class, max(day) AS last "
-        f"FROM internal.bins WHERE {of_monitor} '{first - reach}' AND '{last}' GROUP BY ALL)"
-    )[0]
+    kind = kind_of(monitor)
+    n_units, n_classes, last_with_rows = tallies.count_slices_and_classes(store, name, first - reach, last)
     if not n_units:
         return
     last = min(last, last_with_rows + reach)
-    n_days = max(memory // max(_BYTES_PER_WINDOW * n_units * len(windows), _BYTES_PER_DAY), 7)
+    n_days = max(memory // max(_BYTES_PER_WINDOW * n_units * len(windows), _BYTES_PER_DAY), _LEAST_DAYS_AT_ONCE)
     for offset in range(0, (last - first).days + 1, n_days):
         start = first + timedelta(offset)
         end = min(start + timedelta(n_days - 1), last)
         days = f"'{start - reach}' AND '{end}'"
-        [(size,)] = store.rows(
-            f"SELECT {_BYTES_PER_CELL} * coalesce(sum(n_cells), 0) + {_BYTES_PER_BIN} * "
-            f"(SELECT count(*) FROM internal.bins WHERE {of_monitor} {days}) "
-            f"FROM internal.ranks WHERE {of_monitor} {days}"
-        )
+        n_cells, n_bins = tallies.count_cells_and_bins(store, name, start - reach, end)
+        size = _BYTES_PER_CELL * n_cells + _BYTES_PER_BIN * n_bins
         n_parts, parts, crowded = ceil(size / memory), [], set[date]()
         # A class's rows lie together, so a part made of whole classes skips the others' unread.
         unit = "class" if n_classes >= 2 * n_parts else "segment, segment_value, class"

@@ -10,8 +10,7 @@ from recallwatch.tasks.step import step
 
 def record_run(store: Store, run: MonitorRun) -> None:
     run.finished_at = datetime.now(UTC)
-    row = asdict(run)
-    store.execute(f"INSERT INTO internal.runs ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", *row.values())
+    store.insert_row("runs", asdict(run))
 
 
 @step()

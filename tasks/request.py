@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 from uuid import uuid4
 
 from pydantic import BaseModel
 
 from recallwatch.errors import RecallwatchError
+
+if TYPE_CHECKING:
+    from recallwatch.sources.survey import Survey
 
 
 class Request(BaseModel, frozen=True, defer_build=True):
@@ -16,9 +19,6 @@ class Request(BaseModel, frozen=True, defer_build=True):
     first: date | None = None
     last: date | None = None
     accept_loss: bool = False
-
-    def covers(self, day: date) -> bool:
-        return (self.first or day) <= day <= (self.last or day)
 
 
 @dataclass
@@ -39,6 +39,9 @@ class MonitorRun:
     n_stray: int = 0
     n_unknown_images: int = 0
     error: str | None = None
+
+    def note_rows_left_out(self, survey: "Survey") -> None:
+        self.n_undated, self.n_stray, self.n_unknown_images = survey.n_undated, survey.n_stray, survey.n_unknown_images
 
 
 @dataclass

@@ -32,7 +32,9 @@ def _may_pass(error: object) -> bool:
     return isinstance(error, OSError | duckdb.IOException) and not isinstance(error, RecallwatchError)
 
 
-def step(retries: int = 0) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def step(retries: int = 0, name: str | None = None) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """`name` is what people see it called, if not as its function is."""
+
     def decorate(body: Callable[P, R]) -> Callable[P, R]:
         @cache
         def as_task() -> Any:
@@ -40,6 +42,7 @@ def step(retries: int = 0) -> Callable[[Callable[P, R]], Callable[P, R]]:
             from prefect.cache_policies import NO_CACHE
 
             return task(
+                name=name,
                 cache_policy=NO_CACHE,
                 persist_result=False,
                 retries=retries,
@@ -60,7 +63,7 @@ def step(retries: int = 0) -> Callable[[Callable[P, R]], Callable[P, R]]:
                 except Exception as error:
                     if not _may_pass(error):
                         raise
-                    log.warning("%s failed and will be tried again: %s", body.__name__, error)
+                    log.warning("%s failed and will be tried again: %s", name or body.__name__, error)
                     time.sleep(RETRY_DELAY_SECONDS)
             return body(*arguments, **keywords)
 

@@ -136,7 +136,7 @@ def test_a_range_is_backfilled_and_the_next_run_does_the_rest(tmp_path):
 
 
 def test_an_interrupted_backfill_resumes(project, monkeypatch):
-    from recallwatch.flows import monitoring
+    from recallwatch.flows import reading
     from recallwatch.sources import pull
 
     def save_until_the_tenth_day(store, feed, reasons, *rest):
@@ -144,11 +144,11 @@ def test_an_interrupted_backfill_resumes(project, monkeypatch):
             raise KeyboardInterrupt
         return save(store, feed, reasons, *rest)
 
-    save = monitoring.save
+    save = reading.save
     monkeypatch.setattr(pull, "rows_per_batch", lambda *_: 500)
-    monkeypatch.setattr(monitoring, "worth_saving", lambda *_: True)
+    monkeypatch.setattr(reading, "worth_saving", lambda *_: True)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(monitoring, "save", save_until_the_tenth_day)
+        patch.setattr(reading, "save", save_until_the_tenth_day)
         project.backfill(END)
     assert project.backfill(END).days_folded == 10
     assert project.backfill(END).days_folded == 20

@@ -6,7 +6,7 @@ import signal
 import polars as pl
 import pytest
 
-from recallwatch.flows import monitoring
+from recallwatch.flows import reading
 from recallwatch.sources import pull
 from tests.support import Project, day, scored_rows
 
@@ -34,7 +34,7 @@ def test_the_tables_are_those_of_a_local_run(tmp_path, monkeypatch, with_prefect
         if kill and len(parts) == 5:
             os.kill(victim, signal.SIGKILL)
 
-    monkeypatch.setattr(monitoring, "worth_saving", kill_a_worker_midway)
+    monkeypatch.setattr(reading, "worth_saving", kill_a_worker_midway)
     outcome = cli("backfill", "--config", project.config, "--as-of", day(18), "--dask", cluster.scheduler_address)
     assert outcome.status == 0, outcome.stderr
     assert (cluster.workers[0].pid != victim) == kill

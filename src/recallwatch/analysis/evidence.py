@@ -11,13 +11,14 @@ from recallwatch.analysis.window import Span
 from recallwatch.catalog import EVERY_METRIC, Basis, Needs
 from recallwatch.config import Monitor
 from recallwatch.errors import InputError
+from recallwatch.history.days import young_days
 from recallwatch.kinds import kind_of
 from recallwatch.metrics.needs import only_where
 from recallwatch.sql import literal
 from recallwatch.store import tallies
 from recallwatch.store.alerts import reference_days
 from recallwatch.store.connection import Store
-from recallwatch.store.history import read_history, young_days
+from recallwatch.store.history import read_history
 from recallwatch.tallies.schema import SLICE
 
 DAYS_BEFORE = 7

@@ -23,6 +23,17 @@ def _batches_and_suite() -> tuple[Any, Any]:
     return batches, gx.ExpectationSuite(name="recallwatch", expectations=expectations)
 
 
+def judge_days(
+    days: pl.DataFrame, rows: pl.DataFrame, unmatched: Unmatched | None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """`days` with their latest `passed` and `problems`, and the verdicts of a `DayHistory`. An empty day passes."""
+    empty = days.filter(n_predictions=0).select("day", known_on="day", passed=True, problems=pl.lit(None, pl.String))
+    verdicts = pl.concat([judge_profile(rows, unmatched), empty]).sort("day", "known_on")
+    latest = verdicts.unique("day", keep="last").drop("known_on")
+    changes = verdicts.filter(pl.col("passed").ne_missing(pl.col("passed").shift().over("day")))
+    return days.drop("suite_problems").join(latest, on="day", maintain_order="left"), changes
+
+
 def judge_profile(rows: pl.DataFrame, unmatched: Unmatched | None) -> pl.DataFrame:
     """`day`, `known_on`, `passed` and `problems` for each of the profile's rows."""
     failed: dict[int, set[str]] = defaultdict(set)

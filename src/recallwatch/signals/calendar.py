@@ -25,7 +25,7 @@ class Calendar:
         self.predictions = self._padded(days["n_predictions"], 0)
         self.disagreements = self._padded(days["n_disagreements"], 0)
         self.final_on = self._padded(self.indices(days["final_on"]), NEVER)
-        self.lost = np.flatnonzero(self._padded(days["kept"] == "loss", 0))
+        self.lost = days.filter(pl.col("kept") == "loss")  # rows of `history.days`
 
         ever_failed = history.verdicts.filter(~pl.col("passed").all().over("day")).sort("known_on", "day")
         self._verdicts = [

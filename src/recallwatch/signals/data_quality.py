@@ -1,9 +1,12 @@
 """Alerts on days that failed quality, or lost their rows."""
 
 from datetime import date
+from statistics import mode
+from typing import Any
 
 import numpy as np
 
+from recallwatch.history.losses import Lost
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.records import Alert, Finding, Verdict
@@ -12,6 +15,21 @@ from recallwatch.signals.wording import counted
 SIGNAL, FAILED, LOSS = "data_quality", "failed", "loss"
 # Two, so that a fault on every other day stays one alert.
 CLEAN_DAYS = 2
+# While a loss is open, another of its kind pages if it is as large, or this large. One that grows by a day in each run
+# thus pages ever more rarely, and in the end weekly.
+DAYS_THAT_ARE_ALWAYS_NEWS = 7
+
+_DAYS = "days"
+_WHAT_WAS_LOST = {
+    Lost.PURGE: "sources lost their oldest rows, of {days}, which is more or newer than a monthly clean-up takes",
+    Lost.PREDICTIONS: "source has lost over half of the predictions of {days}",
+    Lost.LABELS: "labels of {days} are mostly gone from the source, or no longer match their predictions",
+    Lost.SCORES: "source has lost over half of the scores of {days}",
+    Lost.SEGMENT: "column {where} has turned NULL for most of the predictions of {days}",
+    Lost.SLICE: "source has lost the predictions with {where} of {days}",
+    Lost.SLICE_LABELS: "labels for {where} of {days} are gone from the source, or no longer match their predictions",
+    None: "source has lost over half of the predictions or labels of {days}",  # as an earlier release found
+}
 
 
 def judge_quality(
@@ -42,14 +60,32 @@ def judge_quality(
 
 def judge_loss(calendar: Calendar, alerts: list[Alert], verdict: Verdict) -> None:
     """Loss is known only as it stands now, so this is for a run's last day."""
-    alert = next((alert for alert in alerts if alert.subject == LOSS), None)
-    lost = [calendar.date(day) for day in calendar.lost]
-    if alert and not lost:
-        verdict.closed[alert.alert_id] = "recovered"
-    elif lost and not alert:
-        days = str(lost[0]) if len(lost) == 1 else f"{counted(len(lost), 'day')} from {lost[0]} to {lost[-1]}"
-        message = (
-            f"The source has lost over half of the predictions or labels of {days}. The stored figures are kept. "
-            "Restore the rows, or run `recallwatch backfill --accept-loss` if they were meant to go."
+    lost = {row["day"].isoformat(): row for row in calendar.lost.iter_rows(named=True)}
+    told: dict[str, str | None] = {}  # what an open alert has said that each day lost
+    for alert in (alert for alert in alerts if alert.subject == LOSS):
+        if _DAYS not in alert.details:  # it was raised by a release that did not list them
+            verdict.revised[alert.alert_id] = {_DAYS: {day: row["lost"] for day, row in lost.items()}}
+        days = verdict.revised.get(alert.alert_id, alert.details)[_DAYS]
+        told |= {day: what for day, what in days.items() if day in lost}
+        if lost.keys().isdisjoint(days):
+            verdict.closed[alert.alert_id] = "recovered"
+    new = [row for day, row in lost.items() if day not in told or told[day] not in (row["lost"], None)]
+    is_of_a_new_kind = any(row["lost"] not in told.values() for row in new)
+    if new and (is_of_a_new_kind or len(new) >= min(len(told), DAYS_THAT_ARE_ALWAYS_NEWS)):
+        details = {_DAYS: {row["day"].isoformat(): row["lost"] for row in new}}
+        message, size = _describe_loss(new, is_further=bool(told)), float(len(new))
+        verdict.found.append(Finding(SIGNAL, LOSS, Unit(), new[0]["day"], None, size, message, details, bool(told)))
+
+
+def _describe_loss(rows: list[dict[str, Any]], *, is_further: bool) -> str:
+    first, last = rows[0]["day"], rows[-1]["day"]
+    days = str(first) if len(rows) == 1 else f"{counted(len(rows), 'day')} from {first} to {last}"
+    what, where = mode((row["lost"], row["lost_where"]) for row in rows)
+    found = _WHAT_WAS_LOST[what].format(days=days, where=where)
+    if what == Lost.PURGE:
+        cure = (
+            "If that was meant, run `recallwatch backfill --accept-loss`, which keeps them. If not, restore the rows."
         )
-        verdict.found.append(Finding(SIGNAL, LOSS, Unit(), lost[0], None, float(len(lost)), message))
+    else:
+        cure = "Restore the rows, or run `recallwatch backfill --accept-loss` to recompute those days without them."
+    return f"{'A further loss: the' if is_further else 'The'} {found}. The stored figures are kept. {cure}"

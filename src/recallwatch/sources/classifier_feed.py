@@ -27,7 +27,7 @@ from recallwatch.sources.workspace import Workspace
 from recallwatch.tallies.batch import FoldBatch, resolve
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.ranks import Detail
-from recallwatch.tallies.schema import NEGATIVE
+from recallwatch.tallies.schema import NEGATIVE, POSITIVE
 
 # What changes tallies. Where the rows are kept does not: the fingerprints see whether they are the same.
 _TALLIED_SETTINGS: dict[str, bool | set[str]] = {
@@ -70,6 +70,17 @@ class ClassifierFeed(Feed):
     classes: Classes
     labels: Mapping[str, int]  # how often each value occurs
     fold_batch: FoldBatch
+
+    @property
+    def positive_class(self) -> str | None:
+        return self.classes.names[POSITIVE] if self.classes.binary else None
+
+    @property
+    def negative_class(self) -> str | None:
+        if self.classes.binary:
+            return self.classes.names[NEGATIVE]
+        negative = self.monitor.labels.negative
+        return self.classes.names[self.classes.code(negative)] if negative else None
 
     def pull(self, days: Collection[date]) -> Pull | None:
         """None if no prediction falls on these days."""

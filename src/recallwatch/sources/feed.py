@@ -13,7 +13,7 @@ from recallwatch.config import Monitor
 from recallwatch.sources.batches import Batch
 from recallwatch.sources.binding import Binding
 from recallwatch.sources.clock import Horizon
-from recallwatch.sources.survey import Survey, prediction_days_labelled_on
+from recallwatch.sources.survey import Survey, find_rows, prediction_days_labelled_on
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.schema import Tallies
 
@@ -59,6 +59,16 @@ class Feed(ABC):
         """Whether labels carry their own time."""
         return self.binding.label_clock is not None
 
+    @property
+    def positive_class(self) -> str | None:
+        """Of a binary model."""
+        return None
+
+    @property
+    def negative_class(self) -> str | None:
+        """A binary model's other class, or the one of several that no label stands for."""
+        return None
+
     @abstractmethod
     def stage(self, days: Collection[date], detail: Detail = Detail.USUAL) -> Sequence[Job]:
         """Jobs that together fold these days. Where batches cannot be read apart, this deals the rows into files."""
@@ -69,6 +79,9 @@ class Feed(ABC):
 
     def days_labelled_on(self, label_days: Collection[date]) -> set[date]:
         return prediction_days_labelled_on(self.binding, label_days)
+
+    def find_rows(self, rows: Collection[int], days: Collection[date]) -> dict[int, date]:
+        return find_rows(self.binding, rows, days)
 
     def example_ids(self) -> tuple[str, str] | None:
         """A prediction's id and a label's, if there are any labels."""

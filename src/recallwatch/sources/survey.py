@@ -7,19 +7,20 @@ from datetime import date, timedelta
 import polars as pl
 
 from recallwatch.errors import InputError
+from recallwatch.history.strays import first_real_day
 from recallwatch.sources.batches import MOST_RESCANS, scan_only_their_rows, split
 from recallwatch.sources.binding import Binding
-from recallwatch.sources.clock import MICROS_PER_QUARTER_HOUR, Clock, runs_of
+from recallwatch.sources.clock import MICROS_PER_QUARTER_HOUR, Clock
 from recallwatch.sql import statement
 
 MAX_SPAN_YEARS = 30
 _ROWS_JOINED_AT_ONCE = 1_000_000  # up to 2^20 ids, DuckDB joins by an array
-_STRAY_GAP_DAYS, _STRAY_DAYS, _STRAY_SHARE, _IMPLAUSIBLE_GAP_DAYS = 30, 3, 0.1, 5 * 365
+_NO_ROW = "NULL::UBIGINT"
 
 
 @dataclass(frozen=True)
 class Side:
-    days: pl.DataFrame  # day, n, digest, first_at, lowest_id, highest_id
+    days: pl.DataFrame  # the columns of history.snapshots.FINGERPRINT, with lowest_id and highest_id
     oldest_quarters: dict[str, int]  # the rows in each quarter hour of the first day
 
 
@@ -38,7 +39,8 @@ class Survey:
 def survey(binding: Binding, before_joining: Callable[[pl.DataFrame], None]) -> Survey:
     clock, label_clock = binding.clock, binding.label_clock
     scan = _Scan(binding, f"({binding.predictions})", clock, binding.prediction_table.is_stored)
-    periods = scan.periods(binding.prediction_columns, integer_id="id_0" if binding.ids.starts_with_integer else "NULL")
+    integer_id = "id_0" if binding.ids.starts_with_integer else "NULL"
+    periods = scan.periods(binding.prediction_columns, integer_id=integer_id, row=_row_hash(binding))
     dated = periods.drop_nulls("day")
     first = _first_day(binding, dated)
     real = dated.filter(pl.col("day").is_between(first, binding.horizon.today + timedelta(1)))
@@ -74,6 +76,19 @@ def _joined(binding: Binding, days: pl.DataFrame) -> list[str]:
     return [binding.joined(binding.clock.within(batch.days), batch.id_range) for batch in batches if batch.ids]
 
 
+def _row_hash(binding: Binding) -> str:
+    """SQL that tells one prediction from another, wherever it is dated. Null where ids cannot."""
+    has_own_id = binding.ids.names and binding.monitor.labels.match == "id"
+    return f"hash({binding.ids.listed})" if has_own_id else _NO_ROW
+
+
+def find_rows(binding: Binding, rows: Collection[int], days: Collection[date]) -> dict[int, date]:
+    """The day of each of these first or last rows of earlier fingerprints, if it is one of `days`."""
+    parts = {"row": _row_hash(binding), "predictions": binding.predictions, "days": binding.clock.within(days)}
+    found = binding.workspace.connection.sql(statement("find_rows", **parts), params=[list(rows)]).pl()
+    return dict(zip(found["row"], binding.clock.dates(found["at"]), strict=True))
+
+
 def prediction_days_labelled_on(binding: Binding, label_days: Collection[date]) -> set[date]:
     assert binding.label_clock
     labels, nearby = f"FROM ({binding.labels}) WHERE {binding.label_clock.within(label_days)}", "true"
@@ -103,17 +118,23 @@ class _Scan:
     def _period(self) -> str:
         return self.clock.period if self.is_stored else self.clock.quarter_hour
 
-    def periods(self, columns: list[str], moment: str | None = None, integer_id: str = "NULL") -> pl.DataFrame:
+    def periods(
+        self, columns: list[str], moment: str | None = None, integer_id: str = "NULL", row: str = _NO_ROW
+    ) -> pl.DataFrame:
         """`moment` is what retention goes by, in microseconds, if that is not the clock."""
         time = self.clock.column
-        parts = {"time": time, "columns": ", ".join(columns), "id": integer_id, "period": self._period}
+        parts = {"time": time, "columns": ", ".join(columns), "id": integer_id, "row": row, "period": self._period}
         parts |= {"relation": self.relation, "first_at": f"min({moment})" if moment else f"epoch_us(min({time}))"}
         found: pl.DataFrame = self.binding.workspace.connection.sql(statement("fingerprint", **parts)).pl()
         return found.with_columns(self.clock.dates(found["at"]))
 
     def side(self, periods: pl.DataFrame) -> Side:
         days = periods.group_by("day").agg(
-            pl.col("n", "digest").sum(), pl.col("first_at", "lowest_id").min(), pl.col("highest_id").max()
+            pl.col("n", "digest").sum(),
+            pl.col("first_at", "lowest_id").min(),
+            pl.col("highest_id").max(),
+            pl.col("first_row").sort_by("at").first(),
+            pl.col("last_row").sort_by("at").last(),
         )
         oldest = periods.filter(pl.col("day") == pl.col("day").min())
         if len(oldest) and self._period != self.clock.quarter_hour:
@@ -124,21 +145,12 @@ class _Scan:
 
 
 def _first_day(binding: Binding, periods: pl.DataFrame) -> date:
-    """Where history begins: a few rows dated long before the rest are strays, such as a time of zero."""
     start, through = binding.monitor.start, binding.horizon.through
     counts = periods.filter(pl.col("day").is_between(start or date.min, binding.horizon.today))
-    rows = dict(counts.group_by("day").agg(pl.col("n").sum()).sort("day").iter_rows())
-    days, spans = list(rows), runs_of(rows, _STRAY_GAP_DAYS)
-    while len(spans) > 1 and (length := days.index(spans[1][0])) <= _STRAY_DAYS:
-        next_week = sum(rows[day] for day in days[length : length + 7])
-        few = sum(rows[day] for day in days[:length]) <= _STRAY_SHARE * next_week / 7
-        if not few and (spans[1][0] - spans[0][1]).days < _IMPLAUSIBLE_GAP_DAYS:
-            break
-        days, spans = days[length:], spans[1:]
-    first = start or (days[0] if days else through)
-    if days and (through - days[0]).days > MAX_SPAN_YEARS * 365.25:
+    earliest = first_real_day(dict(counts.group_by("day").agg(pl.col("n").sum()).iter_rows()))
+    if earliest and (through - earliest).days > MAX_SPAN_YEARS * 365.25:
         raise InputError(
-            f"Column {binding.time_name!r} runs from {days[0]}, and the limit is {MAX_SPAN_YEARS} years before "
+            f"Column {binding.time_name!r} runs from {earliest}, and the limit is {MAX_SPAN_YEARS} years before "
             f"{through}. Correct those times, or set start on the monitor to the first day that counts."
         )
-    return first
+    return start or earliest or through

@@ -1,7 +1,7 @@
 """An open store: frames in and out, and the format check."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -64,6 +64,10 @@ class Store:
         self.connection.register("incoming", frame.to_arrow())
         self.execute(f"INSERT INTO internal.{table} BY NAME SELECT *{added} FROM incoming", *constants.values())
         self.connection.unregister("incoming")
+
+    def insert_row(self, table: str, row: Mapping[str, object]) -> None:
+        names, places = ", ".join(map(identifier, row)), ", ".join("?" for _ in row)
+        self.execute(f"INSERT INTO internal.{table} ({names}) VALUES ({places})", *row.values())
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

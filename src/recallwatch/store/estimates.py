@@ -5,6 +5,7 @@ from datetime import date, timedelta
 import polars as pl
 
 from recallwatch.config import Monitor
+from recallwatch.history.reasons import Reason
 from recallwatch.kinds import kind_of
 from recallwatch.metrics.label_free import estimated_metrics
 from recallwatch.metrics.windows import first_day
@@ -15,7 +16,6 @@ from recallwatch.sql import statement
 from recallwatch.store import tallies
 from recallwatch.store.alerts_tallies import SAME_UNIT, numbered, register_units
 from recallwatch.store.connection import Store
-from recallwatch.store.pending import Reason
 from recallwatch.store.state import Estimated
 
 UNIT_DAYS_AT_ONCE = 100_000

@@ -2,28 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from datetime import date
-from enum import StrEnum
 
 import polars as pl
 
+from recallwatch.history.reasons import Reason
 from recallwatch.store import tallies
 from recallwatch.store.connection import Store
-
-
-class Reason(StrEnum):
-    PREDICTIONS = "predictions changed"
-    LABELS = "labels changed"
-    SETTINGS = "configuration changed"
-    WAIT = "the wait for labels ended"
-    BACKFILL = "backfill"
-    CROWDED = "ranks need finer cuts"
-    # These say how to treat a day that turns out to have lost rows.
-    PREDICTIONS_ERODED = "old predictions were removed"
-    LABELS_ERODED = "old labels were removed"
-    ACCEPT_LOSS = "loss accepted"
-    DISCARD = "rows moved to other days, or before start"
-    # The day is folded, and the windows that hold it are out of date.
-    MEASURE = "measure"
 
 
 def add(store: Store, monitor: str, work: Mapping[Reason, Collection[date]]) -> None:

@@ -7,7 +7,9 @@ stores still read. Any other change of shape needs a migration.
 from datetime import date
 from typing import ClassVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
+
+from recallwatch.history.retention import Retention
 
 
 class StoredState(BaseModel, frozen=True, defer_build=True):
@@ -27,6 +29,8 @@ class Progress(StoredState, frozen=True):
     oldest_predictions: dict[str, int]
     oldest_labels: dict[str, int]
     learned: dict[str, str]  # the negative class, by the positive one
+    retention: Retention = Field(default_factory=Retention)
+    optional_columns: list[str] = []  # the settings whose column was found under its default name
 
 
 class Validated(StoredState, frozen=True):

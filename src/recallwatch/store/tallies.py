@@ -5,7 +5,7 @@ from datetime import date
 
 import polars as pl
 
-from recallwatch.sql import literal
+from recallwatch.sql import literal, statement
 from recallwatch.store.connection import Store
 from recallwatch.store.packing import pack, unpack
 from recallwatch.tallies.schema import SCHEMAS, Tallies
@@ -42,6 +42,17 @@ def replace(store: Store, table: str, monitor: str, rows: pl.DataFrame, where: s
 def read_tallies(store: Store, monitor: str, days: Collection[date], names: Collection[str] = SCHEMAS) -> Tallies:
     """The tallies called `names` for these days. The others are left empty."""
     return Tallies.of(**{name: [read(store, name, monitor, on_days(days))] for name in names})
+
+
+def count_slices_and_classes(store: Store, monitor: str, first: date, last: date) -> tuple[int, int, date]:
+    """The pairs of slice and class, and the classes, that have rows on these days, and the last day with any."""
+    [(n_pairs, n_classes, last_with_rows)] = store.rows(statement("measured_slices"), monitor, first, last)
+    return n_pairs, n_classes, last_with_rows
+
+
+def count_cells_and_bins(store: Store, monitor: str, first: date, last: date) -> tuple[int, int]:
+    [(n_cells, n_bins)] = store.rows(statement("measured_cells"), monitor, first, last)
+    return n_cells, n_bins
 
 
 def replace_tallies(store: Store, monitor: str, stored_days: Collection[date], tallies: Tallies) -> None:

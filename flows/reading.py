@@ -1,0 +1,59 @@
+"""From the days that are due to their stored tallies: stage them, fold each batch, and save a few at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from recallwatch.config import Config
+from recallwatch.flows.progress import Bar
+from recallwatch.history.reasons import Reason
+from recallwatch.memory import release_if_near
+from recallwatch.sources.feed import Feed, Folded, Job
+from recallwatch.store.connection import Store
+from recallwatch.tallies.ranks import Detail
+from recallwatch.tasks.request import MonitorRun
+from recallwatch.tasks.save import Reasons, save
+from recallwatch.tasks.survey import stage
+
+Folder = Callable[[Feed, Sequence[Job]], Iterator[Folded]]  # in this process, or on a cluster
+
+MOST_BATCHES_UNSAVED = 8
+_UNSAVED_SHARE_OF_MEMORY = 0.02
+
+
+@dataclass(frozen=True)
+class Reading:
+    store: Store
+    config: Config
+    folder: Folder
+    bar: Bar
+
+    def read(self, feed: Feed, reasons: Reasons, run: MonitorRun) -> None:
+        crowded = {day: why for day, why in reasons.items() if Reason.CROWDED in why}
+        usual = {day: why for day, why in reasons.items() if day not in crowded}
+        for days, detail in ((usual, Detail.USUAL), (crowded, Detail.FINE)):
+            if days:
+                self._fold_and_save(feed, days, detail, run)
+        run.days_folded += sum(why != [Reason.CROWDED] for why in reasons.values())
+
+    def _fold_and_save(self, feed: Feed, reasons: Reasons, detail: Detail, run: MonitorRun) -> None:
+        jobs = stage(feed, reasons, detail)
+        left, days, parts = dict(reasons), set[date](), []
+        for number, (job, folded) in enumerate(zip(jobs, self.folder(feed, jobs), strict=True), 1):
+            batch = job.batch
+            self.bar.show_reading(batch.days[-1], number / len(jobs))
+            run.rows_read += batch.n_rows
+            days.update(batch.days)
+            parts.append(folded)
+            if batch.part == batch.parts - 1 and worth_saving(parts, self.config.work_memory):
+                run.days_restated += save(self.store, feed, {day: left.pop(day) for day in days}, parts, run.run_id)
+                days, parts = set(), []
+                release_if_near(self.config.memory)
+        if left:  # the last batches, and days that have no rows any more
+            run.days_restated += save(self.store, feed, left, parts, run.run_id)
+
+
+def worth_saving(parts: Sequence[Folded], memory: int) -> bool:
+    """A commit costs about what folding a small batch does, so batches are gathered, but not for long."""
+    size = sum(frame.estimated_size() for part in parts for frame in part.tallies.frames().values())
+    return len(parts) >= MOST_BATCHES_UNSAVED or size >= _UNSAVED_SHARE_OF_MEMORY * memory
