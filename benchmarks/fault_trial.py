@@ -146,7 +146,8 @@ class Trial:
         assert all(self.messages.values()), "the story must page, or the trial shows nothing about pages"
 
     def _command(self, command, number):
-        return command, "--as-of", day(number), "--config", self.config, "--store", self.store
+        notify = ["--notify"] if command == "run" else []
+        return command, "--as-of", day(number), "--config", self.config, "--store", self.store, *notify
 
     def round(self, kills):
         """The whole story from an empty store, with up to `kills` kills."""

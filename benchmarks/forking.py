@@ -37,6 +37,7 @@ class Forker:
 
     def __init__(self, scratch):
         environment = os.environ | {"TMPDIR": str(scratch), "PREFECT_HOME": str(scratch), "PREFECT_API_URL": ""}
+        environment["XDG_STATE_HOME"] = str(scratch)
         self._process = subprocess.Popen(
             [sys.executable, Path(__file__)],
             stdin=subprocess.PIPE,

@@ -2,13 +2,15 @@
 
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from recallwatch.config import Config, Monitor
-from recallwatch.errors import InputError, RecallwatchError
+from recallwatch.errors import DayRefused, InputError, RecallwatchError
 from recallwatch.flows.failures import DISK_ERRORS, describe, note_failure
 from recallwatch.flows.progress import Bar, progress_bar
 from recallwatch.flows.reading import Folder, Reading
+from recallwatch.flows.telling import report_crash, tell_the_world
 from recallwatch.history.cadence import with_windows_for_cadence
 from recallwatch.history.changes import Scope
 from recallwatch.history.days import DayHistory
@@ -19,14 +21,14 @@ from recallwatch.sources.workspace import open_workspace
 from recallwatch.store.connection import Store
 from recallwatch.store.files import Writer, write_store
 from recallwatch.store.history import last_day_taken, learned_classes
-from recallwatch.tasks.deliver import deliver, report_crash
+from recallwatch.store.roster import follow_configuration
+from recallwatch.tasks.deliver import queue_notifications
 from recallwatch.tasks.fold import fold_here
 from recallwatch.tasks.horizon import horizon_of
 from recallwatch.tasks.judge import finish_judging, judge
 from recallwatch.tasks.measure import measure
 from recallwatch.tasks.plan import plan
 from recallwatch.tasks.record import record_run
-from recallwatch.tasks.report import write_report
 from recallwatch.tasks.request import MonitorRun, Request, RunResult
 from recallwatch.tasks.survey import survey
 from recallwatch.tasks.unfinished import begin_backfill, set_unfinished, unfinished_backfill
@@ -47,11 +49,9 @@ def update(config: Config, request: Request, folder: Folder = fold_here) -> RunR
             with suppress(_NothingToPublish):
                 _update_monitors(writer, config, request, folder, result)
             if request.command == "run":
-                if config.report and result.exit_status != InputError.exit_status:
-                    _refresh_report(config, config.report, result)
-                result.undelivered = deliver(writer, config, result.failures)
+                tell_the_world(writer, config, result)
     except Exception as error:
-        if request.command == "run" and not (request.as_of and isinstance(error, InputError)):
+        if request.command == "run" and not (request.as_of and isinstance(error, DayRefused)):
             with suppress(OSError):
                 report_crash(config, describe(error, config))
         if isinstance(error, DISK_ERRORS):
@@ -65,6 +65,7 @@ def _update_monitors(writer: Writer, config: Config, request: Request, folder: F
         store.limit_memory(max(_STORE_SHARE_OF_MEMORY * config.memory, _LEAST_STORE_BYTES))
         for monitor in config.monitors.values():
             horizon_of(store, monitor, request)  # a day that is refused is refused before any work
+        follow_configuration(store, config, datetime.now(UTC))
         if request.command == "backfill":
             begin_backfill(store, list(config.monitors), request)
         for monitor in config.monitors.values():
@@ -80,6 +81,8 @@ def _update_monitors(writer: Writer, config: Config, request: Request, folder: F
         if result.exit_status == InputError.exit_status:
             raise _NothingToPublish
         finish_judging(store, config)
+        if request.command == "run" and not request.dry_run:
+            queue_notifications(store, config, result.failures)
 
 
 @dataclass
@@ -130,11 +133,3 @@ class _MonitorUpdate:
             Reading(store, config, self.folder, bar).read(feed, reasons, self.run)
             bar.show("validating")
             return validate(store, feed)
-
-
-def _refresh_report(config: Config, out: Path, result: RunResult) -> None:
-    """Before pages go out, since they link to it. A report that fails must not hold them back."""
-    try:
-        write_report(config.with_every_monitor(), out)
-    except Exception as error:
-        result.report_error = f"The report was not refreshed: {error}"

@@ -9,13 +9,17 @@ from pathlib import Path
 from prefect import flow
 from prefect.logging.handlers import APILogHandler
 
+from recallwatch.channels.text import title
 from recallwatch.config import Config, load_config
+from recallwatch.flows.dry_run import rehearse
 from recallwatch.flows.monitoring import update
 from recallwatch.flows.reading import Folder
 from recallwatch.flows.scale_out import dask_folder
 from recallwatch.tasks.fold import fold_here
 from recallwatch.tasks.record import publish_summary
 from recallwatch.tasks.request import Request, RunFailed, RunResult
+
+log = logging.getLogger(__name__)
 
 
 @flow(name="recallwatch-daily", persist_result=False)
@@ -24,9 +28,23 @@ def daily(
     as_of: date | None = None,
     store: str | Path | None = None,
     monitors: list[str] | None = None,
+    notify: bool = False,
+    dry_run: bool = False,
 ) -> RunResult:
-    """Bring the monitoring tables up to date, judge them and notify."""
-    return _run(load_config(config, store, monitors), Request(as_of=as_of))
+    """Bring the monitoring tables up to date, judge them and notify.
+
+    With a `store` other than the configured one, nothing is sent unless `notify` is set. A `dry_run` logs what would
+    be sent, and changes nothing.
+    """
+    loaded, request = load_config(config, store, monitors, notify=notify), Request(as_of=as_of)
+    if not dry_run:
+        return _run(loaded, request)
+    with _logs_sent_to_prefect(), rehearse(loaded, request) as rehearsal:
+        for due in rehearsal.would_send:
+            log.info("Would send to %s: %s", due.addressee, title(due.event))
+    if rehearsal.result.exit_status:
+        raise RunFailed(rehearsal.result)
+    return rehearsal.result
 
 
 @flow(name="recallwatch-backfill", persist_result=False)

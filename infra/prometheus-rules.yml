@@ -1,4 +1,5 @@
-# Rules over the text that `recallwatch export` writes, as collected by node_exporter's textfile collector.
+# Rules over the text that each run writes, as collected by node_exporter's textfile collector. In recallwatch.toml, set
+#   prometheus_file = "/var/lib/node_exporter/recallwatch.prom"
 groups:
   - name: recallwatch
     rules:
@@ -18,13 +19,20 @@ groups:
         annotations:
           summary: Prometheus sees no recallwatch metrics
 
+      - alert: RecallwatchNoPredictions
+        expr: recallwatch_has_predictions == 0
+        labels:
+          severity: page
+        annotations:
+          summary: "{{ $labels.monitor }} finds no predictions, so nothing is watched: see `recallwatch check`"
+
       - alert: RecallwatchUndelivered
         expr: recallwatch_undelivered_notifications > 0
         for: 15m
         labels:
           severity: page
         annotations:
-          summary: "Channel {{ $labels.channel }} has {{ $value }} undelivered: see `recallwatch deliveries`"
+          summary: "Channel {{ $labels.channel }} has {{ $value }} undelivered for {{ $labels.monitor }}: see `recallwatch deliveries`"
 
       # Remove the next two if a channel pages for the same things.
       - alert: RecallwatchRunFailed
@@ -35,6 +43,6 @@ groups:
           summary: "The last run of {{ $labels.monitor }} failed: see `recallwatch status`"
 
       - alert: RecallwatchOpenPage
-        expr: recallwatch_open_alerts{severity="page"} > 0
+        expr: recallwatch_open_alerts{severity="page"} > 0 unless ignoring (severity) recallwatch_silenced == 1
         annotations:
           summary: "{{ $labels.monitor }} has {{ $value }} open: see `recallwatch alerts`"

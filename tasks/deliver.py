@@ -2,50 +2,59 @@
 
 import logging
 from collections import Counter
-from dataclasses import replace
-from heapq import merge
+from datetime import UTC, datetime
 
-import duckdb
-
-from recallwatch.channels.dispatch import dispatch, needs_repeats, setting_fault
-from recallwatch.channels.notification import Notification
+from recallwatch.channels import sending
+from recallwatch.channels.notification import Message, Notification
 from recallwatch.channels.routing import channels_in_use
+from recallwatch.channels.senders import setting_fault
 from recallwatch.channels.text import subject
 from recallwatch.config import Config
-from recallwatch.errors import RecallwatchError
-from recallwatch.incidents.events import Event
 from recallwatch.store import outbox
-from recallwatch.store.files import Writer, read_store
-from recallwatch.store.outbox_files import FailureOutbox, failure_outbox
+from recallwatch.store.connection import Store
+from recallwatch.store.files import Writer
+from recallwatch.store.outbox_files import OutboxFiles
+from recallwatch.tasks.deliver_owed import Owed, Stored, owed, read_stored
 from recallwatch.tasks.step import in_flow_run, step
 
 log = logging.getLogger(__name__)
 
 
+def queue_notifications(store: Store, config: Config, failures: dict[str, str]) -> None:
+    """Into the draft, so that what is owed is published together with the alerts that it tells of."""
+    with store.transaction():
+        if not config.notifies:
+            outbox.mark_seen(store, outbox.news(store))  # or a store that is promoted later would replay its past
+            return
+        now = datetime.now(UTC)
+        stored = Stored.read(store, config, now)
+        due = owed(config, stored, OutboxFiles(config), set(config.monitors) - set(failures), {}, now)
+        outbox.record(store, outbox.unrecorded(due.told, stored.told))
+
+
 @step()
 def deliver(writer: Writer, config: Config, failures: dict[str, str]) -> int:
-    """Send what is owed, news of the `failures` included. Returns how many notifications are still undelivered.
-
-    A delivery is recorded after it is made, so a crash between the two repeats it and never loses it.
-    """
-    some_succeeded = len(failures) < len(config.monitors)
-    with failure_outbox(writer.folder, config) as files:
-        queued, standing, events = _read_outbox(writer, files, must_open=some_succeeded)
-        for monitor in config.monitors:
-            if monitor in failures:
-                files.fail(monitor, failures[monitor])
-            else:
-                files.recover(monitor)
-        undelivered = _send(config, files, queued, standing)
-        if events and in_flow_run():
+    """Send what is owed, news of the `failures` included. Returns how many notifications are still undelivered."""
+    judged, files, now = set(config.monitors) - set(failures), OutboxFiles(config), datetime.now(UTC)
+    with files.locked():
+        stored = read_stored(config.store, config, now, must_open=bool(judged))
+        due = owed(config, stored, files, judged, failures, now)
+        undelivered = _send(config, due, files, now, sending.messages_due(due.told, due.silences))
+        news = list(stored.truth.news)
+        if news and in_flow_run():
             from recallwatch.tasks.deliver_prefect import show_in_prefect
 
-            show_in_prefect(events, config.report_url)
-        ended = files.ended() if some_succeeded and writer.path.exists() else []
-        if queued or events or ended:
-            with writer.draft() as store:
-                outbox.record(store, [*queued, *ended], events)
-            files.forget(ended)
+            show_in_prefect(news, config.report_url)
+        changed = outbox.unrecorded(due.told, stored.told)
+        # A run in which every monitor failed leaves the store as it was, unless that would show a sent page as owed.
+        if news or (changed and (judged or any(told.pending for told in stored.told))):
+            with writer.draft() as store, store.transaction():
+                outbox.record(store, changed)
+                outbox.mark_seen(store, news)
+    for name in channels_in_use(config):
+        is_reported = any(told.pending and told.channel == name for told in due.told)
+        if not is_reported and (fault := setting_fault(config.channels[name])):
+            log.warning("Channel %s could not send a page: %s", name, fault)
     if not failures and not undelivered and (config.heartbeat_url or config.heartbeat_url_env):
         from recallwatch.channels.heartbeat import beat
 
@@ -53,57 +62,65 @@ def deliver(writer: Writer, config: Config, failures: dict[str, str]) -> int:
     return undelivered
 
 
-def report_crash(config: Config, message: str) -> None:
-    """Page that the run itself died. Needs neither the store nor its lock."""
-    writer = Writer(config.store.resolve())
-    with failure_outbox(writer.folder, config) as files:
-        _, standing, _ = _read_outbox(writer, files, must_open=False)
-        for monitor in config.monitors:
-            files.fail(monitor, message)
-        _send(config, files, [], standing)  # the store's queue waits for a run that can record its delivery
+def deliver_failure(config: Config, message: str) -> None:
+    """Page that every monitor has failed, without the store's lock, and without the store if need be."""
+    files, now = OutboxFiles(config), datetime.now(UTC)
+    with files.locked():
+        stored = read_stored(config.store, config, now, must_open=False).without_incidents()
+        due = owed(config, stored, files, set(), dict.fromkeys(config.monitors, message), now)
+        _send(config, due, files, now, sending.messages_due(due.told, due.silences))
 
 
-def _send(config: Config, files: FailureOutbox, queued: list[Notification], standing: list[Notification]) -> int:
-    owed = [n for n in merge(queued, files.all(), key=lambda n: n.queued_at) if not n.delivered]
-    repeats = [
-        replace(told, delivered=False)
-        for told in [*standing, *(n for n in files.ongoing() if n.delivered)]
-        if told.event.monitor in config.monitors and needs_repeats(config, told.channel)
-    ]
-    dispatch(config, [*owed, *repeats])
-    files.mark_sent()
-    return _log_outcome(config, owed, repeats)
+def deliver_silences(config: Config) -> None:
+    """Sends no page, only the reminders that carry a silence or its end."""
+    files, now = OutboxFiles(config), datetime.now(UTC)
+    with files.locked():
+        stored = read_stored(config.store, config, now, must_open=True).without_incidents()
+        _send(config, owed(config, stored, files, set(), {}, now), files, now, [])
 
 
-def _read_outbox(
-    writer: Writer, files: FailureOutbox, must_open: bool
-) -> tuple[list[Notification], list[Notification], list[Event]]:
-    if not writer.path.exists():
-        return [], [], []
-    try:
-        with read_store(writer.path) as store:
-            files.forget([notification for notification in files.all() if outbox.holds(store, notification)])
-            return outbox.pending(store), outbox.standing(store), outbox.new_events(store)
-    except (RecallwatchError, duckdb.Error, OSError):
-        if must_open:
-            raise
-        return [], [], []  # every monitor failed, perhaps for this very reason, and that news must still go out
+def give_up_on(writer: Writer, config: Config, names: list[str], monitors: list[str] | None) -> int:
+    """Give up on what is pending of these event ids, channels or recipients. Returns how many that was."""
+    files, now = OutboxFiles(config), datetime.now(UTC)
+    with files.locked():
+        told, _ = files.read(read_stored(config.store, config, now, must_open=True).told)
+        unwanted = outbox.pending_named(told, names, monitors)
+        for notification in unwanted:
+            notification.status = "discarded"
+        with writer.draft() as store, store.transaction():
+            outbox.record(store, unwanted)
+        files.write(told, now)
+    return len(unwanted)
 
 
-def _log_outcome(config: Config, owed: list[Notification], repeats: list[Notification]) -> int:
-    for sent in owed:
+def _send(config: Config, due: Owed, files: OutboxFiles, now: datetime, messages: list[Message]) -> int:
+    """What is owed is written down first and its delivery last, so a crash may repeat a page and never loses one."""
+    reminders = sending.reminders(config, due.told, due.silences)
+    for reminder in reminders:
+        reminder.earlier[-1].is_silenced_there |= reminder.silence is not None
+    files.write(due.whole_record, now)
+    tried = sending.send(config, due.destinations, [*messages, *reminders])
+    for reminder in reminders:
+        if reminder.notification.delivered and not reminder.silence:
+            for told in reminder.earlier:
+                told.is_silenced_there = False
+    files.write(due.whole_record, now)
+    _log_sent([message.notification for message in messages])
+    return _log_undelivered([notification for notification in tried if notification.pending])
+
+
+def _log_sent(notifications: list[Notification]) -> None:
+    for sent in notifications:
+        event = sent.event
         if sent.delivered:
-            log.info(
-                "Sent to %s: %s %s %s", sent.channel, subject(sent.event), sent.event.incident_id, sent.event.event
-            )
-            if sent.error:
-                log.warning("Channel %s: %s", sent.channel, sent.error)
-    left = [notification for notification in [*owed, *repeats] if not notification.delivered]
-    counts = Counter(notification.channel for notification in left)
+            log.info("Sent to %s: %s %s %s", sent.addressee, subject(event), event.incident_id, event.event)
+        elif not sent.pending:
+            log.warning("Channel %s: %s.", sent.channel, sent.error)
+
+
+def _log_undelivered(left: list[Notification]) -> int:
+    counts = Counter(channel for channel, _ in dict.fromkeys((told.channel, told.event.event_id) for told in left))
     for name, count in counts.items():
-        reason = next((n.error for n in left if n.channel == name and n.error), "interrupted")
+        reason = next((told.error for told in left if told.channel == name and told.error), "interrupted")
         log.error("Channel %s has %d undelivered: %s. See `recallwatch deliveries`.", name, count, reason)
-    for name in channels_in_use(config):
-        if name not in counts and (fault := setting_fault(config.channels[name])):
-            log.warning("Channel %s could not send a page: %s", name, fault)
-    return len(left)
+    return counts.total()

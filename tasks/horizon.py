@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import date
 
 from recallwatch.config import Monitor
-from recallwatch.errors import InputError, RecallwatchError
+from recallwatch.errors import DayRefused, RecallwatchError
 from recallwatch.sources.clock import Horizon
 from recallwatch.store.connection import Store
 from recallwatch.store.profiles import first_stored_day
@@ -16,9 +16,9 @@ def horizon_of(store: Store, monitor: Monitor, request: Request) -> Horizon:
     reached, taken = _progress_to_keep(store, monitor)
     horizon = Horizon.at(monitor.timezone, monitor.lag_days, request.as_of, reached)
     if horizon.through > horizon.today:
-        raise InputError(f"--as-of {request.as_of} is in the future: today is {horizon.today} in {monitor.timezone}.")
+        raise DayRefused(f"--as-of {request.as_of} is in the future: today is {horizon.today} in {monitor.timezone}.")
     if request.as_of and reached and request.as_of < reached:
-        raise InputError(
+        raise DayRefused(
             f"--as-of {request.as_of} is before {reached}, which the store has reached for {monitor.name!r}. "
             "To replay an earlier day, pass --store with another file."
         )

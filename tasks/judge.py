@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 from functools import partial
 
 import numpy as np
@@ -23,9 +23,10 @@ from recallwatch.store.connection import Store
 from recallwatch.store.estimates import update_estimates
 from recallwatch.store.files import read_store
 from recallwatch.store.history import read_history
-from recallwatch.store.outbox import enqueue
+from recallwatch.store.outbox import add_news
 from recallwatch.store.profiles import fingerprint_of_figures
 from recallwatch.store.requests import Request
+from recallwatch.store.silences import day_of_announcing
 from recallwatch.tasks.step import step
 
 log = logging.getLogger(__name__)
@@ -65,10 +66,9 @@ def judge(store: Store, config: Config, monitor: Monitor, history: DayHistory, a
             state = _with_reference_from(moves[-1][1], state, monitor, calendar)
         saved = Saved(state, saved.told, saved.has_run or not replay, inputs)
         if not replay:
-            # The run that judges a day is made the day after, or later if predictions lag.
-            silence_of = partial(requests.silence_id, asked, as_of + timedelta(max(monitor.lag_days, 1)))
+            silence_of = partial(requests.silence_id, asked, day_of_announcing(monitor, as_of))
             events, told = announce(monitor.name, state.alerts, saved.told, silence_of)
-            enqueue(store, config, monitor, events)
+            add_news(store, events)
             saved = replace(saved, told=told)
         alerts_state.save(store, monitor.name, saved, before)
 

@@ -1,4 +1,4 @@
-"""Writing the report from the published store."""
+"""Writing the report and the Prometheus file from the published store."""
 
 from pathlib import Path
 
@@ -11,3 +11,10 @@ def write_report(config: Config, out: Path) -> None:
     from recallwatch.report.monitoring import write_monitoring_page  # most runs write no report
 
     write_monitoring_page(config, out)
+
+
+@step()
+def write_export(config: Config, out: Path) -> None:
+    from recallwatch.report.prometheus import write_prometheus_file
+
+    write_prometheus_file(config, out)

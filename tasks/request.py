@@ -19,6 +19,7 @@ class Request(BaseModel, frozen=True, defer_build=True):
     first: date | None = None
     last: date | None = None
     accept_loss: bool = False
+    dry_run: bool = False  # on a copy of the store, by flows/dry_run.py
 
 
 @dataclass

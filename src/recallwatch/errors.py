@@ -16,6 +16,10 @@ class InputError(RecallwatchError):
     exit_status = 2
 
 
+class DayRefused(InputError):
+    """The day on the command line is out of range. Nothing is wrong with the monitoring, so nobody is paged."""
+
+
 def listing(values: Iterable[object], most: int = 12) -> str:
     shown = [repr(value) for value in values]
     more = f" and {len(shown) - most:,} more" if len(shown) > most else ""

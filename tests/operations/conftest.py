@@ -52,8 +52,17 @@ def alertmanager(tmp_path, start):
     server.stop()
 
 
+_OPEN_ALERT = """
+    INSERT INTO internal.alerts BY NAME
+    SELECT $1 AS monitor, $2 AS incident_id, uuid() AS alert_id, 'recall' AS signal, 'page' AS severity,
+        DATE '2025-01-01' AS started_on, started_on AS opened_on, 'live' AS origin, '' AS message, '' AS subject,
+        '{}' AS details, 0 AS position"""
+_CLOSE_ALERTS = "UPDATE internal.alerts SET resolved_on = opened_on WHERE monitor = ? AND incident_id = ?"
+_ALERT_CHANGES = {"opened": _OPEN_ALERT, "updated": _OPEN_ALERT, "resolved": _CLOSE_ALERTS}
+
+
 class Site:
-    """A configuration and its store, with events put into the outbox by hand."""
+    """A configuration and its store, with incidents put into it by hand."""
 
     def __init__(self, folder):
         self.path = folder / "recallwatch.toml"
@@ -72,7 +81,8 @@ class Site:
     def queue(self, *events):
         with write_store(self.config.store) as writer, writer.draft() as store, store.transaction():
             for event in events:
-                outbox.enqueue(store, self.config, self.config.monitors[event.monitor], [event])
+                outbox.add_news(store, [event])
+                store.execute(_ALERT_CHANGES[event.event], *event.incident)
 
     def deliver(self, *events, **failures):
         if events:

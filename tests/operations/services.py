@@ -44,10 +44,16 @@ class PagerDuty(Receiver):
         super().__init__()
         self.url += "/v2/enqueue"
         self.open = {}
-        self.times_paged = 0
+        self.times_paged = 0  # a trigger on an open key notifies nobody; any other may, whatever its severity
+        self.changes = []
 
     def judge(self, request):
         message = request.json
+        if request.path == "/v2/change/enqueue":
+            if len(message["routing_key"]) != 32 or not 0 < len(message["payload"]["summary"]) <= 1024:
+                return Reply(400)
+            self.changes.append(message)
+            return Reply(202)
         action, key, payload = message.get("event_action"), message.get("dedup_key", ""), message.get("payload", {})
         rules = {
             "POST JSON to /v2/enqueue": (request.method, request.path, request.headers["Content-Type"])

@@ -11,9 +11,10 @@ import pytest
 import trustme
 from aiosmtpd.smtp import AuthResult
 
+from benchmarks.receivers import Reply
 from recallwatch.channels import slack
 from recallwatch.config.channels import CHANNEL_TYPES
-from recallwatch.tasks.deliver import report_crash
+from recallwatch.flows.telling import report_crash
 from tests.operations.events import HTTP_TYPES, SECRET, email, event, webhook
 from tests.operations.services import MailServer, PagerDuty, Slack, eventually
 
@@ -67,15 +68,17 @@ def test_a_webhook_gets_the_event_signed(site, hook):
     assert request.headers["Authorization"] == "Bearer abc"
 
 
-def test_pagerduty_is_paged_once_per_incident_and_resolved(site, pagerduty, monkeypatch):
+def test_pagerduty_wakes_someone_for_each_piece_of_news_and_closes_it_all(site, pagerduty, monkeypatch):
     monkeypatch.setenv("PD_KEY", SECRET + "\n")
     site.configure(LINKED, pd={"type": "pagerduty", "url": pagerduty.url, "routing_key_env": "PD_KEY"})
-    assert site.deliver(event(), event("updated")) == 0
+    assert (site.deliver(event()), site.deliver()) == (0, 0)
     assert (pagerduty.times_paged, list(pagerduty.open)) == (1, [(SECRET, "i1")])
     assert pagerduty.messages[0]["links"] == [{"href": REPORT, "text": "Report"}]
     assert pagerduty.messages[0]["payload"]["severity"] == "critical"
-    assert site.deliver(event("resolved")) == 0
-    assert (pagerduty.times_paged, pagerduty.open) == (1, {})
+    pagerduty.script = [Reply(None)]
+    assert (site.deliver(event("updated")), pagerduty.times_paged) == (0, 2)
+    pagerduty.receive(pagerduty.accepted[-1])  # as after a crash
+    assert (site.deliver(event("resolved")), pagerduty.times_paged, pagerduty.open) == (0, 2, {})
 
 
 def test_huge_and_awkward_events_stay_within_each_contract(site, text_channels, chat, mail):
@@ -114,7 +117,7 @@ def test_a_notice_does_not_look_like_a_page(site, pagerduty, chat):
         chat={"type": "slack", "url": chat.url, "severities": "notice"},
     )
     assert site.deliver(event(severity="notice")) == 0
-    assert pagerduty.messages[0]["payload"]["severity"] == "info"
+    assert (pagerduty.times_paged, len(pagerduty.changes)) == (0, 1)
     assert chat.messages[0]["text"].startswith("Notice: fraud")
 
 

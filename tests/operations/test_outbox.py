@@ -9,10 +9,10 @@ import pytest
 
 from benchmarks.receivers import Receiver, Reply
 from recallwatch.channels.dispatch import dispatch
-from recallwatch.channels.notification import Notification
+from recallwatch.channels.notification import Message, Notification
+from recallwatch.flows.telling import report_crash
 from recallwatch.store import outbox
 from recallwatch.store.files import write_store
-from recallwatch.tasks.deliver import report_crash
 from tests.operations.events import HTTP_TYPES, SECRET, event, over_http, webhook
 from tests.operations.services import free_port
 
@@ -23,7 +23,7 @@ def ids(receiver):
 
 def send(site):
     notification = Notification(event(), "it", datetime.now(UTC))
-    dispatch(site.config, [notification])
+    dispatch(site.config.channels, [Message(notification)], None)
     return notification
 
 
@@ -155,8 +155,8 @@ def test_a_missing_variable_or_channel_loses_nothing(site, hook, monkeypatch, lo
     site.configure(hook={"type": "webhook", "url_env": "HOOK_URL"})
     assert site.deliver(event()) == 1
     assert "HOOK_URL, which is not set" in logs.text
-    assert site.configure().deliver() == 1
-    assert "no longer has [channels.hook]" in logs.text
+    assert site.configure().deliver() == 0
+    assert site.deliveries("status, error") == [("discarded", "the channel was removed, or leads elsewhere now")]
     monkeypatch.setenv("HOOK_URL", hook.url)
     assert site.configure(hook={"type": "webhook", "url_env": "HOOK_URL"}).deliver() == 0
     assert ids(hook) == ["i1-opened"]
@@ -189,7 +189,7 @@ def test_a_recovery_goes_to_those_who_heard_of_the_incident(site, start):
 def test_an_event_is_queued_once_and_only_with_its_transaction(site, hook):
     config = site.configure(hook=webhook(hook)).config
     with write_store(config.store) as writer, writer.draft() as store, pytest.raises(KeyError), store.transaction():
-        outbox.enqueue(store, config, config.monitors["fraud"], [event(incident="undone")])
+        outbox.add_news(store, [event(incident="undone")])
         raise KeyError
     site.deliver(event())
     site.deliver(event())
@@ -235,6 +235,7 @@ def test_a_crash_is_reported_while_another_process_is_the_writer(site, hook):
     with write_store(config.store):
         report_crash(config, "Another recallwatch is writing")
         report_crash(config, "Another recallwatch is writing")
+    site.queue()
     site.deliver()
     assert [message["event"] for message in hook.messages] == ["opened", "resolved"]
 

@@ -1,7 +1,7 @@
-"""Senders, one module per type of channel, and what they share.
+"""Who is owed which event (`reconciliation`), sending it (`sending`, `dispatch`), and a sender for each type.
 
 A sender is named after its type in `config.channels.CHANNEL_TYPES`, which is how it is found. It has
-`send(settings, notification, report_url)`, which raises a `DeliveryError` or returns a remark or None, and may define:
+`send(settings, message, report_url)`, which raises a `DeliveryError` if it fails, and may define:
 
 - `validate(settings)`, which raises `InputError` for settings that only its library can judge;
 - `PAUSE_SECONDS` between two messages;

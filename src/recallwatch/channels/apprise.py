@@ -5,7 +5,7 @@ import re
 import apprise
 
 from recallwatch.channels import http, text
-from recallwatch.channels.notification import Notification, TryAgain
+from recallwatch.channels.notification import Message, TryAgain
 from recallwatch.channels.secrecy import library_logs_muted
 from recallwatch.config.channels import Apprise
 from recallwatch.errors import InputError
@@ -18,8 +18,8 @@ def validate(channel: Apprise) -> None:
     _services(channel)
 
 
-def send(channel: Apprise, notification: Notification, report_url: str | None) -> None:
-    event = notification.event
+def send(channel: Apprise, message: Message, report_url: str | None) -> None:
+    event = message.event
     trouble = apprise.NotifyType.FAILURE if event.severity == "page" else apprise.NotifyType.WARNING
     with library_logs_muted() as warnings:
         result = _services(channel).notify(

@@ -1,114 +1,112 @@
-"""Sending each channel its notifications: in order, with retries, and side by side with the other channels."""
+"""Sending each destination its messages: in order, with retries, and side by side with the other destinations."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from importlib import import_module
-from types import ModuleType
 
-from recallwatch.channels.notification import DeliveryError, MessageRefused, Notification, TryAgain
+from recallwatch.channels.notification import DeliveryError, Message, MessageRefused, RecipientRefused, TryAgain
 from recallwatch.channels.secrecy import library_logs_muted, safe_to_show
-from recallwatch.config import Config
+from recallwatch.channels.senders import sender_of, setting_fault
 from recallwatch.config.channels import Channel
-from recallwatch.errors import InputError
 
 LONGEST_WAIT_SECONDS = 120.0
 # Order gives way here, or one message that a channel will never take would cost every later page.
 REFUSALS_BEFORE_OVERTAKING = 2
+_MOST_CONNECTIONS = 4  # to one channel at a time; mail servers turn away a client that opens many
 
 
-def sender_of(channel: Channel) -> ModuleType:
-    """The module with the channel's `send`. The package's docstring says what else it may define."""
-    return import_module(f"recallwatch.channels.{channel.type}")
-
-
-def setting_fault(channel: Channel) -> str | None:
-    """Why this channel cannot work here, as far as that shows without sending."""
-    try:
-        channel.secrets()
-        if validate := getattr(sender_of(channel), "validate", None):
-            with library_logs_muted():
-                validate(channel)
-    except InputError as error:
-        return str(error)
-    return None
-
-
-def needs_repeats(config: Config, name: str) -> bool:
-    return name in config.channels and getattr(sender_of(config.channels[name]), "FORGETS", False)
-
-
-def dispatch(config: Config, notifications: Sequence[Notification]) -> None:
-    """Try to deliver, and note on each notification how that went."""
-    queues: dict[str, list[Notification]] = {}
-    for notification in notifications:
-        queues.setdefault(notification.channel, []).append(notification)
+def dispatch(channels: Mapping[str, Channel], messages: Sequence[Message], report_url: str | None) -> None:
+    """Try to deliver, and note on each message's notification how that went."""
+    queues: dict[tuple[str, str], list[Message]] = {}
+    for message in messages:
+        queues.setdefault((message.notification.channel, message.notification.recipient), []).append(message)
     stopping = threading.Event()
+    lines = {
+        name: _Line(channel, report_url, stopping, threading.Semaphore(_MOST_CONNECTIONS))
+        for name, channel in channels.items()
+    }
     with ThreadPoolExecutor(len(queues) or 1, "channel") as pool:
         try:
-            for drained in [pool.submit(_drain, config, name, queue, stopping) for name, queue in queues.items()]:
-                drained.result()
+            draining = [pool.submit(lines[name].drain, queue) for (name, _), queue in queues.items()]
+            refused = [message for drained in draining for message in drained.result()]
         finally:
             stopping.set()  # on Ctrl-C, do not sit out the back-off
+    _give_up_on_dead_recipients(refused, messages)
 
 
-def _drain(config: Config, name: str, queue: list[Notification], stopping: threading.Event) -> None:
-    channel = config.channels.get(name)
-    if channel is None:
-        queue[0].error = f"the configuration no longer has [channels.{name}]"
-        return
-    if fault := setting_fault(channel):
-        queue[0].error = fault.rstrip(".")
-        return
-    held_back: set[str] = set()
-    pause = 0.0
-    for notification in queue:
-        if notification.event.incident_id in held_back:
-            continue
-        if stopping.wait(pause):
-            return
-        pause = getattr(sender_of(channel), "PAUSE_SECONDS", 0.0)
+def _give_up_on_dead_recipients(refused: list[Message], messages: Sequence[Message]) -> None:
+    """If the channel refuses everybody the fault is its own, and the message waits. The error stays on record."""
+    sent = [message.notification for message in messages if message.notification.delivered]
+    reached = {(notification.channel, notification.event.event_id) for notification in sent}
+    for message in refused:
+        if (message.notification.channel, message.event.event_id) in reached:
+            message.notification.status = "discarded"
+
+
+@dataclass(frozen=True)
+class _Line:
+    channel: Channel
+    report_url: str | None
+    stopping: threading.Event
+    connections: threading.Semaphore
+
+    def drain(self, queue: list[Message]) -> list[Message]:
+        """Returns the messages whose recipient was refused for good."""
+        if fault := setting_fault(self.channel):
+            queue[0].notification.error = fault.rstrip(".")
+            return []
+        held_back: set[str] = set()
+        pause = 0.0
+        for place, message in enumerate(queue):
+            notification = message.notification
+            if message.event.incident_id in held_back:
+                continue
+            if self.stopping.wait(pause):
+                break
+            pause = getattr(sender_of(self.channel), "PAUSE_SECONDS", 0.0)
+            try:
+                self._send_with_retries(message)
+            except DeliveryError as error:
+                notification.error = safe_to_show(str(error), self.channel.secrets())
+                if isinstance(error, RecipientRefused):
+                    for later in queue[place:]:
+                        later.notification.error = notification.error
+                    return queue[place:]
+                if not isinstance(error, MessageRefused):
+                    break
+                notification.refusals += 1
+                if notification.refusals < REFUSALS_BEFORE_OVERTAKING:
+                    break
+                held_back.add(message.event.incident_id)
+        return []
+
+    def _send_with_retries(self, message: Message) -> None:
+        notification, back_off = message.notification, 0.0
+        for retry in range(self.channel.retries + 1):
+            asked = (notification.not_before - datetime.now(UTC)).total_seconds() if notification.not_before else 0.0
+            if asked > LONGEST_WAIT_SECONDS or self.stopping.wait(max(asked, back_off)):
+                raise TryAgain(f"the service asked not to be called for another {asked:.0f} seconds")
+            try:
+                return self._send(message)
+            except TryAgain as error:
+                if error.after_seconds:
+                    notification.not_before = datetime.now(UTC) + timedelta(seconds=error.after_seconds)
+                if retry == self.channel.retries:
+                    raise
+                back_off = min(self.channel.retry_wait * 2**retry, LONGEST_WAIT_SECONDS)
+        return None
+
+    def _send(self, message: Message) -> None:
+        notification = message.notification
+        notification.attempts += 1
+        notification.last_attempt_at = datetime.now(UTC)
         try:
-            _send_with_retries(channel, notification, config.report_url, stopping)
-        except DeliveryError as error:
-            notification.error = safe_to_show(str(error), channel.secrets())
-            if not isinstance(error, MessageRefused):
-                return
-            notification.refusals += 1
-            if notification.refusals < REFUSALS_BEFORE_OVERTAKING:
-                return
-            held_back.add(notification.event.incident_id)
-
-
-def _send_with_retries(
-    channel: Channel, notification: Notification, report_url: str | None, stopping: threading.Event
-) -> None:
-    back_off = 0.0
-    for retry in range(channel.retries + 1):
-        asked = (notification.not_before - datetime.now(UTC)).total_seconds() if notification.not_before else 0.0
-        if asked > LONGEST_WAIT_SECONDS or stopping.wait(max(asked, back_off)):
-            raise TryAgain(f"the service asked not to be called for another {asked:.0f} seconds")
-        try:
-            return _send(channel, notification, report_url)
-        except TryAgain as error:
-            if error.after_seconds:
-                notification.not_before = datetime.now(UTC) + timedelta(seconds=error.after_seconds)
-            if retry == channel.retries:
-                raise
-            back_off = min(channel.retry_wait * 2**retry, LONGEST_WAIT_SECONDS)
-    return None
-
-
-def _send(channel: Channel, notification: Notification, report_url: str | None) -> None:
-    notification.attempts += 1
-    notification.last_attempt_at = datetime.now(UTC)
-    try:
-        with library_logs_muted():
-            remark = sender_of(channel).send(channel, notification, report_url)
-    except DeliveryError:
-        raise
-    except Exception as error:  # one sender's surprise must not stop the others, nor print a URL in a traceback
-        raise MessageRefused(f"{type(error).__name__}: {error}") from None
-    notification.delivered, notification.not_before = True, None
-    notification.error = remark and safe_to_show(remark, channel.secrets())
+            with self.connections, library_logs_muted():
+                sender_of(self.channel).send(self.channel, message, self.report_url)
+        except DeliveryError:
+            raise
+        except Exception as error:  # one sender's surprise must not stop the others, nor print a URL in a traceback
+            raise MessageRefused(f"{type(error).__name__}: {error}") from None
+        notification.status, notification.not_before, notification.error = "delivered", None, None

@@ -1,14 +1,13 @@
 """One HTTP request, with its outcome sorted into what a retry can and cannot cure."""
 
 import json
-import ssl
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from functools import cache
 
 import httpx
 
 from recallwatch.channels.notification import DeliveryError, MessageRefused, TryAgain
+from recallwatch.channels.tls import trust
 
 _PASSING = (408, 429)
 _ABOUT_THE_MESSAGE = (400, 413, 422)
@@ -24,28 +23,34 @@ def bearer(token: str) -> dict[str, str]:
 
 
 def post(url: str, content: bytes, timeout: float, headers: dict[str, str] | None = None) -> None:
-    request("POST", url, timeout, content, {"Content-Type": "application/json"} | (headers or {}))
+    request("POST", url, timeout, content, headers)
 
 
 def request(
-    method: str, url: str, timeout: float, content: bytes | None = None, headers: dict[str, str] | None = None
-) -> None:
-    """Redirects are not followed: they would hand the message to a host that nobody configured."""
-    headers = {"User-Agent": "recallwatch"} | (headers or {})
+    method: str,
+    url: str,
+    timeout: float,
+    content: bytes | None = None,
+    headers: dict[str, str] | None = None,
+    *,
+    read: bool = False,
+) -> bytes:
+    """Sends JSON, and returns the answer if asked to `read` it.
+
+    Redirects are not followed: they would hand the message to a host that nobody configured.
+    """
+    headers = (
+        {"User-Agent": "recallwatch"} | ({"Content-Type": "application/json"} if content else {}) | (headers or {})
+    )
     try:
-        with httpx.stream(method, url, content=content, headers=headers, timeout=timeout, verify=_trust()) as response:
+        with httpx.stream(method, url, content=content, headers=headers, timeout=timeout, verify=trust()) as response:
             if not response.is_success:
                 raise _failure(response)
+            return response.read() if read else b""
     except httpx.TimeoutException:
         raise TryAgain(f"no answer within {timeout:g} seconds") from None
     except httpx.RequestError as error:
         raise TryAgain(f"network error: {str(error) or type(error).__name__}") from None
-
-
-@cache
-def _trust() -> ssl.SSLContext:
-    """Loading the certificates costs more than a request."""
-    return httpx.create_ssl_context()
 
 
 def fault_of(status: int) -> type[DeliveryError]:

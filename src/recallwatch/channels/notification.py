@@ -1,9 +1,19 @@
-"""One event on its way to one channel, and the ways that can fail."""
+"""One event on its way to one destination, and the ways that can fail."""
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 from recallwatch.incidents.events import Event
+
+# A person discards a notification, and it is never sent. A run withdraws one, and may say the same again later.
+Status = Literal["pending", "delivered", "discarded", "withdrawn"]
+
+
+@dataclass(frozen=True)
+class Silence:
+    until: datetime
+    reason: str
 
 
 @dataclass
@@ -11,16 +21,47 @@ class Notification:
     event: Event
     channel: str
     queued_at: datetime
-    delivered: bool = False
+    notification_id: str = ""
+    position: int = 0  # the order of delivery
+    address: str = ""  # as in `Destination`
+    recipient: str = ""
+    status: Status = "pending"
     attempts: int = 0
-    refusals: int = 0
+    refusals: int = 0  # runs in which the channel objected to this very message
     last_attempt_at: datetime | None = None
-    not_before: datetime | None = None
+    not_before: datetime | None = None  # from a Retry-After too long to wait for
     error: str | None = None
+    settings: str = ""  # as in `Destination`
+    is_silenced_there: bool = False  # the service holds a silence of ours on this incident
 
     @property
-    def key(self) -> tuple[str, str]:
-        return self.event.event_id, self.channel
+    def addressee(self) -> str:
+        return f"{self.channel} ({self.recipient})" if self.recipient else self.channel
+
+    @property
+    def delivered(self) -> bool:
+        return self.status == "delivered"
+
+    @property
+    def pending(self) -> bool:
+        return self.status == "pending"
+
+    @property
+    def closes(self) -> bool:
+        return self.event.event == "resolved"
+
+
+@dataclass(frozen=True)
+class Message:
+    """What a sender is handed."""
+
+    notification: Notification
+    earlier: tuple[Notification, ...] = ()  # about the same incident, to the same destination
+    silence: Silence | None = None  # in force on the incident
+
+    @property
+    def event(self) -> Event:
+        return self.notification.event
 
 
 class DeliveryError(Exception):
@@ -29,6 +70,10 @@ class DeliveryError(Exception):
 
 class MessageRefused(DeliveryError):
     """The channel objects to this message, and may well take others."""
+
+
+class RecipientRefused(DeliveryError):
+    """The channel will take nothing for this recipient, and may well for others."""
 
 
 class TryAgain(DeliveryError):

@@ -3,7 +3,7 @@
 import html
 
 from recallwatch.channels import http, text
-from recallwatch.channels.notification import Notification
+from recallwatch.channels.notification import Message
 from recallwatch.config.channels import Slack
 
 PAUSE_SECONDS = 1.0  # one message a second is allowed
@@ -11,18 +11,18 @@ _LONGEST_TEXT = 4000
 _MOST_ALERTS = 5  # more is a wall of text in a chat
 
 
-def send(channel: Slack, notification: Notification, report_url: str | None) -> None:
-    event = notification.event
+def send(channel: Slack, message: Message, report_url: str | None) -> None:
+    event = message.event
     ending = _escaped(text.footer(event, report_url))
     opening = _escaped([text.title(event), *text.alert_lines(event, _MOST_ALERTS)])
     room = max(_LONGEST_TEXT - len(ending) - 1, 100)
-    message = {
+    payload = {
         "text": f"{text.shorten(opening, room)}\n{ending}",
         "mrkdwn": False,
         "unfurl_links": False,
         "unfurl_media": False,
     }
-    http.post(channel.secret("url"), http.encode(message), channel.timeout)
+    http.post(channel.secret("url"), http.encode(payload), channel.timeout)
 
 
 def _escaped(lines: list[str]) -> str:

@@ -3,8 +3,10 @@
 from datetime import UTC, datetime
 from uuid import uuid4
 
-from recallwatch.channels.dispatch import dispatch, sender_of
-from recallwatch.channels.notification import Notification
+from recallwatch.channels.dispatch import dispatch
+from recallwatch.channels.notification import Message, Notification
+from recallwatch.channels.routing import destinations
+from recallwatch.channels.senders import sender_of
 from recallwatch.config import Config
 from recallwatch.config.channels import Severity
 from recallwatch.incidents.events import Event
@@ -15,14 +17,12 @@ _SUMMARY = "Test from `recallwatch check`. Nothing is wrong."
 def send_test(config: Config, names: list[str]) -> dict[str, str | None]:
     """Each channel's error, or None. A service that would keep the test open is also sent its resolution."""
     incident, now = f"test-{uuid4().hex[:12]}", datetime.now(UTC)
-    notifications = []
-    for name in names:
-        channel = config.channels[name]
-        severity: Severity = "page" if "page" in channel.severities else "notice"
-        opened = Event("opened", f"{incident}-opened", incident, "recallwatch", severity, _SUMMARY, [])
-        notifications.append(Notification(opened, name, now))
-        if getattr(sender_of(channel), "TRACKS_INCIDENTS", False):
-            resolved = Event("resolved", f"{incident}-resolved", incident, "recallwatch", severity, _SUMMARY, [])
-            notifications.append(Notification(resolved, name, now))
-    dispatch(config, notifications)
-    return {name: next((n.error for n in notifications if n.channel == name and n.error), None) for name in names}
+    tests = []
+    for to in (destination for destination in destinations(config) if destination.channel in names):
+        severity: Severity = "page" if "page" in to.severities else "notice"
+        events = [Event("opened", f"{incident}-opened", incident, "recallwatch", severity, _SUMMARY, [])]
+        if getattr(sender_of(config.channels[to.channel]), "TRACKS_INCIDENTS", False):
+            events.append(Event("resolved", f"{incident}-resolved", incident, "recallwatch", severity, _SUMMARY, []))
+        tests += [Notification(event, to.channel, now, recipient=to.recipient) for event in events]
+    dispatch(config.channels, [Message(test) for test in tests], config.report_url)
+    return {name: next((test.error for test in tests if test.channel == name and test.error), None) for name in names}

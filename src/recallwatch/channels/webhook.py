@@ -4,12 +4,12 @@ import hmac
 from dataclasses import asdict
 
 from recallwatch.channels import http
-from recallwatch.channels.notification import Notification
+from recallwatch.channels.notification import Message
 from recallwatch.config.channels import Webhook
 
 
-def send(channel: Webhook, notification: Notification, report_url: str | None) -> None:
-    content = http.encode(asdict(notification.event) | {"report_url": report_url})
+def send(channel: Webhook, message: Message, report_url: str | None) -> None:
+    content = http.encode(asdict(message.event) | {"report_url": report_url})
     headers = http.bearer(channel.secret("token"))
     if key := channel.secret("signing_key"):
         headers["X-Recallwatch-Signature"] = "sha256=" + hmac.digest(key.encode(), content, "sha256").hex()

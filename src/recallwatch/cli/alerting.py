@@ -34,7 +34,7 @@ def status(
     store: StorePath = None,
     monitor: MonitorNames = None,
     check: Annotated[
-        bool, typer.Option("--check", help="Exit 3 on a failed or stale run, an open page or an undelivered one.")
+        bool, typer.Option("--check", help="Exit 3 on a failed or stale run, no data, or an open or undelivered page.")
     ] = False,
     stale_after: Annotated[
         float, typer.Option(metavar="HOURS", min=0, max=24 * 366, help="A good run is stale after this long.")
@@ -249,12 +249,15 @@ def _acceptance(
 def _submit(config: "Config", asked: list["Request"]) -> bool:
     """Whether the requests took effect at once. If not, the run that holds the store takes them in."""
     from recallwatch.cli.output import print_text
+    from recallwatch.flows.telling import pass_on_silences
     from recallwatch.store import requests
     from recallwatch.store.files import StoreBusy, read_store, write_store
     from recallwatch.tasks.judge import finish_judging
 
     for request in asked:
         requests.submit(config.store, request)
+    if any(request.action != "accept" for request in asked):
+        pass_on_silences(config)
     if not config.store.exists():
         return False
     try:

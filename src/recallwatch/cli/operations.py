@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from recallwatch.cli.options import DEFAULT_CONFIG, AsJson, ConfigPath, MonitorNames, StorePath
+from recallwatch.cli.options import DEFAULT_CONFIG, AsJson, ConfigPath, MonitorNames, Notify, StorePath
 from recallwatch.errors import InputError, RecallwatchError
 
 commands = typer.Typer()
@@ -44,11 +44,12 @@ def serve(
     name: Annotated[str | None, typer.Option(help="The deployment's name.", show_default="the monitors'")] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="For the local Prefect server; 0 takes any.")] = 4200,
     run_now: Annotated[bool, typer.Option("--run-now", help="Also run once at the start.")] = False,
+    notify: Notify = False,
 ) -> None:
     """Run the daily job on the configured schedule, under Prefect, until stopped."""
     from recallwatch.serve import service
 
-    service.serve(config, store, monitor, name=name, port=port, run_now=run_now)
+    service.serve(config, store, monitor, name=name, port=port, run_now=run_now, notify=notify)
 
 
 @commands.command()
@@ -59,7 +60,7 @@ def deliveries(
     everything: Annotated[bool, typer.Option("--all", help="Delivered and discarded ones too.")] = False,
     discard: Annotated[
         list[str] | None,
-        typer.Option(metavar="EVENT_ID|CHANNEL", help="Give up on what is undelivered of this. Repeatable."),
+        typer.Option(metavar="EVENT_ID|CHANNEL|MAIL", help="Give up on what is undelivered of this. Repeatable."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -69,14 +70,13 @@ def deliveries(
     from recallwatch.store import outbox
     from recallwatch.store.files import read_store, write_store
 
-    path = load_config(config, store, monitor).store
+    settings = load_config(config, store, monitor)
     if discard:
-        with read_store(path) as published:
-            unwanted = outbox.pending_named(published, discard, monitor)
-        with write_store(path) as writer, writer.draft() as draft:
-            outbox.discard(draft, unwanted)
-        print_text(f"Discarded {len(unwanted)}.", stderr=True)
-    with read_store(path) as published:
+        from recallwatch.tasks.deliver import give_up_on
+
+        with write_store(settings.store) as writer:
+            print_text(f"Discarded {give_up_on(writer, settings, discard, monitor)}.", stderr=True)
+    with read_store(settings.store) as published:
         rows = outbox.deliveries(published, monitor, everything=everything)
     if as_json:
         print_json(rows)

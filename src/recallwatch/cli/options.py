@@ -33,4 +33,5 @@ StorePath = Annotated[Path | None, typer.Option("--store", metavar="PATH", help=
 MonitorNames = Annotated[
     list[str] | None, typer.Option("--monitor", metavar="NAME", help="Only this monitor. Repeatable.")
 ]
+Notify = Annotated[bool, typer.Option("--notify", help="Send pages even though --store names another store.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]

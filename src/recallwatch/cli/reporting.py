@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import asdict
-from datetime import UTC, date, datetime
+from datetime import date
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -101,15 +101,9 @@ def export(
 
 
 def _export_state(config: "Config", out: Path | None) -> None:
-    from recallwatch.report.files import refuse_inputs, replacing
-    from recallwatch.report.prometheus import prometheus_text
-    from recallwatch.store.files import read_store
+    from recallwatch.report.prometheus import prometheus_text, write_prometheus_file
 
-    with read_store(config.store) as store:
-        text = prometheus_text(store, config, datetime.now(UTC))
     if out is None:
-        sys.stdout.write(text)
-        return
-    refuse_inputs(out, config)
-    with replacing(out) as draft:
-        draft.write_text(text, encoding="utf-8", newline="\n")
+        sys.stdout.write(prometheus_text(config))
+    else:
+        write_prometheus_file(config, out)

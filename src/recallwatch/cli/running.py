@@ -12,6 +12,7 @@ from recallwatch.cli.options import (
     AsJson,
     ConfigPath,
     MonitorNames,
+    Notify,
     StorePath,
     day_option,
     refuse_reversed,
@@ -34,13 +35,23 @@ def run(
     store: StorePath = None,
     monitor: MonitorNames = None,
     as_of: AsOf = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print what would be sent, and change nothing.")] = False,
+    notify: Notify = False,
     prefect: WithPrefect = False,
     as_json: AsJson = False,
 ) -> None:
     """The daily job: bring the tables up to date, judge them and notify."""
+    from recallwatch.cli.output import print_text
+    from recallwatch.config import load_config
     from recallwatch.tasks.request import Request
 
-    _start(config, store, monitor, Request(as_of=as_of), prefect, as_json)
+    settings = load_config(config, store, monitor, notify=notify)
+    if silent := settings.why_silent():
+        print_text(silent, "yellow", stderr=True)
+    if dry_run:
+        _rehearse(settings, Request(as_of=as_of), as_json)
+    else:
+        _start(config, settings, Request(as_of=as_of), prefect, as_json)
 
 
 @commands.command()
@@ -59,28 +70,26 @@ def backfill(
     as_json: AsJson = False,
 ) -> None:
     """Recompute history and replay alerting over it. Sends nothing."""
+    from recallwatch.config import load_config
     from recallwatch.tasks.request import Request
 
     refuse_reversed(first, last)
     request = Request(command="backfill", as_of=as_of, first=first, last=last, accept_loss=accept_loss)
-    _start(config, store, monitor, request, prefect, as_json, dask)
+    _start(config, load_config(config, store, monitor), request, prefect, as_json, dask)
 
 
 def _start(
     path: Path,
-    store: Path | None,
-    monitors: list[str] | None,
+    config: "Config",
     request: "Request",
     prefect: bool,
     as_json: bool,
     dask: str | None = None,
 ) -> None:
-    from recallwatch.config import load_config
     from recallwatch.flows.environment import prefect_api_is_configured
     from recallwatch.flows.monitoring import update
     from recallwatch.tasks.request import RunFailed
 
-    config = load_config(path, store, monitors)
     if prefect or dask or prefect_api_is_configured():
         from recallwatch.serve.launch import launch
 
@@ -88,21 +97,49 @@ def _start(
     else:
         result = update(config, request)
     if result.exit_status != InputError.exit_status:
-        _show(config, result, as_json)
+        _show(config, config.store, result, as_json)
     if result.exit_status:
         raise RunFailed(result)
 
 
-def _show(config: "Config", result: "RunResult", as_json: bool) -> None:
+def _rehearse(config: "Config", request: "Request", as_json: bool) -> None:
+    """Never under Prefect, whose record of runs would be a change too."""
+    from recallwatch.channels.text import title
+    from recallwatch.cli.output import print_json, print_table, print_text
+    from recallwatch.flows.dry_run import rehearse
+    from recallwatch.tasks.request import RunFailed
+
+    with rehearse(config, request) as rehearsal:
+        result, due = rehearsal.result, rehearsal.would_send
+        would_send = [
+            {"channel": owed.channel, "recipient": owed.recipient or None} | asdict(owed.event) for owed in due
+        ]
+        if result.exit_status != InputError.exit_status:
+            _show(config, rehearsal.store, result, as_json, would_send=would_send)
+        elif as_json:
+            print_json({"would_send": would_send})
+    if not as_json:
+        if due:
+            rows = [[owed.addressee, owed.event.event, owed.event.incident_id, title(owed.event)] for owed in due]
+            print_table("Would be sent", ["To", "Event", "Incident", "What"], rows)
+        print_text(f"This was a dry run, and changed nothing.{'' if due else ' A real run would send nothing.'}")
+    if result.exit_status:
+        raise RunFailed(result)
+
+
+def _show(config: "Config", path: Path, result: "RunResult", as_json: bool, **more_json: object) -> None:
     from recallwatch.cli.output import print_json, print_table, print_text
     from recallwatch.store.files import read_store
 
-    with read_store(config.store) as store:
+    with read_store(path) as store:
         incidents = store.frame("FROM incidents WHERE list_contains(?, monitor) ORDER BY ALL", list(config.monitors))
     still_open = incidents.filter(incidents["resolved_on"].is_null())
     if as_json:
         monitors = [asdict(run) for run in result.monitors]
-        print_json({"monitors": monitors, "open_incidents": still_open.to_dicts(), "undelivered": result.undelivered})
+        print_json(
+            {"monitors": monitors, "open_incidents": still_open.to_dicts(), "undelivered": result.undelivered}
+            | more_json
+        )
         return
     print_table(
         None,

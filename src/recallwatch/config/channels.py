@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, TypeAdapter, model_validator
 
 from recallwatch.config.base import as_list
 from recallwatch.config.secrets import VariableName, WithSecrets
@@ -18,6 +18,13 @@ class Channel(WithSecrets):
     timeout: Annotated[float, Field(gt=0, le=300)] = 10.0
     retries: Annotated[int, Field(ge=0, le=10)] = 3
     retry_wait: Annotated[float, Field(ge=0, le=120)] = 1.0
+
+    def places(self) -> dict[str, str]:
+        """For each recipient ("" if the type has none), what says where its messages end up. May be a secret."""
+        return {"": self.secret("url")}
+
+    def json_without_secrets(self) -> str:
+        return self.model_dump_json(by_alias=True, exclude=set(self.secret_keys()))
 
 
 class UrlChannel(Channel):
@@ -49,6 +56,9 @@ class PagerDuty(UrlChannel):
     routing_key_env: VariableName | None = None
     page_severity: Literal["critical", "error", "warning", "info"] = "critical"
 
+    def places(self) -> dict[str, str]:
+        return {"": self.secret("routing_key")}
+
     def fault_in(self, key: str, value: str) -> str | None:
         if key == "routing_key" and len(value) != 32:
             return f"has {len(value)} characters, not 32. Use the integration key of an Events API v2 integration"
@@ -72,6 +82,13 @@ class Alertmanager(TokenChannel):
     labels: Annotated[dict[str, str], AfterValidator(_label_names)] = Field(default_factory=dict)
     expire_days: Annotated[float, Field(gt=0, le=366)] = 8.0
 
+    def origin(self) -> str:
+        return self.secret("url").rstrip("/").removesuffix("/api/v2/alerts")
+
+    def places(self) -> dict[str, str]:
+        """An alert with other labels is another alert."""
+        return {"": f"{self.origin()} {sorted(self.labels.items())}"}
+
 
 def _mail_address(text: str) -> str:
     if (
@@ -80,6 +97,12 @@ def _mail_address(text: str) -> str:
     ):
         raise ValueError(f"{text!r} is not one mail address. Write it as name@example.com, and several as a list")
     return text
+
+
+def split_address(written: str) -> tuple[str, str]:
+    """The name and the address in `Name <address>`, or in a bare address."""
+    name, _, address = written.removesuffix(">").rpartition("<")
+    return name.strip().strip('"'), address
 
 
 MailAddress = Annotated[str, AfterValidator(_mail_address)]
@@ -94,6 +117,9 @@ class Email(Channel):
     username: str | None = None
     password: SecretStr | None = None
     password_env: VariableName | None = None
+
+    def places(self) -> dict[str, str]:
+        return {address: address for _, address in map(split_address, self.to)}
 
     def fault_in(self, key: str, value: str) -> str | None:
         return None if value.isascii() else "has characters outside ASCII, which SMTP login cannot carry. Use another"
@@ -138,3 +164,7 @@ def _of_its_type(given: Any) -> Any:
 
 
 AnyChannel = Annotated[Channel, BeforeValidator(_of_its_type)]
+
+
+def channel_from_json(settings: str) -> Channel:
+    return TypeAdapter[Channel](AnyChannel).validate_json(settings)

@@ -23,6 +23,37 @@ class Config(OperationSettings):
     monitors: Annotated[dict[str, Monitor], Field(min_length=1)]
     _path: Path | None = None
     _whole: "Config | None" = None
+    _configured_store: Path | None = None  # where `store` has been replaced
+    _notifies_anyway: bool = False
+
+    @property
+    def path(self) -> Path | None:
+        return self._path
+
+    @property
+    def configured_store(self) -> Path:
+        return self._configured_store or self.store
+
+    @property
+    def notifies(self) -> bool:
+        """Whether a run reaches channels, the heartbeat, the report and the export. A replay elsewhere must not."""
+        return self._notifies_anyway or self.store.resolve() == self.configured_store.resolve()
+
+    def why_silent(self) -> str | None:
+        """For the user, if this store leaves anything untouched that the configured one would reach."""
+        outlets = self.channels, self.heartbeat_url, self.heartbeat_url_env, self.report, self.prometheus_file
+        if self.notifies or not any(outlets):
+            return None
+        return (
+            f"{self.store} is not the configured store, so no page, heartbeat, report or export goes out. "
+            "Pass --notify if they should."
+        )
+
+    def with_store(self, store: Path, *, notify: bool = False) -> "Config":
+        moved = self.model_copy(update={"store": store})
+        moved._configured_store, moved._notifies_anyway = self.configured_store, notify
+        moved._whole = self._whole and self._whole.with_store(store, notify=notify)
+        return moved
 
     @property
     def work_memory(self) -> int:
@@ -63,7 +94,9 @@ class Config(OperationSettings):
         return self
 
 
-def load_config(path: str | Path, store: str | Path | None = None, monitors: Sequence[str] | None = None) -> Config:
+def load_config(
+    path: str | Path, store: str | Path | None = None, monitors: Sequence[str] | None = None, *, notify: bool = False
+) -> Config:
     """The configuration at `path`, with `store` in place of its own and only the named monitors."""
     path = Path(path).absolute()
     try:
@@ -72,7 +105,7 @@ def load_config(path: str | Path, store: str | Path | None = None, monitors: Seq
         raise InputError(f"{path}: {describe(error)}") from None
     config._path = path
     if store is not None:
-        config = config.model_copy(update={"store": Path(store).absolute()})
+        config = config.with_store(Path(store).absolute(), notify=notify)
     for monitor in config.monitors.values():
         if monitor.database and monitor.database.resolve() == config.store.resolve():
             raise InputError(

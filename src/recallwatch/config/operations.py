@@ -18,4 +18,5 @@ class OperationSettings(WithSecrets):
     heartbeat_url: SecretStr | None = None
     heartbeat_url_env: VariableName | None = None
     report: RelativePath | None = None
+    prometheus_file: RelativePath | None = None
     report_url: WebAddress | None = None

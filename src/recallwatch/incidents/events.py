@@ -1,7 +1,18 @@
 """What channels are told."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+_RUN_FAILED = "-run-failed-"
+
+
+class IncidentKey(NamedTuple):
+    monitor: str
+    incident_id: str  # or a notice's own id
+
+    @property
+    def is_failed_run(self) -> bool:
+        return self.incident_id.startswith(self.monitor + _RUN_FAILED)
 
 
 @dataclass(frozen=True)
@@ -13,3 +24,29 @@ class Event:
     severity: Literal["page", "notice"]
     summary: str  # one line
     alerts: list[dict[str, Any]]  # rows of the `alerts` view, with dates as ISO text
+
+    @property
+    def incident(self) -> IncidentKey:
+        return IncidentKey(self.monitor, self.incident_id)
+
+    def with_update(self, update: "Event") -> "Event":
+        """This opening and its update as one opening, for a destination that has heard neither."""
+        return replace(self, event="opened", event_id=f"{update.event_id}-opened", alerts=update.alerts)
+
+
+def run_failed(monitor: str, stamp: int, message: str) -> Event:
+    """`stamp` tells one spell of failed runs from the next."""
+    incident_id = f"{monitor}{_RUN_FAILED}{stamp}"
+    summary = f"{monitor}: the run failed, so the model is not being watched. {' '.join(message.split())}".strip()
+    return Event("opened", f"{incident_id}-opened", incident_id, monitor, "page", summary, [])
+
+
+def runs_recovered(failure: IncidentKey) -> Event:
+    monitor, incident_id = failure
+    return Event(
+        "resolved", f"{incident_id}-resolved", incident_id, monitor, "page", f"{monitor}: runs work again.", []
+    )
+
+
+def stamp_of(failure: IncidentKey) -> int:
+    return int(failure.incident_id.rpartition(_RUN_FAILED)[2])

@@ -12,11 +12,6 @@ from recallwatch.store.health import Health
 MOST_INCIDENTS, MOST_ALERTS_OF_INCIDENT, MOST_NOTICES, MOST_RESOLVED = 50, 12, 20, 5
 TOLD_IN_FULL = 3  # incidents; the others get a line each
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
-_LEFT_OUT = {
-    "n_undated": "Predictions left out because they have no time",
-    "n_stray": "Predictions left out because they are dated far from the rest",
-    "n_unknown_images": "Annotated images left out because the detector never saw them",
-}
 
 Alert = dict[str, Any]  # a row of `alerts`, with `headline`, `detail` and `n_labeled`
 
@@ -60,7 +55,7 @@ def overview(store: Store, monitors: list[Health]) -> Overview:
         notices=notices[::-1][:MOST_NOTICES],
         n_notices=len(notices),
         resolved=_resolved(store, monitors),
-        troubles=[(found.monitor, trouble) for found in monitors for trouble in _troubles(store, found)],
+        troubles=[(found.monitor, trouble) for found in monitors for trouble in _troubles(found)],
     )
 
 
@@ -89,19 +84,20 @@ def _with_evidence(store: Store, alert: Alert) -> Alert:
     return alert | {"headline": headline, "detail": "".join(detail), "n_labeled": n_labeled}
 
 
-def _troubles(store: Store, found: Health) -> list[str]:
+def _troubles(found: Health) -> list[str]:
     troubles = []
     if found.error:
         troubles.append(f"The last run failed, so these figures may be old: {found.error}")
-    elif found.last_success_at is None:
+    elif found.last_run_at is None:
         troubles.append("It has never been run. Run `recallwatch backfill`.")
+    elif not found.has_predictions:
+        troubles.append("No predictions were found, so nothing is watched. Run `recallwatch check`.")
+    elif found.last_success_at is None:
+        troubles.append("Only a backfill has run, so nothing is sent yet. Schedule `recallwatch run`.")
     elif found.stale:
         troubles.append(f"There has been no good run since {found.last_success_at:%Y-%m-%d %H:%M %Z}.")
     if found.undelivered:
         troubles.append(
             f"Notifications that failed and will be tried again: {found.undelivered:,}. See `recallwatch deliveries`."
         )
-    last_good = "FROM runs WHERE monitor = ? AND status = 'ok' ORDER BY finished_at DESC LIMIT 1"
-    for counts in store.rows(f"SELECT {', '.join(_LEFT_OUT)} {last_good}", found.monitor):
-        troubles += [f"{what}: {count:,}." for what, count in zip(_LEFT_OUT.values(), counts, strict=True) if count]
-    return troubles
+    return [*troubles, *found.left_out]

@@ -1,14 +1,18 @@
 """The current state in Prometheus's text format."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
+from pathlib import Path
 
 from recallwatch.catalog import EVERY_METRIC
 from recallwatch.config import Config
+from recallwatch.report.files import refuse_inputs, replacing
 from recallwatch.report.periods import last_day_with_predictions, latest_windows, period_metrics
 from recallwatch.store.connection import Store
+from recallwatch.store.files import read_store
 from recallwatch.store.health import Health, health
+from recallwatch.store.outbox import deliveries
 
 Sample = tuple[str, dict[str, object], float | date | None]  # the gauge's name, its labels and its value
 
@@ -17,7 +21,8 @@ _HELP = {
     "last_run_failed": "1 if the last run failed.",
     "open_alerts": "Alerts that are not resolved.",
     "open_incidents": "Incidents that are not resolved.",
-    "silenced": "1 while notifications are muted.",
+    "silenced": "1 while the monitor, or every one of its open incidents, is silenced.",
+    "has_predictions": "0 while no day has a prediction, so that nothing is watched.",
     "reference_usable": "1 once the reference has enough days to judge drift by.",
     "undelivered_notifications": "Notifications that wait for a channel.",
     "last_day_timestamp_seconds": "Midnight UTC of the date of the last day with predictions.",
@@ -25,10 +30,19 @@ _HELP = {
 } | {name: f"{metric.title}, in the last final window." for name, metric in EVERY_METRIC.items()}
 
 
-def prometheus_text(store: Store, config: Config, now: datetime) -> str:
-    samples = [sample for monitor in health(store, config, now) for sample in _state(store, monitor)]
-    samples += _undelivered(store, config)
-    samples += [sample for monitor in config.monitors for sample in _metrics(store, monitor)]
+def write_prometheus_file(config: Config, out: Path) -> None:
+    refuse_inputs(out, config)
+    text = prometheus_text(config)
+    with replacing(out) as draft:
+        draft.write_text(text, encoding="utf-8", newline="\n")
+
+
+def prometheus_text(config: Config) -> str:
+    """Every series has a `monitor`, so that the exports of different monitors can lie side by side."""
+    samples: list[Sample] = []
+    with read_store(config.store) as store:
+        for found in health(store, config, datetime.now(UTC)):
+            samples += [*_state(found), *_undelivered(store, config, found.monitor), *_metrics(store, found.monitor)]
     lines = defaultdict(list)
     for name, labels, value in samples:
         if value is not None:
@@ -40,26 +54,22 @@ def prometheus_text(store: Store, config: Config, now: datetime) -> str:
     )
 
 
-def _state(store: Store, found: Health) -> Iterator[Sample]:
+def _state(found: Health) -> Iterator[Sample]:
     monitor: dict[str, object] = {"monitor": found.monitor}
-    # A backfill sends nothing, so it must not hide a schedule that has stopped.
-    [(finished,)] = store.rows(
-        "SELECT epoch(max(finished_at)) FROM runs WHERE monitor = ? AND command = 'run' AND status = 'ok'",
-        found.monitor,
-    )
-    yield "last_success_timestamp_seconds", monitor, finished or 0
+    yield "last_success_timestamp_seconds", monitor, found.last_success_at.timestamp() if found.last_success_at else 0
     yield "last_run_failed", monitor, found.error is not None
     yield "open_alerts", monitor | {"severity": "page"}, found.open_pages
     yield "open_alerts", monitor | {"severity": "notice"}, found.open_notices
     yield "open_incidents", monitor, found.open_incidents
-    yield "silenced", monitor, found.silenced_until is not None
-    yield "reference_usable", monitor, found.reference.usable
+    yield "silenced", monitor, found.is_silenced
+    yield "has_predictions", monitor, found.has_predictions
+    yield "reference_usable", monitor, found.watches_drift
 
 
-def _undelivered(store: Store, config: Config) -> list[Sample]:
-    pending = store.rows("SELECT channel, count(*) FROM deliveries WHERE status = 'pending' GROUP BY ALL ORDER BY ALL")
-    counts = dict.fromkeys(config.channels, 0) | dict(pending)
-    return [("undelivered_notifications", {"channel": channel}, count) for channel, count in counts.items()]
+def _undelivered(store: Store, config: Config, monitor: str) -> Iterator[Sample]:
+    pending = Counter(row["channel"] for row in deliveries(store, [monitor], everything=False))
+    for channel in dict.fromkeys([*config.channels, *pending]):
+        yield "undelivered_notifications", {"monitor": monitor, "channel": channel}, pending[channel]
 
 
 def _metrics(store: Store, monitor: str) -> Iterator[Sample]:

@@ -9,8 +9,8 @@ from typing import Any
 
 import duckdb
 
-from recallwatch.channels.dispatch import setting_fault
 from recallwatch.channels.routing import channels_for, channels_in_use
+from recallwatch.channels.senders import setting_fault
 from recallwatch.channels.trial import send_test
 from recallwatch.config import Config, Monitor
 from recallwatch.errors import InputError, RecallwatchError
@@ -40,6 +40,8 @@ def check(config: Config, *, send: bool) -> list[Finding]:
         findings.append(_look("heartbeat", lambda: config.secret("heartbeat_url") and "Called after each good run."))
     if config.report:
         findings.append(_look("report", partial(_writable, config.report)))
+    if config.prometheus_file:
+        findings.append(_look("Prometheus file", partial(_writable, config.prometheus_file)))
     if "schedule" in config.model_fields_set:
         findings.append(_look("schedule", lambda: f"`serve` would next run at {next_run(config):%Y-%m-%d %H:%M %Z}."))
     return findings

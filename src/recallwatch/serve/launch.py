@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 from recallwatch import flows
 from recallwatch.config import Config
 from recallwatch.errors import RecallwatchError
+from recallwatch.flows.telling import report_crash
 from recallwatch.serve.local_server import local_prefect_server, prefect_api
-from recallwatch.tasks.deliver import report_crash
 from recallwatch.tasks.request import Request, RunFailed, RunResult
 
 
@@ -28,7 +28,7 @@ def launch(path: Path, config: Config, request: Request, dask: str | None) -> Ru
             server.enter_context(prefect_api(server.enter_context(local_prefect_server(settings.home))))
         try:
             if request.command == "run":
-                return daily(as_of=request.as_of, **where)  # type: ignore[call-overload, no-any-return]
+                return daily(as_of=request.as_of, notify=config.notifies, **where)  # type: ignore[call-overload, no-any-return]
             days = {"from_day": request.first, "to_day": request.last, "as_of": request.as_of, "dask": dask}
             return backfill(accept_loss=request.accept_loss, **days, **where)  # type: ignore[call-overload, no-any-return]
         except RunFailed as failed:

@@ -17,7 +17,7 @@ from prefect.types.entrypoint import EntrypointType
 from recallwatch.config import Config, load_config
 from recallwatch.errors import InputError
 from recallwatch.flows.prefect_flows import daily
-from recallwatch.tasks.deliver import report_crash
+from recallwatch.flows.telling import report_crash
 
 _stopping = threading.Event()
 
@@ -34,7 +34,7 @@ def main() -> None:
 
 async def _schedule(name: str, cron: str, timezone: str, run_now: bool, parameters: dict[str, Any]) -> None:
     # A run that is killed, or cannot read its configuration, has no way to page, so hooks do it with this one.
-    at_start = load_config(parameters["config"], parameters["store"], parameters["monitors"])
+    at_start = _served_config(parameters)
     hooks: dict[str, Any] = {
         "on_failure": [partial(page_if_configuration_broke, at_start, parameters)],
         "on_crashed": [partial(page_unless_stopping, at_start, parameters)],
@@ -55,9 +55,13 @@ async def _schedule(name: str, cron: str, timezone: str, run_now: bool, paramete
     await runner.start()
 
 
+def _served_config(served: dict[str, Any]) -> Config:
+    return load_config(served["config"], served["store"], served["monitors"], notify=served.get("notify", False))
+
+
 def page_if_configuration_broke(config: Config, served: dict[str, Any], **_: object) -> None:
     try:
-        load_config(served["config"], served["store"], served["monitors"])
+        _served_config(served)
     except InputError as error:
         report_crash(config, str(error))
 
@@ -65,5 +69,5 @@ def page_if_configuration_broke(config: Config, served: dict[str, Any], **_: obj
 def page_unless_stopping(config: Config, served: dict[str, Any], flow_run: FlowRun, **_: object) -> None:
     if not _stopping.is_set():
         with suppress(InputError):
-            config = load_config(served["config"], served["store"], served["monitors"])
+            config = _served_config(served)
         report_crash(config, f"The process of flow run {flow_run.name} was killed, perhaps for lack of memory.")

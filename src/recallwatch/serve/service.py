@@ -11,8 +11,8 @@ from contextlib import ExitStack, suppress
 from datetime import datetime
 from pathlib import Path
 
-from recallwatch.channels.dispatch import setting_fault
 from recallwatch.channels.routing import channels_in_use
+from recallwatch.channels.senders import setting_fault
 from recallwatch.config import Config, load_config
 from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.flows.environment import set_prefect_defaults
@@ -33,14 +33,18 @@ def serve(
     name: str | None,
     port: int,
     run_now: bool,
+    notify: bool = False,
 ) -> None:
     """Returns on Ctrl-C or SIGTERM, once every process that it started has ended."""
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt):
-            config = load_config(path, store, monitors)
+            config = load_config(path, store, monitors, notify=notify)
+            if silent := config.why_silent():
+                log.warning("%s", silent)
             next_run(config)  # refuses a wrong schedule before anything starts
-            _refuse_mute_channels(config)
+            if config.notifies:
+                _refuse_mute_channels(config)
             deployment = {
                 "name": _deployment_name(name, config),
                 "cron": config.schedule.cron,
@@ -51,6 +55,7 @@ def serve(
                     "config": str(path.absolute()),
                     "store": store and str(store.absolute()),
                     "monitors": list(monitors) if monitors else None,
+                    "notify": notify,
                 },
             }
             work = _work_folder(config)

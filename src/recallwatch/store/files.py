@@ -106,7 +106,7 @@ class Writer:
             store.execute("CHECKPOINT store")
             finished = self._compacted(store) if store.is_bloated() else draft
         self._set_log_aside()
-        _replace_durably(finished, self.path)
+        replace_durably(finished, self.path)
         draft.unlink(missing_ok=True)
 
     def _set_log_aside(self) -> None:
@@ -161,7 +161,7 @@ class Writer:
             copy = self.folder / "draft-copying"
             shutil.copyfile(self.path, copy)
             shutil.copymode(self.path, copy)
-            _replace_durably(copy, draft)
+            replace_durably(copy, draft)
         return Store(draft, read_only=False)
 
 
@@ -195,7 +195,7 @@ def write_store(path: Path, wait_seconds: float = LOCK_WAIT_SECONDS) -> Iterator
         yield writer
 
 
-def _replace_durably(source: Path, target: Path) -> None:
+def replace_durably(source: Path, target: Path) -> None:
     _sync(source)
     source.replace(target)
     _sync(target.parent)

@@ -1,15 +1,16 @@
 """How each monitor is doing, for `status`, the report and the Prometheus export."""
 
-from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from recallwatch.channels.routing import channels_for
 from recallwatch.config import Config, Monitor
-from recallwatch.config.alerting import LEAST_REFERENCE_DAYS
 from recallwatch.store import requests
-from recallwatch.store.alerts import ReferenceDays, alert_rows, judged_through, reference_days
+from recallwatch.store.alerts import ReferenceDays, alert_rows, judged_through, reference_days, unwatched
 from recallwatch.store.connection import Store
+from recallwatch.store.runs import Runs, runs_of
 
 # A daily run may start late and take a while, so a missed one shows half a day after it was due.
 STALE_AFTER = timedelta(hours=36)
@@ -19,44 +20,47 @@ STALE_AFTER = timedelta(hours=36)
 class Health:
     monitor: str
     as_of: date | None  # the last day judged
-    last_run_at: datetime | None
-    last_success_at: datetime | None
+    last_run_at: datetime | None  # or backfill
+    last_success_at: datetime | None  # of a run
     error: str | None  # of the last run, if it failed
     stale: bool
+    has_predictions: bool
     reference: ReferenceDays
+    watches_drift: bool
+    watches_drift_from: date | None  # while it does not, if that day can be foreseen
     open_incidents: int
+    silenced_incidents: int  # of those
     open_pages: int
     open_notices: int
     undelivered: int
-    silenced_until: date | None
+    silenced_until: date | None  # the whole monitor
     silence_reason: str | None
-    problems: tuple[str, ...]  # why `status --check` fails, as sentences
+    left_out: tuple[str, ...]  # sentences on the rows that are in no figure
+    problems: tuple[str, ...] = ()  # why `status --check` fails, as sentences
     notes: tuple[str, ...] = ()  # worth knowing, and no reason to fail
 
     @property
+    def is_paging(self) -> bool:
+        return self.open_incidents > self.silenced_incidents
+
+    @property
+    def is_silenced(self) -> bool:
+        return self.silenced_until is not None or (self.silenced_incidents > 0 and not self.is_paging)
+
+    @property
     def state(self) -> str:
-        """The one word that matters most."""
+        """The word that matters most. Only a monitor that is watched in every way is "ok"."""
         states = {
             "failed": self.error is not None,
             "never run": self.last_success_at is None,
-            "paging": self.open_pages > 0 and self.silenced_until is None,
+            "no data": not self.has_predictions,
+            "paging": self.is_paging,
             "stale": self.stale,
             "undelivered": self.undelivered > 0,
-            "silenced": self.silenced_until is not None,
-            "learning": not self.reference.usable,
+            "silenced": self.is_silenced,
+            "learning": not self.watches_drift,
         }
         return next((state for state, holds in states.items() if holds), "ok")
-
-
-class _Runs(NamedTuple):
-    """When a monitor last ran and last succeeded, in seconds since 1970, and what its last run found."""
-
-    last_at: float | None = None
-    last_success_at: float | None = None
-    error: str | None = None
-    n_undated: int = 0
-    n_stray: int = 0
-    n_unknown_images: int = 0
 
 
 def health(store: Store, config: Config, now: datetime, stale_after: timedelta = STALE_AFTER) -> list[Health]:
@@ -64,74 +68,76 @@ def health(store: Store, config: Config, now: datetime, stale_after: timedelta =
     return [_health(store, config, monitor, now, stale_after) for monitor in config.monitors.values()]
 
 
-def _runs(store: Store, monitor: str) -> _Runs:
-    found = store.rows(
-        """SELECT epoch(finished_at), epoch(max(finished_at) FILTER (status = 'ok') OVER ()),
-                  error, n_undated, n_stray, n_unknown_images
-        FROM runs WHERE monitor = ? ORDER BY finished_at DESC LIMIT 1""",
-        monitor,
-    )
-    return _Runs(*found[0]) if found else _Runs()
-
-
-def _moment(seconds: float | None) -> datetime | None:
-    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
-
-
 def _health(store: Store, config: Config, monitor: Monitor, now: datetime, stale_after: timedelta) -> Health:
-    runs, alerts = _runs(store, monitor.name), alert_rows(store, [monitor.name], only_open=True)
-    last_success_at = _moment(runs.last_success_at)
-    [(undelivered,)] = store.rows(
-        "SELECT count(*) FROM deliveries WHERE monitor = ? AND status = 'pending'", monitor.name
-    )
-    today = now.astimezone(ZoneInfo(monitor.timezone)).date()
-    silence = requests.silence_in_force(requests.known(store, config.store, monitor.name), today)
-    reference = reference_days(store, monitor.name)
-    pages = [alert for alert in alerts if alert["severity"] == "page"]
-    incidents = len({page["incident_id"] for page in pages})
-    stale = last_success_at is None or now - last_success_at > stale_after
-
-    problems: list[str] = []
-    notes: list[str] = []
-    if runs.error:
-        problems.append(f"The last run failed: {runs.error}")
-    if last_success_at is None:
-        problems.append("No run has succeeded yet.")
-    elif stale:
-        hours = (now - last_success_at) / timedelta(hours=1)
-        problems.append(f"The last good run was {hours:,.0f} hours ago. Check the schedule.")
-    if incidents:
-        sentence = f"{incidents} open {'incident' if incidents == 1 else 'incidents'}; see `recallwatch alerts`."
-        (notes if silence else problems).append(sentence)
-    if undelivered:
-        problems.append(f"{undelivered} undelivered; see `recallwatch deliveries`.")
-    if silence:
-        notes.append(f"Silenced through {silence.last_day}: {silence.reason}")
-    if last_success_at and not reference.usable:
-        notes.append(
-            f"No usable reference yet: the {reference.source} one has {len(reference.days)} final, healthy days of "
-            f"the {LEAST_REFERENCE_DAYS} needed. Until then drift cannot page; targets and silent failures can."
-        )
-    if runs.n_undated:
-        notes.append(f"Predictions with no time, which are in no day: {runs.n_undated:,}.")
-    if runs.n_stray:
-        notes.append(f"Predictions dated far from the rest, which are left out: {runs.n_stray:,}.")
-    if runs.n_unknown_images:
-        notes.append(f"Boxes on images that are not known, which are left out: {runs.n_unknown_images:,}.")
-    return Health(
-        monitor=monitor.name,
-        as_of=judged_through(store, monitor.name),
-        last_run_at=_moment(runs.last_at),
-        last_success_at=last_success_at,
+    name, today = monitor.name, now.astimezone(ZoneInfo(monitor.timezone)).date()
+    runs, learning = runs_of(store, config.store, name), unwatched(store, monitor)
+    alerts, asked = alert_rows(store, [name], only_open=True), requests.known(store, config.store, name)
+    pages = [alert["incident_id"] for alert in alerts if alert["severity"] == "page"]
+    silence = requests.silence_in_force(asked, today)
+    silences = {incident: held for incident in pages if (held := requests.silence_in_force(asked, today, incident))}
+    [(undelivered,)] = store.rows("SELECT count(*) FROM deliveries WHERE monitor = ? AND status = 'pending'", name)
+    [(days,)] = store.rows("SELECT count(*) FROM data_quality WHERE monitor = ? AND n_rows > 0", name)
+    found = Health(
+        monitor=name,
+        as_of=judged_through(store, name),
+        last_run_at=runs.last_at,
+        last_success_at=runs.last_good_at,
         error=runs.error,
-        stale=stale,
-        reference=reference,
-        open_incidents=incidents,
+        stale=runs.last_good_at is None or now - runs.last_good_at > stale_after,
+        has_predictions=days > 0,
+        reference=reference_days(store, name),
+        watches_drift=learning is None,
+        watches_drift_from=learning.until if learning else None,
+        open_incidents=len(set(pages)),
+        silenced_incidents=len(silences),
         open_pages=len(pages),
         open_notices=len(alerts) - len(pages),
         undelivered=undelivered,
         silenced_until=silence.last_day if silence else None,
         silence_reason=silence.reason if silence else None,
-        problems=tuple(problems),
-        notes=tuple(notes),
+        left_out=_left_out(runs),
     )
+    notes = [f"Silenced through {silence.last_day}: {silence.reason}"] if silence else []
+    if found.silenced_incidents:
+        notes.append(f"{_incidents(found.silenced_incidents)}, silenced; see `recallwatch alerts`.")
+    for incident, held in silences.items():
+        if held != silence:
+            notes.append(f"Incident {incident} is silenced through {held.last_day}: {held.reason}")
+    if learning and found.has_predictions:
+        notes.append(learning.sentence)
+    if not channels_for(config, monitor, "page"):
+        notes.append("Its pages go to no channel. Add one under [channels], or act on `status --check`.")
+    return replace(found, problems=tuple(_problems(found, now)), notes=(*notes, *found.left_out))
+
+
+def _problems(found: Health, now: datetime) -> Iterator[str]:
+    if found.error:
+        yield f"The last run failed: {found.error}"
+    if found.last_success_at is None:
+        backfilled = " A backfill sends nothing: start `recallwatch serve`, or schedule `recallwatch run`."
+        yield f"No run has succeeded yet.{backfilled if found.as_of else ''}"
+    elif found.stale:
+        hours = (now - found.last_success_at) / timedelta(hours=1)
+        yield f"The last good run was {hours:,.0f} hours ago. Check the schedule."
+    if found.last_run_at and not found.error and not found.has_predictions:
+        yield (
+            "No predictions were found on any day so far, so nothing is watched. "
+            "`recallwatch check` shows what the source holds, and on which days."
+        )
+    if found.is_paging:
+        yield f"{_incidents(found.open_incidents - found.silenced_incidents)}; see `recallwatch alerts`."
+    if found.undelivered:
+        yield f"{found.undelivered} undelivered; see `recallwatch deliveries`."
+
+
+def _incidents(count: int) -> str:
+    return f"{count} open {'incident' if count == 1 else 'incidents'}"
+
+
+def _left_out(runs: Runs) -> tuple[str, ...]:
+    counts = {
+        "Predictions left out because they have no time": runs.n_undated,
+        "Predictions left out because they are dated far from the rest": runs.n_stray,
+        "Annotated images left out because the detector never saw them": runs.n_unknown_images,
+    }
+    return tuple(f"{what}: {count:,}." for what, count in counts.items() if count)

@@ -1,121 +1,161 @@
-"""The outbox for news of failed runs, which cannot rely on the store: it may be absent, locked or on a full disk.
+"""What each destination has been told, kept outside the store as well as in it.
 
-Each notification is a file in the store's work folder. Its name holds all that matters, because a full disk still
-takes an empty file. Once the monitor has recovered, its notifications move into the store.
+The store cannot be the only witness: it may be restored from a backup, and a failed run pages while it is absent,
+locked or corrupt. One copy is in the work folder. A spare is in the user's state folder, for when the work folder is
+read-only or has been deleted. Neither holds a secret.
 """
 
 import fcntl
+import logging
 import os
-import time
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Literal
+
+from pydantic import TypeAdapter, ValidationError
 
 from recallwatch.channels.notification import Notification
-from recallwatch.channels.routing import channels_for
+from recallwatch.channels.threads import threads_of
 from recallwatch.config import Config
-from recallwatch.incidents.events import Event
+from recallwatch.incidents.events import run_failed, runs_recovered, stamp_of
+from recallwatch.store.files import Writer, replace_durably
 
-_SENT = ".sent"
+log = logging.getLogger(__name__)
+
+_NAME = "told.json"
+# Restoring a backup that is older than this may repeat a recovery, and loses nothing.
+_CLOSED_INCIDENTS_KEPT = timedelta(days=90)
+# A full disk still takes an empty file, so the name of one can say that a failed run has paged.
+_MARKER = re.compile(
+    r"failure-(?P<monitor>\w+)-(?P<channel>\w+)-(?P<stamp>\d+)-(?P<kind>opened|resolved)(?P<sent>\.sent)?"
+)
 
 
-@dataclass
-class Note:
-    notification: Notification
-    path: Path
+class OutboxFiles:
+    def __init__(self, config: Config) -> None:
+        store = config.store.resolve()
+        self._config = config.with_every_monitor()
+        self._work = Writer(store).folder
+        self._spare = _state_folder() / _short(str(store))
 
-
-class FailureOutbox:
-    def __init__(self, folder: Path, config: Config) -> None:
-        self._folder = folder
-        self._config = config
-        self._notes = sorted(self._read(), key=lambda note: (note.notification.queued_at, note.path.name))
-
-    def fail(self, monitor: str, message: str) -> None:
-        """Open an incident, unless the monitor's last run failed too."""
-        ongoing = [opened for opened in self.ongoing() if opened.event.monitor == monitor]
-        stamp = _stamp_of(ongoing[0]) if ongoing else time.time_ns() // 1000
-        for channel in channels_for(self._config, self._config.monitors[monitor], "page"):
-            if all(opened.channel != channel for opened in ongoing):
-                self._add(monitor, channel, stamp, "opened", message)
-
-    def recover(self, monitor: str) -> None:
-        for opened in self.ongoing():
-            if opened.event.monitor == monitor:
-                self._add(monitor, opened.channel, _stamp_of(opened), "resolved", "")
-
-    def all(self) -> list[Notification]:
-        return [note.notification for note in self._notes]
-
-    def ongoing(self) -> list[Notification]:
-        ended = {(n.event.incident_id, n.channel) for n in self.all() if n.event.event == "resolved"}
-        return [n for n in self.all() if (n.event.incident_id, n.channel) not in ended]
-
-    def ended(self) -> list[Notification]:
-        ongoing = self.ongoing()
-        return [notification for notification in self.all() if notification not in ongoing]
-
-    def mark_sent(self) -> None:
-        for note in self._notes:
-            if note.notification.delivered and note.path.suffix != _SENT:
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """A lock of its own, since a run that never became the store's writer has that to report."""
+        with ExitStack() as held:
+            for folder in (self._work, self._spare):
                 with suppress(OSError):
-                    note.path = note.path.rename(f"{note.path}{_SENT}")
+                    folder.mkdir(parents=True, exist_ok=True)
+                    descriptor = os.open(folder, os.O_RDONLY)
+                    held.callback(os.close, descriptor)
+                    fcntl.flock(descriptor, fcntl.LOCK_EX)
+                    break
+            yield
 
-    def forget(self, notifications: list[Notification]) -> None:
-        """Oldest first: a recovery left behind by a crash is harmless, and a lone failure would mute the next."""
-        for note in [note for note in self._notes if note.notification in notifications]:
-            note.path.unlink(missing_ok=True)
-            self._notes.remove(note)
+    def can_remember(self) -> bool:
+        return _is_writable(self._work) or _is_writable(self._spare)
 
-    def _add(self, monitor: str, channel: str, stamp: int, kind: Literal["opened", "resolved"], message: str) -> None:
-        path = self._folder / f"failure-{_short(monitor)}-{_short(channel)}-{stamp}-{kind}"
-        with suppress(OSError):  # with nowhere to remember it, the page is still worth sending
-            path.write_text(message, encoding="utf-8", errors="replace")
-        self._notes.append(Note(_notification(monitor, channel, stamp, kind, message), path))
+    def read(self, stored: Sequence[Notification]) -> tuple[list[Notification], set[str]]:
+        """All that the store and the files know, and the ids of what to send again if it still holds.
 
-    def _read(self) -> Iterator[Note]:
+        The spare outlives a project that is deleted and made anew, so it is asked only about unfinished business, and
+        cannot vouch for a page by itself.
+        """
+        near = [*stored, *self._read(self._work)]
+        known = threads_of(near)
+        spare = [
+            told
+            for key, thread in threads_of(self._read(self._spare)).items()
+            if key in known or not thread.is_settled
+            for told in thread.notifications
+        ]
+        doubted = {told.notification_id for told in spare} - {told.notification_id for told in near}
+        return _furthest([*spare, *near]), doubted if _is_writable(self._work) else set()
+
+    def write(self, told: Sequence[Notification], now: datetime) -> None:
+        """Never fails: with nowhere to remember it, a page is still worth sending."""
+        kept = [
+            notification
+            for thread in threads_of(told).values()
+            if not thread.is_settled or now - thread.notifications[-1].queued_at < _CLOSED_INCIDENTS_KEPT
+            for notification in thread.notifications
+        ]
+        content = _codec().dump_json(kept)
+        for folder in (self._work, self._spare) if told else ():
+            try:
+                _replace(folder / _NAME, content)
+                for marker in folder.glob("failure-*"):
+                    marker.unlink()
+            except OSError:
+                with suppress(OSError):
+                    _mark_failures(folder, kept)
+
+    def _read(self, folder: Path) -> Iterator[Notification]:
+        try:
+            with suppress(OSError):
+                yield from _codec().validate_json((folder / _NAME).read_bytes())
+        except ValidationError:
+            log.warning("%s is damaged, and is passed over. A page may be repeated.", folder / _NAME)
+        with suppress(OSError):
+            yield from self._marked_failures(folder)
+
+    def _marked_failures(self, folder: Path) -> Iterator[Notification]:
         monitors = {_short(name): name for name in self._config.monitors}
         channels = {_short(name): name for name in self._config.channels}
-        for path in self._folder.glob("failure-*-*-*-*"):
-            _, monitor, channel, stamp, kind = path.stem.split("-")
-            if monitor in monitors and channel in channels:
-                message = path.read_text(encoding="utf-8", errors="replace")
-                notification = _notification(monitors[monitor], channels[channel], int(stamp), kind, message)
-                if path.suffix == _SENT:
-                    notification.delivered, notification.attempts = True, 1
-                    notification.last_attempt_at = datetime.fromtimestamp(path.stat().st_ctime, UTC)
-                yield Note(notification, path)
+        for path in sorted(folder.glob("failure-*")):
+            marker = _MARKER.fullmatch(path.name)
+            if marker and marker["monitor"] in monitors and marker["channel"] in channels:
+                stamp, channel = int(marker["stamp"]), channels[marker["channel"]]
+                event = run_failed(monitors[marker["monitor"]], stamp, path.read_text("utf-8", errors="replace"))
+                if marker["kind"] == "resolved":
+                    event = runs_recovered(event.incident)
+                told = Notification(event, channel, datetime.fromtimestamp(stamp / 1e6, UTC), path.stem)
+                if marker["sent"]:
+                    told.status, told.attempts = "delivered", 1
+                    told.last_attempt_at = datetime.fromtimestamp(path.stat().st_ctime, UTC)
+                yield told
 
 
-@contextmanager
-def failure_outbox(folder: Path, config: Config) -> Iterator[FailureOutbox]:
-    """Has a lock of its own, since a run that never became the writer reports that too."""
-    with ExitStack() as held:
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            descriptor = os.open(folder, os.O_RDONLY)
-            held.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield FailureOutbox(folder, config)
+def _furthest(copies: Iterable[Notification]) -> list[Notification]:
+    """Of each notification, the copy that has come furthest, or among equals the last."""
+    by_progress = sorted(copies, key=lambda told: (not told.pending, told.delivered, told.attempts))
+    latest = {told.notification_id: told for told in by_progress}
+    return sorted(latest.values(), key=lambda told: (told.position, told.closes))
+
+
+def _mark_failures(folder: Path, told: Sequence[Notification]) -> None:
+    for key, thread in threads_of(told).items():
+        if key.incident.is_failed_run and thread.is_open:
+            name = f"failure-{_short(key.incident.monitor)}-{_short(key.channel)}-{stamp_of(key.incident)}-opened"
+            (folder / (f"{name}.sent" if thread.standing else name)).touch()
+
+
+def _replace(path: Path, content: bytes) -> None:
+    if path.is_file() and path.read_bytes() == content:
+        return
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = path.with_suffix(".part")
+    draft.write_bytes(content)
+    replace_durably(draft, path)
+
+
+def _is_writable(folder: Path) -> bool:
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    return nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
+
+
+def _state_folder() -> Path:
+    home = os.path.expanduser("~")  # noqa: PTH111 (pathlib raises for a user with no home, as in a container)
+    return Path(os.environ.get("XDG_STATE_HOME") or Path(home, ".local", "state")).absolute() / "recallwatch"
 
 
 def _short(name: str) -> str:
     return sha256(name.encode()).hexdigest()[:12]
 
 
-def _stamp_of(notification: Notification) -> int:
-    return int(notification.event.incident_id.rpartition("-")[2])
-
-
-def _notification(monitor: str, channel: str, stamp: int, kind: str, message: str) -> Notification:
-    incident = f"{monitor}-run-failed-{stamp}"
-    if kind == "opened":
-        summary = f"{monitor}: the run failed, so the model is not being watched. {' '.join(message.split())}".strip()
-        event = Event("opened", f"{incident}-opened", incident, monitor, "page", summary, [])
-    else:
-        event = Event("resolved", f"{incident}-resolved", incident, monitor, "page", f"{monitor}: runs work again.", [])
-    return Notification(event, channel, datetime.fromtimestamp(stamp / 1e6, UTC))
+@cache
+def _codec() -> TypeAdapter[list[Notification]]:
+    return TypeAdapter(list[Notification])
