@@ -152,6 +152,7 @@ class Trial:
     def round(self, kills):
         """The whole story from an empty store, with up to `kills` kills."""
         shutil.rmtree(self.store.parent)
+        shutil.rmtree(self.forker.state_folder)  # or the last round's open pages would be closed in this one
         for receiver in self.receivers.values():
             receiver.failing = True
         for index, step in enumerate(self.story):

@@ -37,7 +37,8 @@ class Forker:
 
     def __init__(self, scratch):
         environment = os.environ | {"TMPDIR": str(scratch), "PREFECT_HOME": str(scratch), "PREFECT_API_URL": ""}
-        environment["XDG_STATE_HOME"] = str(scratch)
+        self.state_folder = scratch / "state"
+        environment["XDG_STATE_HOME"] = str(self.state_folder)
         self._process = subprocess.Popen(
             [sys.executable, Path(__file__)],
             stdin=subprocess.PIPE,

@@ -149,7 +149,11 @@ def test_prometheus_text_has_the_state_and_the_last_final_window(fraud, cli, tmp
     pages = len(fraud.query("FROM alerts WHERE severity = 'page' AND resolved_on IS NULL"))
     assert found['recall{monitor="model",window_days="7"}'] == pytest.approx(recall, abs=1e-12)
     assert found['open_alerts{monitor="model",severity="page"}'] == pages > 0
-    assert found['undelivered_notifications{channel="hook"}'] == found['last_run_failed{monitor="model"}'] == 0
+    assert (
+        found['undelivered_notifications{monitor="model",channel="hook"}']
+        == found['last_run_failed{monitor="model"}']
+        == 0
+    )
     assert found['last_success_timestamp_seconds{monitor="model"}'] == 0, "a backfill is no run"
     finished = fraud.run(day(79), store).finished_at.timestamp()
     assert samples()['last_success_timestamp_seconds{monitor="model"}'] == pytest.approx(finished, abs=1e-3)
