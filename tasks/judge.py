@@ -26,6 +26,7 @@ from recallwatch.store.history import read_history
 from recallwatch.store.outbox import add_news
 from recallwatch.store.profiles import fingerprint_of_figures
 from recallwatch.store.requests import Request
+from recallwatch.store.signal_sums import StoredSums
 from recallwatch.store.silences import day_of_announcing
 from recallwatch.tasks.step import step
 
@@ -48,7 +49,7 @@ def judge(store: Store, config: Config, monitor: Monitor, history: DayHistory, a
         inputs = _fingerprint(store, monitor, history, as_of, period)
         if replay or inputs != saved.inputs:
             tallies = StoredTallies(store, monitor, calendar.first, calendar.size)
-            judging = Judge(monitor, calendar, tallies)
+            judging = Judge(monitor, calendar, tallies, StoredSums(store, monitor, calendar))
             for watch in (watch for watch in judging.targets if not watch.units):
                 log.warning("%s: the target %s names a slice or class that has no rows", monitor.name, watch.subject)
             if replay:

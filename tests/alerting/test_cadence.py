@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import recallwatch
 from recallwatch.config import load_config
 from recallwatch.errors import InputError
 from recallwatch.history.cadence import cadence_of
@@ -91,3 +92,5 @@ def test_a_monthly_model_gets_a_window_of_four_batches_and_its_short_batch_turns
     assert scene.replay(199).is_empty()
     windows = scene.query(f"SELECT window_days, n, is_final FROM metrics WHERE day = '{day(181)}' ORDER BY 1")
     assert windows.rows() == [(1, 300, True), (7, 300, True), (28, 300, True), (120, 1200, True)]
+    chosen = recallwatch.threshold(recallwatch.window(scene.config), min_recall=0.8)
+    assert (chosen.chosen_on.first_day, chosen.reported_on.first_day) == (day(90), day(181))

@@ -9,9 +9,9 @@ from scipy import stats
 from scipy.special import expit, logit
 
 from recallwatch.signals.silent_failures import LabelLag, SilentFailures
+from recallwatch.signals.silent_failures.schedule import Schedule
 from recallwatch.signals.silent_failures.streams import Stream, negative_binomial_cdf
-from recallwatch.signals.traffic import Traffic
-from tests.alerting.calendars import FIRST, calendar_of, monitor_with, replay
+from tests.alerting.calendars import FIRST, Labels, calendar_of, monitor_with, replay, traffic_of
 from tests.alerting.test_cadence import DAYS, MONTHS, NUMBER, SCHEDULES, on
 
 US_HOLIDAYS = np.array(list(holidays.US(years=range(2022, 2026))), "datetime64[D]")
@@ -25,9 +25,8 @@ def pages(predictions, flagged=None, score=0.2, label_age=0, labelled=None, posi
         values[skipped:] if np.ndim(values) else values for values in (predictions, label_age, labelled)
     )
     calendar = calendar_of(rows, first, label_age, labelled, positives)
-    sums = (rows, rows // 5 if flagged is None else flagged, rows, rows * score, rows * 0.1)
-    traffic = Traffic([None], *(values[:, None] * 1.0 for values in sums))
-    watch = SilentFailures(monitor_with(**settings), calendar, traffic)
+    traffic = traffic_of(rows, rows // 5 if flagged is None else flagged, score)
+    watch = SilentFailures(Schedule(monitor_with(**settings), calendar), traffic, Labels(calendar))
     return replay(calendar, lambda today, alerts, verdict: watch.judge(today, alerts, 0, LabelLag(), verdict))
 
 

@@ -18,6 +18,7 @@ from recallwatch.config.base import Section
 from recallwatch.config.command_line import option
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.errors import InputError, listing
+from recallwatch.history.cadence import window_of_batches
 from recallwatch.kinds import Classifier, kind_of
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.tables import Wanted, open_source
@@ -188,8 +189,8 @@ def window(
 ) -> Window:
     """A monitor's days from `first` to `last`, to pass to a decision tool in place of a frame.
 
-    By default they end on the latest day whose labels are complete, and span the monitor's longest window or 28 days,
-    whichever is more. `monitor` may be left out when the configuration has one.
+    By default they end on the latest day whose labels are complete, and span the monitor's longest window, 28 days
+    or four of its batches, whichever is most. `monitor` may be left out when the configuration has one.
     """
     loaded = load_config(config, store, [monitor] if monitor else None)
     if len(loaded.monitors) > 1:
@@ -217,7 +218,8 @@ def window_of(config: Config, monitor: Monitor, span: Span) -> Window:
     held = history.filter(pl.col("n_predictions") > 0)
     if held.is_empty():
         raise InputError(f"The store has no predictions of monitor {monitor.name!r}. Run `recallwatch backfill` first.")
-    length = timedelta((span.days or max(*monitor.windows, LEAST_DEFAULT_DAYS)) - 1)
+    of_batches = window_of_batches(monitor, history["n_predictions"].to_numpy())
+    length = timedelta((span.days or max(*monitor.windows, LEAST_DEFAULT_DAYS, of_batches)) - 1)
     final = held.filter(pl.col("final_on").is_not_null(), pl.col("day") >= (span.first or date.min))
     last = span.last or (
         span.first + length if span.first and span.days else max(final["day"], default=held["day"][-1])

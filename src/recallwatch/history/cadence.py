@@ -17,7 +17,7 @@ LARGE_DAY_RANK, LARGE_DAY_AMONG = 3, 200
 BATCH_REACH_DAYS = 3
 # The cadence is learned from the newest batches alone, so that it follows a change of schedule.
 BATCHES_LEARNED_FROM = 7
-LEAST_SHARE_IN_BATCHES = 0.9
+LEAST_SHARE_IN_BATCHES = 0.95
 LEAST_BATCH_ROWS = 5  # rarer predictions than that are a trickle, however evenly they happen to fall
 # Intervals within this share of the usual one, or of a multiple where a batch was missed, are regular.
 INTERVAL_TOLERANCE = 0.3

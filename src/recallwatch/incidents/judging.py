@@ -12,7 +12,7 @@ from recallwatch.config import Monitor
 from recallwatch.config.alerting import LEAST_REFERENCE_DAYS
 from recallwatch.config.monitor import VERSION_SEGMENT
 from recallwatch.incidents import lifecycle
-from recallwatch.signals import notices, targets
+from recallwatch.signals import coverage, notices, targets
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.data_quality import judge_loss, judge_quality
 from recallwatch.signals.drift.baseline import fit_baseline
@@ -23,18 +23,22 @@ from recallwatch.signals.drift.findings import DRIFT
 from recallwatch.signals.drift.recovery import RECOVERY_DAYS
 from recallwatch.signals.drift.watch import REFERENCE_LEFT, DriftWatch
 from recallwatch.signals.records import Alert, Origin, Verdict
-from recallwatch.signals.reference import CHECKPOINTS, USUAL_DAYS, Period, Reference, grow
+from recallwatch.signals.reference import Period, Reference, grow
 from recallwatch.signals.silent_failures import FLAGS, LABELS, PREDICTIONS, LabelLag, SilentFailures
-from recallwatch.signals.target_windows import Outcomes
+from recallwatch.signals.silent_failures.schedule import Schedule
+from recallwatch.signals.target_counts import Outcomes
+from recallwatch.signals.threshold_mismatch import judge_threshold
 from recallwatch.signals.traffic import Traffic
 
 GONE_DAYS = 28
-_EXPLAINED_BY_A_REFERENCE = (DRIFT, FLAGS, notices.SUBJECT)
+_EXPLAINED_BY_A_REFERENCE = (DRIFT, FLAGS, notices.SUBJECT, coverage.SIGNAL)
 
 
-class Tallies(Cells, Outcomes, Protocol):
+class Tallies(Cells, Protocol):
     every_unit: list[Unit]  # `units` may pool the classes of slices
 
+
+class SignalSums(Outcomes, Protocol):
     def traffic(self) -> Traffic: ...
 
 
@@ -53,16 +57,16 @@ class State:
 class Judge:
     """Holds nothing but fits and sums that are worth keeping from one day to the next."""
 
-    def __init__(self, monitor: Monitor, calendar: Calendar, tallies: Tallies) -> None:
+    def __init__(self, monitor: Monitor, calendar: Calendar, tallies: Tallies, sums: SignalSums) -> None:
         self.monitor, self.calendar, self.tallies = monitor, calendar, tallies
-        self._traffic = tallies.traffic()
-        self._silent = SilentFailures(monitor, calendar, self._traffic)
+        schedule, traffic = Schedule(monitor, calendar), sums.traffic()
+        self._silent = SilentFailures(schedule, traffic, sums)
+        self._notices = notices.Notices(schedule, traffic, self._is_live)
+        self._coverage = coverage.CoverageWatch(schedule, traffic, self._is_live)
         live = [unit for unit in tallies.every_unit if self._is_live(unit)]
-        self.targets = targets.target_watches(monitor, calendar, tallies, live)
+        self.targets = targets.target_watches(monitor, calendar, sums, live)
         self._drift: DriftWatch | None = None
         self._drift_fit: object = None
-        self._notices: notices.TrafficWatch | None = None
-        self._notices_fit: object = None
 
     def judge_days(self, state: State, origin: Origin, moves: Sequence[tuple[date, Period]] = ()) -> State:
         """Each day after the state's up to the calendar's last, or that one again if there is none. `moves` are
@@ -115,9 +119,9 @@ class Judge:
             clustering = max(round(float(drift.evidence.baseline.noise.clustering[-1, 0, RECALL]), 1), 1.0)
         for target in self.targets:
             target.judge(today, state.alerts, clustering, verdict)
-        if traffic := self._traffic_watch(state.reference, first, today):
-            traffic.judge(today, standing, verdict)
-        notices.judge_threshold(monitor, calendar, today, standing, verdict)
+        self._coverage.judge(today, state.alerts, state.reference.period, verdict)
+        self._notices.judge(today, state.alerts, state.reference.period, verdict)
+        judge_threshold(monitor, calendar, today, standing, verdict)
 
         day, alerts = calendar.date(today), state.alerts
         if verdict.found or verdict.closed or verdict.revised:
@@ -165,19 +169,6 @@ class Judge:
             live = np.array([self._is_live(unit) for unit in self.tallies.units])
             self._drift = DriftWatch(self.monitor, evidence, live, int(earliest))
         return self._drift
-
-    def _traffic_watch(self, reference: Reference, first: int, today: int) -> notices.TrafficWatch | None:
-        """Labels can take months, so until there is a reference the first days with predictions stand in."""
-        calendar = self.calendar
-        early = max((size for size in CHECKPOINTS if size <= min(today - first, USUAL_DAYS)), default=0)
-        if (fit := reference.fitted or (first, early)) != self._notices_fit:
-            days = np.array([calendar.index(day) for day in reference.fitted] or range(first, first + early), int)
-            days = days[days >= 0]
-            days = days[calendar.passed_on_the_day()[days]]
-            self._notices_fit, self._notices = fit, None
-            if np.count_nonzero(calendar.predictions[days]) >= LEAST_REFERENCE_DAYS:
-                self._notices = notices.TrafficWatch(self.monitor, calendar, self._traffic, days)
-        return self._notices
 
 
 def move_reference(state: State, period: Period, monitor: Monitor, calendar: Calendar) -> State:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from recallwatch.signals.drift.cells import Unit
 
-PAGING = ("recall", "calibration", "target", "no_data", "data_quality")
+PAGING = ("recall", "calibration", "coverage", "target", "no_data", "data_quality")
 # Past this age an incident has been acknowledged and put aside, so nobody would notice something joining it.
 JOINING_DAYS = 7
 Origin = Literal["live", "replay"]

@@ -1,38 +1,29 @@
 """A target's metric over the windows that each as-of day could see, with the room that noise leaves it."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from recallwatch.arrays import Floats, Integers
+from recallwatch.arrays import Floats, Integers, Mask, quotient
+from recallwatch.catalog import EVERY_METRIC, Across, Basis, Metric
 from recallwatch.config import Monitor
 from recallwatch.config.alerting import Target
-from recallwatch.metrics.formulas import decision_metrics
+from recallwatch.history.cadence import BATCH_REACH_DAYS, cadence_of
+from recallwatch.metrics.formulas import AVERAGES, ECE_BINS, average, decision_metrics, multiclass_metrics
+from recallwatch.metrics.windows import first_day
 from recallwatch.signals import bounds
 from recallwatch.signals.calendar import Calendar
-from recallwatch.signals.drift.cells import Unit, ratio
+from recallwatch.signals.drift.cells import Unit
+from recallwatch.signals.target_counts import CELLS, NEGATIVES, POSITIVES, Counts, Outcomes, WindowCounts
 
-CELLS = ["tn", "fp", "fn", "tp"]  # in the order of 2 * actual + flagged
-_COUNTS = ("n", "n_labeled", *CELLS)
-_OF_POSITIVES = ("average_precision", "map", "map_50", "recall_lower", "recall_upper")
-_OF_FLAGGED = ("precision_lower", "precision_upper")
-_OF_EACH_CLASS = (
-    *("precision", "recall", "f1", "f_beta", "balanced_accuracy"),
-    *("roc_auc", "average_precision", "map", "map_50"),
-)
-
-
-class Outcomes(Protocol):
-    """Frames in which `unit` is a position among the units asked for, and days count from the monitor's first."""
-
-    def outcomes(self, units: list[Unit], first: int, last: int) -> pl.DataFrame:
-        """`unit`, `day`, `age`, `flagged`, `actual`, `n`, `weight`, `weight_sq`: the labels as they came, and with an
-        `actual` of -1 all predictions."""
-
-    def stored(self, units: list[Unit], metric: str, window: int, first: int, last: int) -> pl.DataFrame:
-        """`unit`, `day` and `value`, from the `metrics` table."""
+# Log loss is mostly made of a few confident mistakes, so its noise is that of their count. One at a score of 5% costs
+# this much, and one at 0.1% is taken as the most that a late label can add.
+USUAL_MISTAKE, WORST_MISTAKE = -np.log(0.05), -np.log(0.001)
+MOST_DEVIATION = 0.5  # of a value between 0 and 1
+# Noise alone leaves a gap in each of ECE's bins. This is their expected sum, in standard errors of one mean.
+ECE_BIAS = np.sqrt(ECE_BINS * 2 / np.pi)
 
 
 @dataclass(frozen=True)
@@ -43,7 +34,7 @@ class Windows:
     last: Integers  # [as-of day]: the window's last day
     is_young: bool
     value: Floats
-    labels: Floats
+    rows: Floats  # the labels that it rests on, or the predictions if it needs none
     best: Floats  # the most favourable plausible value
     cautious: Floats  # a standard error the other way
 
@@ -54,106 +45,153 @@ class TargetWindows:
     calendar: Calendar
     source: Outcomes
     target: Target
-    sign: int  # 1 for a floor
+    sign: int  # 1 for a floor, -1 for a ceiling
     units: list[Unit]
     classes: list[str]  # those that a multiclass headline is made of
 
-    def measure(self, days: Integers, length: int, z: Floats) -> list[Windows]:
-        """The newest window whose days are all final and, where counts allow it, the newest of all."""
-        calendar = self.calendar
-        final = np.maximum.accumulate(calendar.final_on).searchsorted(days, "right") - 1
-        parts = [unit._replace(class_=name) for unit in self.units for name in self.classes] or self.units
-        changes = self.source.outcomes(parts, int(final[0]) - length + 1, int(days[-1]))
-        sums = _window_sums(changes, days, final, length, len(parts))
-        expression = decision_metrics(self.monitor.beta, self.monitor.costs).get(self.target.metric)
-        if expression is None or self.classes:
-            return [self._stored(sums.reshape(len(days), len(self.units), -1, 3, 6), final, length, z)]
+    @cached_property
+    def metric(self) -> Metric:
+        return EVERY_METRIC[self.target.metric]
 
-        def formula(weights: Floats) -> Floats:
-            cells = pl.DataFrame(weights.reshape(-1, 4), CELLS, orient="row")
-            return cells.with_columns(value=expression)["value"].to_numpy().reshape(weights.shape[:-1])
+    def measure(self, days: Integers, lengths: list[int], z: Floats) -> list[Windows]:
+        """Of each length: the newest window that has all it needs and, where counts allow it, the newest of all.
 
-        young = _window_sums(changes, days, days, length, len(parts))
-        return [
-            self._counted(formula, sums, final, length, z, False),
-            self._counted(formula, young, days, length, z, True),
-        ]
+        `z` is the number of standard errors to allow where one unit is judged, where two are, and so on.
+        """
+        all_final = np.maximum.accumulate(self.calendar.final_on).searchsorted(days, "right") - 1
+        newest = self._with_predictions(days)
+        complete = self._with_predictions(all_final) if self.metric.needs_labels else newest
+        first = max(first_day(int(complete[0]), max(lengths)), 0)
+        counts = WindowCounts(self.source, self.units, self.classes, first, int(days[-1]))
+        found = []
+        for length in lengths:
+            if self.metric.basis is Basis.COUNTS and not (self.classes or self.metric.is_count):
+                found.append(self._of_cells(counts.of(days, complete, length), complete, length, z, is_young=False))
+                found.append(self._of_cells(counts.of(days, newest, length), newest, length, z, is_young=True))
+            else:
+                found.append(self._of_size(counts.of(days, complete, length), days, complete, length, z))
+        return found
 
-    def _counted(
-        self, formula: bounds.Formula, sums: Floats, last: Integers, length: int, z: Floats, young: bool
-    ) -> Windows:
-        rows, weights, squares = sums[..., 0, :4], sums[..., 1, :4], sums[..., 2, :4]
-        typical = ratio(sums[..., 2, 4:].sum(-1), sums[..., 1, 4:].sum(-1))[..., None]
-        row = np.where(weights > 0, ratio(squares, weights), np.where(typical > 0, typical, 1))
-        value, hoped = formula(weights), weights
-        if young and not (self.monitor.labels.missing == "negative" and self.target.metric == "recall"):
-            # The labels that come first are no fair sample, so each missing one is given the benefit of the doubt.
-            waiting = np.maximum(sums[..., 1, 4:] - weights[..., :2] - weights[..., 2:], 0)
-            slopes = self.sign * bounds.slopes_of(formula, weights, row) / row
-            positive = slopes[..., 2:] > slopes[..., :2]
-            hoped = weights + np.concatenate([waiting * ~positive, waiting * positive], axis=-1)
-        z = _shared(z, value)
-        best = bounds.favourable(formula, hoped, row, self.sign, z)
-        cautious = bounds.favourable(formula, weights, row, -self.sign, np.ones_like(z))
-        used = np.abs(bounds.slopes_of(formula, weights, row)) > 0
-        return Windows(length, last, young, value, (rows * used).sum(-1), best, cautious)
+    def _with_predictions(self, days: Integers) -> Integers:
+        """The last day with predictions up to each of these, or -1. A window ends there, so that it holds a batch."""
+        held = np.append(-1, np.flatnonzero(self.calendar.predictions))
+        return held[held.searchsorted(days, "right") - 1]
 
-    def _stored(self, sums: Floats, last: Integers, length: int, z: Floats) -> Windows:
-        metric = self.target.metric
-        found = self.source.stored(self.units, metric, length, int(last[0]), int(last[-1]))
-        daily = np.full((last[-1] - last[0] + 1, len(self.units)), np.nan)
-        daily[found["day"].to_numpy() - last[0], found["unit"].to_numpy()] = found["value"].to_numpy()
-        value = daily[last - last[0]]
-        if metric in _COUNTS and self.sign > 0:  # the first windows are not full yet
-            value[last < length - 1] = np.nan
+    def _formula(self, weights: Floats) -> Floats:
+        """From [..., cell], for one class against the rest."""
+        formulas = {name: pl.col(name) for name in CELLS} | decision_metrics(self.monitor.beta, self.monitor.costs)
+        cells = pl.DataFrame(weights.reshape(-1, len(CELLS)), CELLS, orient="row")
+        return cells.with_columns(value=formulas[self.target.metric])["value"].to_numpy().reshape(weights.shape[:-1])
 
-        def effective(*cells: int) -> Floats:
-            rows: Floats = ratio(sums[..., 1, cells].sum(-1) ** 2, sums[..., 2, cells].sum(-1))
-            return rows
-
-        size = effective(4, 5) if metric in ("mean_score", "flag_rate") else effective(0, 1, 2, 3)
-        if metric == "roc_auc":
-            size = np.minimum(effective(0, 1), effective(2, 3))
-        elif metric in _OF_FLAGGED or (self.classes and metric == "precision"):
-            size = effective(1, 3)
-        elif metric in _OF_POSITIVES or (self.classes and metric in _OF_EACH_CLASS):
-            size = effective(2, 3)
-        averaged = ratio((size > 0).sum(-1) ** 2, ratio(1, size).sum(-1))
-        size = averaged if metric in _OF_EACH_CLASS else size.max(-1)
-        z = _shared(z, value)
-        best, cautious = (
-            self._bound(np.nan_to_num(value), size, *side) for side in ((self.sign, z), (-self.sign, np.ones_like(z)))
+    def _of_cells(self, counts: Counts, last: Integers, length: int, z: Floats, *, is_young: bool) -> Windows:
+        """A formula of one class's counts is bounded through each count's own noise."""
+        rows, weights, row_weight, waiting = (
+            values.squeeze(axis=2)
+            for values in (counts.labelled.n, counts.labelled.weight, counts.row_weight(), counts.waiting())
         )
-        return Windows(length, last, False, value, sums[..., 0, :4].sum(-1).max(-1), best, cautious)
+        value, hoped = self._formula(weights), weights
+        gradient = bounds.gradient(self._formula, weights, row_weight)
+        # Where no label means a negative, every young day waits for most of its labels, and few will be positive.
+        if is_young and (self.metric.needs_negatives or self.monitor.labels.missing != "negative"):
+            # The labels that come first are no fair sample, so each missing one is given the benefit of the doubt.
+            gain = self.sign * gradient / row_weight
+            as_positive = gain[..., POSITIVES] > gain[..., NEGATIVES]
+            hoped = weights + np.concatenate([waiting * ~as_positive, waiting * as_positive], axis=-1)
+        z = _for_units_judged(z, value)
+        best = bounds.favourable(self._formula, hoped, row_weight, self.sign, z)
+        cautious = bounds.favourable(self._formula, weights, row_weight, -self.sign, np.ones_like(z))
+        return Windows(length, last, is_young, value, (rows * (gradient != 0)).sum(-1), best, cautious)
 
-    def _bound(self, value: Floats, size: Floats, sign: int, z: Floats) -> Floats:
-        metric = self.target.metric
-        if metric in _COUNTS:
-            return bounds.favourable_count(value, sign, z)
-        if metric == "log_loss":  # mostly made of a few confident mistakes, of about 3 each
-            return ratio(3 * bounds.favourable_count(value * size / 3, sign, z), size)  # type: ignore[no-any-return]
-        if metric == "ece":  # noise alone makes a gap in each of ten bins
-            return value + sign * (z + 2.5 * (sign < 0)) / 2 / np.sqrt(np.maximum(size, 1))
-        if metric == "mean_score" and not self.monitor.has_probabilities:
-            return value  # nothing is known of such scores' spread
-        low, high = {"mcc": (-1, 1), "brier": (0, 2 if self.classes else 1)}.get(metric, (0, 1))
+    def _of_size(self, counts: Counts, days: Integers, last: Integers, length: int, z: Floats) -> Windows:
+        """Any other metric is bounded through its range and the effective size of its denominator."""
+        metric = self.metric
+        doubt: Floats = np.zeros((len(days), len(self.units)))
+        if metric.basis is Basis.COUNTS:
+            value = self._from_counts(counts.labelled.weight)
+        else:
+            value, doubt = self._from_store(last, length), self._doubt_of_later_labels(counts)
+            doubt[days == self.calendar.size - 1] = 0  # the newest day knows every label
+        if metric.is_count and self.sign > 0:
+            value[~self._is_full(days, last, length)] = np.nan
+        size = counts.effective_size(metric.among)
+        if metric.across is Across.MACRO:  # the variance of a mean of classes is the mean of theirs, over their number
+            size = quotient((size > 0).sum(-1) ** 2, quotient(1, size).sum(-1))
+        else:
+            size = size.max(-1)
+        row_weight = self._weight_of_a_count(counts)
+        z, known = _for_units_judged(z, value), np.nan_to_num(value)
+        best = self._bound(known, size, row_weight, self.sign, z) + self.sign * doubt
+        cautious = self._bound(known, size, row_weight, -self.sign, np.ones_like(z))
+        rows = (counts.labelled if metric.needs_labels else counts.predicted).n.sum(-1).max(-1)
+        return Windows(length, last, False, value, rows, best, cautious)
+
+    def _from_counts(self, weights: Floats) -> Floats:
+        """From [as-of day, unit, class, cell]."""
+        name, metric, beta = self.target.metric, self.metric, self.monitor.beta
+        if self.classes:
+            formula = (
+                average(metric.across, metric.average_of or name, beta)
+                if metric.across in AVERAGES
+                else multiclass_metrics()[name]
+            )
+            value = (
+                pl.DataFrame(weights.reshape(-1, len(CELLS)), CELLS, orient="row")
+                .with_columns(**decision_metrics(beta, None), window=pl.int_range(pl.len()) // len(self.classes))
+                .group_by("window", maintain_order=True)
+                .agg(value=formula)["value"]
+                .to_numpy()
+                .reshape(weights.shape[:2])
+            )
+        else:
+            value = self._formula(weights.squeeze(axis=2))
+        return np.where(weights.any(axis=(2, 3)), value, np.nan)
+
+    def _from_store(self, last: Integers, length: int) -> Floats:
+        found = self.source.stored(self.units, self.target.metric, length, int(last[0]), int(last[-1]))
+        daily: Floats = np.full((last[-1] - last[0] + 1, len(self.units)), np.nan)
+        daily[found["day"].to_numpy() - last[0], found["unit"].to_numpy()] = found["value"].to_numpy()
+        value: Floats = daily[last - last[0]]
+        return value
+
+    def _doubt_of_later_labels(self, counts: Counts) -> Floats:
+        """How far the stored value may be from what the as-of day saw, since it has the labels that came after it."""
+        if self.metric.is_count and self.metric.needs_labels:
+            return counts.changed_later.sum(-1).max(-1)  # type: ignore[no-any-return]
+        share = counts.share_changed_later(self.metric.among)
+        low, high = self._range()
+        width = high - low if np.isfinite(high) else WORST_MISTAKE
+        return width * (share.mean(-1) if self.metric.across is Across.MACRO else share.max(-1))  # type: ignore[no-any-return]
+
+    def _is_full(self, days: Integers, last: Integers, length: int) -> Mask:
+        """A count is short in the first windows, and while a batch may still be coming in."""
+        is_full = last + first_day(0, length) >= 0
+        for at in np.flatnonzero(is_full & (days - last < BATCH_REACH_DAYS)):
+            is_full[at] = cadence_of(self.monitor, self.calendar.predictions[: days[at] + 1]).is_daily
+        return is_full
+
+    def _weight_of_a_count(self, counts: Counts) -> Floats:
+        """`tp`, `fp`, `fn` and `tn` are sums of weights. The other counts are of rows."""
+        row_weight = counts.row_weight().max(axis=2)
+        name = self.target.metric
+        return row_weight[..., CELLS.index(name)] if name in CELLS else np.ones(row_weight.shape[:-1])
+
+    def _range(self) -> tuple[float, float]:
+        return self.metric.range_for(one_class=not self.classes, probabilities=self.monitor.has_probabilities)
+
+    def _bound(self, value: Floats, size: Floats, row_weight: Floats, sign: int, z: Floats) -> Floats:
+        low, high = self._range()
+        if self.metric.is_count:
+            return row_weight * bounds.favourable_count(value / row_weight, sign, z)
+        if not np.isfinite(low):  # nothing is known of the spread of scores that are no probabilities
+            return value
+        if not np.isfinite(high):
+            return quotient(USUAL_MISTAKE * bounds.favourable_count(value * size / USUAL_MISTAKE, sign, z), size)
+        if self.target.metric == "ece":
+            bias = ECE_BIAS if sign < 0 else 0
+            return value + sign * (z + bias) * MOST_DEVIATION / np.sqrt(np.maximum(size, 1))  # type: ignore[no-any-return]
         return low + (high - low) * bounds.favourable_share((value - low) / (high - low), size, sign, z)
 
 
-def _shared(z: Floats, value: Floats) -> Floats:
-    """`z` holds the limit for one slice, two, and so on: each day's is for the slices that it has."""
+def _for_units_judged(z: Floats, value: Floats) -> Floats:
+    """Each as-of day's limit is the one for the number of units that it has a value for."""
     return np.broadcast_to(z[np.maximum(np.isfinite(value).sum(1, keepdims=True), 1) - 1], value.shape)
-
-
-def _window_sums(changes: pl.DataFrame, days: Integers, last: Integers, length: int, units: int) -> Floats:
-    """[as-of day, unit, (rows, weight, squared weight), cell] of the windows that end on `last`, as each of `days`
-    knew them. The cells are CELLS, then all unflagged and all flagged predictions."""
-    unit, day, age, flagged, actual = (changes[name].to_numpy() for name in ("unit", "day", "age", "flagged", "actual"))
-    enters = np.maximum(days.searchsorted(day + age), last.searchsorted(day))
-    leaves = np.maximum(last.searchsorted(day + length), enters)
-    steps = np.zeros((len(days) + 1, units, 6, 3))
-    amounts, cell = changes.select("n", "weight", "weight_sq").to_numpy(), 2 * (actual % 3) + flagged
-    np.add.at(steps, (enters, unit, cell), amounts)
-    np.subtract.at(steps, (leaves, unit, cell), amounts)
-    sums = steps.cumsum(0)[:-1]
-    return np.maximum(sums * (sums[..., :1] > 0), 0).swapaxes(-1, -2)  # type: ignore[no-any-return]

@@ -3,28 +3,31 @@
 from datetime import date
 
 import numpy as np
+from scipy.special import ndtri
 
 from recallwatch.arrays import Floats, Mask
 from recallwatch.catalog import EVERY_METRIC
 from recallwatch.config import Monitor
 from recallwatch.config.alerting import Target
+from recallwatch.metrics.windows import first_day
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.drift.limits import daily_chance
-from recallwatch.signals.drift.spans import deviate
 from recallwatch.signals.records import Alert, Finding, Verdict
-from recallwatch.signals.target_windows import Outcomes, TargetWindows, Windows
+from recallwatch.signals.target_counts import Outcomes
+from recallwatch.signals.target_windows import TargetWindows, Windows
 from recallwatch.signals.wording import counted, place, rounded
 
 SIGNAL = "target"
-CELLS_AT_ONCE = 50_000  # as-of days times units
+CELLS_AT_ONCE, LEAST_DAYS_AT_ONCE = 50_000, 7  # cells are as-of days times units
+SHORTEST_DEFAULT_WINDOW = 7
 
 
 def window_lengths(target: Target, monitor: Monitor) -> list[int]:
     """A single day is not what a promise is usually about, and a small monitor needs its longer windows."""
     if target.window_days:
         return [target.window_days]
-    return sorted(length for length in monitor.windows if length >= min(7, max(monitor.windows)))
+    return sorted(length for length in monitor.windows if length >= min(SHORTEST_DEFAULT_WINDOW, max(monitor.windows)))
 
 
 class TargetWatch:
@@ -68,13 +71,12 @@ class TargetWatch:
                 verdict.closed[alert.alert_id] = "recovered"
 
     def _measure(self, today: int, clustering: float) -> None:
-        most = max(CELLS_AT_ONCE // (len(self.units) * max(len(self._classes), 1)), 7)
+        most = max(CELLS_AT_ONCE // (len(self.units) * max(len(self._classes), 1)), LEAST_DAYS_AT_ONCE)
         self._days, self._clustering = range(today, min(today + most, self.calendar.size)), clustering
         lengths = window_lengths(self.target, self.monitor)
         chance = daily_chance(self.monitor.false_pages_per_year) / len(lengths)
-        z = np.sqrt(clustering) * np.array([deviate(chance / (count + 1)) for count in range(len(self.units))])
-        days = np.array(self._days)
-        self._windows = [found for length in lengths for found in self._measurer.measure(days, length, z)]
+        z = -np.sqrt(clustering) * ndtri(chance / np.arange(1, len(self.units) + 1))  # Bonferroni, over the slices
+        self._windows = self._measurer.measure(np.array(self._days), lengths, z)
         self._missed = np.array([self._misses(found.best) & self._misses(found.value) for found in self._windows])
 
     def _misses(self, values: Floats) -> Mask:
@@ -86,7 +88,7 @@ class TargetWatch:
         shortest, unit = self._windows[0], self.units[column]
         for found, missed in zip(self._windows, self._missed[:, row, column], strict=True):
             lag = self._days[row] - found.last[row]
-            first = found.last[row] - found.length + 1
+            first = first_day(int(found.last[row]), found.length)
             if missed and (
                 fresh_from is None
                 or first > fresh_from - shortest.length - max(lag, self._days[row] - shortest.last[row])
@@ -95,10 +97,12 @@ class TargetWatch:
                 value = float(found.value[row, column])
                 side = "below its floor" if self.sign > 0 else "above its ceiling"
                 days = f"on {until}" if since == until else f"from {since} to {until}"
-                title = EVERY_METRIC[self.target.metric].title
+                metric = EVERY_METRIC[self.target.metric]
+                shown = f"{value:,.0f}" if metric.is_count else f"{value:.3f}"
+                rows = counted(found.rows[row, column], "label" if metric.needs_labels else "prediction")
                 message = (
-                    f"{title}{place(unit)} is {value:.3f}, {side} of {self.limit:g}, {days}, "
-                    f"on {counted(found.labels[row, column], 'label')}. That is too far for chance."
+                    f"{metric.title}{place(unit)} is {shown}, {side} of {self.limit:g}, {days}, "
+                    f"on {rows}. That is too far for chance."
                 )
                 details = {"through": until.isoformat()}
                 return [Finding(SIGNAL, self.subject, unit, since, self.limit, rounded(value), message, details)]
@@ -112,7 +116,8 @@ class TargetWatch:
             return False
         met = [self.sign * (found.value[row, column] - self.limit) >= 0 for found in final]
         clearly = self.sign * (shortest.cautious[row, column] - self.limit) >= 0
-        is_missed_now = self._missed[: len(self._windows) // len(final), row, column].any()
+        is_shortest = [found.length == shortest.length for found in self._windows]
+        is_missed_now = self._missed[is_shortest, row, column].any()
         return bool(met[0] and (clearly or all(met)) and not is_missed_now)
 
 

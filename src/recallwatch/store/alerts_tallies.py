@@ -10,8 +10,7 @@ import polars as pl
 from recallwatch.arrays import Integers
 from recallwatch.config import Monitor
 from recallwatch.signals.drift.cells import Block, Unit, Units, make_block
-from recallwatch.signals.traffic import Traffic
-from recallwatch.sql import identifier, literal
+from recallwatch.sql import literal
 from recallwatch.store.connection import Store
 from recallwatch.store.packing import arrival_runs
 from recallwatch.store.tallies import read_stored
@@ -104,43 +103,3 @@ class StoredTallies:
             groups = found.sort("day").partition_by("segment_value", as_dict=True)
             self._days_with_rows[unit.segment] = {value: rows["day"].to_numpy() for (value,), rows in groups.items()}
         return self._days_with_rows[unit.segment].get(unit.value, np.zeros(0, int))
-
-    def traffic(self) -> Traffic:
-        classes = [unit.class_ for unit in self.units if unit.segment is None]
-        found = self.store.frame(
-            f"""SELECT {self._day}, class, sum(n * (flagged >= 0)::INTEGER)::DOUBLE AS decided,
-                       sum(n * (flagged = 1)::INTEGER)::DOUBLE AS flagged, sum(n * (bin >= 0)::INTEGER)::DOUBLE,
-                       sum(n * score_sum / weight), sum(n * score_sum / weight * (1 - score_sum / weight))
-                FROM (SELECT day, class, bin, flagged, sum(n) AS n, sum(weight) AS weight, sum(score_sum) AS score_sum
-                      FROM internal.bins WHERE {self._between(0, self.size - 1)} AND segment IS NULL
-                          AND weight > 0 AND {self._predicted}
-                      GROUP BY ALL)
-                GROUP BY 1, 2"""
-        )
-        column_of = {name: column for column, name in enumerate(classes)}
-        sums = np.zeros((self.size, len(classes), 5))
-        sums[found["day"].to_numpy(), [column_of[name] for name in found["class"]]] = found[:, 2:].to_numpy()
-        return Traffic(classes, *np.moveaxis(sums, -1, 0))
-
-    def outcomes(self, units: list[Unit], first: int, last: int) -> pl.DataFrame:
-        wanted, keys = numbered(units), ["unit", "day", "age", "flagged", "actual"]
-        register_units(self.store, wanted)
-        predicted = self.store.frame(
-            f"""SELECT unit, {self._day}, 0 AS age, flagged, -1 AS actual, sum(n)::DOUBLE AS n,
-                       sum(weight) AS weight, sum(weight_sq) AS weight_sq
-                FROM internal.bins AS t JOIN units AS u ON {SAME_UNIT}
-                WHERE {self._between(first, last)} AND flagged >= 0 GROUP BY ALL"""
-        )
-        parts = [predicted]
-        for start in range(first, last + 1, self._block_days):
-            cells = pl.DataFrame(self._arrivals(wanted, self._between(start, min(start + self._block_days - 1, last))))
-            parts.append(cells.drop("bin").filter(pl.col("flagged") >= 0).group_by(keys).sum().cast(predicted.schema))
-        return pl.concat(parts, how="diagonal")
-
-    def stored(self, units: list[Unit], metric: str, window: int, first: int, last: int) -> pl.DataFrame:
-        register_units(self.store, numbered(units))
-        return self.store.frame(
-            f"""SELECT unit, {self._day}, {identifier(metric)}::DOUBLE AS value
-                FROM internal.metrics AS t JOIN units AS u ON {SAME_UNIT}
-                WHERE {self._between(first, last)} AND window_days = {window}"""
-        )

@@ -1,13 +1,12 @@
 """Failures that leave no wrong metric behind, because something has stopped."""
 
-from recallwatch.config import Monitor
-from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.limits import daily_chance
 from recallwatch.signals.records import Alert, Verdict
 from recallwatch.signals.silent_failures.no_flags import FLAGS, NoFlags
 from recallwatch.signals.silent_failures.no_labels import LABELS, LabelLag, NoLabels
 from recallwatch.signals.silent_failures.no_predictions import PREDICTIONS, NoPredictions
 from recallwatch.signals.silent_failures.schedule import Schedule
+from recallwatch.signals.target_counts import Outcomes
 from recallwatch.signals.traffic import Traffic
 
 __all__ = ["FLAGS", "LABELS", "PREDICTIONS", "LabelLag", "SilentFailures"]
@@ -17,12 +16,12 @@ LABELS_SHARE, FLAGS_SHARE = 1 / 3, 1 / 10
 
 
 class SilentFailures:
-    def __init__(self, monitor: Monitor, calendar: Calendar, traffic: Traffic) -> None:
+    def __init__(self, schedule: Schedule, traffic: Traffic, source: Outcomes) -> None:
+        monitor, calendar = schedule.monitor, schedule.calendar
         chance = daily_chance(monitor.false_pages_per_year)
-        self.schedule = Schedule(monitor, calendar)
-        self._predictions = NoPredictions(self.schedule, chance)
-        self._labels = NoLabels(self.schedule, LABELS_SHARE * chance)
-        self._flags = NoFlags(monitor, calendar, traffic, FLAGS_SHARE * chance)
+        self._predictions = NoPredictions(schedule, chance)
+        self._labels = NoLabels(schedule, LABELS_SHARE * chance)
+        self._flags = NoFlags(monitor, calendar, traffic, source, FLAGS_SHARE * chance)
         self.look_at_lag = self._labels.look_at_lag
 
     def judge(self, today: int, alerts: list[Alert], first: int, lag: LabelLag, verdict: Verdict) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 from scipy.special import logit, pdtrc
 
 from recallwatch.arrays import Floats, Integers, Mask, quotient
@@ -12,6 +13,7 @@ from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.records import Alert, Finding, Verdict
 from recallwatch.signals.silent_failures.normal_days import normal_days
 from recallwatch.signals.silent_failures.streams import SETTLED_DAYS, WEEK, Gap, Stream, negative_binomial_cdf
+from recallwatch.signals.target_counts import Outcomes
 from recallwatch.signals.traffic import Traffic
 from recallwatch.signals.wording import counted, percent, rounded
 
@@ -24,18 +26,16 @@ LEAST_SCORE = 1e-6  # keeps the log odds of a mean score finite
 # to at most twice what the scores say, which allows for a model that is poorly calibrated at low scores.
 LOW_SCORE_SHARE, MOST_POSITIVES_RATIO = 0.5, 2
 VOUCHING_TAIL = 0.01
+NEARLY_LABELLED = 0.9  # a day with this share of its labels can vouch before it is final
 
 
 class NoFlags:
-    def __init__(self, monitor: Monitor, calendar: Calendar, traffic: Traffic, chance: float) -> None:
-        self.monitor, self.calendar, self.traffic = monitor, calendar, traffic
-        self._columns = {
-            Unit(class_=name): column
-            for column, name in enumerate(traffic.classes)
-            if name is not None or len(traffic.classes) == 1
-        }
+    def __init__(self, monitor: Monitor, calendar: Calendar, traffic: Traffic, source: Outcomes, chance: float) -> None:
+        self.monitor, self.calendar, self.sums, self.source = monitor, calendar, traffic.sums, source
+        overall = {unit: column for column, unit in enumerate(traffic.units) if unit.segment is None}
+        self._columns = {unit: column for unit, column in overall.items() if unit.class_ is not None} or overall
         self.streams = {
-            unit: Stream(traffic.flagged[:, column], traffic.decided[:, column], calendar.weekday)
+            unit: Stream(self.sums.flagged[:, column], self.sums.decided[:, column], calendar.weekday)
             for unit, column in self._columns.items()
         }
         self.chance = chance / len(self.streams)
@@ -61,32 +61,38 @@ class NoFlags:
 
     def _scores_are_just_low(self, unit: Unit, gap: Gap, today: int, normal: Mask) -> bool:
         stream, column = self.streams[unit], self._columns[unit]
-        scored = self.traffic.scored[:, column]
+        scored = self.sums.scored[:, column]
         past = stream.normal_days_before(gap.first, normal & (scored > 0))
         run = gap.first + np.flatnonzero(stream.empty[gap.first : today + 1])
         if len(past) < SETTLED_DAYS or not scored[run].all():
             return False
-        score = self.traffic.score_sum[:, column] / np.maximum(scored, 1)
+        score = self.sums.score_sum[:, column] / np.maximum(scored, 1)
         if self.monitor.has_probabilities:
-            if unit.class_ is None and self._labels_vouch(score, past, run, today):
+            if self._labels_vouch(unit, score, past, run, today):
                 return True
             score = logit(score.clip(LEAST_SCORE, 1 - LEAST_SCORE))
         return (
             not _has_collapsed(score[past], score[run]) and _chance_of_no_flags(stream, score, past, run) > self.chance
         )
 
-    def _labels_vouch(self, score: Floats, past: Integers, run: Integers, today: int) -> bool:
-        """Whether the gap's final days had as few positives as their low scores said."""
+    def _labels_vouch(self, unit: Unit, score: Floats, past: Integers, run: Integers, today: int) -> bool:
+        """Whether those of the gap's days that have their labels had as few positives as their low scores said."""
         calendar = self.calendar
-        past, run = (days[calendar.final_on[days] <= today] for days in (past, run))
-        positives_before, positives = (calendar.labelled(days, today, positive=True).sum() for days in (past, run))
-        labels_before, labels = (calendar.labelled(days, today) for days in (past, run))
-        if not labels.sum() or not labels_before.sum():
+        if score[run].mean() >= LOW_SCORE_SHARE * score[past].mean():
             return False
-        is_low = np.average(score[run], weights=labels) < LOW_SCORE_SHARE * score[past].mean()
-        expected = (labels @ score[run]) * quotient(positives_before, labels_before @ score[past])
-        is_borne_out = not positives or pdtrc(positives - 1, MOST_POSITIVES_RATIO * expected) > VOUCHING_TAIL
-        return bool(is_low and is_borne_out)
+        known = self.source.arrivals([unit], int(past[0]), today).filter(pl.col("day") + pl.col("age") <= today)
+        day, actual, weight, weight_sq = (known[name].to_numpy() for name in ("day", "actual", "weight", "weight_sq"))
+        labels, positives, squares = (
+            np.bincount(day, sums, calendar.size) for sums in (weight, weight * actual, weight_sq)
+        )
+        is_labelled = calendar.labelled(np.arange(calendar.size), today) >= NEARLY_LABELLED * calendar.predictions
+        past, run = (days[(is_labelled | (calendar.final_on <= today))[days]] for days in (past, run))
+        if not (labels[run].sum() > 0 and labels[past].sum() > 0):
+            return False
+        expected = (labels[run] @ score[run]) * quotient(positives[past].sum(), labels[past] @ score[past])
+        row_weight = squares[run].sum() / labels[run].sum()
+        seen, most = round(positives[run].sum() / row_weight), MOST_POSITIVES_RATIO * expected / row_weight
+        return bool(seen <= 0 or pdtrc(seen - 1, most) > VOUCHING_TAIL)
 
     def _finding(self, unit: Unit, gap: Gap, today: int) -> Finding:
         since, rows = self.calendar.date(gap.first), self.streams[unit].exposure[gap.first : today + 1].sum()

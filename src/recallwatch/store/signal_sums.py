@@ -1,0 +1,87 @@
+"""The sums that targets, notices and the pages for silent failures read."""
+
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from recallwatch.config import Monitor
+from recallwatch.signals.calendar import Calendar
+from recallwatch.signals.drift.cells import Unit
+from recallwatch.signals.traffic import LEAST_SLICE_ROWS, LEAST_SLICE_SHARE, MOST_CLASSES_BY_SLICE, Sums, Traffic
+from recallwatch.sql import identifier, statement
+from recallwatch.store import tallies
+from recallwatch.store.alerts_tallies import SAME_UNIT, numbered, register_units
+from recallwatch.store.connection import Store
+from recallwatch.store.packing import arrival_runs
+from recallwatch.tallies.schema import UNIT
+
+ARRIVALS_AT_ONCE = 400_000  # cells
+
+
+class StoredSums:
+    """Days are counted from the calendar's first."""
+
+    def __init__(self, store: Store, monitor: Monitor, calendar: Calendar) -> None:
+        self.store, self.monitor, self.calendar = store, monitor, calendar
+
+    def traffic(self) -> Traffic:
+        calendar, is_detector = self.calendar, self.monitor.task == "detection"
+        found = self._query(
+            statement("traffic"),
+            first=calendar.first,
+            last=calendar.date(calendar.size - 1),
+            least_share=LEAST_SLICE_SHARE,
+            least_rows=LEAST_SLICE_ROWS,
+            classes_by_slice=not is_detector and len(self.monitor.declared_classes) <= MOST_CLASSES_BY_SLICE,
+            is_detector=is_detector,
+        )
+        if not is_detector:  # a class that only the labels know is never predicted
+            found = found.filter(pl.col("class").is_null() | pl.col("class").is_in(self.monitor.declared_classes))
+        units = sorted({Unit(), *(Unit(*unit) for unit in found.select(UNIT).unique().rows())}, key=Unit.order)
+        found = found.join(numbered(units), on=UNIT, nulls_equal=True)
+        sums = np.zeros((len(Sums._fields), calendar.size, len(units)))
+        sums[:, calendar.indices(found["day"]).to_numpy(), found["unit"].to_numpy()] = (
+            found.select(Sums._fields).to_numpy().T
+        )
+        traffic = Traffic(units, Sums(*sums))
+        traffic.sums.rows[:, units.index(Unit())] = calendar.predictions  # a detector's are those of all its classes
+        return traffic
+
+    def predictions(self, units: list[Unit], first: int, last: int) -> pl.DataFrame:
+        register_units(self.store, numbered(units))
+        return self._query(statement("target_predictions", same_unit=SAME_UNIT), **self._days(first, last))
+
+    def arrivals(self, units: list[Unit], first: int, last: int) -> pl.DataFrame:
+        name, wanted = self.monitor.name, numbered(units)
+        where = f"day BETWEEN '{self.calendar.date(first)}' AND '{self.calendar.date(last)}'"
+        sizes = self.store.frame(f"SELECT day, n_cells FROM internal.arrivals WHERE monitor = ? AND {where}", name)
+        sizes = sizes.group_by("day").sum().sort("day")
+        parts = sizes.group_by(pl.col("n_cells").cum_sum() // ARRIVALS_AT_ONCE).agg("day")["day"].to_list()
+        return pl.concat(self._arrivals_on(days, wanted) for days in parts or [[]])
+
+    def _arrivals_on(self, days: list[date], wanted: pl.DataFrame) -> pl.DataFrame:
+        runs, run, cells = arrival_runs(
+            tallies.read_stored(self.store, "arrivals", self.monitor.name, tallies.on_days(days))
+        )
+        runs = runs.join(wanted, on=UNIT, how="left", nulls_equal=True, maintain_order="left")
+        places = runs.select("unit", day=self.calendar.indices(runs["day"]).cast(pl.Int32)).gather(run)
+        return (
+            places.hstack(pl.DataFrame(cells))
+            .drop_nulls("unit")
+            .with_columns(pl.col("flagged").clip(0))  # an abstention flags nothing
+            .group_by("unit", "day", "age", "flagged", "actual")
+            .agg(pl.col("n", "weight", "weight_sq").sum().cast(pl.Float64), changed=pl.col("weight").abs().sum())
+        )
+
+    def stored(self, units: list[Unit], metric: str, length: int, first: int, last: int) -> pl.DataFrame:
+        register_units(self.store, numbered(units))
+        query = statement("target_metric", metric=identifier(metric), same_unit=SAME_UNIT)
+        return self._query(query, length=length, **self._days(first, last))
+
+    def _days(self, first: int, last: int) -> dict[str, date]:
+        return {"origin": self.calendar.first, "first": self.calendar.date(first), "last": self.calendar.date(last)}
+
+    def _query(self, query: str, **parameters: object) -> pl.DataFrame:
+        found: pl.DataFrame = self.store.connection.sql(query, params={"monitor": self.monitor.name, **parameters}).pl()
+        return found
