@@ -29,7 +29,7 @@ def project(tmp_path):
         ('predictions.table = "prediction"', ["no table", "'labels', 'predictions'"]),
         ('predictions.file = "gone.parquet"', ["gone.parquet"]),
         ('predictions.score = "scor"', ["no column 'scor'", "Did you mean 'score'"]),
-        ('predictions.score = "region"', ["VARCHAR", "numbers"]),
+        ('predictions.score = "region"', ["'region'", "should hold numbers", "such as"]),
         ('predictions.query = "DELETE FROM predictions"', ["single SELECT"]),
         ('predictions.query = "SELECT nothing FROM predictions"', ["nothing"]),
         ('predictions.query = "SELECT * REPLACE (region::INT AS score) FROM predictions"', ["cannot be read"]),

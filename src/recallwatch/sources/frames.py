@@ -43,7 +43,8 @@ def arrow_columns(frame: Frame, names: Sequence[str]) -> Any:
         if kind == pl.Object:
             raise InputError(f"Column {name!r} holds Python objects, not single values. Convert it, or name another.")
     # DuckDB has no Arrow type for these two.
-    return rows.with_columns(pl.col(pl.Float16).cast(pl.Float32), pl.col(pl.Int128).cast(pl.Decimal(38, 0))).to_arrow()
+    rows = rows.with_columns(pl.col(pl.Float16).cast(pl.Float32), pl.col(pl.Int128).cast(pl.Decimal(38, 0)))
+    return rows.to_arrow(compat_level=pl.CompatLevel.newest())  # which copies no text
 
 
 def _from_pandas(column: Any) -> pl.Series:

@@ -12,6 +12,8 @@ from recallwatch.tallies.schema import UNKNOWN
 
 ScoreType = Literal["probability", "logit", "rank"]
 
+_LARGEST = float(np.finfo(float).max)
+
 
 @dataclass(frozen=True)
 class Slices:
@@ -150,17 +152,19 @@ def clean_scores(columns: Sequence[NDArray[Any]], score_type: ScoreType) -> tupl
     Several logits become probabilities here, since each alone ranks nothing.
     """
     scores: list[Floats] = [np.asarray(column, np.float64) for column in columns]
-    good = np.ones(len(scores[0]), bool)
+    lowest, highest = (0, 1) if score_type == "probability" else (-_LARGEST, _LARGEST)
+    bad = np.zeros(len(scores[0]), bool)
     for score in scores:
-        good &= (score >= 0) & (score <= 1) if score_type == "probability" else np.isfinite(score)
-    if not good.all():
-        scores = [np.where(good, score, np.nan) for score in scores]
+        if not lowest <= score.min(initial=lowest) <= score.max(initial=lowest) <= highest:  # as with any NaN
+            bad |= ~((score >= lowest) & (score <= highest))
+    if bad.any():
+        scores = [np.where(bad, np.nan, score) for score in scores]
     if score_type == "logit" and len(scores) > 1:
         best = _top(scores)[1]
         odds = [np.exp(score - best) for score in scores]
         total = sum(odds)
-        return [share / total for share in odds], "probability", ~good
-    return scores, score_type, ~good
+        return [share / total for share in odds], "probability", bad
+    return scores, score_type, bad
 
 
 def clean_weights(column: NDArray[Any]) -> tuple[Floats, Mask]:
