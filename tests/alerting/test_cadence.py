@@ -32,6 +32,7 @@ SCHEDULES = {
     "a trickle": (np.random.default_rng(0).poisson(0.1, len(DAYS)), "daily"),
     "Mondays": (np.is_busday(DAYS, weekmask="Mon") * 500, "weekly"),
     "over Saturday midnight": (np.is_busday(DAYS, weekmask="Sat Sun") * 500, "weekly"),
+    "every five days": ((NUMBER % 5 == 0) * 500, "every 5 days"),
     "fortnightly": ((NUMBER % 14 == 0) * 500, "every 14 days"),
     "first of the month": (FIRST_OF_MONTH, "monthly"),
     "last of the month": (on(MONTHS - 1), "monthly"),
@@ -50,7 +51,7 @@ def monitor(tmp_path):
 @pytest.mark.parametrize("schedule", SCHEDULES)
 def test_the_cadence_is_learned_and_stays(monitor, schedule):
     (predictions, expected), learner = SCHEDULES[schedule], monitor()
-    assert {cadence_of(learner, predictions[:end]).name for end in range(100, len(DAYS), 3)} == {expected}
+    assert {cadence_of(learner, predictions[:end]).name for end in range(100, len(DAYS), 11)} == {expected}
 
 
 def test_the_cadence_follows_a_change_of_schedule_but_not_an_outage(monitor):

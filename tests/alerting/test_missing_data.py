@@ -57,9 +57,9 @@ def test_how_soon_a_gap_shows_depends_on_what_is_usual():
 @pytest.mark.parametrize("schedule", [name for name, (_, cadence) in SCHEDULES.items() if cadence != "daily"])
 def test_only_the_batch_that_was_missed_pages_and_before_the_next_is_due(schedule):
     predictions, cadence = SCHEDULES[schedule]
-    missed = np.flatnonzero(predictions[500:] > 100)
-    missed = 500 + missed[1:][np.diff(missed) > 3][0]
-    [page] = pages(np.where((missed <= NUMBER) & (missed + 3 > NUMBER) & (predictions > 100), 0, predictions)[:700])
+    missed = np.flatnonzero(predictions[300:] > 100)
+    missed = 300 + missed[1:][np.diff(missed) > 3][0]
+    [page] = pages(np.where((missed <= NUMBER) & (missed + 3 > NUMBER) & (predictions > 100), 0, predictions)[:420])
     assert page.subject == "predictions"
     assert 0 < (page.opened_on - DAYS[missed].item()).days <= (2 if cadence == "weekly" else 10)
     assert page.resolved_on == DAYS[missed + 3 + np.flatnonzero(predictions[missed + 3 :] > 100)[0]].item()
@@ -136,3 +136,9 @@ def test_labels_tell_a_quiet_spell_from_broken_scores():
     score = np.where(np.arange(100) >= 80, 0.02, np.random.default_rng(0).normal(0.25, 0.01, 100))
     assert not flag_pages(score, positives=(300 * score).astype(int), label_age=0)
     assert flag_pages(score, positives=np.full(100, 75), label_age=0) == [80]
+
+
+def test_a_monthly_batch_that_flags_nothing_pages_at_once():
+    predictions = SCHEDULES["first of the month"][0][:200]
+    [page] = pages(predictions, np.where(NUMBER[:200] == 120, 0, predictions // 5))
+    assert (page.subject, page.opened_on, page.resolved_on) == ("flags", date(2022, 5, 1), date(2022, 6, 1))

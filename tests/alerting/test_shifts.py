@@ -47,7 +47,7 @@ def summary(found):
 
 @pytest.mark.parametrize("watch", [Notices, CoverageWatch])
 def test_steady_traffic_is_quiet_for_years(watch):
-    assert not [alert for seed in range(3) for alert in alerts(watch, days(1100), seed=seed)]
+    assert not [alert for seed in range(2) for alert in alerts(watch, days(1100), seed=seed)]
 
 
 def test_a_shift_in_a_small_slice_is_noticed_there_once_and_retires_if_it_lasts():

@@ -101,7 +101,7 @@ def _learned(predictions: Integers) -> Cadence:
     intervals, lengths = np.diff(first), (last - first + 1).tolist()
     interval = median_low(intervals.tolist())
     longest_batch = max(interval // 4, 2)  # a business that works three days a week is daily, with days off
-    if interval < _INTERVALS[WEEKLY].start or np.median(lengths) > longest_batch or lengths[-1] > interval:
+    if np.median(lengths) > longest_batch or lengths[-1] > interval:
         return DAILY
     sizes = [int(predictions[start : end + 1].sum()) for start, end in zip(first, last, strict=True)]
     if median_low(sizes) < LEAST_BATCH_ROWS or sum(sizes) < LEAST_SHARE_IN_BATCHES * predictions[first[0] :].sum():

@@ -17,11 +17,10 @@ LABELS_SHARE, FLAGS_SHARE = 1 / 3, 1 / 10
 
 class SilentFailures:
     def __init__(self, schedule: Schedule, traffic: Traffic, source: Outcomes) -> None:
-        monitor, calendar = schedule.monitor, schedule.calendar
-        chance = daily_chance(monitor.false_pages_per_year)
+        chance = daily_chance(schedule.monitor.false_pages_per_year)
         self._predictions = NoPredictions(schedule, chance)
         self._labels = NoLabels(schedule, LABELS_SHARE * chance)
-        self._flags = NoFlags(monitor, calendar, traffic, source, FLAGS_SHARE * chance)
+        self._flags = NoFlags(schedule, traffic, source, FLAGS_SHARE * chance)
         self.look_at_lag = self._labels.look_at_lag
 
     def judge(self, today: int, alerts: list[Alert], first: int, lag: LabelLag, verdict: Verdict) -> None:

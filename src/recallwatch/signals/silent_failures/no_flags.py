@@ -7,11 +7,10 @@ import polars as pl
 from scipy.special import logit, pdtrc
 
 from recallwatch.arrays import Floats, Integers, Mask, quotient
-from recallwatch.config import Monitor
-from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.records import Alert, Finding, Verdict
 from recallwatch.signals.silent_failures.normal_days import normal_days
+from recallwatch.signals.silent_failures.schedule import Schedule
 from recallwatch.signals.silent_failures.streams import SETTLED_DAYS, WEEK, Gap, Stream, negative_binomial_cdf
 from recallwatch.signals.target_counts import Outcomes
 from recallwatch.signals.traffic import Traffic
@@ -30,12 +29,13 @@ NEARLY_LABELLED = 0.9  # a day with this share of its labels can vouch before it
 
 
 class NoFlags:
-    def __init__(self, monitor: Monitor, calendar: Calendar, traffic: Traffic, source: Outcomes, chance: float) -> None:
-        self.monitor, self.calendar, self.sums, self.source = monitor, calendar, traffic.sums, source
+    def __init__(self, schedule: Schedule, traffic: Traffic, source: Outcomes, chance: float) -> None:
+        self.schedule, self.monitor, self.calendar = schedule, schedule.monitor, schedule.calendar
+        self.sums, self.source = traffic.sums, source
         overall = {unit: column for column, unit in enumerate(traffic.units) if unit.segment is None}
         self._columns = {unit: column for unit, column in overall.items() if unit.class_ is not None} or overall
         self.streams = {
-            unit: Stream(self.sums.flagged[:, column], self.sums.decided[:, column], calendar.weekday)
+            unit: Stream(self.sums.flagged[:, column], self.sums.decided[:, column], self.calendar.weekday)
             for unit, column in self._columns.items()
         }
         self.chance = chance / len(self.streams)
@@ -55,7 +55,8 @@ class NoFlags:
         for (unit, stream), is_suspect in zip(self.streams.items(), self._suspect[today], strict=True):
             if is_suspect and unit not in standing:
                 normal = normal_days(self.calendar, [alert for alert in earlier if alert.unit == unit], first)
-                gap = stream.gap(today, normal, self.chance)
+                is_daily = self.schedule.cadence(today).is_daily
+                gap = (stream if is_daily else stream.of_batches()).gap(today, normal, self.chance)
                 if gap and not self._scores_are_just_low(unit, gap, today, normal):
                     verdict.found.append(self._finding(unit, gap, today))
 

@@ -72,7 +72,7 @@ class Schedule:
         if cadence == WEEKLY and not self._makes_up_for_holidays(firsts, slips):
             while day < self.calendar.size and self.is_holiday[day]:
                 day += cadence.days
-        grace = WEEKLY_GRACE_DAYS if cadence == WEEKLY else GRACE_DAYS
+        grace = WEEKLY_GRACE_DAYS if cadence.days <= WEEKLY.days else GRACE_DAYS
         allowed = grace + max([0, *(slip for slip in slips if slip <= most_slip)])
         if len(slips) < SETTLED_BATCHES:
             allowed = max(allowed, int(UNSETTLED_GRACE * cadence.days))

@@ -13,7 +13,7 @@ from recallwatch.arrays import Floats, Integers, Mask, quotient
 
 WEEK = 7
 HISTORY_DAYS = 52 * WEEK
-SETTLED_DAYS = 14  # with fewer days behind it, a stream may yet turn out to be patchy
+SETTLED_DAYS, SETTLED_BATCH_DAYS = 14, 3  # with fewer days behind it, a stream may yet turn out to be patchy
 DAY_OFF_SHARE = 0.75  # a weekday that is empty this often is a day off, and says nothing
 # Real counts have a longer low tail than the negative binomial's, so the measured overdispersion is tripled.
 TAIL_MARGIN = 3
@@ -35,7 +35,7 @@ class Gap:
 class Habits:
     """What a stream did on its normal days. Arrays are [weekday]."""
 
-    n_days: int
+    least_chance: float  # of an empty day, while there are too few days to rule one out
     days: Integers
     empty_days: Integers
     is_day_off: Mask
@@ -52,8 +52,7 @@ class Habits:
         """For each day of a run with these weekdays, how often such a day was empty, given the run so far."""
         empty, share = self.was_empty, float(self.was_empty.mean())
         by_weekday = np.where(self.days > 0, self.empty_days / (self.days + 1), UNSEEN_WEEKDAY_CHANCE)
-        unsettled = 1 / (self.n_days + 1) if self.n_days < SETTLED_DAYS else 0.0
-        chances: Floats = np.maximum(by_weekday[weekdays], max(share, unsettled))
+        chances: Floats = np.maximum(by_weekday[weekdays], max(share, self.least_chance))
         if share:  # empty days come in spells, and the longer a spell has lasted the likelier it is to go on
             lasted = np.arange(len(weekdays) - 1)
             continued = (empty[1:] & empty[:-1]).sum() + PRIOR_SPELL_DAYS * np.sqrt(share) + lasted
@@ -68,14 +67,23 @@ class Stream:
     """
 
     def __init__(
-        self, counts: Floats | Integers, exposure: Floats | Integers, weekday: Integers, trickle: float = 0.0
+        self,
+        counts: Floats | Integers,
+        exposure: Floats | Integers,
+        weekday: Integers,
+        trickle: float = 0.0,
+        settled_days: int = SETTLED_DAYS,
     ) -> None:
         self.counts: Floats = counts.astype(float)
         self.exposure: Floats = exposure.astype(float)
-        self.weekday, self.trickle = weekday, trickle
+        self.weekday, self.trickle, self.settled_days = weekday, trickle, settled_days
         self.empty = (exposure > 0) & (counts <= trickle * exposure)
         self.flowing = (exposure > 0) & ~self.empty
         self._last_flowing = np.maximum.accumulate(np.where(self.flowing, np.arange(len(counts)), -1))
+
+    def of_batches(self) -> "Stream":
+        """The same counts for a weekly or monthly model. Its days are few, and their weekdays say nothing."""
+        return Stream(self.counts, self.exposure, np.zeros_like(self.weekday), self.trickle, SETTLED_BATCH_DAYS)
 
     def shortfall(self) -> Floats:
         """[day]: the count that the gap ending there would have had, at the mean rate before it."""
@@ -124,8 +132,10 @@ class Stream:
         working = ~is_day_off[weekday]
         by_weekday = quotient(np.bincount(weekday, counts, WEEK), np.bincount(weekday, exposure, WEEK))
         rate = np.where(days > 0, by_weekday, counts[working].sum() / exposure[working].sum())
-        overdispersion = moment_overdispersion(counts[working], (rate[weekday] * exposure)[working], WEEK)
-        return Habits(len(past), days, empty_days, is_day_off, rate, TAIL_MARGIN * overdispersion, empty[working])
+        n_rates = WEEK if self.weekday.any() else 1
+        overdispersion = moment_overdispersion(counts[working], (rate[weekday] * exposure)[working], n_rates)
+        least_chance = 1 / (len(past) + 1) if len(past) < self.settled_days else 0.0
+        return Habits(least_chance, days, empty_days, is_day_off, rate, TAIL_MARGIN * overdispersion, empty[working])
 
 
 def moment_overdispersion(counts: Floats, means: Floats, n_parameters: int) -> float:
