@@ -15,7 +15,7 @@ WITH cells AS (
 )
 SELECT day, unit,
        sum(positives) FILTER (flagged = 1) AS hits,
-       sum(positives) FILTER (flagged >= 0) AS positives,
+       sum(positives) AS positives,
        sum(weight_on_curve) FILTER (flagged = 1) AS flagged
 FROM expected
 GROUP BY ALL

@@ -12,6 +12,7 @@ from recallwatch.history.days import DayHistory, young_days
 from recallwatch.history.reasons import Reason
 from recallwatch.kinds import kind_of
 from recallwatch.memory import release_if_near
+from recallwatch.metrics.formulas import FORMULAS_EDITION
 from recallwatch.metrics.needs import mark_final, only_counts_unless, only_where
 from recallwatch.metrics.windows import holds_none_of
 from recallwatch.sources.clock import runs_of
@@ -33,7 +34,8 @@ def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory)
     """Returns whether it found days that must be folded again, with finer ranks."""
     name = monitor.name
     windows = monitor.measured_windows
-    settings = Measured(windows=windows, beta=monitor.beta, costs=monitor.costs.model_dump() if monitor.costs else None)
+    costs = monitor.costs.model_dump() if monitor.costs else None
+    settings = Measured(windows=windows, beta=monitor.beta, costs=costs, formulas=FORMULAS_EDITION)
     stale = pending.to_measure(store, name)
     if store.state(name, Measured) != settings:
         stale |= set(history.days["day"])

@@ -152,6 +152,13 @@ _METRICS = {
     "f1": Metric("F1", True, Among.POSITIVES, Across.MACRO, Shown.SUMMARY | Shown.COMPARISON | Shown.TABLES),
     "f_beta": Metric("F-beta", True, Among.POSITIVES, Across.MACRO),
     "accuracy": Metric("Accuracy", True, Among.LABELLED, Across.FORMULA, kinds=CLASSIFIERS),
+    "accuracy_answered": Metric(
+        "Accuracy when it answers", True, Among.LABELLED, Across.FORMULA, basis=Basis.SUMS, kinds=CLASSIFIERS,
+    ),
+    "coverage": Metric(
+        "Coverage", True, Among.PREDICTIONS, Across.TOP_CLASS, _CHARTED | Shown.COMPARISON, Basis.SUMS, Needs.NOTHING,
+        CLASSIFIERS,
+    ),
     "majority_accuracy": Metric(
         "Always-the-majority accuracy", None, Among.LABELLED, Across.FORMULA, Shown.NOWHERE, kinds=CLASSIFIERS,
     ),

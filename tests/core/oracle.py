@@ -71,7 +71,18 @@ def multiclass(y, decided, scores, weight):
     return found | {None: headline}
 
 
+def answering(y, decided, weight):
+    answered = decided >= 0
+    accuracy = (
+        metrics.accuracy_score(y[answered], decided[answered], sample_weight=weight[answered])
+        if answered.any()
+        else None
+    )
+    return {"coverage": np.average(answered, weights=weight), "accuracy_answered": accuracy}
+
+
 def expected_metrics(y, decided, scores, weight=None):
+    """A decision of -1 is an abstention."""
     weight = np.ones(len(y)) if weight is None else weight
     with warnings.catch_warnings(), config_context(skip_parameter_validation=True, assume_finite=True):
         warnings.simplefilter("ignore")
@@ -90,6 +101,7 @@ def of_every_row(y, flagged, score, weight, costs):
         "cost": np.average(costs["fp"] * (flagged > y) + costs["fn"] * (flagged < y), weights=weight),
         "mean_score": np.average(score, weights=weight),
         "flag_rate": np.average(flagged, weights=weight),
+        **answering(y, flagged, weight),
     }
 
 

@@ -135,7 +135,7 @@ def test_logits_declared_as_probabilities(tmp_path):
 def test_a_bad_score_keeps_its_logged_decision(tmp_path):
     columns = {"score": [0.9, float("nan"), None, 0.2, 0.1, 0.8], "prediction": [1, 1, None, 0, 0, None]}
     project = one_day(tmp_path, [1, 1, 1, 0, 0, 0], **columns)
-    assert measured(project, "n", "tp", "fn", "fp", "tn", "brier") == (6, 2, 0, 1, 2, approx(0.7 / 4))
+    assert measured(project, "n", "tp", "fn", "fp", "tn", "brier") == (6, 2, 1, 1, 2, approx(0.7 / 4))
     assert quality(project)["n_bad_scores"] == 2
 
 

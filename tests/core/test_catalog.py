@@ -112,7 +112,9 @@ def test_a_perfect_and_a_perverse_model_stay_in_range_and_in_order(classes):
         scores = [(decision == code) * 0.98 + 0.01 for code in range(classes.binary, len(classes.names))]
         return measured(replace(rows, decision=decision, scores=scores), classes)[None]
 
-    perfect, perverse = headline(rows.label), headline((rows.label + 1) % len(classes.names))
+    wrong = (rows.label + 1) % len(classes.names)
+    wrong[0] = UNKNOWN
+    perfect, perverse = headline(rows.label), headline(wrong)
     for name in defined(perfect):
         low, high = METRICS[name].range_for(one_class=classes.binary, probabilities=True)
         assert all(low - 1e-9 <= row[name] <= high + 1e-9 for row in (perfect, perverse)), name

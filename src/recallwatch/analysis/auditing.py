@@ -5,7 +5,7 @@ from datetime import date
 from math import sqrt
 from typing import Any, Unpack
 
-from recallwatch.analysis import checks, leakage
+from recallwatch.analysis import checks, leakage, reviewers
 from recallwatch.analysis.goals import Goal
 from recallwatch.analysis.loading import chosen_class, load
 from recallwatch.analysis.measuring import headline, measure
@@ -23,9 +23,12 @@ from recallwatch.store.history import read_history
 
 QUESTIONS = {
     "accuracy": "Does accuracy mean something at this imbalance?",
+    "coverage": "Does the model answer every row, and know every class?",
     "targets": "Are the targets met?",
     "top": "Is the top of the ranking as good as the AUC suggests?",
     "baseline": "Does the model clearly beat a constant decision?",
+    "agreement": "Do the reviewers agree with each other?",
+    "human_baseline": "Is the model as good as a reviewer?",
     "threshold": "Is the live threshold the configured one?",
     "calibration": "Can the scores be read as probabilities?",
     "training_period": "Are the rows outside the training period?",
@@ -80,9 +83,11 @@ def audit(
     sample = replace(sample, rows=replace(sample.rows, segments={}))
     answers = {
         "accuracy": checks.accuracy_misleads(sample, metrics),
+        "coverage": checks.rows_unanswered(sample, metrics),
         "targets": checks.targets_missed(sample, metrics, targets),
         "top": checks.top_is_poor(sample, metrics),
         "baseline": checks.baseline_unbeaten(sample, metrics),
+        **reviewers.checks_of_votes(sample),
         "threshold": checks.threshold_differs(sample, is_configured=bool(sample.monitor.threshold)),
         "calibration": checks.miscalibrated(sample, metrics),
         "training_period": leakage.in_training_period(sample, reference),

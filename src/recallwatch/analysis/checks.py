@@ -15,6 +15,7 @@ from recallwatch.analysis.measuring import headline
 from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.sample import Sample, as_date
 from recallwatch.analysis.top import top_of_ranking
+from recallwatch.analysis.unanswered import unanswered
 from recallwatch.analysis.wording import metric_name, slice_name, with_interval
 from recallwatch.catalog import EVERY_METRIC
 from recallwatch.config.alerting import Target
@@ -40,7 +41,7 @@ def answer(status: Status, evidence: str, **figures: object) -> Result:
 def accuracy_misleads(sample: Sample, metrics: pl.DataFrame) -> Result:
     found = headline(metrics)
     if found.accuracy is None:
-        return answer("skip", "No labelled row has a decision.")
+        return answer("skip", "No labelled row has any weight.")
     figures = {name: found[name] for name in ("accuracy", "majority_accuracy", "balanced_accuracy", "recall")}
     evidence = (
         f"Accuracy is {found.accuracy:.3f}, and always choosing the majority class gives "
@@ -53,6 +54,21 @@ def accuracy_misleads(sample: Sample, metrics: pl.DataFrame) -> Result:
     if n_classes > 1 and found.accuracy >= IMBALANCED and found.balanced_accuracy < 1 / n_classes + NEAR_CHANCE:
         return answer("fail", f"{evidence} The high accuracy comes from the imbalance alone.", **figures)
     return answer("warn", f"{evidence} At this imbalance, do not judge the model by accuracy.", **figures)
+
+
+def rows_unanswered(sample: Sample, metrics: pl.DataFrame) -> Result:
+    found = headline(metrics)
+    figures = {name: found[name] for name in ("coverage", "accuracy", "accuracy_answered")}
+    missing = unanswered(int(np.count_nonzero(sample.rows.decision < 0)), sample.classes)
+    if not missing.notes:
+        return answer("pass", "Every row has an answer.", **figures)
+    evidence = " ".join(missing.notes)
+    if missing.n_abstained and found.accuracy_answered is not None:
+        evidence += (
+            f" Coverage is {found.coverage:.3f}. Accuracy is {found.accuracy_answered:.3f} where the model answers, "
+            f"and {found.accuracy:.3f} over all rows."
+        )
+    return answer("warn", evidence, **figures)
 
 
 def targets_missed(sample: Sample, metrics: pl.DataFrame, targets: Sequence[Target]) -> Result:
@@ -114,7 +130,7 @@ def top_is_poor(sample: Sample, metrics: pl.DataFrame) -> Result:
 
 def baseline_unbeaten(sample: Sample, metrics: pl.DataFrame) -> Result:
     """The baseline decides the same for every row: the cheaper way if there are costs, and otherwise the majority."""
-    model = sample.where((sample.rows.label >= 0) & (sample.rows.decision >= 0))
+    model = sample.where(sample.rows.label >= 0)
     weights = np.bincount(model.rows.label, model.rows.weight)
     if np.count_nonzero(weights) < 2:
         return answer("skip", "This needs labels of two classes or more.")
@@ -122,7 +138,8 @@ def baseline_unbeaten(sample: Sample, metrics: pl.DataFrame) -> Result:
     if costs and sample.classes.binary:
         metric, constant = "cost", int(costs.fp * weights[NEGATIVE] < costs.fn * weights[POSITIVE])
     model = replace(model, rows=replace(model.rows, scores=[]))
-    baseline = replace(model, rows=replace(model.rows, decision=np.full(len(model.rows), constant, np.int16)))
+    always = replace(model.rows, decision=np.full(len(model.rows), constant, np.int16))
+    baseline = replace(model, rows=always, classes=model.classes.all_answerable())
     row = differences(baseline, model, paired=True).by_metric[metric]
     evidence = (
         f"Always deciding {sample.classes.names[constant]!r} gives a {metric_name(metric, 1)} of {row.a:.3f}, and the "

@@ -18,7 +18,7 @@ from recallwatch.arrays import Mask
 from recallwatch.errors import InputError, listing, suggestion
 from recallwatch.tallies.rows import ScoreType
 
-_ALSO_MENTIONED = ("recall", "precision", "roc_auc", "log_loss")
+_ALSO_MENTIONED = ("recall", "precision", "coverage", "roc_auc", "log_loss")
 
 
 def compare(
@@ -30,12 +30,14 @@ def compare(
     against_decision: str | None = None,
     against_threshold: float | None = None,
     against_flag: str | float | None = None,
+    against_reviewer: str | int | None = None,
     against_score_type: ScoreType | None = None,
     metric: str | None = None,
     **options: Unpack[Keywords],
 ) -> Result:
     """Two `versions`, or the model (side a) against other columns of its rows (side b), in every metric.
 
+    With `against_reviewer`, a name or "all", side b is that reviewer, and both are judged by the others' majority.
     The verdict is about `metric`: by default the cost if there are costs, and otherwise F-beta.
     """
     given = validated(Options, options)
@@ -48,6 +50,7 @@ def compare(
             "against_decision": against_decision,
             "against_threshold": against_threshold,
             "against_flag": against_flag,
+            "against_reviewer": against_reviewer,
             "against_score_type": against_score_type,
         },
     )
@@ -77,6 +80,8 @@ def compare(
         paired=sides.paired,
         n_a=len(sides.a.rows),
         n_b=len(sides.b.rows),
+        n_abstained_a=_n_abstained(sides.a),
+        n_abstained_b=_n_abstained(sides.b),
         resampled="days" if found.by_day else "rows",
         beta=sample.monitor.beta,
         differences=Result(by_metric),
@@ -86,21 +91,26 @@ def compare(
 
 
 def _usable(sides: Sides) -> Sides:
-    """Only labelled rows with a decision. A paired row that either side lacks is left out of both."""
+    """Only labelled rows. Abstentions stay, or a side could win by answering only the easy ones."""
     a, b, notes = sides.a, sides.b, sides.notes
-    keep = [(side.rows.label >= 0) & (side.rows.decision >= 0) for side in (a, b)]
+    keep = [side.rows.label >= 0 for side in (a, b)]
     if sides.paired:
-        if n_lacking := np.count_nonzero(keep[0] != keep[1]):
-            notes += (f"Labelled rows that only one side decided, left out: {n_lacking:,}.",)
         keep = [keep[0] & keep[1]] * 2
         if a.rows.scores and b.rows.scores:
             unscored = np.isnan(a.rows.scores[0]) | np.isnan(b.rows.scores[0])
             a, b = _without_scores(a, unscored), _without_scores(b, unscored)
     for name, kept in zip(sides.names, keep, strict=True):
         if not kept.any():
-            what = "both sides have" if sides.paired else f"{name} has"
-            raise InputError(f"There is no labelled row on which {what} a decision. Choose other rows or days.")
-    return replace(sides, a=a.where(keep[0]), b=b.where(keep[1]), notes=notes)
+            raise InputError(f"There is no labelled row to judge {name} on. Choose other rows or days.")
+    a, b = a.where(keep[0]), b.where(keep[1])
+    for name, side in zip(sides.names, (a, b), strict=True):
+        if n_abstained := _n_abstained(side):
+            notes += (f"{name} gives no answer on {n_abstained:,} of {len(side.rows):,} labelled rows.",)
+    return replace(sides, a=a, b=b, notes=notes)
+
+
+def _n_abstained(side: Sample) -> int:
+    return int(np.count_nonzero(side.rows.decision < 0))
 
 
 def _without_scores(side: Sample, rows: Mask) -> Sample:

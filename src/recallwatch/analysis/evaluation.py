@@ -15,8 +15,10 @@ from recallwatch.analysis.measuring import OVERALL, headline, measure
 from recallwatch.analysis.options import Keywords, Options, validated
 from recallwatch.analysis.overwriting import refuse_overwriting
 from recallwatch.analysis.result import Result, records
+from recallwatch.analysis.reviewers import agreement_in, described
 from recallwatch.analysis.sample import FAULTS, Sample, fault_notes
 from recallwatch.analysis.top import Top, parse_top, top_of_ranking
+from recallwatch.analysis.unanswered import unanswered
 from recallwatch.analysis.window import Window
 from recallwatch.catalog import EVERY_METRIC, Needs, metric_names
 from recallwatch.config import VERSION_SEGMENT, Monitor
@@ -30,6 +32,7 @@ from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.schema import SLICE, Tallies
 
 _AVERAGED = ["precision", "recall", "f1", "f_beta"]  # as in scikit-learn's classification report
+_ABSTAINED = pl.col("predicted").is_null()
 _OF_ALL_CLASSES = metric_names(lambda metric: metric.is_only_of_all_classes)
 
 
@@ -69,7 +72,15 @@ def _draw(found: _Evaluation, data: Any, path: Path) -> None:
             raise InputError("--report needs negatives, which these days lack. Use `recallwatch report` for them.")
     refuse_overwriting(path, data)
     probabilities = found.monitor.has_probabilities
-    write_evaluation(path, title, found.tallies(), found.classes, found.monitor, probabilities=probabilities)
+    write_evaluation(
+        path,
+        title,
+        found.tallies(),
+        found.classes,
+        found.monitor,
+        probabilities=probabilities,
+        reviewers=found.result.reviewers,
+    )
 
 
 def _evaluation(data: Any, options: Options, top: Top | Sequence[Top]) -> _Evaluation:
@@ -106,7 +117,7 @@ def _of_sample(sample: Sample, tops: Sequence[Top]) -> _Evaluation:
         for point in top_of_ranking(Curve(rows), tops, sample.monitor)
     ]
     result = _figures(sample.kind, metrics, tallies.confusion, sample.classes, sample.monitor)
-    result.update(top=ranking, exact=True, **sample.account())
+    result.update(top=ranking, exact=True, reviewers=agreement_in(sample), **sample.account())
     return _Evaluation(
         result,
         lambda: sample.kind.fold(sample.rows, sample.classes, Folding(by=(), ranks=Detail.EVERY_POSITIVE)),
@@ -128,7 +139,9 @@ def _of_store(window: Window, segments: Sequence[str]) -> _Evaluation:
     result = _figures(kind, metrics, tallies.confusion, classes, monitor, window.lacks_negatives)
     counts = {name: int(window.history[name].sum()) for name in FAULTS}
     result.update(top=[], exact=tallies.ranks["tied"].list.all().all(), **window.origin(), **counts)
-    result.update(notes=[*window.all_notes(), *fault_notes(counts)])
+    missing = unanswered(int(tallies.confusion.filter(OVERALL, _ABSTAINED)["n"].sum()), classes)
+    result.update(missing, notes=[*window.all_notes(), *fault_notes(counts), *missing.notes])
+    result.update(reviewers=described(tallies.votes, window.history))
     return _Evaluation(result, lambda: tallies, classes, monitor)
 
 
@@ -147,14 +160,15 @@ def _figures(
         metrics = only_where(metrics, Needs.NEGATIVES, False)
         by_class, averages = by_class.clear(), averages.clear()
     slices = metrics.filter(~OVERALL, pl.col("class").is_null()).drop("class").sort(SLICE, nulls_last=True)
-    positive = kind.positive_class(classes)
+    positive, matrix = kind.positive_class(classes), _matrix(confusion, classes)
     averaged = _AVERAGED if positive is not None else metric_names(lambda metric: kind.name in metric.kinds)
     return Result(
         headline(metrics),
         beta=monitor.beta,
         classes=list(classes.names),
         positive=positive,
-        confusion_matrix=_matrix(confusion, classes),
+        confusion_matrix=[row[:-1] for row in matrix],
+        abstained_by_class=[row[-1] for row in matrix],
         per_class=records(by_class),
         averages=Result({row.pop("average"): row for row in records(averages)}),
         left_out_of_averages=Result(classes_left_out(by_class, averaged)),
@@ -188,13 +202,16 @@ def _with_averages_over(by_class: pl.DataFrame, metrics: pl.DataFrame, kind: Kin
 
 
 def _matrix(confusion: pl.DataFrame, classes: Classes) -> list[list[float]]:
-    """True classes down, predicted classes across."""
+    """True classes down, predicted classes across, and a last column for no answer."""
     cells = confusion.filter(OVERALL, pl.col("actual").is_not_null())
     position = pl.col("actual", "predicted").replace_strict(
         {name: code for code, name in enumerate(classes.names)}, default=None, return_dtype=pl.Int32
     )
-    cells = cells.with_columns(position).drop_nulls(["actual", "predicted"])
-    matrix = np.zeros((len(classes.names),) * 2)
+    n_classes = len(classes.names)
+    cells = cells.with_columns(position, abstained=_ABSTAINED)
+    cells = cells.with_columns(predicted=pl.when("abstained").then(n_classes).otherwise("predicted"))
+    cells = cells.drop_nulls(["actual", "predicted"])
+    matrix = np.zeros((n_classes, n_classes + 1))
     np.add.at(matrix, (cells["actual"].to_numpy(), cells["predicted"].to_numpy()), cells["weight"].to_numpy())
     whole = matrix.astype(np.int64)
     return [list(row) for row in (whole if (whole == matrix).all() else matrix).tolist()]

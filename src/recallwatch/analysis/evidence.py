@@ -27,6 +27,7 @@ _SHOWN = [
     *("n", "n_labeled", "prevalence", "mean_score", "flag_rate"),
     *("recall", "recall_lower", "recall_upper", "precision", "ece"),
 ]
+_METRIC_OF_SIGNAL = {"coverage": "coverage"}  # where it is not among those always shown
 _QUALITY = ["n_rows", "n_duplicates", "n_bad_scores", "n_bad_labels", "is_final", "passed", "problems"]
 
 
@@ -57,7 +58,7 @@ class Evidence:
             self.notes.append("Some days still wait for labels. Expected misses allow for that, and rates do not.")
 
         self.own = pl.col("segment").eq_missing(alert.segment) & pl.col("segment_value").eq_missing(alert.segment_value)
-        self.metric = alert.subject.split()[0] if alert.signal == "target" else None
+        self.metric = alert.subject.split()[0] if alert.signal == "target" else _METRIC_OF_SIGNAL.get(alert.signal)
         self.columns = list(dict.fromkeys([*_SHOWN, *filter(None, [self.metric])]))
         self.kind = kind_of(monitor)
 

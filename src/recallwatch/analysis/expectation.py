@@ -7,7 +7,7 @@ import polars as pl
 
 from recallwatch.config.sources import MAX_LABEL_AGE
 from recallwatch.metrics.formulas import ratio
-from recallwatch.tallies.schema import NEGATIVE, POSITIVE, SLICE, UNIT, UNKNOWN
+from recallwatch.tallies.schema import POSITIVE, SLICE, UNIT
 
 MISSES = ["positives", "missed", "expected_missed", "n_missed"]  # the last counts rows, and the others weigh them
 
@@ -19,8 +19,8 @@ def daily_misses(bins: pl.DataFrame, reference: pl.DataFrame, young: Collection[
     when it was as young. A slice that the reference lacks is compared with overall.
     """
     is_binary = bins["class"].null_count() == len(bins)
-    counted = [pl.col("actual") == POSITIVE, pl.col("flagged") != UNKNOWN, pl.col("class").is_not_null() | is_binary]
-    is_miss = pl.col("flagged") == NEGATIVE
+    counted = [pl.col("actual") == POSITIVE, pl.col("class").is_not_null() | is_binary]
+    is_miss = pl.col("flagged") != POSITIVE
     sums = {"positives": pl.col("weight").sum(), "missed": (pl.col("weight") * is_miss).sum()}
     age = pl.when(pl.col("day").is_in(list(young))).then((as_of - pl.col("day")).dt.total_days())
     daily = bins.filter(counted).group_by("day", *UNIT).agg(**sums, n_missed=(pl.col("n") * is_miss).sum())

@@ -23,7 +23,15 @@ from recallwatch.sources.classifier_values import count_decisions, count_labels,
 from recallwatch.sources.tables import Table, Wanted, open_data
 from recallwatch.sources.values import find_slices
 from recallwatch.sources.workspace import open_workspace
-from recallwatch.tallies.classes import Classes, class_names, declared_classes, is_boolean, spelling_counts
+from recallwatch.tallies.classes import (
+    PLACEHOLDERS,
+    Classes,
+    class_names,
+    declared_classes,
+    is_boolean,
+    spelling_counts,
+    without,
+)
 
 # A monitor uses a column that merely has the default name. A file's is used only when an option names it.
 _USED_ONLY_IF_NAMED = ("time", "label_time", "version", "decision")
@@ -93,7 +101,7 @@ def _monitor_for(options: Options) -> Monitor:
         )
     given = {key: getattr(options, key) for key in options.model_fields_set & set(SETTING_OF_OPTION)}
     given = dict.fromkeys(_USED_ONLY_IF_NAMED, "") | {
-        key: value for key, value in given.items() if value not in (None, ())
+        key: value for key, value in given.items() if value not in (None, ()) or key == "ignore"
     }
     if not given.keys() & {"score", "scores", "confidence"}:
         given["score"] = ""
@@ -110,8 +118,10 @@ def _find_classes(
     """Unlike a monitor, a file need not declare the classes of a multiclass model that has no score for each."""
     if options.declared_classes:
         return find_classes(binding, labels, {})
+    every_label = labels
+    labels, decisions = without(labels, options.ignore or ()), without(decisions, options.abstain)
     if options.confidence or not (binding.score_names or _says_binary(options, labels, decisions or labels)):
-        names = class_names(labels, decisions)
+        names = class_names(labels, decisions, placeholders=PLACEHOLDERS if options.ignore is None else ())
         if len(names) == 1:
             return Classes(tuple(names), binary=False)
         return declared_classes(names, labels, binding.label_name)
@@ -121,7 +131,7 @@ def _find_classes(
             "--positive to the class that the model looks for. For several classes, use --scores CLASS=COLUMN, or "
             "--decision with --confidence."
         )
-    return find_classes(binding, labels, {})
+    return find_classes(binding, every_label, {})
 
 
 def _says_binary(options: Options, labels: Mapping[str, int], decisions: Mapping[str, int]) -> bool:
@@ -149,7 +159,7 @@ def _refuse_misread(sample: Sample, binding: ClassifierBinding) -> None:
             f"{n_out:,} of {len(rows):,} rows have a score outside 0 to 1 in {listing(binding.score_names)}. If these "
             "are not probabilities, set score_type: --score-type logit, or --score-type rank for any other number."
         )
-    if rows.decision.max() < 0:
+    if rows.decision.max() < 0 and not sample.monitor.predictions.abstain:
         raise InputError(
             f"No row has a usable value in {listing([*binding.score_names, *filter(None, [binding.decision_name])])}. "
             "Name the column that holds the model's output."

@@ -13,6 +13,7 @@ from recallwatch.analysis.window import Window
 from recallwatch.config.monitor import DatedThreshold
 from recallwatch.errors import InputError, listing, suggestion
 from recallwatch.sources.tables import Wanted
+from recallwatch.tallies.answers import answers
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.rows import implied_decisions
 from recallwatch.tallies.schema import NEGATIVE, UNKNOWN
@@ -44,7 +45,7 @@ def decided_at(sample: Sample, threshold: float, setting: str) -> Sample:
     faults = dict(sample.faults)
     if "logged" in sample.columns:
         logged = sample.columns["logged"].fill_null(UNKNOWN).to_numpy()
-        faults["n_disagreements"] = (logged >= 0) & (decision >= 0) & (logged != decision)
+        faults["n_disagreements"] = answers(logged, decision, np.False_).faults["n_disagreements"]
     return replace(sample, rows=replace(rows, decision=decision), monitor=monitor, faults=faults)
 
 

@@ -13,11 +13,14 @@ from recallwatch.config import VERSION_SEGMENT
 from recallwatch.errors import InputError
 from recallwatch.report.frames import write_frame
 from recallwatch.sources.tables import Wanted
-from recallwatch.tallies.schema import POSITIVE
+from recallwatch.tallies.schema import POSITIVE, UNKNOWN
 
 
 def export_missed(window: Window, alert: Result, path: Path) -> Result:
-    """The positives that were not flagged in the alert's slice; with several classes, the rows given another class."""
+    """The positives that were not flagged in the alert's slice; with several classes, the rows not given their own.
+
+    `predicted` is null where the model abstained.
+    """
     if path.suffix.lower() not in (".csv", ".parquet"):
         raise InputError(f"{path} is neither CSV nor Parquet. End the name in .csv or .parquet.")
     refuse_overwriting(path, window)
@@ -34,7 +37,7 @@ def export_missed(window: Window, alert: Result, path: Path) -> Result:
 
 def _missed(batch: Sample, alert: Result, carried: list[str]) -> pl.DataFrame:
     rows, classes = batch.rows, batch.classes
-    keep = (rows.label >= 0) & (rows.decision >= 0) & (rows.label != rows.decision)
+    keep = (rows.label >= 0) & (rows.label != rows.decision)
     if classes.binary or alert["class"] is not None:
         keep &= rows.label == (POSITIVE if classes.binary else classes.code(alert["class"]))
     if alert.segment is not None:
@@ -42,11 +45,11 @@ def _missed(batch: Sample, alert: Result, carried: list[str]) -> pl.DataFrame:
         keep &= np.array([value == alert.segment_value for value in slices.values])[slices.codes]
     missed = batch.where(keep)
     rows, names = missed.rows, pl.Series(classes.names)
-    scores = ["score"] if len(rows.scores) == 1 else [f"score_{name}" for name in classes.names]
+    scores = ["score"] if len(rows.scores) == 1 else [f"score_{name}" for name in classes.answerable]
     added = {
         "day": pl.Series(rows.day).cast(pl.Date),
         "actual": names.gather(rows.label),
-        "predicted": names.gather(rows.decision),
+        "predicted": names.gather(pl.Series(rows.decision).replace(UNKNOWN, None)),
         **{name: pl.Series(score).fill_nan(None) for name, score in zip(scores, rows.scores, strict=False)},
         **{name: pl.Series(s.values, dtype=pl.String).gather(s.codes) for name, s in rows.segments.items()},
     }

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self, TypedDict, TypeVar
 
 from pydantic import BeforeValidator, Field, FiniteFloat, ValidationError, model_validator
 
-from recallwatch.config.base import Columns, Section, Value, Zone, as_list
+from recallwatch.config.base import Columns, Section, Value, Values, Zone, as_list
 from recallwatch.config.command_line import option
 from recallwatch.config.decisions import DecisionSettings, ScoreUse
 from recallwatch.config.files import FileFormat
@@ -17,6 +17,7 @@ from recallwatch.tallies.rows import ScoreType
 
 ByClass = Annotated[dict[Value, Value], Field(min_length=2)]
 Model = TypeVar("Model", bound=Section)
+_NEEDED_COLUMNS = {"confidence": "decision", "label_time": "time", "live_version": "version", "reviewer": "id"}
 
 
 class Keywords(TypedDict, total=False):
@@ -31,6 +32,9 @@ class Keywords(TypedDict, total=False):
     positive: str | float | None
     negative: str | float | None
     flag: str | float | None
+    abstain: str | float | Sequence[Any] | None
+    ignore: str | float | Sequence[Any] | None
+    reviewer: str | None
     classes: Sequence[Any] | None
     score_type: ScoreType | None
     weight: str | None
@@ -64,6 +68,9 @@ class Options(FileFormat, DecisionSettings):
     positive: Value | None = None
     negative: Value | None = None
     flag: Value | None = None
+    abstain: Values = ()
+    ignore: Values | None = None
+    reviewer: Value | None = None
     classes: tuple[Value, ...] = ()
     score_type: ScoreType = "probability"
     weight: Value | None = None
@@ -89,7 +96,7 @@ class Options(FileFormat, DecisionSettings):
                 f"{option(two[0])} is for a binary model, and {option(several[0])} for one with several classes. "
                 "Keep one of them"
             )
-        for key, needed in (("confidence", "decision"), ("label_time", "time"), ("live_version", "version")):
+        for key, needed in _NEEDED_COLUMNS.items():
             if key in given and needed not in given:
                 raise ValueError(f"{option(key)} needs {option(needed)}. Name that column too")
         declared = {frozenset(names) for names in (self.scores, self.outcomes, self.classes) if names}

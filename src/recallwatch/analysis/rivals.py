@@ -9,13 +9,14 @@ from pydantic import FiniteFloat, model_validator
 
 from recallwatch.analysis.loading import decided_at
 from recallwatch.analysis.options import ByClass, Options
+from recallwatch.analysis.reviewers import EVERY_REVIEWER, beside_reviewers
 from recallwatch.analysis.sample import Sample, as_date
 from recallwatch.config import VERSION_SEGMENT
 from recallwatch.config.base import Section, Value
 from recallwatch.errors import InputError, listing, suggestion
 from recallwatch.sources.id_sample import RECURRING_SHARE
 from recallwatch.sources.tables import Wanted
-from recallwatch.tallies.classes import MAX_CLASSES, class_names, decision_codes
+from recallwatch.tallies.classes import MAX_CLASSES, class_names, decision_codes, without
 from recallwatch.tallies.rows import ScoreType, clean_scores, implied_decisions
 from recallwatch.tallies.schema import BAD, UNKNOWN
 
@@ -29,10 +30,13 @@ class Rival(Section):
     against_decision: Value | None = None
     against_threshold: FiniteFloat | None = None
     against_flag: Value | None = None
+    against_reviewer: Value | None = None
     against_score_type: ScoreType | None = None
 
     @model_validator(mode="after")
     def _one_rival(self) -> Self:
+        if self.against_reviewer and len(self.model_fields_set) > 1:
+            raise ValueError("--against-reviewer and another side to compare with are given together. Keep one of them")
         if self.versions and (self.columns or self.against_threshold is not None):
             raise ValueError("--versions and an --against option are given together. Keep one of them")
         if self.against_score and self.against_scores:
@@ -54,7 +58,7 @@ class Rival(Section):
 
     @property
     def is_a_version(self) -> bool:
-        return not self.columns and self.against_threshold is None
+        return not self.columns and self.against_threshold is None and not self.against_reviewer
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,11 @@ class Sides:
 
 
 def column_sides(sample: Sample, rival: Rival, options: Options) -> Sides:
+    model_name = options.decision or options.score or "the model"
+    if reviewer := rival.against_reviewer:
+        names = model_name, "a reviewer" if reviewer == EVERY_REVIEWER else f"reviewer {reviewer}"
+        note = "Each vote is a row here. Both sides are judged by the other reviewers' majority, where they have one."
+        return Sides(names, *beside_reviewers(sample, reviewer), paired=True, notes=(note,))
     other = sample
     if rival.score_columns:
         other = _with_scores(sample, rival)
@@ -78,23 +87,27 @@ def column_sides(sample: Sample, rival: Rival, options: Options) -> Sides:
         name = f"{name or 'score'} >= {rival.against_threshold:g}"
     if rival.against_decision:
         other = _with_decisions(other, rival.against_decision, rival.against_flag)
-        sample = replace(sample, classes=other.classes)
-    return Sides((options.decision or options.score or "the model", name), sample, other, paired=True)
+        if not sample.monitor.declared_classes:
+            sample = replace(sample, classes=other.classes)
+    return Sides((model_name, name), sample, other, paired=True)
 
 
 def _with_decisions(sample: Sample, column: str, flag: str | None) -> Sample:
     texts, classes = sample.source(column).cast(pl.String), sample.classes
     counts = dict(texts.drop_nulls().value_counts(name=f"{column} count").iter_rows())
+    abstain = sample.monitor.predictions.abstain
+    if not sample.has_class_scores:
+        classes = classes.all_answerable()
     if not (classes.binary or sample.monitor.declared_classes):
         # Undeclared classes are every value that occurs, so the rival's own are mistakes and not faults.
-        own = [name for name in class_names({}, counts) if classes.code(name) == BAD]
+        own = [name for name in class_names({}, without(counts, abstain)) if classes.code(name) == BAD]
         classes = replace(classes, names=(*classes.names, *own))
     if len(counts) > 2 * MAX_CLASSES:
         raise InputError(
             f"Column {column!r} holds {len(counts):,} different values, and the limit is {MAX_CLASSES:,} classes. "
             "Set --against-decision to a column of classes."
         )
-    codes = decision_codes(classes, counts, column, flag, "--against-flag")
+    codes = decision_codes(classes, counts, column, flag, "--against-flag", abstain)
     decision = texts.replace_strict(codes, default=UNKNOWN, return_dtype=pl.Int16).to_numpy()
     return replace(sample, rows=replace(sample.rows, decision=np.maximum(decision, UNKNOWN)), classes=classes)
 
@@ -103,11 +116,11 @@ def _with_scores(sample: Sample, rival: Rival) -> Sample:
     classes, columns = sample.classes, rival.score_columns
     if classes.binary == bool(rival.against_scores):
         cure = "--against-score COLUMN" if classes.binary else "--against-scores CLASS=COLUMN for each class"
-        raise InputError(f"The model has {len(classes.names)} classes. Give the other side's scores as {cure}.")
+        raise InputError(f"The model has {len(classes.answerable)} classes. Give the other side's scores as {cure}.")
     if rival.against_scores:
         by_code = {classes.code(name): column for name, column in rival.against_scores.items()}
-        if set(by_code) != set(range(len(classes.names))):
-            raise InputError(f"--against-scores must name each of the classes {listing(classes.names)} once.")
+        if set(by_code) != set(range(len(classes.answerable))):
+            raise InputError(f"--against-scores must name each of the classes {listing(classes.answerable)} once.")
         columns = [by_code[code] for code in sorted(by_code)]
     given = [sample.source(column) for column in columns]
     own_type = sample.monitor.predictions.score_type

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from recallwatch.analysis.result import Result
+from recallwatch.analysis.unanswered import unanswered
 from recallwatch.arrays import Integers, Mask
 from recallwatch.config import Monitor
 from recallwatch.kinds import Classifier, kind_of
@@ -17,6 +18,7 @@ from recallwatch.tallies.batch import Layout, resolve
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.rows import Rows, Slices
 from recallwatch.tallies.schema import BAD, EPOCH
+from recallwatch.tallies.votes import VOTES
 
 FAULTS = {
     "n_bad_scores": "Bad scores (missing, not a number or out of range), left out of score metrics",
@@ -32,7 +34,7 @@ class Sample:
     classes: Classes
     monitor: Monitor  # the settings in force; a file has one made for it
     # Row for row: `key` (the id as 64 bits) if there are ids, `logged` (the logged decision's code) if there are such
-    # decisions, and any other columns that were asked for as `source.<name>`.
+    # decisions, VOTES if a row has several, and any other columns that were asked for as `source.<name>`.
     columns: pl.DataFrame
     faults: dict[str, Mask]
     single_precision: bool
@@ -88,7 +90,13 @@ class Sample:
         notes = [*self.notes, *fault_notes(counts)]
         if n_out := np.count_nonzero(self.faults.get("n_out_of_range", 0)):
             notes.append(f"Scores out of range: {n_out:,}. If they are logits or ranks, say so with score_type.")
-        return Result(self.origin | counts, notes=notes)
+        if n_relabeled := np.count_nonzero(self.faults.get("n_relabeled", 0)):
+            notes.append(
+                f"Rows whose labels differ, where the latest counts: {n_relabeled:,}. If the labels are several "
+                "reviewers' verdicts, name their column with --reviewer or labels.reviewer, and the majority counts."
+            )
+        missing = unanswered(int(np.count_nonzero(self.rows.decision < 0)), self.classes)
+        return Result(self.origin | counts | missing, notes=[*notes, *missing.notes])
 
 
 def sample_of(joined: pl.DataFrame, layout: Layout, binding: ClassifierBinding) -> tuple[Sample, Mask | None]:
@@ -99,6 +107,8 @@ def sample_of(joined: pl.DataFrame, layout: Layout, binding: ClassifierBinding) 
         columns["key"] = "key"
     if binding.decision_name:
         columns["logged"] = "decision"
+    if VOTES in found.frame:
+        columns[VOTES] = VOTES
     sample = Sample(
         found.rows,
         layout.classes,
@@ -142,7 +152,8 @@ def stacked(samples: Sequence[Sample]) -> Sample:
         name: np.concatenate([sample.faults.get(name, np.zeros(len(sample.rows), bool)) for sample in samples])
         for name in {name for sample in samples for name in sample.faults}
     }
-    return replace(first, rows=rows, columns=pl.concat([sample.columns for sample in samples]), faults=faults)
+    columns = pl.concat([sample.columns for sample in samples], how="diagonal")  # only some batches may have votes
+    return replace(first, rows=rows, columns=columns, faults=faults)
 
 
 def fault_notes(counts: dict[str, int]) -> list[str]:

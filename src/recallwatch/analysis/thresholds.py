@@ -47,6 +47,8 @@ def threshold(
     search = Search(sample, n_days, as_decided(split.later), held_out, recalibrate or on_monitor)
 
     wanted = chosen_class(sample.classes, class_)
+    if wanted in sample.classes.new:
+        raise InputError(f"The model has no score for the class {wanted!r}, so it has no threshold. Name another.")
     found = []
     classes = zip(split.earlier.by_class(), split.later.by_class(), strict=True)
     for (name, earlier), (_, later) in classes:

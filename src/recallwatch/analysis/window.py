@@ -123,7 +123,7 @@ class Window:
 
     def tallies(self) -> Tallies:
         with read_store(self.config.store) as store:
-            return read_tallies(store, self.monitor.name, self.days, ["confusion", "bins", "ranks", "matches"])
+            return read_tallies(store, self.monitor.name, self.days, ["confusion", "bins", "ranks", "matches", "votes"])
 
     def sample(self, segments: Sequence[str], extra: Mapping[str, Wanted], *, shadows: bool = False) -> Sample:
         """The rows as the sources hold them now, sliced by `segments`. `shadows` keeps every version."""

@@ -59,7 +59,12 @@ class Given:
     positive: Annotated[Text, _in(_COLUMNS, "--positive", "VALUE", "The class that the model looks for.")] = None
     negative: Annotated[Text, _in(_COLUMNS, "--negative", "VALUE", "The other class.")] = None
     flag: Annotated[Text, _in(_COLUMNS, "--flag", "VALUE", "The decision that flags a row, such as block.")] = None
-    classes: Annotated[Texts, _in(_COLUMNS, "--classes", "CLASS", "The only classes. Repeatable.")] = None
+    abstain: Annotated[Texts, _in(_COLUMNS, "--abstain", "VALUE", "A decision that is no answer. Repeatable.")] = None
+    ignore: Annotated[Texts, _in(_COLUMNS, "--ignore", "VALUE", "A label that is no class. Repeatable.")] = None
+    reviewer: Annotated[Text, _in(_COLUMNS, "--reviewer", "COL", "Who gave the label. Needs --id.")] = None
+    classes: Annotated[Texts, _in(_COLUMNS, "--classes", "CLASS", "A class that the model can answer. Repeatable.")] = (
+        None
+    )
     score_type: Annotated[Text, _in(_COLUMNS, "--score-type", "TYPE", "probability (default), logit or rank.")] = None
     weight: Annotated[Text, _in(_COLUMNS, "--weight", "COL", "Sample weights.")] = None
     id: Annotated[Texts, _in(_COLUMNS, "--id", "COL", "The id: repeats then count once. Repeatable.")] = None

@@ -132,6 +132,9 @@ def compare(
     against_flag: Annotated[
         str | None, _option("--against-flag", "VALUE", "The other side's decision that flags.")
     ] = None,
+    against_reviewer: Annotated[
+        str | None, _option("--against-reviewer", "NAME", "Or with one of several reviewers, or with all.")
+    ] = None,
     against_score_type: Annotated[
         str | None, _option("--against-score-type", "TYPE", "If it is not the model's.")
     ] = None,
@@ -148,6 +151,7 @@ def compare(
         "against_decision": against_decision,
         "against_threshold": against_threshold,
         "against_flag": against_flag,
+        "against_reviewer": against_reviewer,
         "against_score_type": against_score_type,
     }
     found = comparison.compare(given.data(), versions=versions, metric=metric, **rival, **given.keywords())
@@ -199,6 +203,7 @@ def audit(
     "decision",
     "confidence",
     "flag",
+    "abstain",
     "score_type",
 )
 def rebalance(

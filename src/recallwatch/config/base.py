@@ -51,6 +51,7 @@ RelativePath = Annotated[Path, AfterValidator(_beside_configuration)]
 Zone = Annotated[str, AfterValidator(_known_zone)]
 # A value from the data (a class, a version), which TOML lets people write as a number or a boolean too.
 Value = Annotated[str, BeforeValidator(_as_text)]
+Values = Annotated[tuple[Value, ...], BeforeValidator(as_list)]
 LONGEST_WINDOW_DAYS = 366
 WindowDays = Annotated[int, Field(ge=1, le=LONGEST_WINDOW_DAYS)]
 Columns = Annotated[tuple[str, ...], BeforeValidator(as_list)]

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
 _FOR_CLASSIFIERS = {
     "": {"costs", "suite"},
-    "predictions.": {"scores", "decision", "confidence", "positive", "weight"},
-    "labels.": {"label", "outcomes", "positive", "negative", "match"},
+    "predictions.": {"scores", "decision", "confidence", "positive", "weight", "abstain"},
+    "labels.": {"label", "outcomes", "positive", "negative", "match", "reviewer", "ignore"},
 }
 
 

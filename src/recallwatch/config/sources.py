@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from recallwatch.config.base import Columns, RelativePath, Value
+from recallwatch.config.base import Columns, RelativePath, Value, Values
 from recallwatch.config.boxes import PredictedBoxes, TrueBoxes
 from recallwatch.config.files import FileFormat
 
@@ -38,12 +38,15 @@ class Predictions(Source, PredictedBoxes):
     positive: Value | None = None
     version: str = "model_version"
     weight: str | None = None
+    abstain: Values = ()
 
     @model_validator(mode="after")
     def _one_kind_of_score(self) -> Self:
         given = [key for key in ("score", "scores", "confidence") if self.is_set(key)]
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} are set together. Keep one of them")
+        if self.positive in self.abstain:
+            raise ValueError(f"{self.positive!r} is both positive and in abstain. Remove it from one of them")
         return self
 
 
@@ -56,6 +59,8 @@ class Labels(Source, TrueBoxes):
     wait_days: Annotated[int, Field(ge=0, le=MAX_LABEL_AGE)] | None = None
     missing: Literal["unknown", "negative"] = "unknown"
     match: Literal["id", "preceding"] = "id"
+    reviewer: str | None = None
+    ignore: Values | None = None  # None stands for the usual placeholders
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -36,7 +36,7 @@ class Binary(Classifier):
         return sums.with_columns(**class_metrics(settings.beta, settings.costs))
 
     def stored_classes(self, monitor: Monitor, tallies: Tallies) -> Classes:
-        seen = {*tallies.confusion["actual"].drop_nulls().unique(), *tallies.confusion["predicted"].unique()}
+        seen = {name for side in ("actual", "predicted") for name in tallies.confusion[side].drop_nulls().unique()}
         labels = monitor.labels
         return binary_classes(dict.fromkeys(seen, 1), labels.label, labels.positive, labels.negative)
 

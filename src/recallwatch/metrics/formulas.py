@@ -10,10 +10,14 @@ Z_95 = 1.959963984540054  # the normal distribution's 97.5th percentile
 ECE_BINS = 10  # of equal width
 GAPS = [f"gap_{tenth}" for tenth in range(ECE_BINS)]  # in each: observed less expected positives
 
+# Raised when a metric is added or changes its meaning, so that stored history is measured again from its tallies.
+FORMULAS_EDITION = 1
+
 COUNTS = ("tp", "fp", "fn", "tn")
 AVERAGES = (Across.MACRO, Across.MICRO, Across.WEIGHTED)
 
 tp, fp, fn, tn = map(pl.col, COUNTS)
+_answered_fn, _answered_tn = fn - pl.col("abstained_positives"), tn - pl.col("abstained_negatives")
 
 
 def _terms() -> dict[str, pl.Expr]:
@@ -27,15 +31,19 @@ def _terms() -> dict[str, pl.Expr]:
         "n_labeled": pl.col("n") * labeled,
         "tp": weight * (positive & (flagged == POSITIVE)),
         "fp": weight * ((actual == NEGATIVE) & (flagged == POSITIVE)),
-        "fn": weight * (positive & (flagged == NEGATIVE)),
-        "tn": weight * ((actual == NEGATIVE) & (flagged == NEGATIVE)),
-        "positive_weight_sq": pl.col("weight_sq") * (positive & decided),
+        "fn": weight * (positive & (flagged != POSITIVE)),  # an abstention flags nothing
+        "tn": weight * ((actual == NEGATIVE) & (flagged != POSITIVE)),
+        "abstained_positives": weight * (positive & ~decided),
+        "abstained_negatives": weight * ((actual == NEGATIVE) & ~decided),
+        "positive_weight_sq": pl.col("weight_sq") * positive,
         "flagged_weight_sq": pl.col("weight_sq") * (labeled & (flagged == POSITIVE)),
+        "all_weight": weight,
         "decided_weight": weight * decided,
         "flagged_weight": weight * (flagged == POSITIVE),
         "scored_weight": weight * scored,
         "score_sum": pl.col("score_sum"),
         "judged_weight": weight * (labeled & scored),
+        "judged_positives": weight * (positive & scored),
         "log_loss_sum": pl.col("log_loss_sum") * labeled,
         "positive_log_loss_sum": pl.col("log_loss_sum") * positive,
         "brier_sum": pl.col("brier_sum") * labeled,
@@ -108,7 +116,9 @@ def class_metrics(beta: float, costs: Costs | None) -> dict[str, pl.Expr]:
         "brier": ratio(pl.col("brier_sum"), judged),
         "ece": ratio(pl.sum_horizontal(pl.col(GAPS).abs()), judged),
         "mean_score": ratio(pl.col("score_sum"), pl.col("scored_weight")),
-        "flag_rate": ratio(pl.col("flagged_weight"), pl.col("decided_weight")),
+        "flag_rate": ratio(pl.col("flagged_weight"), pl.col("all_weight")),
+        "coverage": ratio(pl.col("decided_weight"), pl.col("all_weight")),
+        "accuracy_answered": ratio(tp + _answered_tn, tp + fp + _answered_fn + _answered_tn),
     }
 
 
@@ -142,10 +152,15 @@ def multiclass_metrics() -> dict[str, pl.Expr]:
     # summed, not subtracted from the total, so that one class alone gives exactly no variance.
     covariance = (tp * tn - fp * fn).sum()
     label_variance, decision_variance = (support * (fp + tn)).sum(), (flagged * (fn + tn)).sum()
+    decision_variance += pl.col("abstained_positives").sum() * flagged.sum()  # no answer is one more wrong answer
+    # A new class has no score. Its rows each add 1 to the Brier score, and are left out of a log loss that they would
+    # make infinite.
+    with_own_score = pl.col("judged_positives").sum()
     return {
         "accuracy": ratio(tp.sum(), total),
+        "accuracy_answered": ratio(tp.sum(), flagged.sum()),
         "majority_accuracy": ratio(support.max(), total),
         "mcc": ratio(covariance, (label_variance * decision_variance).sqrt()),
-        "log_loss": ratio(pl.col("positive_log_loss_sum").sum(), judged),
-        "brier": ratio(pl.col("brier_sum").sum(), judged),
+        "log_loss": ratio(pl.col("positive_log_loss_sum").sum(), with_own_score),
+        "brier": ratio(pl.col("brier_sum").sum() + (judged - with_own_score).clip(0), judged),
     }

@@ -51,6 +51,8 @@ def profile_rows(
 ) -> pl.DataFrame:
     """One row per day with predictions and as-of day `known_on` on which its faults changed."""
     days = days.filter(pl.col("n_predictions") > 0).drop("n_bad_labels")
+    # An abstention fails no day, since that would hide the misses that it causes. A fall in coverage pages instead.
+    days = days.with_columns(pl.col("n_bad_decisions") - pl.col("n_bad_abstentions"))
     wait = monitor.labels.wait_days
     if wait is None:
         wait = _TIMED_LABELS_DUE_DAYS if timed else 0

@@ -1,11 +1,14 @@
 """What the page says about a monitor's days: their quality, their labels' delays, and new model versions."""
 
+from dataclasses import asdict
 from datetime import date, timedelta
 from typing import Any
 
 import polars as pl
 
 from recallwatch.config import VERSION_SEGMENT, Monitor
+from recallwatch.metrics.agreement import agreement_of
+from recallwatch.store import tallies
 from recallwatch.store.connection import Store
 from recallwatch.store.history import labels_are_timed
 
@@ -13,6 +16,7 @@ _FAULTS = {
     "n_duplicates": "Repeated ids, counted once",
     "n_bad_scores": "Bad scores",
     "n_bad_labels": "Bad labels",
+    "n_relabeled": "Labels that differ, where the latest counts",
     "n_bad_decisions": "Bad decisions",
     "n_bad_weights": "Bad weights",
     "n_bad_boxes": "Bad boxes",
@@ -55,6 +59,12 @@ def quality(store: Store, monitor: str, first: date, last: date) -> dict[str, An
         "n_other_configuration": days["other_configuration"].sum(),
         "n_restated": restated,
     }
+
+
+def reviewers(store: Store, monitor: str, first: date, last: date) -> dict[str, Any] | None:
+    days = f"day BETWEEN '{first}' AND '{last}'"
+    agreement = agreement_of(tallies.read(store, "votes", monitor, days), tallies.read(store, "days", monitor, days))
+    return asdict(agreement) if agreement else None
 
 
 def label_arrival(store: Store, monitor: str, until: date) -> dict[str, Any] | None:

@@ -88,13 +88,15 @@ def reliability(bins: pl.DataFrame) -> pl.DataFrame:
 def matrices(confusion: pl.DataFrame) -> pl.DataFrame:
     """Lists of cells: `actual`, `predicted`, `weight` and its `share` of the actual class.
 
-    Rows are kept for the classes in most errors, and every other predicted class is summed under null.
+    Rows are kept for the classes in most errors, and every other predicted class is summed under null. So are
+    abstentions, in cells of their own that are marked `abstained`.
     """
     key, weight = ["period", *SLICE], pl.col("weight")
     cells = confusion.drop_nulls("actual").group_by(*key, "actual", "predicted").agg(weight.sum()).filter(weight > 0)
-    errors = weight * (pl.col("actual") != pl.col("predicted"))
+    errors = weight * pl.col("actual").ne_missing(pl.col("predicted"))
     shown = (
         pl.concat(cells.select(*key, errors=errors, name=side) for side in ("actual", "predicted"))
+        .drop_nulls("name")
         .group_by(*key, "name")
         .agg(pl.sum("errors"))
         .sort("errors", "name", descending=[True, False])
@@ -104,12 +106,12 @@ def matrices(confusion: pl.DataFrame) -> pl.DataFrame:
     return (
         cells.join(shown, left_on=[*key, "actual"], right_on=[*key, "name"], how="semi", nulls_equal=True)
         .join(shown, left_on=[*key, "predicted"], right_on=[*key, "name"], how="left", nulls_equal=True)
-        .group_by(*key, "actual", predicted=pl.when("shown").then("predicted"))
+        .group_by(*key, "actual", predicted=pl.when("shown").then("predicted"), abstained=pl.col("predicted").is_null())
         .agg(weight.sum())
         .with_columns(share=weight / weight.sum().over(*key, "actual"))
-        .sort("actual", "predicted")
+        .sort("actual", "predicted", "abstained")
         .group_by(key)
-        .agg("actual", "predicted", weight.round(2), pl.col("share").round(5))
+        .agg("actual", "predicted", "abstained", weight.round(2), pl.col("share").round(5))
         .with_columns(pl.lit(None, pl.String).alias("class"))
     )
 

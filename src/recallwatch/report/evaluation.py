@@ -1,5 +1,6 @@
 """The page for one evaluation, from tallies in memory."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import polars as pl
@@ -17,7 +18,14 @@ _PERIOD = "all"
 
 
 def write_evaluation(
-    out: Path, title: str, tallies: Tallies, classes: Classes, settings: DecisionSettings, *, probabilities: bool = True
+    out: Path,
+    title: str,
+    tallies: Tallies,
+    classes: Classes,
+    settings: DecisionSettings,
+    *,
+    probabilities: bool = True,
+    reviewers: Mapping[str, object] | None = None,
 ) -> None:
     """Pools all the days of `tallies`. Without `probabilities` there is no reliability diagram."""
     kind = kind_of(classes)
@@ -40,6 +48,7 @@ def write_evaluation(
         "kind": kind.name,
         "positive": kind.positive_class(classes),
         "probabilities": probabilities,
+        "reviewers": reviewers,
         "periods": [{"key": _PERIOD, "kind": "final"}],
     }
     write_page(out, "evaluation.html", [section], title=title)

@@ -99,6 +99,7 @@ def monitor_section(store: Store, monitor: Monitor, health: Health, budget: int,
         "alerts": _latest(alerts),
         "n_alerts": len(alerts),
         "arrival": days.label_arrival(store, name, span.until),
+        "reviewers": days.reviewers(store, name, span.first, span.last),
         "quality": days.quality(store, name, span.first, span.last),
     }
 

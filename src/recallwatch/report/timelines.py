@@ -34,7 +34,9 @@ def timelines(
     columns = [identifier(name) for name in ["day", *key, *names]]
     rows = rows_of(store, "metrics", monitor.name, units, f"day BETWEEN '{first}' AND '{last}'", columns)
     targeted = {target.metric for target in monitor.targets}
-    headline_only = [name for name in (*_COUNTS, *_HEADLINE_OF_CLASSES) if name in names and name not in targeted]
+    headline_only = [
+        name for name in (*_COUNTS, "coverage", *_HEADLINE_OF_CLASSES) if name in names and name not in targeted
+    ]
     days = pl.date_range(first, last, eager=True).alias("day").to_frame()
     measured = pl.col(name for name in names if name not in _COUNTS)
     return (

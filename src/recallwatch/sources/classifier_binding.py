@@ -20,6 +20,8 @@ from recallwatch.sources.ids import NO_IDS, bind_ids, find_ids
 from recallwatch.sources.tables import Table, Wanted, open_source, select_sql
 from recallwatch.sources.workspace import Workspace
 from recallwatch.sql import identifier, literal, statement
+from recallwatch.tallies.classes import UNCLEAR
+from recallwatch.tallies.votes import REVIEWER
 
 _DEFAULT_ID = ("prediction_id",)
 
@@ -71,6 +73,7 @@ class _Names:
     label: str | None
     outcomes: dict[str, str]
     label_time: str | None
+    reviewer: str | None
 
 
 def bind_classifier(
@@ -109,6 +112,7 @@ def _find_names(left: Table, right: Table, monitor: Monitor, *, has_ids: bool) -
         outcomes={name: right.require(column, "labels.outcomes", "label") for name, column in outcomes.items()},
         label=None if outcomes else right.require(labelled.label, "labels.label", "label"),
         label_time=optional_column(right, labelled, "labels.time", "time"),
+        reviewer=right.require(labelled.reviewer, "labels.reviewer", "text") if labelled.reviewer else None,
     )
 
 
@@ -139,6 +143,8 @@ def _refuse_incomplete(left: Table, right: Table, monitor: Monitor, names: _Name
             f"{left.title} has no column {given.score!r} or {given.decision!r}. "
             f"It has {listing(left.columns, 40)}. Set predictions.score, scores or decision."
         )
+    if names.reviewer and not names.ids:
+        raise InputError("labels.reviewer needs an id, to tell which verdicts are on one row. Set predictions.id.")
     if monitor.labels.match == "preceding" and not names.label_time:
         right.require(monitor.labels.time, 'labels.time, which match = "preceding" needs,')
 
@@ -181,6 +187,8 @@ def _bind(
     if names.label_time:
         label_clock, label_time = bind_clock(right, names.label_time, "labels.time", "label_at")
         labelled |= label_time
+    if names.reviewer:
+        labelled[REVIEWER] = f"{right.value(names.reviewer, 'labels.reviewer')}::VARCHAR"
 
     return ClassifierBinding(
         workspace=left.workspace,
@@ -216,4 +224,4 @@ def _outcome_sql(columns: Mapping[str, str]) -> str:
     }
     n_set = " + ".join(f"({flag} <> 0)::INT" for flag in flags.values())
     cases = " ".join(f"WHEN {flag} = 1 THEN {literal(name)}" for name, flag in flags.items())
-    return f"CASE WHEN {n_set} = 0 THEN NULL WHEN {n_set} > 1 THEN '(unclear)' {cases} ELSE '(unclear)' END"
+    return f"CASE WHEN {n_set} = 0 THEN NULL WHEN {n_set} > 1 THEN '{UNCLEAR}' {cases} ELSE '{UNCLEAR}' END"

@@ -37,6 +37,8 @@ _TALLIED_SETTINGS: dict[str, bool | set[str]] = {
     "predictions": {"id", "score_type", "confidence", "positive", "weight"},
     "labels": {"id", "missing", "match"},
 }
+# These count only once they are set, so that a store from before they existed is not read again for their sake.
+_TALLIED_IF_SET = {"predictions": {"abstain"}, "labels": {"reviewer", "ignore"}}
 
 
 @dataclass(frozen=True)
@@ -122,11 +124,12 @@ def survey_classifier(
     found = survey(binding, before_joining=partial(_refuse_unclear_ids, binding))
     settings = [
         monitor.model_dump(include=_TALLIED_SETTINGS),
-        classes.names,
+        classes.answerable,  # a new class changes only the days that it occurs on
         list(binding.segments),
         [given.wait_days, given.negative] if given.missing == "negative" else None,
         monitor.suite and monitor.suite.read_bytes().hex(),
     ]
+    settings += filter(None, monitor.model_dump(include=_TALLIED_IF_SET, exclude_defaults=True).values())
     return ClassifierFeed(binding, found, json.dumps(settings), learned, classes, labels, fold_batch)
 
 

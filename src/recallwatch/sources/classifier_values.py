@@ -6,8 +6,19 @@ from recallwatch.errors import InputError, listing
 from recallwatch.sources.classifier_binding import ClassifierBinding
 from recallwatch.sources.reader import Selection, select
 from recallwatch.sources.values import class_values, code_sql
+from recallwatch.sql import literal
 from recallwatch.tallies.batch import Layout
-from recallwatch.tallies.classes import Classes, binary_classes, decision_codes, declared_classes, spelling
+from recallwatch.tallies.classes import (
+    Classes,
+    binary_classes,
+    decision_codes,
+    declared_classes,
+    label_codes,
+    new_classes,
+    spelling,
+    without,
+    written_names,
+)
 from recallwatch.tallies.schema import BAD, NEGATIVE
 
 
@@ -33,7 +44,8 @@ def find_classes(binding: ClassifierBinding, labels: Mapping[str, int], learned:
         classes = declared_classes(monitor.declared_classes, labels, binding.label_name)
         if given.missing == "negative" and classes.code(given.negative or "") < 0:
             raise InputError(f"labels.negative is {given.negative!r}. Set it to one of {listing(classes.names)}.")
-        return classes
+        return classes.with_new(_new_class_names(binding, classes, labels))
+    labels = without(labels, given.ignore or ())
     learn = given.missing == "unknown"
     negative = given.negative
     if learn and not negative and given.positive and (negative := learned.get(given.positive)):
@@ -43,6 +55,20 @@ def find_classes(binding: ClassifierBinding, labels: Mapping[str, int], learned:
         if list(others.values()) == [BAD]:
             negative = None
     return binary_classes(labels, binding.label_name, given.positive, negative, learn=learn)
+
+
+def _new_class_names(binding: ClassifierBinding, declared: Classes, labels: Mapping[str, int]) -> list[str]:
+    """Each as its earliest label spells it. The commonest spelling could change, and with it the name of past rows."""
+    spellings = new_classes(declared, labels, binding.monitor.labels.ignore)
+    if varying := [value for values in spellings.values() if len(values) > 1 for value in values]:
+        order = ", ".join([*(["label_at"] if binding.label_clock else []), *binding.ids.columns, "label"])
+        listed = ", ".join(map(literal, varying))
+        earliest_first = binding.workspace.connection.sql(
+            f"SELECT label::VARCHAR FROM ({binding.labels}) WHERE label::VARCHAR IN ({listed}) "
+            f"GROUP BY label ORDER BY min(row({order}))"
+        ).fetchall()
+        spellings |= {spelling(value): [value] for (value,) in reversed(earliest_first)}
+    return list(written_names({values[0]: 1 for values in spellings.values()}).values())
 
 
 def select_coded(
@@ -55,10 +81,13 @@ def select_coded(
     """Every bound column, with labels and decisions as their classes' codes."""
     monitor, bound = binding.monitor, [*binding.prediction_columns, *binding.label_columns]
     columns = {name: name for name in bound if name not in binding.ids.columns}
-    columns["label"] = code_sql("label", {value: classes.code(value) for value in labels})
+    columns["label"] = code_sql("label", label_codes(classes, labels, monitor.labels.ignore or ()))
+    if monitor.predictions.abstain and not binding.decision_name:
+        abstain, decision = (binding.workspace.setting(f"predictions.{key}") for key in ("abstain", "decision"))
+        raise InputError(f"{abstain} names decisions, but no column holds any. Set {decision} to that column.")
     if binding.decision_name:
         flag, setting = monitor.predictions.positive, binding.workspace.setting("predictions.positive")
-        codes = decision_codes(classes, decisions, binding.decision_name, flag, setting)
+        codes = decision_codes(classes, decisions, binding.decision_name, flag, setting, monitor.predictions.abstain)
         columns["decision"] = code_sql("decision", codes)
     n_scores, has_ids = len(binding.score_names), bool(binding.ids.names)
     layout = Layout(monitor, classes, slices, n_scores, binding.single_precision, has_ids, binding.horizon.as_of)

@@ -25,7 +25,7 @@ class Pull:
 
     def batches(self) -> list[Batch]:
         binding, layout, memory = self.binding, self.selection.reader.layout, self.binding.workspace.memory
-        n_classes = 1 if layout.classes.binary else len(layout.classes.names)
+        n_classes = 1 if layout.classes.binary else len(layout.classes.answerable)
         days = self.days.with_columns(tally_share(memory, n_classes, map(len, layout.slices.values())))
         most_rows = rows_per_batch(memory, self.n_columns + len(layout.slices))
         batches = split(days, most_rows, whole_ids=len(binding.ids.names) == 1)

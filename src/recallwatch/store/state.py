@@ -55,6 +55,7 @@ class Measured(StoredState, frozen=True):
     windows: list[int]
     beta: float
     costs: dict[str, float] | None
+    formulas: int = 0  # their FORMULAS_EDITION
 
 
 class Estimated(StoredState, frozen=True):

@@ -9,14 +9,16 @@ import polars as pl
 
 from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.config import VERSION_SEGMENT, Monitor
+from recallwatch.tallies.answers import answers, needs_no_score
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.days import fold_days
 from recallwatch.tallies.fold import Folding
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.repeats import resolve_repeats
 from recallwatch.tallies.rows import Revisions, Rows, Slices, clean_scores, clean_weights, implied_decisions
-from recallwatch.tallies.schema import BAD, EPOCH, NEGATIVE, UNKNOWN, Tallies
+from recallwatch.tallies.schema import ABSTAINED, BAD, EPOCH, NEGATIVE, UNKNOWN, Tallies
 from recallwatch.tallies.versions import is_live
+from recallwatch.tallies.votes import VOTES, disputes, fold_votes
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,9 @@ def fold_batch(
         faults = {name: mask & batch.live for name, mask in faults.items()}
         faults |= {"n_shadow": ~batch.live, "n_matched": batch.faults["n_matched"]}
         rows = rows.where(batch.live)
+    if VOTES in batch.frame:
+        votes = batch.frame[VOTES] if batch.live is None else batch.frame[VOTES].filter(batch.live)
+        parts.append(Tallies.of(votes=[fold_votes(votes, rows, layout.classes.names)]))
     profile, label_days = fold_days(batch.rows, faults, binary=layout.classes.binary)
     parts += [fold(rows, layout.classes, Folding(ranks=detail)), Tallies.of(profile=[profile], label_days=[label_days])]
     return Tallies.stack(parts)
@@ -72,7 +77,9 @@ def resolve(joined: pl.DataFrame, layout: Layout) -> Resolved:
     frame, earlier = resolve_repeats(joined, layout.segment_columns.get(VERSION_SEGMENT))
     monitor, day = layout.monitor, frame["day"].to_numpy()
     label, age = frame["label"].fill_null(UNKNOWN).to_numpy(), frame["age"].to_numpy()
-    faults = {"n_matched": label != UNKNOWN}
+    faults = disputes(frame)
+    faults["n_matched"] = (label != UNKNOWN) | faults.get("n_tied", np.False_)
+    logged = frame["decision"].fill_null(UNKNOWN).to_numpy() if "decision" in frame.columns else None
     unusable = np.zeros(len(frame), bool)
     if layout.has_ids and frame["key"].has_nulls():
         faults["n_missing_ids"] = frame["key"].is_null().to_numpy()
@@ -84,17 +91,19 @@ def resolve(joined: pl.DataFrame, layout: Layout) -> Resolved:
     if layout.n_scores:
         columns = [frame[f"score_{i}"].to_numpy() for i in range(layout.n_scores)]
         scores, score_type, bad = clean_scores(columns, score_type)
+        if logged is not None:
+            is_confidence = bool(monitor.predictions.confidence)
+            bad &= ~needs_no_score(logged, is_confidence=is_confidence)
+            if is_confidence:  # of an answer that was not given, so nothing can bear it out
+                scores = [np.where(logged == ABSTAINED, np.nan, scores[0])]
         if bad.any():
             faults |= {"n_bad_scores": bad, "n_out_of_range": bad & ~np.isnan(sum(columns))}
             unusable |= bad
         if not monitor.predictions.confidence:
             decision = implied_decisions(scores, _thresholds(monitor, day), single_precision=layout.single_precision)
-    if "decision" in frame.columns:
-        logged = frame["decision"].fill_null(UNKNOWN).to_numpy()
-        faults["n_disagreements"] = (logged >= 0) & (decision >= 0) & (logged != decision)
-        decision = np.where(logged >= 0, logged, decision)
-        faults["n_bad_decisions"] = (logged == BAD) | ((decision == UNKNOWN) & ~faults.get("n_bad_scores", np.False_))
-        unusable |= decision == UNKNOWN
+    if logged is not None:
+        answered = answers(logged, decision, faults.get("n_bad_scores", np.False_))
+        decision, faults = answered.decision, faults | answered.faults
     weight = None
     if "weight" in frame.columns:
         weight, faults["n_bad_weights"] = clean_weights(frame["weight"].to_numpy())

@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from recallwatch.errors import InputError, listing, suggestion
-from recallwatch.tallies.schema import BAD, NEGATIVE, POSITIVE, UNKNOWN
+from recallwatch.tallies.schema import ABSTAINED, BAD, NEGATIVE, POSITIVE, UNKNOWN
 
 MAX_CLASSES = 1_000
 
@@ -20,6 +20,7 @@ PLACEHOLDERS = (
     *("-1", "pending", "unknown", "unlabeled", "unlabelled", "unreviewed"),
     *("tbd", "unsure", "unclear", "inconclusive", "skipped"),
 )
+UNCLEAR = "(unclear)"  # the label of a row whose columns of outcomes name no one class
 
 
 def spelling(value: str) -> str:
@@ -50,15 +51,23 @@ def spelling_counts(values: Mapping[str, int]) -> Counter[str]:
     return counts
 
 
-def class_names(labels: Mapping[str, int], decisions: Mapping[str, int]) -> list[str]:
+def without(values: Mapping[str, int], named: Collection[str]) -> dict[str, int]:
+    """The counted values that are none of those named, in any `spelling`."""
+    words = set(map(spelling, named))
+    return {value: n for value, n in values.items() if spelling(value) not in words}
+
+
+def class_names(
+    labels: Mapping[str, int], decisions: Mapping[str, int], placeholders: Collection[str] = PLACEHOLDERS
+) -> list[str]:
     """The classes of a model that declares none: what its labels and decisions hold, with numbers in their order.
 
     What is otherwise no class of its own is one if both columns hold it: a placeholder, as among the classes -1, 0
     and 1, or a single letter in its other case, as for a model that reads handwriting.
     """
     true, decided = written_names(labels), written_names(decisions)
-    names = {name for word, name in (decided | true).items() if word not in PLACEHOLDERS}
-    names |= {true[word] for word in PLACEHOLDERS if word in true and word in decided}
+    names = {name for word, name in (decided | true).items() if word not in placeholders}
+    names |= {true[word] for word in placeholders if word in true and word in decided}
     letters = {value for value in labels if len(value) == 1 and value.isalpha() and value in decisions}
     names |= {letter for letter in letters if letter.swapcase() in letters}
     return sorted(names, key=lambda name: (0, int(name), name) if name.isdecimal() else (1, 0, name))
@@ -71,6 +80,22 @@ class Classes:
     names: tuple[str, ...]
     binary: bool
     negative_is_known: bool = True
+    n_new: int = 0  # the last so many occur as labels, but the model cannot answer them
+
+    @property
+    def answerable(self) -> tuple[str, ...]:
+        return self.names[: len(self.names) - self.n_new]
+
+    @property
+    def new(self) -> tuple[str, ...]:
+        return self.names[len(self.answerable) :]
+
+    def all_answerable(self) -> "Classes":
+        """As they are for a person or a rule, who may answer any of them."""
+        return replace(self, n_new=0)
+
+    def with_new(self, names: Collection[str]) -> "Classes":
+        return replace(self, names=(*self.names, *sorted(names)), n_new=self.n_new + len(names))
 
     @cached_property
     def _codes(self) -> dict[str, int]:
@@ -101,6 +126,27 @@ def declared_classes(names: Sequence[str], labels: Mapping[str, int], column: st
             "Name the classes as the labels spell them."
         )
     return classes
+
+
+def new_classes(declared: Classes, labels: Collection[str], ignore: Collection[str] | None) -> dict[str, list[str]]:
+    """The labels that are neither a declared class nor ignored, by their `spelling`. None ignores the placeholders."""
+    ignored = {UNCLEAR, *map(spelling, PLACEHOLDERS if ignore is None else ignore)}
+    found: dict[str, list[str]] = {}
+    for value in labels:
+        if declared.code(value) == BAD and (word := spelling(value)) not in ignored:
+            found.setdefault(word, []).append(value)
+    return found
+
+
+def label_codes(classes: Classes, labels: Mapping[str, int], ignore: Collection[str]) -> dict[str, int]:
+    """The code of each value of a label column."""
+    _refuse_classes_among(classes, ignore, "labels to ignore")
+    return {value: classes.code(value) for value in labels}
+
+
+def _refuse_classes_among(classes: Classes, values: Collection[str], what: str) -> None:
+    if both := [value for value in values if classes.code(value) >= 0]:
+        raise InputError(f"{both[0]!r} is one of the model's classes, and also among the {what}. Remove it from one.")
 
 
 def binary_classes(
@@ -145,10 +191,24 @@ def _boolean_pair(counts: Counter[str], column: str, negative: str | None) -> tu
 
 
 def decision_codes(
-    classes: Classes, decisions: Mapping[str, int], column: str, flag: str | None, setting: str
+    classes: Classes,
+    decisions: Mapping[str, int],
+    column: str,
+    flag: str | None,
+    setting: str,
+    abstain: Collection[str] = (),
 ) -> dict[str, int]:
     """The code of each value of a decision column. `flag` is the value that flags, if it is not the class's name,
     and `setting` is where the user would name it."""
+    answerable = replace(classes, names=classes.answerable, n_new=0)
+    _refuse_classes_among(answerable, abstain, "decisions that abstain")
+    answers = _answer_codes(answerable, without(decisions, abstain), column, flag, setting)
+    return dict.fromkeys(decisions, ABSTAINED) | answers
+
+
+def _answer_codes(
+    classes: Classes, decisions: Mapping[str, int], column: str, flag: str | None, setting: str
+) -> dict[str, int]:
     codes = {value: classes.code(value) for value in decisions}
     unread = [value for value, code in codes.items() if code == BAD]
     if classes.binary and flag is not None:
@@ -167,10 +227,12 @@ def decision_codes(
         if len(sides) > len(set(sides.values())):  # as with decisions 0 and 1 beside labels 1 and 2
             unread, codes = list(codes), dict.fromkeys(codes, BAD)
     n_read = sum(decisions[value] for value, code in codes.items() if code >= 0)
-    if sum(decisions[value] for value in unread) > n_read:
+    # Where every class is spelled as it should be, the rest are refusals, however many.
+    lacks_a_class = len({code for code in codes.values() if code >= 0}) < len(classes.names)
+    if lacks_a_class and sum(decisions[value] for value in unread) > n_read:
         cure = f"Set {setting} to the value that flags a row" if classes.binary else "Spell them alike"
         raise InputError(
             f"Column {column!r} holds {listing(sorted(decisions))}, but the classes are {listing(classes.names)}. "
-            f"{cure}, or name another column as the decision."
+            f"{cure}, list those that are no answer in abstain, or name another column as the decision."
         )
     return codes

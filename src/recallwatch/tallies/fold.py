@@ -13,9 +13,10 @@ import polars as pl
 
 from recallwatch.arrays import Floats, Integers
 from recallwatch.config.sources import MAX_LABEL_AGE
+from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.ranks import Detail, SortedByGroup
-from recallwatch.tallies.rows import Rows, Slices
-from recallwatch.tallies.schema import BIN_EDGES, BIN_STEPS, BY_DAY, NO_SCORE, POSITIVE, SLICE, UNKNOWN
+from recallwatch.tallies.rows import Revisions, Rows, Slices
+from recallwatch.tallies.schema import BIN_EDGES, BIN_STEPS, BY_DAY, NEGATIVE, NO_SCORE, POSITIVE, SLICE, UNKNOWN
 from recallwatch.tallies.sums import Keys, Terms, blocks, no_terms, sum_by
 
 Parts = dict[str, list[pl.DataFrame]]  # by the name of the tally
@@ -61,6 +62,26 @@ def fold_against_rest(rows: Rows, names: Sequence[str], folding: Folding) -> Par
     return parts
 
 
+def fold_new_classes(rows: Rows, classes: Classes, folding: Folding) -> Parts:
+    """The bins and arrivals of the rows whose label is, or once was, a class that the model cannot answer."""
+    past, first_new = rows.revisions, len(classes.answerable)
+    now, was = np.flatnonzero(rows.label >= first_new), np.flatnonzero(past.label >= first_new)
+    if not len(now) + len(was):
+        return {}
+    # An earlier label gets a row of its own, which is unlabelled but for that revision.
+    own = replace(rows, scores=()).take(np.concatenate([now, past.row[was]]))
+    is_now = np.arange(len(own)) < len(now)
+    own = replace(
+        own,
+        decision=np.minimum(own.decision, NEGATIVE),
+        label=np.where(is_now, POSITIVE, UNKNOWN),
+        revisions=Revisions(np.flatnonzero(~is_now), np.full(len(was), POSITIVE), past.since[was], past.until[was]),
+        groups=own.groups | {"class": np.concatenate([rows.label[now], past.label[was]])},
+    )
+    parts = fold_classes(own, classes.names, folding)
+    return {tally: [frame.filter(actual=POSITIVE) for frame in frames] for tally, frames in parts.items()}
+
+
 def with_class_names(tally: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     """Names in place of codes. A class's rows are put together, so that the store can read one and skip the rest."""
     in_order = tally.sort("class", maintain_order=True)
@@ -75,12 +96,8 @@ def count_outcomes(rows: Rows, folding: Folding) -> pl.DataFrame:
 def confusion_counts(outcomes: pl.DataFrame, names: Sequence[str], folding: Folding) -> pl.DataFrame:
     """The `confusion` tally, from sizes by the codes of the `actual` and `predicted` class."""
     named = pl.col("actual", "predicted").replace_strict(dict(enumerate(names)), default=None, return_dtype=pl.String)
-    return (
-        outcomes.filter(pl.col("predicted") != UNKNOWN)
-        .group_by(*folding.by, *SLICE, "actual", "predicted")
-        .agg(pl.col("n", "weight").sum())
-        .with_columns(named)
-    )
+    cells = outcomes.group_by(*folding.by, *SLICE, "actual", "predicted").agg(pl.col("n", "weight").sum())
+    return cells.with_columns(named)
 
 
 def _fold(rows: Rows, folding: Folding) -> Parts:

@@ -2,7 +2,8 @@
 
 A slice is (`segment`, `segment_value`), both null for overall. `class` is null for a binary monitor. A multiclass
 monitor has tallies for each class against the rest, and under a null class, except in `ranks`, for its top class: the
-score is the top score and the row is positive when that class is the true one.
+score is the top score and the row is positive when that class is the true one. A new class, which the model cannot
+answer, has only the cells of its own true rows, so that the days before it appeared need not change.
 
 A monitor's tallies are by day. A decision tool pools the days, or groups rows in its own way, and then the columns of
 its group key stand in place of `day`.
@@ -24,6 +25,9 @@ EPOCH = date(1970, 1, 1)  # arrays count days from here
 # Codes of `actual` and `flagged`, and in rows also a class's position among the declared ones.
 POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
 BAD = -2  # in rows only: a value that is no class; tallied as UNKNOWN
+ABSTAINED = (
+    -3
+)  # in logged decisions only: one that is declared to be no answer. A `flagged` of UNKNOWN is any abstention
 
 # Score bins are the ten of ECE with the outer two cut finer, since a rare-event model lives inside one tenth.
 # Bin i spans BIN_EDGES[i] to BIN_EDGES[i + 1]. Scores that are no probabilities all go in bin 0.
@@ -48,17 +52,22 @@ DAY_COUNTS = [
     "n_bad_decisions",
     "n_bad_weights",
     "n_missing_ids",
-    "n_unusable",  # the score, weight or id is bad, or no decision can be made
+    "n_bad_abstentions",  # those of the bad decisions that no score stood in for
+    "n_unusable",  # the score, weight or id is bad
     "n_unusable_bad_labels",  # those of the unusable whose label is bad too
     "n_matched",  # have a label in the source, good or bad; here shadow versions count too
     "n_disagreements",  # the logged decision is not what the score and the threshold give
     "n_early_labels",  # dated before their prediction's day
+    "n_relabeled",  # were given more than one class, where there is no column of reviewers
+    "n_cross_checked",  # have the votes of two reviewers or more
+    "n_disputed",  # those whose votes differ
+    "n_tied",  # those of the disputed that have no winner
     "n_bad_boxes",  # a detector's: a size is negative or no number
     "n_unknown_classes",  # a detector's
 ]
 
 SCHEMAS = {
-    # One cell of the confusion matrix. `actual` is null while unlabelled.
+    # One cell of the confusion matrix. `actual` is null while unlabelled, and `predicted` for an abstention.
     "confusion": pl.Schema(
         {**_DAY_AND_SLICE, "actual": pl.String(), "predicted": pl.String(), "n": pl.Int64(), "weight": pl.Float64()}
     ),
@@ -95,6 +104,16 @@ SCHEMAS = {
             "ignored": pl.List(pl.Int32()),
         }
     ),
+    # The votes for one class on predictions that have several. `agreeing` sums the share of the other reviewers who
+    # voted alike. `n_judged` are those where the others have a majority, and the last two say who decided as it did.
+    "votes": pl.Schema(
+        {
+            "day": pl.Date(),
+            "verdict": pl.String(),
+            "agreeing": pl.Float64(),
+            **dict.fromkeys(["n", "n_judged", "n_reviewer_right", "n_model_right"], pl.Int64()),
+        }
+    ),
     # A day with predictions, and its faults.
     "profile": pl.Schema({"day": pl.Date(), **dict.fromkeys(DAY_COUNTS, pl.Int64())}),
     # What the labels dated `label_day` changed in a day's totals. Labels with no time have the day's own date.
@@ -129,6 +148,7 @@ class Tallies:
     arrivals: pl.DataFrame
     ranks: pl.DataFrame
     matches: pl.DataFrame
+    votes: pl.DataFrame
     profile: pl.DataFrame
     label_days: pl.DataFrame
     by: tuple[str, ...] = BY_DAY  # the group key

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from recallwatch.analysis.result import Result
+from recallwatch.analysis.unanswered import OF_ABSTAINING
 from recallwatch.analysis.wording import metric_title, slice_name
 from recallwatch.catalog import Across, Basis, Shown, metric_names
 from recallwatch.cli.decision_output.cells import count, defined, interval
@@ -26,10 +27,13 @@ def show_evaluation(result: Result) -> None:
     if result.majority_accuracy is not None:
         remarks["accuracy"] = f"always choosing the majority class gives {result.majority_accuracy:.3f}"
     shown = [name for name in _HEADLINE if name in _EVEN_IF_UNDEFINED or result.get(name) is not None]
+    if not result.n_abstained:
+        shown = [name for name in shown if name not in OF_ABSTAINING]
+    remarks["coverage"] = "the share of predictions that were answered"
     print_table(
         None, ["Metric", "Value", ""], [[metric_title(m, result.beta), result[m], remarks.get(m, "")] for m in shown]
     )
-    _show_confusion(result.classes, result.confusion_matrix)
+    _show_confusion(result.classes, result.confusion_matrix, result.abstained_by_class)
 
     columns = [*_EVEN_IF_UNDEFINED, "f_beta", *defined(result.per_class * (not result.positive), _AREAS)]
     rows = [[row["class"], count(row.support), *(row[name] for name in columns)] for row in result.per_class]
@@ -47,20 +51,32 @@ def show_evaluation(result: Result) -> None:
         )
     if result.slices:
         columns = defined(result.slices, ["prevalence", "precision", "recall", "f1", "accuracy", "roc_auc"])
+        columns += ["coverage"] if result.n_abstained else []
         print_table(
             "By slice",
             ["Slice", "Labelled", *(metric_title(name, result.beta) for name in columns)],
             [[slice_name(row), row.n_labeled, *(row[name] for name in columns)] for row in result.slices],
         )
+    if reviewers := result.reviewers:
+        print_text(reviewers.text)
+        if reviewers.model_accuracy is not None:
+            print_text(
+                f"A reviewer decides as the others' majority does {reviewers.reviewer_accuracy:.1%} of the time, "
+                f"and the model {reviewers.model_accuracy:.1%}."
+            )
     if result.report:
         print_text(f"Wrote {result.report}")
 
 
-def _show_confusion(classes: Sequence[str], matrix: Sequence[Sequence[float]]) -> None:
+def _show_confusion(classes: Sequence[str], matrix: Sequence[Sequence[float]], abstained: Sequence[float]) -> None:
+    answers = list(classes)
+    if any(abstained):
+        answers.append("(no answer)")
+        matrix = [[*row, n] for row, n in zip(matrix, abstained, strict=True)]
     if len(classes) <= _MOST_MATRIX_CLASSES:
         rows = [[name, *counts] for name, counts in zip(classes, matrix, strict=True)]
-        print_table("Confusion matrix", ["Actual \\ predicted", *classes], rows)
+        print_table("Confusion matrix", ["Actual \\ predicted", *answers], rows)
         return
-    mistakes = [(classes[i], classes[j], n) for i, row in enumerate(matrix) for j, n in enumerate(row) if n and i != j]
+    mistakes = [(classes[i], answers[j], n) for i, row in enumerate(matrix) for j, n in enumerate(row) if n and i != j]
     commonest = sorted(mistakes, key=lambda mistake: -mistake[2])[:10]
     print_table("Commonest mistakes (--json has the whole matrix)", ["Actual", "Predicted", "Rows"], commonest)

@@ -1,6 +1,7 @@
 """What `compare`, `audit` and `rebalance` print."""
 
 from recallwatch.analysis.result import Result
+from recallwatch.analysis.unanswered import OF_ABSTAINING
 from recallwatch.analysis.wording import metric_title
 from recallwatch.cli.decision_output.cells import count, days
 from recallwatch.cli.output import print_table, print_text
@@ -22,6 +23,7 @@ def show_comparison(result: Result) -> None:
                 result[row.better] if row.better else "",
             ]
             for name, row in result.differences.items()
+            if result.n_abstained_a or result.n_abstained_b or name not in OF_ABSTAINING
         ],
     )
     print_text(result.verdict, "bold")

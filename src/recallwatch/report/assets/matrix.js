@@ -1,5 +1,8 @@
 // Confusion matrices. Each row is shaded by its own shares, so a rare class reads as clearly as a common one.
 
+const NO_ANSWER = Symbol("no answer"); // a column that no class's name can be taken for
+const isClass = (name) => typeof name === "string";
+
 function matrixPart(view) {
   const { section, unit, now } = view;
   const ofClasses = section.kind === "multiclass" && unit.class == null;
@@ -69,6 +72,8 @@ function binaryMatrix(view) {
         ? "Summed over classes. "
         : `Shares are of each row${reference ? "; “was” is the reference" : ""}. `,
       section.weighted && "Counts are weighted. ",
+      (now.coverage ?? 1) < 1 &&
+        `${percent(1 - now.coverage)} of predictions have no answer, and count as not flagged. `,
       now.prevalence != null && `${percent(now.prevalence)} of labels are positive. `,
       now.majority_accuracy != null &&
         `Accuracy is ${percent(now.accuracy)}, where always guessing the majority gives ${percent(now.majority_accuracy)}. `,
@@ -80,12 +85,14 @@ function binaryMatrix(view) {
 function classMatrix(view) {
   const { section, unit, period } = view;
   const [cells, before] = [period.key, "reference"].map((key) =>
-    unpack(rowFor(section.matrices, key, unit), "actual", "predicted", "weight", "share"),
+    unpack(rowFor(section.matrices, key, unit), "actual", "predicted", "abstained", "weight", "share").map((cell) =>
+      cell.abstained ? { ...cell, predicted: NO_ANSWER } : cell,
+    ),
   );
   if (!cells.length) return null;
-  const names = [...new Set(cells.flatMap((cell) => [cell.actual, cell.predicted]))].filter((name) => name != null);
+  const names = [...new Set(cells.flatMap((cell) => [cell.actual, cell.predicted]))].filter(isClass);
   names.sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
-  const columns = cells.some((cell) => cell.predicted == null) ? [...names, null] : names;
+  const columns = [...names, ...[null, NO_ANSWER].filter((other) => cells.some((cell) => cell.predicted === other))];
   const isLarge = columns.length > 5;
   const cell = (actual, predicted) => {
     const [now, was] = [cells, before].map((of) =>
@@ -99,14 +106,15 @@ function classMatrix(view) {
       now && el("span", {}, count(now.weight)),
       !isLarge && was && el("span", {}, `was ${percent(was.share)}`),
     );
-    made.title = `${actual} predicted as ${predicted ?? "another class"}`;
+    made.title =
+      predicted === NO_ANSWER ? `${actual} not answered` : `${actual} predicted as ${predicted ?? "another class"}`;
     return made;
   };
   const head = (name, scope) =>
     el(
       "th",
       { scope },
-      (name ?? "Others").split(/(?<=[_./])/).map((piece) => [piece, el("wbr")]),
+      (name === NO_ANSWER ? "No answer" : (name ?? "Others")).split(/(?<=[_./])/).map((piece) => [piece, el("wbr")]),
     );
   const total = classRows(view)[0]?.out_of;
   return [

@@ -3,7 +3,7 @@
 const SHORT_TITLES = { ece: "Calibration error", map: "mAP" };
 
 function metricTitle({ section, unit }, name) {
-  if (section.kind === "binary" || unit.class != null) return TITLES[name];
+  if (section.kind === "binary" || unit.class != null || name === "coverage") return TITLES[name];
   if (section.kind === "multiclass" && CATALOG.topClass.includes(name)) return `${TITLES[name]}, top class`;
   return CATALOG.macro.includes(name) ? `${TITLES[name]}, macro` : TITLES[name];
 }
@@ -135,6 +135,7 @@ function tiles(view) {
     section.kind === "detection"
       ? ["map", "map_50"]
       : [unit.class == null && section.kind === "multiclass" && "accuracy"];
+  if ((now.coverage ?? 1) < 1) others.unshift("coverage");
   const defined = [...others, "average_precision", "ece", "roc_auc", "f1", "mcc"].filter((name) => now[name] != null);
   const metrics = ["recall", "precision", ...defined.slice(0, 3)].map((name) =>
     tile(
@@ -160,9 +161,29 @@ function tiles(view) {
   return el("div", { class: "tiles" }, metrics, labels);
 }
 
+function reviewersCard({ section }) {
+  const { reviewers } = section;
+  if (!reviewers) return null;
+  const rows = [
+    ["Rows with several reviewers", count(reviewers.n_cross_checked)],
+    ["Disputed", count(reviewers.n_disputed)],
+    ["Tied, and so unlabelled", count(reviewers.n_tied)],
+    ["Two reviewers agree", percent(reviewers.agreement)],
+    ["Krippendorff's alpha (0 is chance)", decimal(reviewers.alpha)],
+    ["A reviewer agrees with the others' majority", percent(reviewers.reviewer_accuracy)],
+    ["The model agrees with that majority", percent(reviewers.model_accuracy)],
+  ];
+  const columns = [
+    { title: "Measure", value: ([title]) => title },
+    { title: "Value", look: "number", value: ([, value]) => value },
+  ];
+  const days = section.first ? `, ${spanText(section.first, section.last)}` : "";
+  return card("reviewers", "Reviewers", table(rows, columns, { look: "tight" }), note(`Of all predictions${days}.`));
+}
+
 function sectionBody(view) {
   const isMonitor = "timelines" in view.section;
-  const decisions = el("div", { class: "grid halves" }, matrixPart(view), figuresCard(view));
+  const decisions = el("div", { class: "grid halves" }, matrixPart(view), figuresCard(view), reviewersCard(view));
   return [
     el(
       "section",

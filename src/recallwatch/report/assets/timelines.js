@@ -3,6 +3,7 @@
 const TIMELINES = [
   { lines: ["recall", "estimated_recall"], wide: true, signals: ["recall"] },
   { lines: ["precision"] },
+  { lines: ["coverage"], signals: ["coverage"] },
   { lines: ["map", "map_50"], title: "Mean average precision" },
   { lines: ["accuracy", "majority_accuracy"], title: "Accuracy" },
   // Noise alone raises this one, so a short window lies above the reference's pooled value when nothing has changed.
@@ -21,7 +22,7 @@ const LINE_TITLES = { estimated_recall: "Estimated without labels", majority_acc
 function seriesOf(view, name) {
   const find = (unit) =>
     view.section.timelines.find((row) => row.window_days === view.period.window_days && sameUnit(row, unit))?.[name];
-  const text = find(view.unit) ?? (name === "n" || name === "n_labeled" ? find(sliceOf(view.unit)) : null);
+  const text = find(view.unit) ?? (["n", "n_labeled", "coverage"].includes(name) ? find(sliceOf(view.unit)) : null);
   const values = text?.split(",") ?? [];
   const start = dayNumber(view.section.first);
   const points = Array.from({ length: view.lastDay - view.firstDay + 1 }, (_, index) => {
@@ -65,6 +66,8 @@ function timelineSpecs(view) {
   );
   // A rank is on no scale that a share could be read against, and a top score is no rate of positives.
   const hidden = !section.probabilities || (section.kind !== "binary" && unit.class == null) ? ["mean_score"] : [];
+  const abstains = seriesOf(view, "coverage")?.some(([, value]) => (value ?? 1) < 1);
+  if (!abstains && !targetsOn(view, "coverage").length) hidden.push("coverage");
   return [...TIMELINES, ...extra.map((name) => ({ lines: [name] }))]
     .map((spec) => ({ ...spec, lines: spec.lines.filter((name) => !hidden.includes(name) && seriesOf(view, name)) }))
     .map((spec) => (spec.wide && !spec.lines.includes("recall") ? { ...spec, lines: [] } : spec))

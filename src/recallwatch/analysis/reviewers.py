@@ -1,0 +1,86 @@
+"""What several reviewers' votes say: how far they agree, and how the model does beside one of them."""
+
+from dataclasses import asdict, replace
+
+import polars as pl
+
+from recallwatch.analysis.checks import answer
+from recallwatch.analysis.differences import differences
+from recallwatch.analysis.result import Result
+from recallwatch.analysis.sample import Sample
+from recallwatch.errors import InputError, listing, suggestion
+from recallwatch.metrics.agreement import agreement_of
+from recallwatch.tallies.schema import UNKNOWN, Tallies
+from recallwatch.tallies.votes import VOTES, ballots, fold_votes
+
+EVERY_REVIEWER = "all"
+LEAST_RELIABLE_ALPHA = 0.667  # below which Krippendorff advises drawing no conclusions from the labels
+
+
+def agreement_in(sample: Sample) -> Result | None:
+    if VOTES not in sample.columns:
+        return None
+    votes = Tallies.of(votes=[fold_votes(sample.columns[VOTES], sample.rows, sample.classes.names)]).votes
+    return described(votes, pl.DataFrame(sample.faults))
+
+
+def described(votes: pl.DataFrame, counts: pl.DataFrame) -> Result | None:
+    """`agreement_of` as a result, with a `text` that says it."""
+    if not (agreement := agreement_of(votes, counts)):
+        return None
+    found = Result(asdict(agreement))
+    text = (
+        f"Rows with several reviewers: {found.n_cross_checked:,}, of which {found.n_disputed:,} are disputed and "
+        f"{found.n_tied:,} tied. Two reviewers agree {found.agreement:.1%} of the time"
+    )
+    text += "." if found.alpha is None else f", and Krippendorff's alpha is {found.alpha:.3f} (0 is chance)."
+    return Result(found, text=text)
+
+
+def beside_reviewers(sample: Sample, name: str) -> tuple[Sample, Sample]:
+    """The model's and a reviewer's side: a row for each of their votes, with the others' majority as its label."""
+    cast = ballots(sample.columns[VOTES]) if VOTES in sample.columns else pl.DataFrame()
+    if cast.is_empty():
+        raise InputError(
+            "No row has the votes of two reviewers. Name their column with --reviewer, or in labels.reviewer."
+        )
+    names = cast["reviewer"].unique().sort().to_list()
+    if name in names:
+        cast = cast.filter(reviewer=name)
+    elif name != EVERY_REVIEWER:
+        raise InputError(
+            f"No reviewer {name!r} shares a row with another.{suggestion(name, names)} "
+            f"Name one of {listing(names)}, or {EVERY_REVIEWER}."
+        )
+    cast = cast.filter(pl.col("others") != UNKNOWN)
+    voted = sample.take(cast["row"].to_numpy())
+    model = replace(voted, rows=replace(voted.rows, label=cast["others"].to_numpy(), scores=[]))
+    reviewer = replace(model, rows=replace(model.rows, decision=cast["verdict"].to_numpy()))
+    return model, replace(reviewer, classes=sample.classes.all_answerable())
+
+
+def checks_of_votes(sample: Sample) -> dict[str, Result]:
+    """For `audit`. There are none unless some row has two votes."""
+    found = agreement_in(sample)
+    return {"agreement": _reviewers_disagree(found), "human_baseline": _reviewers_unmatched(sample)} if found else {}
+
+
+def _reviewers_disagree(found: Result) -> Result:
+    text = found.pop("text")
+    if found.alpha is not None and found.alpha < LEAST_RELIABLE_ALPHA:
+        return answer("warn", f"{text} Labels this noisy count some right decisions as errors.", **found)
+    return answer("pass", text, **found)
+
+
+def _reviewers_unmatched(sample: Sample) -> Result:
+    """A model need not be as good as a person to be of use, so falling short is only a warning."""
+    model, reviewer = beside_reviewers(sample, EVERY_REVIEWER)
+    row = differences(reviewer, model, paired=True).by_metric.get("balanced_accuracy") if len(model.rows) else None
+    if row is None:
+        return answer("skip", "No reviewer's colleagues have a majority to judge by.")
+    evidence = (
+        f"Against the other reviewers' majority, a reviewer has a balanced accuracy of {row.a:.3f}, and the model "
+        f"{row.b:.3f}: a difference of {row.difference:+z.3f}"
+    )
+    evidence += "." if row.lower is None else f" (95% interval {row.lower:+z.3f} to {row.upper:+z.3f})."
+    return answer("warn" if row.better == "a" else "pass", evidence, **row)
