@@ -13,6 +13,7 @@ from recallwatch.history.days import DayHistory
 from recallwatch.incidents.announcements import announce
 from recallwatch.incidents.judging import Judge, State, move_reference
 from recallwatch.incidents.lifecycle import merge_replay
+from recallwatch.incidents.rewinding import rewound
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.records import derived_id
 from recallwatch.signals.reference import Period, Reference, choose_days, configured_period
@@ -45,7 +46,7 @@ def judge(store: Store, config: Config, monitor: Monitor, history: DayHistory, a
         asked = requests.take_in(store, config.store, monitor.name, saved.state.as_of)
         moves = _moves(asked, monitor)
         period = moves[-1][1] if moves else configured_period(monitor)
-        state = _with_reference_from(period, saved.state, monitor, calendar)
+        state = _with_reference_from(period, rewound(saved.state, as_of), monitor, calendar)
         inputs = _fingerprint(store, monitor, history, as_of, period)
         if replay or inputs != saved.inputs:
             tallies = StoredTallies(store, monitor, calendar.first, calendar.size)

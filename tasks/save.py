@@ -61,5 +61,5 @@ def _decide(store: Store, feed: Feed, reasons: Reasons, folded: Tallies) -> pl.D
     stored = profiles.stored_counts(store, name, reasons)
     before = tallies.read_tallies(store, name, set(stored["day"]), ["confusion", "label_days"])
     days = side_by_side_counts(stored, folded.profile, reasons, before.label_days, folded.label_days)
-    implied = feed.negative_class if feed.monitor.labels.missing == "negative" else None
-    return decide_what_to_keep(days, count_slices(before.confusion, implied), count_slices(folded.confusion, implied))
+    slices, slices_now = (count_slices(each.confusion, feed.implied_class) for each in (before, folded))
+    return decide_what_to_keep(days, slices, slices_now)

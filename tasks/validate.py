@@ -5,6 +5,7 @@ import logging
 import polars as pl
 
 from recallwatch.history.days import DayHistory, calendar_days, with_shortness_noted
+from recallwatch.history.finality import ObservedWait
 from recallwatch.history.profile import has_other_outcome, settings_digest
 from recallwatch.quality.checks import Unmatched, profile_rows
 from recallwatch.quality.suite import judge_days
@@ -13,7 +14,7 @@ from recallwatch.store import pending, tallies
 from recallwatch.store.connection import Store
 from recallwatch.store.history import read_whole_history, replace_history
 from recallwatch.store.requests import reference_period
-from recallwatch.store.state import Validated
+from recallwatch.store.state import LabelSupply, Validated
 from recallwatch.tasks.step import step
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,7 @@ def validate(store: Store, feed: Feed) -> DayHistory:
     rows = profile_rows(days, label_days, monitor, inputs.reference, unmatched_by=unmatched_by, timed=feed.timed)
     days, verdicts = judge_days(days, rows, Unmatched(*ids) if ids else None)
     history = DayHistory(with_shortness_noted(days), verdicts, label_days, feed.timed)
+    store.set_state(name, _label_supply(store, feed, history))
     replace_history(store, name, before, history, inputs)
     _log_new_failures(name, before.days, history.days)
     return history.since_the_outcome_changed()
@@ -54,6 +56,13 @@ def _beside_todays_settings(profile: pl.DataFrame, feed: Feed) -> pl.DataFrame:
         other_configuration=pl.col("settings") != settings,
         other_outcome=has_other_outcome(feed.monitor.kind, feed.positive_class),
     )
+
+
+def _label_supply(store: Store, feed: Feed, history: DayHistory) -> LabelSupply:
+    before, wait = store.state(feed.monitor.name, LabelSupply) or LabelSupply(), ObservedWait()
+    if not feed.timed and feed.monitor.labels.wait_days is None:
+        wait = before.wait.seeing(history.days, feed.horizon.as_of)
+    return LabelSupply(n_unmatched=feed.count_unmatched_labels(), implied_class=feed.implied_class, wait=wait)
 
 
 def _log_new_failures(name: str, before: pl.DataFrame, days: pl.DataFrame) -> None:

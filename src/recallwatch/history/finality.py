@@ -4,6 +4,8 @@ Arrays here count days from the first one. `n` is the predictions of each day, a
 question is asked.
 """
 
+from dataclasses import dataclass
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +33,25 @@ TOLERATED_SHORTFALL, TOLERATED_DEVIATIONS = 0.02, 3
 # A day that stays short is not waiting any more once this many later days are full. A weekly or monthly model takes
 # too long to fill as many, so one full day that is four weeks later will do.
 OVERTAKEN_BY_DAYS, OVERTAKEN_AFTER_DAYS = 7, 28
+
+
+@dataclass(frozen=True)
+class ObservedWait:
+    """How long days take to become final where labels have no time. The tables cannot say, so each run looks."""
+
+    newest_final_day: date | None = None
+    lag: int = 0  # that day's age
+    usual: int | None = None  # the longest lag that has lately ended
+
+    def seeing(self, days: pl.DataFrame, as_of: date) -> "ObservedWait":
+        final = days.filter(pl.col("final_on").is_not_null(), pl.col("n_predictions") > 0)
+        if (newest := max(final["day"], default=None)) is None:
+            return self
+        lag = (as_of - newest).days
+        if self.usual is not None and self.newest_final_day and newest <= self.newest_final_day:
+            return ObservedWait(newest, lag, self.usual)
+        # A day less each time, so that one outage does not set the pace for good.
+        return ObservedWait(newest, lag, max(lag, self.lag, (self.usual or 0) - 1))
 
 
 class _Arrivals(NamedTuple):

@@ -115,8 +115,8 @@ def eroded_days(
             # After whole days, a cut in mid-day need not move the day's first time, since times may be dates.
             is_scattered = position == 0 and _lost_later_rows(quarters_before, quarters_now)
             if eroded or (day.starts_later and not is_scattered):
-                shrunk = takewhile(lambda later: later.n_now < later.n, days[position:] if ragged else [])
-                eroded |= {day.day, *(later.day for later in shrunk)}
+                reached = days[position:] if ragged else [day]
+                eroded |= {cut.day for cut in takewhile(lambda later: later.n_now < later.n, reached)}
             return eroded
     # No day is left whole. Only those from before the source's first row went from its old end.
     return set(before.filter(pl.col("first_at") < now["first_at"].min())["day"])

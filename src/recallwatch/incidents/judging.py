@@ -12,7 +12,7 @@ from recallwatch.config import Monitor
 from recallwatch.config.alerting import LEAST_REFERENCE_DAYS
 from recallwatch.config.monitor import VERSION_SEGMENT
 from recallwatch.incidents import lifecycle
-from recallwatch.signals import coverage, notices, targets
+from recallwatch.signals import coverage, notices, shortfalls, targets
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.data_quality import judge_loss, judge_quality
 from recallwatch.signals.drift.baseline import fit_baseline
@@ -24,6 +24,7 @@ from recallwatch.signals.drift.recovery import RECOVERY_DAYS
 from recallwatch.signals.drift.watch import REFERENCE_LEFT, DriftWatch
 from recallwatch.signals.records import Alert, Origin, Verdict
 from recallwatch.signals.reference import Period, Reference, grow
+from recallwatch.signals.shortfalls.supplies import Supplies
 from recallwatch.signals.silent_failures import FLAGS, LABELS, PREDICTIONS, LabelLag, SilentFailures
 from recallwatch.signals.silent_failures.schedule import Schedule
 from recallwatch.signals.target_counts import Outcomes
@@ -31,7 +32,7 @@ from recallwatch.signals.threshold_mismatch import judge_threshold
 from recallwatch.signals.traffic import Traffic
 
 GONE_DAYS = 28
-_EXPLAINED_BY_A_REFERENCE = (DRIFT, FLAGS, notices.SUBJECT, coverage.SIGNAL)
+_EXPLAINED_BY_A_REFERENCE = (DRIFT, FLAGS, notices.SUBJECT, coverage.SIGNAL, *shortfalls.SUBJECTS)
 
 
 class Tallies(Cells, Protocol):
@@ -40,6 +41,8 @@ class Tallies(Cells, Protocol):
 
 class SignalSums(Outcomes, Protocol):
     def traffic(self) -> Traffic: ...
+
+    def supplies(self) -> Supplies: ...
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ class Judge:
         self.monitor, self.calendar, self.tallies = monitor, calendar, tallies
         schedule, traffic = Schedule(monitor, calendar), sums.traffic()
         self._silent = SilentFailures(schedule, traffic, sums)
+        self._shortfalls = shortfalls.Shortfalls(monitor, calendar, sums.supplies())
         self._notices = notices.Notices(schedule, traffic, self._is_live)
         self._coverage = coverage.CoverageWatch(schedule, traffic, self._is_live)
         live = [unit for unit in tallies.every_unit if self._is_live(unit)]
@@ -102,7 +106,7 @@ class Judge:
     def step(self, state: State, today: int, origin: Origin) -> State:
         monitor, calendar, verdict = self.monitor, self.calendar, Verdict()
         standing = [alert for alert in state.alerts if alert.is_open]
-        labels_have_stopped = any(alert.subject == LABELS for alert in standing)
+        labels_have_stopped = any(alert.subject in (LABELS, shortfalls.UNMATCHED) for alert in standing)
         since = max(calendar.index(state.recovered_on), 0, self._retire(standing, today, verdict))
         standing = [alert for alert in standing if alert.alert_id not in verdict.closed]
 
@@ -112,6 +116,7 @@ class Judge:
             judge_loss(calendar, standing, verdict)
         first = max(calendar.index(state.reference.period.first), 0)
         self._silent.judge(today, state.alerts, first if first < today - 7 else 0, lag, verdict)
+        self._shortfalls.judge(today, state.alerts, verdict)
         failed_days = judge_quality(calendar, today, standing, state.failed_days, verdict)
         clustering = 1.0
         if drift := self._drift_watch(state.reference):
@@ -137,6 +142,8 @@ class Judge:
         """Closes alerts on what no longer exists, and returns the day after the last that they were about."""
         after = 0
         for alert in standing:
+            if alert.subject == shortfalls.SLICE_PREDICTIONS:  # that the slice is gone is its very news
+                continue
             gone = not self._is_live(alert.unit) or alert.unit not in self.tallies.every_unit
             if alert.signal == targets.SIGNAL:
                 gone |= not any(alert.subject == watch.subject and alert.unit in watch.units for watch in self.targets)

@@ -15,8 +15,8 @@ from recallwatch.signals.wording import counted
 SIGNAL, FAILED, LOSS = "data_quality", "failed", "loss"
 # Two, so that a fault on every other day stays one alert.
 CLEAN_DAYS = 2
-# While a loss is open, another of its kind pages if it is as large, or this large. One that grows by a day in each run
-# thus pages ever more rarely, and in the end weekly.
+# While a loss is open, another of its kind pages if it is as large, or of this many days. A purge that goes on taking
+# a day in each run has asked its question, and only the first of those holds for it.
 DAYS_THAT_ARE_ALWAYS_NEWS = 7
 
 _DAYS = "days"
@@ -71,7 +71,8 @@ def judge_loss(calendar: Calendar, alerts: list[Alert], verdict: Verdict) -> Non
             verdict.closed[alert.alert_id] = "recovered"
     new = [row for day, row in lost.items() if day not in told or told[day] not in (row["lost"], None)]
     is_of_a_new_kind = any(row["lost"] not in told.values() for row in new)
-    if new and (is_of_a_new_kind or len(new) >= min(len(told), DAYS_THAT_ARE_ALWAYS_NEWS)):
+    is_sizeable = sum(row["lost"] != Lost.PURGE for row in new) >= DAYS_THAT_ARE_ALWAYS_NEWS
+    if new and (is_of_a_new_kind or is_sizeable or len(new) >= len(told)):
         details = {_DAYS: {row["day"].isoformat(): row["lost"] for row in new}}
         message, size = _describe_loss(new, is_further=bool(told)), float(len(new))
         verdict.found.append(Finding(SIGNAL, LOSS, Unit(), new[0]["day"], None, size, message, details, bool(told)))

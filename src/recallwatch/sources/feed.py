@@ -69,6 +69,11 @@ class Feed(ABC):
         """A binary model's other class, or the one of several that no label stands for."""
         return None
 
+    @property
+    def implied_class(self) -> str | None:
+        """What a prediction with no label becomes once the wait is over, if anything."""
+        return self.negative_class if self.monitor.labels.missing == "negative" else None
+
     @abstractmethod
     def stage(self, days: Collection[date], detail: Detail = Detail.USUAL) -> Sequence[Job]:
         """Jobs that together fold these days. Where batches cannot be read apart, this deals the rows into files."""
@@ -82,6 +87,14 @@ class Feed(ABC):
 
     def find_rows(self, rows: Collection[int], days: Collection[date]) -> dict[int, date]:
         return find_rows(self.binding, rows, days)
+
+    def count_unmatched_labels(self) -> int:
+        """Only for labels that the survey found by joining. Others it counts by their own date, matched or not."""
+        binding = self.binding
+        if binding.paired_by_row or self.survey.by_label_day or self.monitor.task == "detection":
+            return 0
+        (n_labels,) = binding.workspace.row(f"SELECT count(*) FROM ({binding.labels})")
+        return max(int(n_labels - self.survey.labels.days["n"].sum()), 0)
 
     def example_ids(self) -> tuple[str, str] | None:
         """A prediction's id and a label's, if there are any labels."""

@@ -8,12 +8,14 @@ import polars as pl
 from recallwatch.config import Monitor
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.cells import Unit
+from recallwatch.signals.shortfalls.supplies import Supplies
 from recallwatch.signals.traffic import LEAST_SLICE_ROWS, LEAST_SLICE_SHARE, MOST_CLASSES_BY_SLICE, Sums, Traffic
 from recallwatch.sql import identifier, statement
 from recallwatch.store import tallies
 from recallwatch.store.alerts_tallies import SAME_UNIT, numbered, register_units
 from recallwatch.store.connection import Store
 from recallwatch.store.packing import arrival_runs
+from recallwatch.store.shortfall_sums import read_supplies
 from recallwatch.tallies.schema import UNIT
 
 ARRIVALS_AT_ONCE = 400_000  # cells
@@ -47,6 +49,9 @@ class StoredSums:
         traffic = Traffic(units, Sums(*sums))
         traffic.sums.rows[:, units.index(Unit())] = calendar.predictions  # a detector's are those of all its classes
         return traffic
+
+    def supplies(self) -> Supplies:
+        return read_supplies(self.store, self.monitor, self.calendar)
 
     def predictions(self, units: list[Unit], first: int, last: int) -> pl.DataFrame:
         register_units(self.store, numbered(units))

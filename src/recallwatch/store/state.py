@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from pydantic import BaseModel, Field
 
+from recallwatch.history.finality import ObservedWait
 from recallwatch.history.retention import Retention
 
 
@@ -45,6 +46,16 @@ class Validated(StoredState, frozen=True):
     reference: tuple[date, date] | None
     settings: int
     has_labels: bool
+
+
+class LabelSupply(StoredState, frozen=True):
+    """What the last run saw of the labels that no table records."""
+
+    stored_as = "label supply"
+
+    n_unmatched: int = 0  # counted only where labels are not fingerprinted by their own date
+    implied_class: str | None = None  # what a prediction with no label becomes
+    wait: ObservedWait = ObservedWait()
 
 
 class Measured(StoredState, frozen=True):

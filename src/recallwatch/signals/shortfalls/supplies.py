@@ -1,0 +1,30 @@
+"""What shortfalls are looked for in. Arrays have a row for each day of the calendar."""
+
+from dataclasses import dataclass
+
+from recallwatch.arrays import Floats
+
+# A slice is watched while it has this share of the rows, and a few of them a day. Smaller ones come and go.
+LEAST_SLICE_SHARE, LEAST_SLICE_ROWS = 0.05, 3
+
+
+@dataclass(frozen=True)
+class SegmentCounts:
+    name: str
+    values: list[str]  # of its larger slices, each of which has a column in the next two
+    slice_rows: Floats
+    slice_labels: Floats
+    rows: Floats
+    labels: Floats
+    rows_with_a_value: Floats
+
+
+@dataclass(frozen=True)
+class Supplies:
+    segments: list[SegmentCounts]
+    # The source's labels by their own date, whether or not they match a prediction. None if they are not so counted,
+    # and then only the total of those that match none is known.
+    labels_dated: Floats | None
+    n_unmatched: int
+    # Where labels have no time and no `wait_days`, the longest that days have lately taken to become final.
+    usual_wait: int | None
