@@ -10,7 +10,8 @@ from pathlib import Path
 
 from recallwatch.config.files import FileFormat
 from recallwatch.engine import connect
-from recallwatch.files.relations import file_relation
+from recallwatch.files.folders import list_files
+from recallwatch.files.relations import open_files
 from recallwatch.sql import literal
 
 ROLES = {"id": "id", "at": "time", "score": "number", "label": "label", "region": "text"}
@@ -20,6 +21,10 @@ FORMS = {
     "european.csv": (f"* REPLACE ({EUROPEAN})", "FORMAT csv, DELIMITER ';'"),
     "plain.jsonl": ("*", "FORMAT json"),
 }
+
+
+def convert(connection, path, scratch):
+    open_files(connection, list_files(path), FileFormat(), scratch).relation(ROLES, "UTC")
 
 
 def cpu_seconds(work, *arguments):
@@ -37,7 +42,7 @@ def main(n_rows):
             path, scratch = Path(folder, name), Path(folder)
             connection.execute(f"COPY (SELECT {columns} FROM ({rows})) TO {literal(path)} ({options})")
             bare = cpu_seconds(connection.execute, f"COPY (FROM {literal(path)}) TO {literal(scratch / 'a.parquet')}")
-            ours = cpu_seconds(file_relation, connection, path, FileFormat(), ROLES, scratch)
+            ours = cpu_seconds(convert, connection, path, scratch)
         print(f"{name}: {ours:.1f} CPU seconds for {n_rows:,} rows, {ours / bare:.1f} times DuckDB's {bare:.1f}")
 
 

@@ -20,6 +20,17 @@ class DayRefused(InputError):
     """The day on the command line is out of range. Nothing is wrong with the monitoring, so nobody is paged."""
 
 
+class SourcesChanged(RecallwatchError):
+    """Two readings of a source may have seen different rows. Reading it again from the start can help."""
+
+    def __init__(self, source: object) -> None:
+        super().__init__(source)
+        self.source = source
+
+    def __str__(self) -> str:
+        return f"{self.source} changed while it was being read. Try again once it has been written."
+
+
 def listing(values: Iterable[object], most: int = 12) -> str:
     shown = [repr(value) for value in values]
     more = f" and {len(shown) - most:,} more" if len(shown) > most else ""

@@ -5,17 +5,18 @@ from pathlib import Path
 
 from recallwatch.config.files import FileFormat
 from recallwatch.engine import connect
-from recallwatch.files.relations import file_columns, file_relation
+from recallwatch.files.folders import list_files
+from recallwatch.files.relations import open_files
 
 CONNECTION = connect()
 
 
 def read(path, roles=None, timezone="UTC", **format):
     with tempfile.TemporaryDirectory() as scratch:
-        columns = file_columns(CONNECTION, path, FileFormat(**format), Path(scratch))
-        relation = file_relation(CONNECTION, path, FileFormat(**format), roles or {}, Path(scratch), timezone)
+        files = open_files(CONNECTION, list_files(path), FileFormat(**format), Path(scratch))
+        relation = files.relation(roles or {}, timezone)
         frame = CONNECTION.sql(f"FROM {relation}").pl()
-    assert sorted(frame.columns) == sorted(columns)
+    assert sorted(frame.columns) == sorted(files.columns)
     return frame
 
 

@@ -28,9 +28,11 @@ def test_numbers_are_read_exactly_and_junk_is_never_a_number(tmp_path, spellings
     assert column(tmp_path, spellings, "number").to_list() == list(spellings.values())
 
 
-def test_a_percent_header_scales_values_unless_they_are_fractions(tmp_path):
-    assert column(tmp_path, ["29.3", "0.5"], "number", "Score (%)").to_list() == [0.293, 0.005]
-    assert column(tmp_path, ["0,29", "1"], "number", "score_pct").to_list() == [0.29, 1]
+def test_a_percent_header_scales_probabilities_unless_they_are_fractions(tmp_path):
+    assert column(tmp_path, ["29.3", "0.5"], "probability", "Score (%)").to_list() == [0.293, 0.005]
+    assert column(tmp_path, ["29.3", "0.5"], "number", "weight_pct").to_list() == [29.3, 0.5]
+    assert column(tmp_path, ["0.5"] * 2000 + ["7"], "probability", "score_pct")[0] == 0.5
+    assert column(tmp_path, ["0,29", "1"], "probability", "score_pct").to_list() == [0.29, 1]
 
 
 @pytest.mark.parametrize(("value", "delimiter"), [("1,234", "\t"), ("1.234", ";")])

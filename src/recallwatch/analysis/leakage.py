@@ -11,6 +11,7 @@ from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample, as_date, as_number
 from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError
+from recallwatch.files.wall_clock import wall_clock_series
 from recallwatch.sources.tables import Wanted
 
 
@@ -73,23 +74,17 @@ def labels_precede(sample: Sample, time: str | None, label_time: str | None) -> 
     if time is None or label_time is None:
         return answer("skip", "The labels have no time. Give --time and --label-time.")
     early, unit = sample.rows.age < 0, "on a day before"
-    made, known = (_wall_clock(sample.source(name), sample.monitor.timezone) for name in (time, label_time))
+    made, known = (wall_clock_series(sample.source(name), sample.monitor.timezone) for name in (time, label_time))
     # A label that has only a date may be stored as that date's midnight.
     if made.dtype == pl.Datetime and known.dtype == pl.Datetime and (known != known.dt.truncate("1d")).any():
         if made.dtype == sample.source(time).dtype or known.dtype == sample.source(label_time).dtype:
             pair = pl.DataFrame({"made": made, "known": known})
         else:  # instants, since a wall clock runs backwards once a year
             pair = pl.DataFrame({"made": sample.source(time), "known": sample.source(label_time)})
-            pair = pair.select(pl.all().dt.convert_time_zone("UTC"))
+            pair = pair.select(pl.all().dt.epoch("us"))
         early = early | pair.select(pl.col("known") < pl.col("made")).to_series().fill_null(False).to_numpy()
         unit = "before"
     if n_early := int(np.count_nonzero(early)):
         evidence = f"{n_early:,} labels are dated {unit} their prediction, so the model may have had the outcome."
         return answer("fail", evidence, n_early=n_early)
     return answer("pass", f"No label is dated {unit} its prediction.", n_early=0)
-
-
-def _wall_clock(times: pl.Series, zone: str) -> pl.Series:
-    if isinstance(times.dtype, pl.Datetime) and times.dtype.time_zone:
-        return times.dt.convert_time_zone(zone).dt.replace_time_zone(None)
-    return times

@@ -54,7 +54,7 @@ class Rival(Section):
     @property
     def columns(self) -> dict[str, Wanted]:
         decision = {self.against_decision: Wanted("--against-decision", "label")} if self.against_decision else {}
-        return {**decision, **dict.fromkeys(self.score_columns, Wanted("--against-score", "number"))}
+        return {**decision, **dict.fromkeys(self.score_columns, Wanted("--against-score", "probability"))}
 
     @property
     def is_a_version(self) -> bool:

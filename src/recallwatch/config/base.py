@@ -2,11 +2,11 @@
 
 from pathlib import Path
 from typing import Annotated, Any
-from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from recallwatch.errors import suggestion
+from recallwatch.zones import zone_names
 
 
 class Section(BaseModel):
@@ -29,11 +29,9 @@ def _beside_configuration(path: Path, info: ValidationInfo) -> Path:
 
 
 def _known_zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        hint = suggestion(name, available_timezones())
-        raise ValueError(f"unknown time zone {name!r}.{hint} Use an IANA name such as 'Europe/Berlin'") from None
+    if name not in zone_names():
+        hint = suggestion(name, zone_names())
+        raise ValueError(f"unknown time zone {name!r}.{hint} Use an IANA name such as 'Europe/Berlin'")
     return name
 
 

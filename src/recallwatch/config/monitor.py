@@ -2,7 +2,6 @@
 
 from datetime import date, datetime
 from typing import Annotated, Any, Self
-from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, NonNegativeInt, model_validator
 
@@ -13,6 +12,7 @@ from recallwatch.config.decisions import DecisionSettings
 from recallwatch.config.detection import DetectionSettings, check_task
 from recallwatch.config.sources import Labels, Predictions
 from recallwatch.config.working_days import CalendarSettings
+from recallwatch.zones import zone
 
 VERSION_SEGMENT = "model_version"
 
@@ -90,7 +90,7 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
         return sorted({*self.windows, *(target.window_days for target in self.targets if target.window_days)})
 
     def today(self) -> date:
-        return datetime.now(ZoneInfo(self.timezone)).date()
+        return datetime.now(zone(self.timezone)).date()
 
     def threshold_on(self, day: date) -> float:
         """The threshold in force on a day, in the score column's units. The default is even odds."""

@@ -13,6 +13,7 @@ from recallwatch.sources.binding import (
     existing_labels,
     find_segments,
     optional_column,
+    score_role,
     segment_columns,
 )
 from recallwatch.sources.clock import Horizon
@@ -74,7 +75,7 @@ def bind_boxes(workspace: Workspace, monitor: Monitor, horizon: Horizon) -> BoxB
     box_version = optional_column(predicted, given, "predictions.version", "text")
     # Segments describe images, since a missed box has no detection to take its slice from.
     segments = find_segments(images, monitor, images.find(given.version, "text") if given.version else None)
-    score = predicted.require(given.score, "predictions.score", "number")
+    score = predicted.require(given.score, "predictions.score", score_role(given.score_type))
     predicted_boxes = BoxTable(predicted, "predictions", given, monitor.box_format)
     true_boxes = BoxTable(true, "labels", labelled, monitor.box_format)
     label_time = optional_column(true, labelled, "labels.time", "time")

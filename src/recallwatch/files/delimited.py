@@ -99,8 +99,9 @@ def _first_fault(file: DelimitedFile, format: FileFormat) -> str | None:
             for cells in reader:
                 is_blank = len(cells) < 2 and not "".join(cells).strip()
                 if not is_blank and (len(cells) < width or any(cells[width:])):
+                    fields = "fields" if len(cells) > 1 else "field"
                     return (
-                        f"line {line:,}, has {len(cells)} field{'s' * (len(cells) > 1)}, but the header on line "
+                        f"line {line:,}, has {len(cells)} {fields}, but the header on line "
                         f"{layout.header_line} has {width}: {layout.delimiter.join(cells)[:100]!r}. Correct or remove "
                         f"that line, and put values that hold {layout.delimiter!r} in double quotes. If fields are "
                         "separated by another character, name it with the `delimiter` setting or --delimiter."

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import duckdb
@@ -21,6 +21,7 @@ _WITH = {
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _GROUPED_BY_SPACES = r"[-+]?\d{1,3}([\p{Z}'\x{2019}]\d{3})+([.,]\d*)?"
 _PERCENT_HEADER = re.compile(r"%|(^|[\W_])(pct|percent|percentage)($|[\W_])", re.IGNORECASE)
+_MOST_STRAY_SHARE = 0.001  # so few values above 1 are faults among fractions, and must not change the others' scale
 _FULL_WIDTH = "".join(map(chr, range(0xFF10, 0xFF1A))) + "\uff0e\uff05\u2212\u2013"
 
 
@@ -31,18 +32,20 @@ class _Survey:
     is_plain: bool
     proven: frozenset[str]
     ambiguous: str | None
-    has_fractions_only: bool
 
 
 def number_expressions(
     connection: duckdb.DuckDBPyConnection,
     relation: str,
-    columns: Sequence[str],
+    columns: Mapping[str, bool],
     decimal: str | None,
     expect_commas: bool,
     source: str,
 ) -> dict[str, str]:
-    """SQL giving each column as DOUBLE. What is no number is NULL; 1,234 is refused unless something settles it."""
+    """SQL giving each column as DOUBLE. What is no number is NULL; 1,234 is refused unless something settles it.
+
+    `columns` says of each whether it holds probabilities.
+    """
     surveys = {column: _survey(connection, relation, column, source) for column in columns}
     in_file = frozenset().union(*(survey.proven for survey in surveys.values()))
     expressions = {}
@@ -56,12 +59,21 @@ def number_expressions(
                 "thousands. Name the decimal mark, '.' or ',', with the `decimal` setting or --decimal."
             )
         mark, value = min(proven, default="."), identifier(column)
-        in_percent = bool(_PERCENT_HEADER.search(column)) and not survey.has_fractions_only
-        if survey.is_plain and not in_percent and (mark == "." or not survey.ambiguous):
+        if survey.is_plain and (mark == "." or not survey.ambiguous):
             expressions[column] = f"TRY_CAST({value} AS DOUBLE)"
         else:
-            expressions[column] = _number(value, mark, in_percent)
+            expressions[column] = _number(value, mark, in_percent=False)
+        if columns[column] and is_in_percent(connection, relation, column, expressions[column]):
+            expressions[column] = _number(value, mark, in_percent=True)
     return expressions
+
+
+def is_in_percent(connection: duckdb.DuckDBPyConnection, relation: str, column: str, number: str) -> bool:
+    """Whether probabilities, which the SQL `number` reads, are in percent. Their name and values must both say so."""
+    if not _PERCENT_HEADER.search(column):
+        return False
+    [(share,)] = connection.sql(f"SELECT avg(({number} > 1 AND {number} <= 100)::INT) FROM {relation}").fetchall()
+    return bool((share or 0) > _MOST_STRAY_SHARE)
 
 
 def _bare(value: str) -> str:
@@ -79,7 +91,7 @@ def _let(name: str, value: str, body: str) -> str:
     return f"list_transform([{value}], lambda {name}: {body})[1]"
 
 
-def _number(value: str, mark: str, in_percent: bool) -> str:
+def _number(value: str, mark: str, *, in_percent: bool) -> str:
     as_point = {".": "replace(_bare, ',', '')", ",": "replace(replace(_bare, '.', ''), ',', '.')"}
     other = "," if mark == "." else "."
     plain = f"""CASE WHEN _bare SIMILAR TO '{_WITH[mark]}' THEN {as_point[mark]}
@@ -91,33 +103,33 @@ def _number(value: str, mark: str, in_percent: bool) -> str:
     any_form = _let("_plain", _let("_bare", _bare(value), plain), number)
     # The usual forms take a tenth of the time this way.
     digits, pointed = rf"-?\d+([{mark}]\d+)?", f"replace({value}, ',', '.')"
-    return f"""CASE WHEN {value} SIMILAR TO '{digits}' THEN ({pointed} || '{"e-2" * in_percent}')::DOUBLE
+    usual = f"({pointed} || 'e-2')" if in_percent else pointed
+    return f"""CASE WHEN {value} SIMILAR TO '{digits}' THEN {usual}::DOUBLE
                     WHEN {value} SIMILAR TO '{digits}%' THEN replace({pointed}, '%', 'e-2')::DOUBLE
                     ELSE {any_form} END"""
 
 
 def _survey(connection: duckdb.DuckDBPyConnection, relation: str, column: str, source: str) -> _Survey:
     value = identifier(column)
-    [(filled, odd, has_point, ambiguous, largest)] = connection.sql(
+    [(filled, odd, has_point, ambiguous)] = connection.sql(
         f"""SELECT count(*), count(*) FILTER (number IS NULL),
                    bool_or(number IS NOT NULL AND contains(value, '.') AND NOT either),
-                   min(value) FILTER (either AND number IS NOT NULL), max(abs(number)) FILTER (isfinite(number))
+                   min(value) FILTER (either AND number IS NOT NULL)
             FROM (SELECT {value} AS value, TRY_CAST({value} AS DOUBLE) AS number,
                          CASE WHEN {value} ^@ '0' THEN false ELSE {value} SIMILAR TO '{_EITHER}' END AS either
                   FROM {relation} WHERE {value} IS NOT NULL)"""
     ).fetchall()
     proven = {"."} if has_point else set()
     if not odd:
-        return _Survey(True, frozenset(proven), ambiguous, (largest or 0) <= 1)
+        return _Survey(True, frozenset(proven), ambiguous)
     # One fraction tells as much as all of them.
     odd_values = f"""SELECT if({value} SIMILAR TO '0,\\d+', '0,5', {value}) AS value, count(*) AS n FROM {relation}
                      WHERE {value} IS NOT NULL AND TRY_CAST({value} AS DOUBLE) IS NULL GROUP BY 1"""
-    [(missing, junk, example, has_point, has_comma, odd_ambiguous, exceeds_one)] = connection.sql(
+    [(missing, junk, example, has_point, has_comma, odd_ambiguous)] = connection.sql(
         f"""SELECT sum(if(missing, n, 0)), sum(if(point OR comma OR missing, 0, n)),
                    min(value) FILTER (NOT (point OR comma OR missing)),
                    bool_or(point AND NOT comma), bool_or(comma AND NOT point),
-                   min(value) FILTER (point AND comma AND bare SIMILAR TO '{_EITHER}'),
-                   bool_or((point OR comma) AND NOT bare SIMILAR TO '[-+]?(0?[.,]\\d*|1[.,]0*|[01]|.*[eE]-\\d+)')
+                   min(value) FILTER (point AND comma AND bare SIMILAR TO '{_EITHER}')
             FROM (SELECT *, bare SIMILAR TO '{_WITH["."]}' AS point, bare SIMILAR TO '{_WITH[","]}' AS comma,
                          {is_missing("value")} AS missing
                   FROM (SELECT *, {_bare("value")} AS bare FROM ({odd_values})))"""
@@ -130,5 +142,4 @@ def _survey(connection: duckdb.DuckDBPyConnection, relation: str, column: str, s
     if junk:
         logger.warning("%s: %d of column %r read as empty, not being numbers: %r.", source, junk, column, example[:60])
     proven |= {mark for mark, shown in ((".", has_point), (",", has_comma)) if shown}
-    is_small = (largest or 0) <= 1 and not exceeds_one
-    return _Survey(odd == missing + junk, frozenset(proven), odd_ambiguous or ambiguous, is_small)
+    return _Survey(odd == missing + junk, frozenset(proven), odd_ambiguous or ambiguous)

@@ -2,29 +2,30 @@
 
 import hashlib
 import logging
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import groupby, islice
 from pathlib import Path
-from urllib.parse import unquote
 
 import duckdb
 
 from recallwatch.config.files import FileFormat
-from recallwatch.errors import InputError
+from recallwatch.errors import InputError, SourcesChanged
 from recallwatch.files import delimited, json_lines
 from recallwatch.files.decoding import open_text, wrong_encoding
+from recallwatch.files.folders import Listing
 from recallwatch.files.layout import SAMPLE_ROWS, Layout, find_layout
 from recallwatch.files.names import ColumnNames, column_key
+from recallwatch.files.parquet import read_parquet, write_parquet
+from recallwatch.files.stamps import Stamp, first_changed, stamps_of
 from recallwatch.sql import identifier, literal
 
 logger = logging.getLogger(__name__)
 
 _HEAD_LINE = 1 << 18
 _PADDING = r"[\s\p{Z}\x00\x{200B}\x{FEFF}]"
-_PARTITION = re.compile(r"(\w+)=(.*)")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class _File:
     path: Path
     layout: Layout | None  # None for JSON
     is_array: bool
-    partitions: tuple[tuple[str, str], ...]
+    partitions: tuple[tuple[str, str | None], ...] = ()
 
     def kind(self) -> object:
         """Files of one kind can be read as one."""
@@ -43,18 +44,19 @@ class _File:
 class TextFiles:
     """CSV, TSV and JSON Lines files that make one table. Columns are matched across files by name."""
 
-    def __init__(self, paths: Sequence[Path], format: FileFormat, scratch: Path) -> None:
-        self.format = format
-        states = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
-        self.files = [file for state in states if (file := _inspect(*state, format.encoding, format.delimiter))]
-        if not self.files:
-            raise InputError(f"{paths[0]} is empty. Check the export that wrote it.")
+    def __init__(self, listing: Listing, format: FileFormat, scratch: Path) -> None:
+        self.format, self._stamps = format, listing.stamps
+        with self._from_one_state():
+            found = [_inspect(*each, format.encoding, format.delimiter) for each in listing.stamps.items()]
+            if not any(found):
+                raise InputError(f"{listing.files[0]} is empty. Check the export that wrote it.")
+        self.files = [replace(file, partitions=tuple(listing.partitions(file.path).items())) for file in found if file]
         self.names = ColumnNames()
         for file in self.files:
             self.names.add_header(file.layout.header if file.layout else ())
             for key, _ in file.partitions:
                 self.names.add(key)
-        self.folder = scratch / f"text-{digest(states, format.encoding, format.delimiter)}"
+        self.folder = scratch / f"text-{digest(listing.root, listing.stamps, format.encoding, format.delimiter)}"
 
     @property
     def has_semicolons(self) -> bool:
@@ -70,10 +72,22 @@ class TextFiles:
         done = self.folder / "done"
         if not done.exists():
             self.folder.mkdir(parents=True, exist_ok=True)
-            for number, (_, group) in enumerate(groupby(self.files, _File.kind)):
-                self._stage(connection, list(group), self.folder / f"text-{number:06}.parquet")
+            with self._from_one_state():
+                for number, (_, group) in enumerate(groupby(self.files, _File.kind)):
+                    self._stage(connection, list(group), self.folder / f"text-{number:06}.parquet")
             done.touch()
         return read_parquet(sorted(self.folder.glob("text-*.parquet")), hive=False)
+
+    @contextmanager
+    def _from_one_state(self) -> Iterator[None]:
+        """A log may grow while it is copied, unless that leaves a line half written. Nothing else may change."""
+        has_failed = True
+        try:
+            yield
+            has_failed = False
+        finally:
+            if file := first_changed(self._stamps, stamps_of(self._stamps), may_grow=not has_failed):
+                raise SourcesChanged(file) from None
 
     def _stage(self, connection: duckdb.DuckDBPyConnection, files: list[_File], target: Path) -> None:
         first, copy = files[0], self.folder / "rows.txt"
@@ -107,7 +121,7 @@ class TextFiles:
         present = set(map(column_key, names))
         columns = list(map(identifier, names))
         partitions = "".join(
-            f", nullif({literal(value)}, '__HIVE_DEFAULT_PARTITION__') AS {identifier(self.names.add(key))}"
+            f", {'NULL' if value is None else literal(value)}::VARCHAR AS {identifier(self.names.add(key))}"
             for key, value in file.partitions
             if column_key(key) not in present
         )
@@ -126,8 +140,8 @@ def _tidy(column: str) -> str:
 
 
 @lru_cache(maxsize=16384)
-def _inspect(path: Path, size: int, modified: int, encoding: str, delimiter: str | None) -> _File | None:
-    """What the first lines say about a file, or None if it has none. `size` and `modified` key the cache."""
+def _inspect(path: Path, stamp: Stamp, encoding: str, delimiter: str | None) -> _File | None:
+    """What the first lines say about a file, or None if it has none. `stamp` keys the cache."""
     format = FileFormat(encoding=encoding)
     with open_text(path, format) as text:
         head = "".join(islice(_until(iter(lambda: text.readline(_HEAD_LINE), "")), SAMPLE_ROWS))
@@ -135,11 +149,9 @@ def _inspect(path: Path, size: int, modified: int, encoding: str, delimiter: str
         return None
     if head[:40].count("\0") > 10:
         raise wrong_encoding(path, format)
-    found = [_PARTITION.fullmatch(part) for part in path.parent.parts]
-    partitions = tuple({match[1]: unquote(match[2]) for match in found if match}.items())
     if json_lines.is_json(path, head):
-        return _File(path, None, json_lines.is_array(head), partitions)
-    return _File(path, find_layout(head, path, delimiter), False, partitions)
+        return _File(path, None, json_lines.is_array(head))
+    return _File(path, find_layout(head, path, delimiter), False)
 
 
 def _until(lines: Iterator[str]) -> Iterator[str]:
@@ -152,15 +164,3 @@ def _until(lines: Iterator[str]) -> Iterator[str]:
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
-
-
-def read_parquet(files: Sequence[Path], *, hive: bool) -> str:
-    # DuckDB takes each name as a pattern again.
-    names = ", ".join(literal(re.sub(r"[*?[]", r"[\g<0>]", str(file))) for file in files)
-    return f"read_parquet([{names}], union_by_name = true{'' if hive else ', hive_partitioning = false'})"
-
-
-def write_parquet(connection: duckdb.DuckDBPyConnection, query: str, target: Path) -> None:
-    """In the query's order, whatever the connection's setting. The file appears only when whole."""
-    options = "FORMAT parquet, COMPRESSION lz4_raw, PRESERVE_ORDER true, USE_TMP_FILE true, WRITE_BLOOM_FILTER false"
-    connection.execute(f"COPY ({query}) TO {literal(target)} ({options})").fetchall()

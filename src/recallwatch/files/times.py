@@ -2,14 +2,14 @@
 
 import logging
 from dataclasses import dataclass
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
 import duckdb
 
 from recallwatch.errors import InputError
+from recallwatch.files.wall_clock import instant_sql
 from recallwatch.files.words import ROUNDED_BY_SPREADSHEET, is_missing
 from recallwatch.sql import literal
+from recallwatch.zones import eras
 
 logger = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ class TimeColumn:
 
     def _widen(self, time: str, kind: str, wanted: str) -> str:
         if wanted == "TIMESTAMPTZ" and kind != wanted:
-            return f"timezone({literal(self.timezone)}, ({time})::TIMESTAMP)"
+            return instant_sql(f"({time})::TIMESTAMP", self.timezone)
         return f"({time})::{wanted}"
 
     def _by_pattern(self, pattern: str) -> str:
@@ -134,8 +134,8 @@ class TimeColumn:
         kind = "TIMESTAMP" if any(has_clock for *_, has_clock, _, _ in dates) else "DATE"
         if zones:
             cases = " ".join(f"WHEN {literal(zone)} THEN {self._offset(zone)}" for zone in zones)
-            time = f"""CASE WHEN _t.zone = '' THEN timezone({literal(self.timezone)}, {time})
-                            ELSE timezone('UTC', {time} - to_minutes(CASE _t.zone {cases} END)) END"""
+            time = f"""CASE WHEN _t.zone = '' THEN {instant_sql(time, self.timezone)}
+                            ELSE make_timestamptz(epoch_us({time} - to_minutes(CASE _t.zone {cases} END))) END"""
             kind = "TIMESTAMPTZ"
         time = f"list_transform([{_fields(self.value)}], lambda _t: {time})[1]"
         if zones or order == "ymd":
@@ -181,10 +181,9 @@ class TimeColumn:
         if digits[0] in "+-":
             hours, minutes = (digits[1:-2], digits[-2:]) if len(digits) > 3 else (digits[1:], "0")
             return f"{digits[0]}{int(hours) * 60 + int(minutes)}"
-        for month in (1, 7):
-            local = datetime(datetime.now().year, month, 1, tzinfo=ZoneInfo(self.timezone))
-            if (local.tzname() or "").lower() == zone and (offset := local.utcoffset()) is not None:
-                return str(int(offset.total_seconds()) // 60)
+        for era in reversed(eras(self.timezone)):
+            if era.abbreviation.lower() == zone:
+                return str(era.offset // 60)
         raise InputError(
             f"{self.described} has times in {zone.upper()}, which is not a name that {self.timezone} goes by. Set "
             "`timezone` (--timezone) to the zone that is meant, or export the times with offsets such as -05:00."

@@ -14,11 +14,13 @@ import polars as pl
 from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError
 from recallwatch.files.relations import column_key, matching_files
+from recallwatch.files.wall_clock import wall_clock_sql
 from recallwatch.onboarding.columns import Column
 from recallwatch.onboarding.patterns import pattern_for, series_key
 from recallwatch.sources.id_sample import IdSample, is_sampled, sample_ids
-from recallwatch.sources.tables import DatabaseTable, FileTable, Table, catalog
+from recallwatch.sources.tables import DatabaseTable, FileTable, Table
 from recallwatch.sources.values import class_values
+from recallwatch.sources.views import catalog
 from recallwatch.sources.workspace import Workspace
 from recallwatch.sql import identifier
 
@@ -93,9 +95,9 @@ class Candidate:
         return class_values(self.workspace, f"FROM {self.relation}", identifier(column), column, "Name another one")
 
     def time(self, column: str) -> str:
-        """SQL giving a column as a date or time. Cast to TIMESTAMP or DATE, it is in the monitor's zone."""
+        """SQL giving a column as a date or time on the monitor's wall clock."""
         if column not in self._times:
-            self._times[column] = self.source.time(column, "--time")[0]
+            self._times[column] = wall_clock_sql(*self.source.time(column, "--time"), self.workspace.timezone)
         return f"({self._times[column]})"
 
 

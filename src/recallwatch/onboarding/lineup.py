@@ -206,7 +206,7 @@ class Lineup:
         return positive
 
     def _set_scale(self, score: Column, decision: Column | None) -> None:
-        typed = self.table.source.relation_for({score.name: "number"})
+        typed = self.table.source.relation_for({score.name: "probability"})
         number = f"TRY_CAST({identifier(score.name)} AS DOUBLE)"
         in_unit, low, high = self.table.workspace.row(
             f"""SELECT avg(({number} BETWEEN 0 AND 1)::INT), min({number}), max({number})

@@ -27,7 +27,7 @@ from recallwatch.onboarding.pairing import ANY_ROW, Pairing, choose_pairing
 from recallwatch.onboarding.segments import set_segments
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.workspace import Workspace, open_workspace
-from recallwatch.sql import identifier, literal
+from recallwatch.sql import identifier
 
 _PREDICTIONS = "prediction pred score scored scoring inference model output forecast decision"
 _GENERIC = f"{_PREDICTIONS} log logs data main warehouse export fct fact stg raw tbl csv tsv jsonl parquet gz duckdb db"
@@ -46,9 +46,7 @@ def propose(
     database, files = find_paths(sources)
     with open_workspace(database, DEFAULT_MEMORY, timezone) as workspace:
         workspace.leave_no_room_for_batches()
-        workspace.connection.execute(f"SET TimeZone = {literal(timezone)}")
         draft = _draft(find_tables(workspace, format, files), database, folder, chooser, segments)
-        workspace.connection.execute("SET TimeZone = 'UTC'")
         draft.trouble = _trouble(draft, workspace)
     return draft
 

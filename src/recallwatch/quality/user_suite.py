@@ -12,11 +12,13 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from recallwatch import zones
 from recallwatch.config.files import FileFormat
 from recallwatch.engine import connect
 from recallwatch.errors import InputError, listing, suggestion
 from recallwatch.files.numbers import number_expressions
 from recallwatch.files.relations import column_key, time_expression
+from recallwatch.files.wall_clock import wall_clock_series
 from recallwatch.files.words import is_missing
 from recallwatch.quality.library import batch_definition, great_expectations
 from recallwatch.sql import identifier
@@ -121,8 +123,8 @@ class UserSuite:
             return truths, truths.null_count() - values.null_count()
         if is_text and kind:
             values, unread = self._parse(values, kind)
-        if kind == "time" and isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone:
-            values = values.dt.convert_time_zone(self._timezone).dt.replace_time_zone(None)
+        if kind == "time":
+            values = wall_clock_series(values, self._timezone)
         return values, unread
 
     def _parse(self, values: pl.Series, kind: Kind) -> tuple[pl.Series, int]:
@@ -137,7 +139,9 @@ class UserSuite:
             if kind == "time":
                 parsed = time_expression(connection, "day", values.name, self._format, self._timezone)
             else:
-                found = number_expressions(connection, "day", [values.name], self._format.decimal, False, "the day")
+                found = number_expressions(
+                    connection, "day", {values.name: False}, self._format.decimal, False, "the day"
+                )
                 parsed = found[values.name]
             frame = connection.sql(f"SELECT {parsed} AS parsed, NOT {is_missing(name)} AS filled FROM day").pl()
         return frame["parsed"].alias(values.name), int((frame["parsed"].is_null() & frame["filled"]).sum())
@@ -158,7 +162,7 @@ def load_suite(path: Path, format: FileFormat | None = None, timezone: str = "UT
     # Each is built on its own because a suite drops, with no error, those that it cannot build.
     for number, entry in enumerate(entries, 1):
         try:
-            checks.append(_check(entry, raw.get("suite_parameters") or {}, ZoneInfo(timezone)))
+            checks.append(_check(entry, raw.get("suite_parameters") or {}, zones.zone(timezone)))
         except (ValueError, TypeError, SyntaxError) as error:
             reason = " ".join(re.sub(r"\(type=.*", "", str(error)).split()).removesuffix(".")
             raise InputError(f"Expectation {number} of the suite {path} cannot be used: {reason}.") from None

@@ -52,7 +52,8 @@ class Binding(ABC):
     @property
     def can_skip_rows(self) -> bool:
         """Whether a filter on time and id spares DuckDB the other rows of both sides."""
-        return self.prediction_table.is_stored and self.label_table.is_stored and self.monitor.labels.match == "id"
+        are_stored = self.prediction_table.is_stored and self.label_table.is_stored
+        return are_stored and self.prediction_table.has_plain_times and self.monitor.labels.match == "id"
 
     @abstractmethod
     def joined(self, predictions: str = "true", labels: str = "true") -> str:
@@ -70,6 +71,10 @@ def optional_column(table: Table, source: Source, setting: str, role: Role) -> s
     if not name:
         return None
     return table.require(name, setting, role) if source.is_set(key) else table.find(name, role)
+
+
+def score_role(score_type: str) -> Role:
+    return "probability" if score_type == "probability" else "number"
 
 
 def find_segments(table: Table, monitor: Monitor, version: str | None) -> dict[str, str]:
@@ -112,4 +117,4 @@ def existing_labels(table: Table, labels: str, clock: Clock | None, horizon: Hor
 
 
 def _is_in_time(clock: Clock, horizon: Horizon) -> str:
-    return f"label_at <= {clock.moment(horizon.labels_until)}"
+    return clock.until(horizon.labels_until)

@@ -13,6 +13,7 @@ from recallwatch.sources.binding import (
     find_segments,
     label_exists,
     optional_column,
+    score_role,
     segment_columns,
 )
 from recallwatch.sources.clock import Clock, Horizon
@@ -117,13 +118,13 @@ def _find_names(left: Table, right: Table, monitor: Monitor, *, has_ids: bool) -
 
 
 def _find_scores(table: Table, monitor: Monitor) -> list[str]:
-    given = monitor.predictions
+    given, role = monitor.predictions, score_role(monitor.predictions.score_type)
     if given.scores:
-        return [table.require(column, "predictions.scores", "number") for column in given.scores.values()]
+        return [table.require(column, "predictions.scores", role) for column in given.scores.values()]
     if given.confidence:
-        return [table.require(given.confidence, "predictions.confidence", "number")]
+        return [table.require(given.confidence, "predictions.confidence", role)]
     if not monitor.declared_classes:
-        return [score] if (score := optional_column(table, given, "predictions.score", "number")) else []
+        return [score] if (score := optional_column(table, given, "predictions.score", role)) else []
     if given.is_set("score") and given.score:
         raise InputError(
             "A monitor with classes cannot use one score. Set predictions.scores to a column for each class, "
@@ -160,7 +161,11 @@ def _bind(
     paired_by_row: bool,
 ) -> ClassifierBinding:
     holders = {name: right if right.has(name) and not left.has(name) else left for name in extra}
-    extra_names = {name: holders[name].require(name, *wanted) for name, wanted in extra.items()}
+    as_scores = score_role(monitor.predictions.score_type)  # another model's scores are of the same type as ours
+    extra_names = {
+        name: holders[name].require(name, wanted.setting, as_scores if wanted.role == "probability" else wanted.role)
+        for name, wanted in extra.items()
+    }
     for table in dict.fromkeys([left, right]):
         table.load()
 

@@ -7,18 +7,20 @@ looked up by quarter of an hour, the finest step at which any zone's day begins.
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
+from recallwatch import zones
 from recallwatch.arrays import Integers
-from recallwatch.sql import literal
+from recallwatch.files.wall_clock import ZONED, first_reached, to_wall_clock, wall_clock_sql
 
 MICROS_PER_QUARTER_HOUR = 15 * 60 * 10**6
 MICROS_PER_DAY = 24 * 60 * 60 * 10**6
 # Times outside these years are strays either way, and are moved to the nearest end so that they stay valid dates.
 EARLIEST, LATEST = (int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * 10**6 for year in (1000, 9000))
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
+_NANOSECOND_RANGE = datetime(1678, 1, 1), datetime(2262, 1, 1)  # DuckDB cannot compare such times with any beyond
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Clock:
 
     @property
     def zoned(self) -> bool:
-        return self.type == "TIMESTAMP WITH TIME ZONE"
+        return self.type == ZONED
 
     @property
     def micros(self) -> str:
@@ -58,13 +60,22 @@ class Clock:
 
     @property
     def local(self) -> str:
-        """SQL for the time on the monitor's wall clock. Slow for a column with a zone."""
-        return f"timezone({literal(self.zone)}, {self.column})" if self.zoned else self.column
+        """SQL for the time on the monitor's wall clock."""
+        return wall_clock_sql(self.column, self.type, self.zone)
 
     def moment(self, wall_clock: datetime) -> str:
+        """SQL for when the monitor's clock first reaches a time, to compare the column with."""
         if self.zoned:
-            return f"TIMESTAMPTZ '{wall_clock.replace(tzinfo=ZoneInfo(self.zone)).astimezone(UTC).isoformat()}'"
+            (instant,) = first_reached(np.array([(wall_clock - _EPOCH) // _MICROSECOND]), self.zone).tolist()
+            return f"TIMESTAMPTZ '{(_EPOCH + instant * _MICROSECOND).isoformat()}+00'"
+        if self.type == "TIMESTAMP_NS":
+            earliest, latest = _NANOSECOND_RANGE
+            wall_clock = min(max(wall_clock, earliest), latest)
         return f"TIMESTAMP '{wall_clock.isoformat()}'"
+
+    def until(self, wall_clock: datetime) -> str:
+        """SQL that is true up to and at a time. The last microsecond of a day takes in all of that day."""
+        return f"{self.column} < {self.moment(wall_clock + _MICROSECOND)}"
 
     def within(self, days: Iterable[date]) -> str:
         """SQL that is true on these days, written so that DuckDB can skip blocks of rows."""
@@ -90,8 +101,11 @@ class Clock:
         return self._convert(np.arange(first, last + 1)).take(quarters)
 
     def _convert(self, quarters: Integers) -> Integers:
-        instants = pl.Series(quarters * MICROS_PER_QUARTER_HOUR).cast(pl.Datetime("us", "UTC"))
-        return instants.dt.convert_time_zone(self.zone).dt.date().to_physical().to_numpy()
+        instants = quarters * MICROS_PER_QUARTER_HOUR
+        days = to_wall_clock(instants, self.zone) // MICROS_PER_DAY
+        # Where clocks go back across midnight, the day that has begun goes on, as it does for `within`.
+        days += instants >= first_reached((days + 1) * MICROS_PER_DAY, self.zone)
+        return days.astype(np.int32)
 
     def dates(self, micros: pl.Series) -> pl.Series:
         days = self.days(micros.fill_null(0).to_numpy())
@@ -120,7 +134,7 @@ class Horizon:
 
     @classmethod
     def at(cls, zone: str, lag_days: int, as_of: date | None = None, reached: date | None = None) -> "Horizon":
-        now = datetime.now(ZoneInfo(zone)).replace(tzinfo=None)
+        now = datetime.now(zones.zone(zone)).replace(tzinfo=None)
         today = now.date()
         through = as_of or max(today - timedelta(lag_days), reached or date.min)
         labels_until = min(now, datetime.combine(as_of, time.max)) if as_of else now

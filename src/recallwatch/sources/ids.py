@@ -72,6 +72,8 @@ def _joinable(predictions: Table, left: str, labels: Table, right: str) -> tuple
     types = [table.types[column] for table, column in sides]
     sql = [table.value(column, "an id") for table, column in sides]
     textual = [kind == "VARCHAR" or kind.startswith("ENUM") for kind in types]
+    if "TIMESTAMPTZ_NS" in types and all(map(is_time, types)):
+        sql, types = map(list, zip(*(table.time(column, "an id") for table, column in sides), strict=True))
     if types[0] == types[1] or all(textual) or set(types) <= INTEGER_TYPES:
         return sql[0], sql[1], types[0]
     if all(map(is_time, types)):

@@ -25,11 +25,11 @@ def attach_when_free(connection: duckdb.DuckDBPyConnection, path: Path, alias: s
         try:
             connection.execute(f"ATTACH {literal(path)} AS {identifier(alias)} (TYPE duckdb, READ_ONLY)")
             return
-        except duckdb.Error as error:
-            if "Unique file handle conflict" in str(error):  # waiting would not help: the holder is waiting for us
-                raise RecallwatchError(
-                    f"{path} is open for writing in this Python process. Close that connection, or open it read-only."
-                ) from None
+        except duckdb.ResourceInUseException:  # waiting would not help: the holder is waiting for us
+            raise RecallwatchError(
+                f"{path} is open for writing in this Python process. Close that connection, or open it read-only."
+            ) from None
+        except duckdb.IOException as error:  # a lock has no type of its own, and only the text names its holder
             if not (locked := _HOLDER.search(str(error))):
                 raise
         holder = locked[1] or "a process in another container or on another machine"

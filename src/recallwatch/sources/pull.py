@@ -29,7 +29,7 @@ class Pull:
         days = self.days.with_columns(tally_share(memory, n_classes, map(len, layout.slices.values())))
         most_rows = rows_per_batch(memory, self.n_columns + len(layout.slices))
         batches = split(days, most_rows, whole_ids=len(binding.ids.names) == 1)
-        if len(batches) > MOST_RESCANS and not scan_only_their_rows(binding, batches):
+        if binding.workspace.is_private or (len(batches) > MOST_RESCANS and not scan_only_their_rows(binding, batches)):
             return self._dealt_into_files(batches)
         batches = [self._with_query(batch) for batch in batches]
         if not all(batch.labels for batch in batches):

@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 
 from recallwatch.arrays import Integers
-from recallwatch.errors import RecallwatchError
+from recallwatch.errors import SourcesChanged
 from recallwatch.sources.batches import Batch
 from recallwatch.sources.binding import Binding
 from recallwatch.sources.index import Index
@@ -60,9 +60,7 @@ def stage_sides(binding: Binding, predictions: str, labels: str, batches: list[B
             index.add(*(column.to_numpy() for column in places.drop_nulls()))
             yield rows, counts
         if written.sum() != sizes.sum():
-            raise RecallwatchError(
-                "The predictions changed while they were being read. Run again once they are loaded."
-            )
+            raise SourcesChanged(binding.prediction_table.title)
         index.finish()
 
     def deal_labels(chunk: pl.DataFrame) -> Dealt:

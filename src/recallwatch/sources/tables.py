@@ -1,7 +1,7 @@
 """A table, view, query, file or frame as one relation with known columns. Every input is read through here."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -12,9 +12,12 @@ import polars as pl
 from recallwatch.config.files import FileFormat
 from recallwatch.config.sources import Source
 from recallwatch.errors import InputError, listing, suggestion
-from recallwatch.files.numbers import number_expressions
-from recallwatch.files.relations import Role, column_key, file_columns, file_relation, time_expression
+from recallwatch.files.numbers import is_in_percent, number_expressions
+from recallwatch.files.parquet import POSITION_COLUMNS, micros_sql
+from recallwatch.files.relations import NUMBER_ROLES, Role, are_parquet, column_key, open_files, time_expression
+from recallwatch.files.wall_clock import ZONED
 from recallwatch.sources.frames import arrow_columns, as_frame
+from recallwatch.sources.views import CatalogEntry, catalog, trace
 from recallwatch.sources.workspace import Workspace, first_line
 from recallwatch.sql import identifier
 
@@ -52,6 +55,9 @@ class Table(ABC):
     columns: list[str]
     relation: str  # SQL to put after FROM, once loaded
     is_stored = True  # so a filter can skip rows, which a view or query may prevent
+    has_plain_times = True  # false if they have to be converted, which prevents that too
+    _can_change = False  # between two queries
+    _is_watched = True  # so such a change would be noticed
 
     def __init__(self, workspace: Workspace, format: FileFormat) -> None:
         self.workspace, self.format = workspace, format
@@ -67,8 +73,16 @@ class Table(ABC):
         """SQL for a number that rises with a row's position, if the rows have an order."""
         return None
 
+    @property
+    def _position_columns(self) -> Sequence[str]:
+        """What `row_number` needs beside the table's own columns."""
+        return ()
+
     def load(self) -> None:
         self.relation = self.relation_for(self.roles)
+        if self.roles and self._can_change and (self.workspace.copying or not self._is_watched):
+            columns = ", ".join(map(identifier, [*self.roles, *self._position_columns]))
+            self.relation = self.workspace.copy_of(f"SELECT {columns} FROM {self.relation}")
         self.types = self._describe()
 
     def _describe(self) -> dict[str, str]:
@@ -89,8 +103,10 @@ class Table(ABC):
                 f"{self.title} has {listing(matches)}, and {name!r} could be either. Spell it exactly, or rename one."
             )
         # A column read as numbers can still be read as classes, but not the other way round.
-        if matches and (role == "number" or self.roles.get(matches[0]) is None):
-            self.roles[matches[0]] = role
+        if matches:
+            earlier = self.roles.get(matches[0])
+            if earlier is None or (role in NUMBER_ROLES and earlier != "probability"):
+                self.roles[matches[0]] = role
         return matches[0] if matches else None
 
     def require(self, name: str, setting: str, role: Role | None = None) -> str:
@@ -107,13 +123,19 @@ class Table(ABC):
 
     def number(self, column: str, setting: str) -> str:
         """SQL for a column as DOUBLE, or as FLOAT if that is what it holds. Text is read as in a CSV file."""
-        sql_type = self.types[column]
+        sql_type, connection = self.types[column], self.workspace.connection
+        is_probability = self.roles.get(column) == "probability"
         if sql_type == "VARCHAR":
-            connection, decimal = self.workspace.connection, self.format.decimal
-            return number_expressions(connection, self.relation, [column], decimal, False, "the data")[column]
+            columns = {column: is_probability}
+            return number_expressions(connection, self.relation, columns, self.format.decimal, False, "the data")[
+                column
+            ]
         if not is_number(sql_type) and sql_type not in ("BOOLEAN", '"NULL"'):
             self._refuse(column, setting, "numbers")
-        return identifier(column) if sql_type == "FLOAT" else f"{identifier(column)}::DOUBLE"
+        sql = identifier(column) if sql_type == "FLOAT" else f"{identifier(column)}::DOUBLE"
+        if is_probability and is_in_percent(connection, self.relation, column, sql):
+            return f"round({sql}::DOUBLE / 100, 15)::{'FLOAT' if sql_type == 'FLOAT' else 'DOUBLE'}"  # as 0.293 is read
+        return sql
 
     def value(self, column: str, setting: str) -> str:
         """SQL for a column of single values, in its own type."""
@@ -132,10 +154,11 @@ class Table(ABC):
     def time(self, column: str, setting: str) -> tuple[str, str]:
         """SQL for a column as a date or timestamp, and which type that is."""
         sql_type = self.types[column]
-        if sql_type == "TIMESTAMPTZ_NS":  # pandas' zoned times, for which DuckDB has few functions
-            return f"{identifier(column)}::TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"
-        if is_time(sql_type):
+        if is_time(sql_type) and sql_type != "TIMESTAMPTZ_NS":
             return identifier(column), sql_type
+        self.has_plain_times = False
+        if sql_type == "TIMESTAMPTZ_NS":
+            return f"make_timestamptz({micros_sql(identifier(column), sql_type)})", ZONED
         if sql_type != "VARCHAR" and not is_number(sql_type):
             self._refuse(column, setting, "dates or timestamps")
         workspace = self.workspace
@@ -144,7 +167,7 @@ class Table(ABC):
 
     def as_wanted(self, column: str, wanted: Wanted) -> str:
         """SQL for a column as its role needs it. One with no role may hold anything, in a type that polars has."""
-        if wanted.role == "number":
+        if wanted.role in NUMBER_ROLES:
             return self.number(column, wanted.setting)
         if wanted.role == "time":
             return self.time(column, wanted.setting)[0]
@@ -168,24 +191,37 @@ class Table(ABC):
         return not any(map(self.has, names))
 
 
-class DatabaseTable(Table):
-    """A table or view of the workspace's database."""
+class SqlTable(Table):
+    """Rows that SQL selects from the workspace's database, and from any files that its views name."""
 
-    def __init__(self, workspace: Workspace, format: FileFormat, entry: "CatalogEntry") -> None:
-        super().__init__(workspace, format)
-        self.title, self.is_stored = f"Table {entry.name!r}", not entry.is_view
-        self.place = self.relation = ".".join(map(identifier, entry.path))
+    def _open(self, relation: str) -> None:
+        self.place = self.relation = relation
+        if not self.is_stored:
+            traced = trace(self.workspace, relation)
+            for pattern in traced.patterns:
+                self.workspace.watch.add_pattern(pattern)
+            self.relation, self._is_watched = traced.relation, traced.is_complete
+        self._original, self._can_change = self.relation, not self.is_stored
         self.columns = list(self._describe())
 
     def relation_for(self, roles: Mapping[str, Role | None]) -> str:
-        return self.relation
+        return self._original
+
+
+class DatabaseTable(SqlTable):
+    """A table or view of the workspace's database."""
+
+    def __init__(self, workspace: Workspace, format: FileFormat, entry: CatalogEntry) -> None:
+        super().__init__(workspace, format)
+        self.title, self.is_stored = f"Table {entry.name!r}", not entry.is_view
+        self._open(entry.sql)
 
     @property
     def row_number(self) -> str | None:
         return "rowid" if self.is_stored and self._hides_no_column("rowid") else None
 
 
-class QueryTable(Table):
+class QueryTable(SqlTable):
     is_stored = False
 
     def __init__(self, workspace: Workspace, format: FileFormat, query: str, side: str) -> None:
@@ -197,11 +233,7 @@ class QueryTable(Table):
             raise InputError(f"{self.title} is not valid SQL. Correct {side}.query. {first_line(error)}") from None
         if kinds != [duckdb.StatementType.SELECT]:
             raise InputError(f"{self.title} is not a single SELECT. Sources are only read: rewrite {side}.query.")
-        self.place = self.relation = f"({query}\n)"  # the line break ends a comment
-        self.columns = list(self._describe())
-
-    def relation_for(self, roles: Mapping[str, Role | None]) -> str:
-        return self.relation
+        self._open(f"({query}\n)")  # the line break ends a comment
 
 
 class FileTable(Table):
@@ -211,16 +243,25 @@ class FileTable(Table):
         super().__init__(workspace, format)
         self.title = f"File {path}"
         self.place = self.path = path.expanduser().absolute()
-        self.columns = file_columns(workspace.connection, self.path, format, workspace.scratch)
+        files = workspace.watch.listing(self.path)
+        if are_parquet(files.files):  # text files are read only once in any case
+            self._can_change = True
+            workspace.watch.add_files(files.stamps)
+        self._files = open_files(workspace.connection, files, format, workspace.scratch)
+        self.columns = self._files.columns
 
     def relation_for(self, roles: Mapping[str, Role | None]) -> str:
-        workspace, typed = self.workspace, {column: role for column, role in roles.items() if role}
-        return file_relation(workspace.connection, self.path, self.format, typed, workspace.scratch, workspace.timezone)
+        relation = self._files.relation(roles, self.workspace.timezone)
+        self.has_plain_times &= not self._files.converts_times
+        return relation
+
+    @property
+    def _position_columns(self) -> Sequence[str]:
+        return POSITION_COLUMNS if self._hides_no_column(*POSITION_COLUMNS) else ()
 
     @property
     def row_number(self) -> str | None:
-        is_free = self._hides_no_column("file_index", "file_row_number")
-        return "((file_index::BIGINT << 40) + file_row_number)" if is_free else None
+        return "((file_index::BIGINT << 40) + file_row_number)" if self._position_columns else None
 
 
 class FrameTable(Table):
@@ -242,25 +283,6 @@ class FrameTable(Table):
         return name
 
 
-class CatalogEntry(NamedTuple):
-    path: tuple[str, str, str]  # database, schema and name
-    is_view: bool
-
-    @property
-    def name(self) -> str:
-        _, schema, table = self.path
-        return table if schema == "main" else f"{schema}.{table}"
-
-
-def catalog(workspace: Workspace) -> list[CatalogEntry]:
-    """The database's tables and views, those of its main schema first."""
-    found = workspace.connection.sql(
-        "SELECT table_catalog, table_schema, table_name, table_type = 'VIEW' FROM information_schema.tables "
-        "WHERE table_catalog = current_database() ORDER BY table_schema <> 'main', table_schema, table_name"
-    ).fetchall()
-    return [CatalogEntry((database, schema, name), is_view) for database, schema, name, is_view in found]
-
-
 def open_source(workspace: Workspace, source: Source, side: str) -> Table:
     """The table that a monitor's `predictions`, `labels` or `images` section names."""
     if source.file:
@@ -269,7 +291,7 @@ def open_source(workspace: Workspace, source: Source, side: str) -> Table:
         return QueryTable(workspace, source, source.query, side)
     name, entries = source.table or side, catalog(workspace)
     for entry in entries:
-        if name.casefold() in (".".join(entry.path[start:]).casefold() for start in range(len(entry.path))):
+        if entry.is_called(name):
             return DatabaseTable(workspace, source, entry)
     names = [entry.name for entry in entries]
     raise InputError(

@@ -12,7 +12,9 @@ import polars as pl
 
 from recallwatch.engine import connect
 from recallwatch.errors import InputError, RecallwatchError
+from recallwatch.files.stamps import stamps_of
 from recallwatch.sources.locks import attach_when_free
+from recallwatch.sources.watch import Watch
 from recallwatch.sql import identifier, literal
 
 # DuckDB's share of the memory. The rest is for the batches being folded, the store and the libraries themselves.
@@ -31,6 +33,10 @@ class Workspace:
     timezone: str
     # For messages: the command-line option that stands for each setting, where there is no configuration file.
     options: Mapping[str, str] = field(default_factory=dict)
+    # Whether every source that could change is read once, into a copy. That is slower, and needs no luck.
+    copying: bool = False
+    watch: Watch = field(default_factory=Watch)
+    _copies: dict[str, str] = field(default_factory=dict)
     _usual_share: float = _SHARE_BESIDE_BATCHES
 
     def setting(self, key: str) -> str:
@@ -43,6 +49,24 @@ class Workspace:
     def frame(self, sql: str) -> pl.DataFrame:
         rows: pl.DataFrame = self.connection.sql(sql).pl()
         return rows
+
+    def confirm_unchanged(self) -> None:
+        """Raises SourcesChanged unless all that has been read so far was of the same rows."""
+        if not self.copying:
+            self.watch.confirm_unchanged()
+
+    def copy_of(self, query: str) -> str:
+        """The name of a table that holds the query's rows, in order. What does not fit in memory goes to disk."""
+        if query not in self._copies:
+            name = f"memory.main.copy_{len(self._copies)}"
+            self.connection.execute(f"CREATE TABLE {name} AS {query}").fetchall()
+            self._copies[query] = name
+        return self._copies[query]
+
+    @property
+    def is_private(self) -> bool:
+        """Whether another process could not be trusted to find the same rows with the same SQL."""
+        return self.copying or bool(self._copies)
 
     def leave_room_for_scans(self, n_columns: int) -> None:
         """DuckDB fills all that it is allowed with blocks that were read once, though scanning a table takes little."""
@@ -81,6 +105,7 @@ def open_workspace(
     *,
     scratch_in: Path | None = None,
     options: Mapping[str, str] | None = None,
+    copying: bool = False,
 ) -> Iterator[Workspace]:
     """Sees `database` read-only. Errors that the sources' rows cause inside the block become clear ones."""
     with (
@@ -89,10 +114,14 @@ def open_workspace(
     ):
         connection.execute(f"SET GLOBAL temp_directory = {literal(Path(scratch, 'spill'))}")
         connection.execute("SET GLOBAL parquet_metadata_cache = true")  # or each batch would read every file's footer
+        workspace = Workspace(connection, database, Path(scratch), memory, timezone, options or {}, copying)
         if database:
             _attach(connection, database)
+            # Our lock keeps writers out, but another file can be moved into its place, which a Dask worker would open.
+            workspace.watch.add_files(stamps_of([database]))
         try:
-            yield Workspace(connection, database, Path(scratch), memory, timezone, options or {})
+            with _blaming_changes(workspace.watch):
+                yield workspace
         except duckdb.OutOfMemoryException as error:
             raise RecallwatchError(
                 f"Reading the sources needs more memory or scratch space. Raise `memory`, or free some disk beside "
@@ -100,6 +129,16 @@ def open_workspace(
             ) from None
         except (duckdb.ConversionException, duckdb.InvalidInputException, duckdb.OutOfRangeException) as error:
             raise InputError(f"A source holds rows that cannot be read. Correct them. {first_line(error)}") from None
+
+
+@contextmanager
+def _blaming_changes(watch: Watch) -> Iterator[None]:
+    """A file that is half written, or rows that the survey did not see, can cause an error of any kind."""
+    try:
+        yield
+    except Exception:
+        watch.confirm_unchanged()
+        raise
 
 
 def _attach(connection: duckdb.DuckDBPyConnection, path: Path) -> None:

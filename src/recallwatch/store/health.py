@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
-from zoneinfo import ZoneInfo
 
 from recallwatch.channels.routing import channels_for
 from recallwatch.config import Config, Monitor
@@ -11,6 +10,7 @@ from recallwatch.store import requests
 from recallwatch.store.alerts import ReferenceDays, alert_rows, judged_through, reference_days, unwatched
 from recallwatch.store.connection import Store
 from recallwatch.store.runs import Runs, runs_of
+from recallwatch.zones import zone
 
 # A daily run may start late and take a while, so a missed one shows half a day after it was due.
 STALE_AFTER = timedelta(hours=36)
@@ -69,7 +69,7 @@ def health(store: Store, config: Config, now: datetime, stale_after: timedelta =
 
 
 def _health(store: Store, config: Config, monitor: Monitor, now: datetime, stale_after: timedelta) -> Health:
-    name, today = monitor.name, now.astimezone(ZoneInfo(monitor.timezone)).date()
+    name, today = monitor.name, now.astimezone(zone(monitor.timezone)).date()
     runs, learning = runs_of(store, config.store, name), unwatched(store, monitor)
     alerts, asked = alert_rows(store, [name], only_open=True), requests.known(store, config.store, name)
     pages = [alert["incident_id"] for alert in alerts if alert["severity"] == "page"]

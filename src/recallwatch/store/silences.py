@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
-from zoneinfo import ZoneInfo
 
 from recallwatch.channels.notification import Silence
 from recallwatch.config import Config, Monitor
@@ -10,6 +9,7 @@ from recallwatch.incidents.events import IncidentKey
 from recallwatch.store import requests
 from recallwatch.store.alerts import judged_through
 from recallwatch.store.connection import Store
+from recallwatch.zones import zone
 
 
 def day_of_announcing(monitor: Monitor, as_of: date) -> date:
@@ -26,6 +26,6 @@ def silences_for_channels(store: Store, config: Config, incidents: Iterable[Inci
             asked = requests.known(store, config.store, key.monitor)
             silence = requests.silence_in_force(asked, day_of_announcing(monitor, as_of), key.incident_id)
             if silence and silence.last_day:
-                until = datetime.combine(silence.last_day + timedelta(1), time(), ZoneInfo(monitor.timezone))
+                until = datetime.combine(silence.last_day + timedelta(1), time(), zone(monitor.timezone))
                 found[key] = Silence(until, silence.reason or "")
     return found

@@ -1,0 +1,45 @@
+"""Whether the files that are being read are still as they were when first seen.
+
+Sources are read more than once: first for each day's fingerprint, and then for the days that changed. If the two
+readings saw different rows, figures would be stored under a fingerprint that is not theirs, and never be corrected.
+"""
+
+from collections.abc import Callable, Iterable
+from glob import glob
+from pathlib import Path
+
+from recallwatch.errors import SourcesChanged
+from recallwatch.files.folders import Listing, list_files
+from recallwatch.files.stamps import Stamps, first_changed, stamps_of
+
+
+class Watch:
+    def __init__(self) -> None:
+        self._listings: dict[Path, Listing] = {}
+        self._watched: dict[object, tuple[Stamps, Callable[[], Iterable[Path]]]] = {}
+
+    def listing(self, path: Path) -> Listing:
+        """The same every time, so that a file which is added later is left for the next run."""
+        if path not in self._listings:
+            self._listings[path] = list_files(path)
+        return self._listings[path]
+
+    def add_files(self, stamps: Stamps) -> None:
+        self._watched.setdefault(tuple(stamps), (stamps, stamps.keys))
+
+    def add_pattern(self, pattern: str) -> None:
+        """For a pattern that DuckDB expands anew in every query, so that an added file is a change too."""
+        if pattern not in self._watched:
+            self._watched[pattern] = stamps_of(files_for(pattern)), lambda: files_for(pattern)
+
+    def confirm_unchanged(self) -> None:
+        for before, find in self._watched.values():
+            if file := first_changed(before, stamps_of(find())):
+                raise SourcesChanged(file) from None
+
+
+def files_for(pattern: str) -> list[Path]:
+    """The files that DuckDB reads for a name, a pattern or a folder."""
+    expanded = f"{pattern}/**" if Path(pattern).is_dir() else pattern
+    found = glob(expanded, recursive=True, include_hidden=True) or [pattern]  # noqa: PTH207
+    return [file for file in map(Path, found) if file.is_file()]
