@@ -3,6 +3,7 @@
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from recallwatch.config import Config, Monitor
@@ -15,8 +16,11 @@ from recallwatch.history.cadence import with_windows_for_cadence
 from recallwatch.history.changes import Scope
 from recallwatch.history.days import DayHistory
 from recallwatch.memory import release_if_near
+from recallwatch.quality.checks import Unmatched
 from recallwatch.quality.library import loading_in_background
 from recallwatch.sources.clock import Horizon
+from recallwatch.sources.feed import Feed
+from recallwatch.sources.watch import from_one_state
 from recallwatch.sources.workspace import open_workspace
 from recallwatch.store.connection import Store
 from recallwatch.store.files import Writer, write_store
@@ -32,7 +36,7 @@ from recallwatch.tasks.record import record_run
 from recallwatch.tasks.request import MonitorRun, Request, RunResult
 from recallwatch.tasks.survey import survey
 from recallwatch.tasks.unfinished import begin_backfill, set_unfinished, unfinished_backfill
-from recallwatch.tasks.validate import validate
+from recallwatch.tasks.validate import unmatched_ids, validate
 
 _STORE_SHARE_OF_MEMORY, _LEAST_STORE_BYTES = 0.075, 150 * 10**6
 
@@ -118,12 +122,21 @@ class _MonitorUpdate:
         judge(store, config, monitor, history, self.run.as_of, request.command == "backfill")
 
     def _from_sources_to_days(self, request: Request, horizon: Horizon, *, everything: bool) -> DayHistory:
-        store, config, monitor, bar = self.store, self.config, self.monitor, self.bar
+        store, monitor, bar = self.store, self.monitor, self.bar
         will_validate = everything or last_day_taken(store, monitor.name) != horizon.through
-        with (
-            loading_in_background() if will_validate else nullcontext(),
-            open_workspace(monitor.database, config.work_memory, monitor.timezone, scratch_in=self.scratch) as sources,
-        ):
+        with loading_in_background() if will_validate else nullcontext():
+            feed, unmatched = from_one_state(partial(self._read_sources, request, horizon, everything=everything))
+            bar.show("validating")
+            return validate(store, feed, unmatched)
+
+    def _read_sources(
+        self, request: Request, horizon: Horizon, *, everything: bool, copying: bool
+    ) -> tuple[Feed, Unmatched | None]:
+        """All that needs the sources, since a loader cannot write to their database meanwhile."""
+        store, config, monitor, bar = self.store, self.config, self.monitor, self.bar
+        with open_workspace(
+            monitor.database, config.work_memory, monitor.timezone, scratch_in=self.scratch, copying=copying
+        ) as sources:
             bar.show("looking for changes")
             feed = survey(sources, monitor, horizon, learned_classes(store, monitor.name))
             self.run.note_rows_left_out(feed.survey)
@@ -131,5 +144,4 @@ class _MonitorUpdate:
             if everything:
                 set_unfinished(store, monitor.name, request, planned=True)
             Reading(store, config, self.folder, bar).read(feed, reasons, self.run)
-            bar.show("validating")
-            return validate(store, feed)
+            return feed, unmatched_ids(store, feed)

@@ -10,6 +10,7 @@ import numpy as np
 from recallwatch.config import Config, Monitor
 from recallwatch.config.alerting import LEAST_REFERENCE_DAYS
 from recallwatch.history.days import DayHistory
+from recallwatch.history.digests import digest_of
 from recallwatch.incidents.announcements import announce
 from recallwatch.incidents.judging import Judge, State, move_reference
 from recallwatch.incidents.lifecycle import merge_replay
@@ -138,5 +139,5 @@ def _days_to_estimate_from(period: Period, monitor: Monitor, calendar: Calendar)
 def _fingerprint(store: Store, monitor: Monitor, history: DayHistory, as_of: date, period: Period) -> str:
     """Judging a day twice could find more than judging it once, so a run with nothing new judges nothing."""
     stored = fingerprint_of_figures(store, monitor.name)
-    frames = [frame.hash_rows().sum() for frame in (history.days, history.verdicts, history.label_days)]
+    frames = [digest_of(frame) for frame in (history.days, history.verdicts, history.label_days)]
     return derived_id(as_of, period, monitor.model_dump_json(), stored, frames)

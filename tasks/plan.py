@@ -32,6 +32,7 @@ def plan(store: Store, feed: Feed, scope: Scope) -> dict[date, list[str]]:
         )
         forget_the_future(store, name, now.through, datetime.now(UTC))
     planned = plan_work(feed.monitor, stored, now, scope, feed)
+    feed.confirm_unchanged()
     save_plan(store, name, stored.snapshot, planned, dict(feed.learned), optional_columns_in_use(feed.binding))
     _warn_of_undatable_rows(feed)
     return due_now(pending.to_fold(store, name), set(stored.days["day"]), scope)
@@ -59,6 +60,7 @@ def _snapshot(feed: Feed) -> Snapshot:
         day_rule=DayRule(monitor.timezone, monitor.predictions.time),
         through=horizon.through,
         as_of=max(horizon.through, horizon.as_of),
+        hashing=survey.hashing,
     )
 
 

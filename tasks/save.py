@@ -22,9 +22,10 @@ Reasons = Mapping[date, list[str]]
 @step()
 def save(store: Store, feed: Feed, reasons: Reasons, parts: Sequence[Folded], run_id: str) -> int:
     """Store the days in `reasons`, of which `parts` hold every row. Returns how many were restated."""
+    feed.confirm_unchanged()
     name = feed.monitor.name
     folded = Tallies.stack([part.tallies for part in parts])
-    folded = replace(folded, profile=_profile(feed, reasons, folded, parts))
+    folded = replace(folded, profile=profiles.with_stored_content(store, name, _profile(feed, reasons, folded, parts)))
     stored = _decide(store, feed, reasons, folded)
     kept, replaced = stored.filter(pl.col("kept").is_not_null()), stored.filter(pl.col("kept").is_null())
     restatements = restatements_of(replaced)

@@ -20,8 +20,15 @@ from recallwatch.tasks.step import step
 log = logging.getLogger(__name__)
 
 
+def unmatched_ids(store: Store, feed: Feed) -> Unmatched | None:
+    """Examples of both sides' ids, if no label has ever met its prediction."""
+    matched = tallies.read(store, "profile", feed.monitor.name)["n_matched"]
+    ids = None if matched.is_empty() or matched.sum() else feed.example_ids()
+    return Unmatched(*ids) if ids else None
+
+
 @step()
-def validate(store: Store, feed: Feed) -> DayHistory:
+def validate(store: Store, feed: Feed, unmatched: Unmatched | None) -> DayHistory:
     """Returns the days that can be judged together."""
     monitor, horizon, name = feed.monitor, feed.horizon, feed.monitor.name
     inputs = Validated(
@@ -39,10 +46,9 @@ def validate(store: Store, feed: Feed) -> DayHistory:
 
     label_days, profile = before.label_days, _beside_todays_settings(tallies.read(store, "profile", name), feed)
     days = calendar_days(profile, label_days, monitor.labels, horizon.through, horizon.as_of, timed=feed.timed)
-    ids = None if days.is_empty() or days["n_matched"].sum() else feed.example_ids()
-    unmatched_by = horizon.as_of if ids else None
+    unmatched_by = horizon.as_of if unmatched else None
     rows = profile_rows(days, label_days, monitor, inputs.reference, unmatched_by=unmatched_by, timed=feed.timed)
-    days, verdicts = judge_days(days, rows, Unmatched(*ids) if ids else None)
+    days, verdicts = judge_days(days, rows, unmatched)
     history = DayHistory(with_shortness_noted(days), verdicts, label_days, feed.timed)
     store.set_state(name, _label_supply(store, feed, history))
     replace_history(store, name, before, history, inputs)

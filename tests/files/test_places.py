@@ -84,6 +84,6 @@ def test_a_column_named_percent_gives_the_same_from_csv_and_parquet(tmp_path, sc
     found = []
     for kind in ("csv", "parquet"):
         write(tmp_path / f"a.{kind}", risk_pct=scores, label=[1, 1, 1, 0, 0])
-        found.append(recallwatch.evaluate(tmp_path / f"a.{kind}", score="risk_pct", **options)["metrics"])
+        found.append(recallwatch.evaluate(tmp_path / f"a.{kind}", score="risk_pct", **options))
     assert found[0] == found[1]
     assert found[0]["recall"] == 2 / 3

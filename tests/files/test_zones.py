@@ -152,4 +152,4 @@ def test_the_last_nanosecond_of_a_day_is_of_that_day(tmp_path, zone):
     project.backfill(date(2026, 1, 1))
     assert project.query("SELECT day, n_labeled FROM data_quality").rows() == [(date(2026, 1, 1), 2)]
     result = recallwatch.evaluate(tmp_path / "p.parquet", time="predicted_at", label_time="labeled_at")
-    assert result["metrics"]["recall"] == 1
+    assert result["recall"] == 1

@@ -3,7 +3,7 @@
 import base64
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import duckdb
@@ -18,6 +18,7 @@ from recallwatch.sql import identifier, literal, statement
 # DuckDB offers these beside a Parquet file's own columns, unless the file has columns of the same names.
 POSITION_COLUMNS = ("file_index", "file_row_number")
 _ZONED_TYPES = (ZONED, "TIMESTAMPTZ_NS")
+_TIMESTAMP_TYPES = (*_ZONED_TYPES, "TIMESTAMP", "TIMESTAMP_NS")
 
 
 def read_parquet(files: Sequence[Path], *, hive: bool) -> str:
@@ -51,10 +52,15 @@ class ParquetFiles:
     def columns(self) -> list[str]:
         return list(self._selected)
 
-    def relation(self, wanted: Collection[str], timezone: str) -> str:
-        """SQL to put after FROM. The times in the `wanted` columns mean what they do in their own file."""
+    def relation(self, roles: Mapping[str, str | None], timezone: str) -> str:
+        """SQL to put after FROM. The times in the columns of `roles` mean what they do in their own file."""
         types = self._types()
-        aligned = self._aligned_times({name: types[name] for name in wanted if name in types}, timezone)
+        times = {
+            name: sql_type
+            for name, sql_type in types.items()
+            if name in roles and (sql_type in _TIMESTAMP_TYPES or (sql_type, roles[name]) == ("VARCHAR", "time"))
+        }
+        aligned = self._aligned_times(times, timezone)
         selected, self.converts_times = self._selected | aligned, bool(aligned)
         if selected == {name: identifier(name) for name in types}:
             return self._scan
@@ -98,11 +104,15 @@ class ParquetFiles:
 
         It gives a column one type for all files, and converts between instants and wall-clock times as if in UTC.
         """
-        times = [name for name, sql_type in types.items() if sql_type.startswith("TIMESTAMP") and "[" not in sql_type]
         aligned = {}
-        for name, has_instants in self._where_instants(times).items():
+        for name, has_instants in self._where_instants(list(types)).items():
             local = [str(index) for index, is_instant in has_instants.items() if not is_instant]
             if len(local) == len(has_instants) or (not local and types[name] in _ZONED_TYPES):
+                continue
+            if types[name] == "VARCHAR":  # some files hold text, and the others' times are spelled to go with it
+                instants = ", ".join(str(index) for index, is_instant in has_instants.items() if is_instant)
+                text = identifier(name)
+                aligned[name] = f"if(file_index IN ({instants}) AND {text} NOT LIKE '%+00', {text} || '+00', {text})"
                 continue
             micros = micros_sql(identifier(name), types[name])
             aligned[name] = f"make_timestamptz({micros})"

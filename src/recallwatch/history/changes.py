@@ -12,7 +12,7 @@ from recallwatch.history.losses import Kept, Lost
 from recallwatch.history.moves import Moves, days_whose_labels_moved, find_moves
 from recallwatch.history.reasons import Reason
 from recallwatch.history.retention import Removal, Retention, days_worth, eroded_days, judge_removals, lapsed
-from recallwatch.history.snapshots import SIDES, SideName, Snapshot, changed_days, days_where
+from recallwatch.history.snapshots import SIDES, SideName, Snapshot, changed_days, days_where, rehashed
 
 Work = dict[Reason, set[date]]
 
@@ -68,9 +68,11 @@ _NOT_KEPT = pl.col("kept").is_null()
 
 
 def plan_work(monitor: Monitor, stored: Stored, now: Snapshot, scope: Scope, lookups: Lookups) -> Plan:
+    in_source, unsure = days_where(now.predictions, pl.col("day") <= now.through), set[date]()
+    if stored.snapshot.hashing != now.hashing:
+        stored, unsure = replace(stored, snapshot=rehashed(stored.snapshot, now)), in_source & set(stored.days["day"])
     remembered = _to_remember(stored.snapshot, now)
-    in_source = days_where(now.predictions, pl.col("day") <= now.through)
-    work = _changes(stored, remembered, in_source, scope, lookups)
+    work = _changes(stored, remembered, in_source, scope, lookups) | {Reason.REHASHED: unsure}
     moves = find_moves(stored.snapshot, now, lookups.find_rows)
     work |= _not_lost(monitor, stored, now, scope, moves, in_source)
     removals, retention = _removals(stored, now, scope, moves, monitor.start or date.min)

@@ -52,7 +52,7 @@ def _fell(name: str) -> pl.Expr:
 _WAS_LOSS = pl.col("kept").eq_missing(Kept.LOSS)
 _WAS_PURGED = pl.col("lost").eq_missing(Lost.PURGE)
 # A change of settings alone loses nothing, whatever it does to the counts.
-_PREDICTIONS_CHANGED = _has(Reason.PREDICTIONS) | _WAS_LOSS
+_PREDICTIONS_CHANGED = _has(Reason.PREDICTIONS) | _has(Reason.REHASHED) | _WAS_LOSS
 _LABELS_CHANGED = (_has(Reason.LABELS) | _PREDICTIONS_CHANGED) & ~_has(Reason.LABELS_MOVED)
 _SHARE_OF_ROWS_LEFT = (_now("n_rows") / pl.col("n_rows")).clip(upper_bound=1)
 
@@ -204,12 +204,15 @@ def _vanished(slices: pl.DataFrame, count: str, total: str) -> pl.DataFrame:
 def restatements_of(replaced: pl.DataFrame) -> pl.DataFrame:
     """Rows of `restatements`, for those of the replaced days whose figures changed."""
     causes = pl.col("reasons").list.filter(pl.element().is_in([cause.value for cause in CAUSES])).list.join(", ")
+    unnamed = (
+        pl.when(_has(Reason.REHASHED)).then(pl.lit(Reason.REHASHED.value)).otherwise(pl.lit(Reason.BACKFILL.value))
+    )
     # New scores or weights can change sums and no count, but then the predictions' own fingerprint has changed.
     changed = (pl.col("content") != _now("content")) | _has(Reason.PREDICTIONS)
     return replaced.filter(changed).select(
         "day",
         "was_final",
-        reason=causes.replace("", Reason.BACKFILL.value),
+        reason=pl.when(causes != "").then(causes).otherwise(unnamed),
         n_before="n_predictions",
         n_after="n_predictions_now",
         n_labeled_before="n_labeled",

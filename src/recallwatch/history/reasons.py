@@ -12,6 +12,8 @@ class Reason(StrEnum):
     WAIT = "the wait for labels ended"
     BACKFILL = "backfill"
     CROWDED = "ranks need finer cuts"
+    # The fingerprints cannot say whether they did, as the hash function is another. Shown only if the counts say so.
+    REHASHED = "predictions or labels changed"
 
     # Rows left the old end of a source.
     PREDICTIONS_ERODED = "old predictions were removed"

@@ -1,7 +1,7 @@
 """What a survey saw of a monitor's sources, and which days differ between two surveys."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Literal, NamedTuple
 
@@ -35,10 +35,20 @@ class Snapshot:
     day_rule: DayRule
     through: date  # the last day whose predictions are taken
     as_of: date
+    hashing: str = ""  # stands for the hash function of the digests and rows, which an upgrade of DuckDB may change
 
     @property
     def predictions(self) -> pl.DataFrame:
         return self.fingerprints["predictions"]
+
+
+def rehashed(before: Snapshot, now: Snapshot) -> Snapshot:
+    """`before` as if under the hash function of `now`, were no row edited in place. Only reading them shows that."""
+    fingerprints = dict(before.fingerprints)
+    for side in SIDES:
+        days = fingerprints[side].update(now.fingerprints[side].select("day", "digest"), on="day")
+        fingerprints[side] = days.with_columns(first_row=None, last_row=None).cast(FINGERPRINT)
+    return replace(before, fingerprints=fingerprints, hashing=now.hashing)
 
 
 def changed_days(before: pl.DataFrame, now: pl.DataFrame) -> set[date]:

@@ -78,6 +78,10 @@ class Feed(ABC):
     def stage(self, days: Collection[date], detail: Detail = Detail.USUAL) -> Sequence[Job]:
         """Jobs that together fold these days. Where batches cannot be read apart, this deals the rows into files."""
 
+    def confirm_unchanged(self) -> None:
+        """To be called before anything that was read is stored. Raises SourcesChanged."""
+        self.binding.workspace.confirm_unchanged()
+
     def surveyed(self, days: Collection[date]) -> pl.DataFrame:
         """The survey's rows for those of these days that have predictions."""
         return self.survey.predictions.days.filter(pl.col("day").is_in(list(days)))

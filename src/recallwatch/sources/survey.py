@@ -31,6 +31,7 @@ class Survey:
     # Labels are fingerprinted by their own date where they have one and belong to a prediction by id alone.
     # Otherwise it takes the join to know where they count, and they are fingerprinted by their prediction's day.
     by_label_day: bool
+    hashing: str  # stands for the hash function that the fingerprints were taken with
     n_undated: int
     n_stray: int
     n_unknown_images: int = 0  # a detector's: they have boxes, and no time
@@ -64,7 +65,8 @@ def survey(binding: Binding, before_joining: Callable[[pl.DataFrame], None]) -> 
         scan = scans[0]
     counted = dated.filter(pl.col("day") >= (binding.monitor.start or date.min))
     n_all, n_dated, n_counted, n_real = (int(part["n"].sum()) for part in (periods, dated, counted, real))
-    return Survey(predictions, scan.side(labels), by_label_day, n_all - n_dated, n_counted - n_real)
+    (hashing,) = binding.workspace.row(statement("hashing"))
+    return Survey(predictions, scan.side(labels), by_label_day, hashing, n_all - n_dated, n_counted - n_real)
 
 
 def _joined(binding: Binding, days: pl.DataFrame) -> list[str]:

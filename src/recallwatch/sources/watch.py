@@ -4,13 +4,35 @@ Sources are read more than once: first for each day's fingerprint, and then for 
 readings saw different rows, figures would be stored under a fingerprint that is not theirs, and never be corrected.
 """
 
+import logging
+import time
 from collections.abc import Callable, Iterable
 from glob import glob
 from pathlib import Path
+from typing import TypeVar
 
 from recallwatch.errors import SourcesChanged
 from recallwatch.files.folders import Listing, list_files
 from recallwatch.files.stamps import Stamps, first_changed, stamps_of
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+PAUSES_SECONDS = (0.0, 5.0, 30.0)  # before each further try. A file that is written in place may take a while
+
+
+def from_one_state(read: Callable[..., T]) -> T:
+    """Calls `read(copying=False)`. If the sources change under it, tries again with copies of them."""
+    copying = False
+    for pause in PAUSES_SECONDS:
+        try:
+            return read(copying=copying)
+        except SourcesChanged as change:
+            log.warning("%s changed while it was being read, so it is read again.", change.source)
+        time.sleep(pause)
+        copying = True
+    return read(copying=True)
 
 
 class Watch:

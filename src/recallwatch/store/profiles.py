@@ -13,12 +13,30 @@ from recallwatch.store.connection import Store
 from recallwatch.store.state import Validated
 from recallwatch.tallies.schema import Tallies
 
+_SIZE = ["n_predictions", "n_labeled"]
+
 
 def stored_counts(store: Store, monitor: str, days: Collection[date]) -> pl.DataFrame:
     """Those of these days that are stored. `kept_on` is what it is to be if a day is kept now."""
     validated = store.state(monitor, Validated)
     last_read = validated.as_of if validated else None
     return store.frame(statement("stored_counts", days=tallies.on_days(days)), monitor, last_read)
+
+
+def with_stored_content(store: Store, monitor: str, fresh: pl.DataFrame) -> pl.DataFrame:
+    """Fresh rows of `profile`, in which a day whose counts are as stored has the `content` that is stored.
+
+    Another version of polars may have hashed that. So where it alone differs, the stored counts are hashed again.
+    """
+    stored = tallies.read(store, "profile", monitor, tallies.on_days(set(fresh["day"]))).select(
+        "day", *_SIZE, "content"
+    )
+    doubtful = stored.join(fresh, on=["day", *_SIZE], how="semi").join(fresh, on=["day", "content"], how="anti")
+    if doubtful.is_empty():
+        return fresh
+    counted = tallies.read_tallies(store, monitor, set(doubtful["day"]), ["profile", "confusion", "bins", "label_days"])
+    same = count_days(counted).join(fresh, on=["day", "content"], how="semi")
+    return fresh.update(doubtful.join(same, on="day", how="semi").select("day", "content"), on="day")
 
 
 def keep_days(store: Store, monitor: str, kept: pl.DataFrame) -> None:

@@ -31,6 +31,9 @@ class Progress(StoredState, frozen=True):
     oldest_labels: dict[str, int]
     learned: dict[str, str]  # the negative class, by the positive one
     retention: Retention = Field(default_factory=Retention)
+    hashing: str = (
+        "802cad98150e0d4508c14d10c4d50dac"  # see Snapshot. A store that does not say was written with DuckDB 2.0
+    )
     optional_columns: list[str] = []  # the settings whose column was found under its default name
 
 

@@ -1,5 +1,6 @@
 """What the last survey of a monitor's sources saw, and the work that the next one finds."""
 
+from dataclasses import replace
 from datetime import date, datetime
 
 import polars as pl
@@ -20,10 +21,7 @@ def read_stored(store: Store, monitor: str, now: Snapshot) -> Stored:
     fingerprints = {part: rows.filter(side=part).select(FINGERPRINT.names()) for part in now.fingerprints}
     days, label_days = store.frame(statement("stored_days"), monitor), tallies.read(store, "label_days", monitor)
     if not (last := store.state(monitor, Progress)):
-        blank = Snapshot(
-            fingerprints, now.oldest_quarters, now.by_label_day, now.timed, now.day_rule, now.through, now.as_of
-        )
-        return Stored(blank, Retention(), days, label_days)
+        return Stored(replace(now, fingerprints=fingerprints), Retention(), days, label_days)
     snapshot = Snapshot(
         fingerprints,
         {"predictions": last.oldest_predictions, "labels": last.oldest_labels},
@@ -32,6 +30,7 @@ def read_stored(store: Store, monitor: str, now: Snapshot) -> Stored:
         DayRule(*last.clock),
         last.through,
         last.reached,
+        last.hashing,
     )
     return Stored(snapshot, last.retention, days, label_days)
 
@@ -49,6 +48,7 @@ def save_plan(
         oldest_predictions=dict(now.oldest_quarters["predictions"]),
         oldest_labels=dict(now.oldest_quarters["labels"]),
         learned=learned,
+        hashing=now.hashing,
         retention=plan.retention,
         optional_columns=columns,
     )
