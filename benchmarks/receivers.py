@@ -35,7 +35,7 @@ class Reply:
 class Receiver:
     """Takes anything. Replies put in `script` are given first, one per request, and `always` after those."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.requests: list[Request] = []
         self.accepted: list[Request] = []
         self.script: list[Reply] = []
@@ -69,6 +69,8 @@ class Receiver:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.address = f"127.0.0.1:{self._server.server_port}"
         self.url = f"http://{self.address}"
 

@@ -11,7 +11,7 @@ from recallwatch.errors import DayRefused, InputError, RecallwatchError
 from recallwatch.flows.failures import DISK_ERRORS, describe, note_failure
 from recallwatch.flows.progress import Bar, progress_bar
 from recallwatch.flows.reading import Folder, Reading
-from recallwatch.flows.telling import report_crash, tell_the_world
+from recallwatch.flows.telling import report_crash, tell_the_world, watched_for_kills
 from recallwatch.history.cadence import with_windows_for_cadence
 from recallwatch.history.changes import Scope
 from recallwatch.history.days import DayHistory
@@ -49,7 +49,10 @@ def update(config: Config, request: Request, folder: Folder = fold_here) -> RunR
     """Bring every monitor's tables up to date and judge them. A run then notifies; a backfill does not."""
     result = RunResult()
     try:
-        with write_store(config.store) as writer:
+        with (
+            write_store(config.store) as writer,
+            watched_for_kills(config) if request.command == "run" else nullcontext(),
+        ):
             with suppress(_NothingToPublish):
                 _update_monitors(writer, config, request, folder, result)
             if request.command == "run":

@@ -15,6 +15,7 @@ from recallwatch.flows.dry_run import rehearse
 from recallwatch.flows.monitoring import update
 from recallwatch.flows.reading import Folder
 from recallwatch.flows.scale_out import dask_folder
+from recallwatch.flows.telling import load_for_run
 from recallwatch.tasks.fold import fold_here
 from recallwatch.tasks.record import publish_summary
 from recallwatch.tasks.request import Request, RunFailed, RunResult
@@ -36,7 +37,8 @@ def daily(
     With a `store` other than the configured one, nothing is sent unless `notify` is set. A `dry_run` logs what would
     be sent, and changes nothing.
     """
-    loaded, request = load_config(config, store, monitors, notify=notify), Request(as_of=as_of)
+    loaded = (load_config if dry_run else load_for_run)(config, store, monitors, notify=notify)
+    request = Request(as_of=as_of)
     if not dry_run:
         return _run(loaded, request)
     with _logs_sent_to_prefect(), rehearse(loaded, request) as rehearsal:

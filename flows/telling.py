@@ -4,12 +4,16 @@ Only the configured store speaks. Every way out is here, so that a replay into a
 """
 
 import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 
-from recallwatch.config import Config
+from recallwatch.config import Config, load_config
+from recallwatch.config.salvage import salvage
 from recallwatch.errors import InputError
 from recallwatch.store.files import Writer
-from recallwatch.store.runs import note_outcome
+from recallwatch.store.runs import note_end, note_outcome, note_start
 from recallwatch.tasks.deliver import deliver, deliver_failure, deliver_silences
 from recallwatch.tasks.report import write_export, write_report
 from recallwatch.tasks.request import RunResult
@@ -39,6 +43,29 @@ def report_crash(config: Config, message: str) -> None:
         deliver_failure(config, message)
         if fault := _refresh_export(config):
             log.warning("%s", fault)
+
+
+def load_for_run(path: str | Path, store: str | Path | None, monitors: Sequence[str] | None, *, notify: bool) -> Config:
+    """As `load_config`, but a fault in the file pages whichever channels can still be made out."""
+    try:
+        return load_config(path, store, monitors, notify=notify)
+    except InputError as error:
+        if salvaged := salvage(Path(path), store, monitors, notify=notify):
+            report_crash(salvaged, str(error))
+        raise
+
+
+@contextmanager
+def watched_for_kills(config: Config) -> Iterator[None]:
+    """A killed run cannot page, so a later one does, before it meets the same end. For the store's writer."""
+    if since := note_start(config.store, config.monitors, datetime.now(UTC)):
+        report_crash(config, f"Every run since {since:%Y-%m-%d %H:%M} UTC was killed, perhaps for lack of memory.")
+    try:
+        yield
+    except Exception:  # not a signal, which may be a scheduler's time limit
+        note_end(config.store, config.monitors)
+        raise
+    note_end(config.store, config.monitors)
 
 
 def pass_on_silences(config: Config) -> None:

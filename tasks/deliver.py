@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from recallwatch.channels import sending
@@ -11,6 +12,7 @@ from recallwatch.channels.senders import setting_fault
 from recallwatch.channels.text import subject
 from recallwatch.config import Config
 from recallwatch.store import outbox
+from recallwatch.store.alerts import judged_through
 from recallwatch.store.connection import Store
 from recallwatch.store.files import Writer
 from recallwatch.store.outbox_files import OutboxFiles
@@ -26,9 +28,15 @@ def queue_notifications(store: Store, config: Config, failures: dict[str, str]) 
         if not config.notifies:
             outbox.mark_seen(store, outbox.news(store))  # or a store that is promoted later would replay its past
             return
-        now = datetime.now(UTC)
+        judged, files, now = set(config.monitors) - set(failures), OutboxFiles(config), datetime.now(UTC)
         stored = Stored.read(store, config, now)
-        due = owed(config, stored, OutboxFiles(config), set(config.monitors) - set(failures), {}, now)
+        if files.are_lost():  # the runs that are lost with them may have paged for what is over by now
+            over = [event for name in sorted(judged) for event in outbox.passed_unseen(store, name)]
+            stored = replace(stored, truth=replace(stored.truth, stray_endings=over))
+        due = owed(config, stored, files, judged, {}, now)
+        for name in judged if config.channels else ():
+            if through := judged_through(store, name):
+                store.set_state(name, outbox.Announced(through=through))
         outbox.record(store, outbox.unrecorded(due.told, stored.told))
 
 

@@ -79,7 +79,7 @@ def owed(
         judged=judged,
         removed=removed,
     )
-    to = destinations(config) if ours or truth.news or truth.open else []
+    to = destinations(config) if ours or truth.news or truth.open or truth.stray_endings else []
     told = reconcile(ours, truth, to, now, doubted)
     return Owed(told, [*theirs, *told], truth.silences, to)
 

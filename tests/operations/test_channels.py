@@ -6,13 +6,17 @@ import html
 import ssl
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from uuid import uuid4
 
+import apprise
+import certifi
 import pytest
 import trustme
 from aiosmtpd.smtp import AuthResult
 
-from benchmarks.receivers import Reply
+from benchmarks.receivers import Receiver, Reply
 from recallwatch.channels import slack
+from recallwatch.channels.senders import setting_fault
 from recallwatch.config.channels import CHANNEL_TYPES
 from recallwatch.flows.telling import report_crash
 from tests.operations.events import HTTP_TYPES, SECRET, email, event, webhook
@@ -191,6 +195,101 @@ def test_one_dead_mailbox_does_not_repeat_the_mail_to_the_others(site, mail):
     assert site.deliver(event()) == 0
     assert site.deliveries("status, error") == [("delivered", "gone@example.com refused with SMTP 550 no such user")]
     assert len(mail.messages) == 1
+
+
+def recipients(mail):
+    return sorted(
+        (to, message["Subject"][-5:])
+        for sent, message in zip(mail.raw, mail.messages, strict=True)
+        for to in sent.rcpt_tos
+    )
+
+
+def test_a_full_mailbox_waits_alone_and_everyone_gets_each_page_once(site, mail):
+    mail.recipients = {"full@example.com": ["452 over quota"] * 8}
+    site.configure(mail=email(mail, to=["Full <full@example.com>", "oncall@example.com"]))
+    assert (site.deliver(event()), site.deliver(event(incident="i2", value="south"))) == (1, 2)
+    assert recipients(mail) == [("oncall@example.com", "north"), ("oncall@example.com", "south")]
+    assert site.deliveries("status") == [("pending",)] * 2
+    assert site.deliver() == 0
+    assert recipients(mail) == [
+        (f"{who}@example.com", where) for who in ("full", "oncall") for where in ("north", "south")
+    ]
+
+
+def test_a_page_waits_while_the_server_refuses_everyone(site, mail):
+    mail.recipients = {"a@example.com": ["554 relay denied"], "b@example.com": ["554 relay denied"]}
+    site.configure(mail=email(mail, to=list(mail.recipients)))
+    assert (site.deliver(event()), site.deliver(), len(mail.raw)) == (1, 0, 2)
+
+
+def test_a_new_recipient_alone_hears_of_what_is_open(site, mail):
+    site.configure(mail=email(mail)).deliver(event())
+    site.configure(mail=email(mail, to=["oncall@example.com", "new@example.com"])).deliver()
+    assert [sent.rcpt_tos for sent in mail.raw] == [["oncall@example.com"], ["new@example.com"]]
+
+
+@pytest.mark.parametrize("name", ["Monitoring, ML", '"Monitoring, ML"', "Überwachung; ML: (prod)"])
+def test_a_name_with_punctuation_is_not_taken_for_an_address(site, mail, name):
+    named = {"from": f"{name} <watch@example.com>", "to": f"{name} <oncall@example.com>"}
+    assert site.configure(mail=email(mail, **named)).deliver(event()) == 0
+    assert (mail.raw[0].mail_from, mail.raw[0].rcpt_tos) == ("watch@example.com", ["oncall@example.com"])
+    for header in ("From", "To"):
+        assert [address.display_name for address in mail.messages[0][header].addresses] == [name.strip('"')]
+
+
+@pytest.mark.parametrize("kind", ["webhook", "apprise"])
+def test_a_private_authority_is_trusted_beside_the_public_ones(site, start, tmp_path, monkeypatch, kind):
+    public, private = trustme.CA(), trustme.CA()
+    public.cert_pem.write_to_path(tmp_path / "public.pem")
+    private.cert_pem.write_to_path(tmp_path / "private.pem")
+    monkeypatch.setattr(certifi, "where", lambda: str(tmp_path / "public.pem"))
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "private.pem"))
+    monkeypatch.delenv("REQUESTS_CA_BUNDLE", raising=False)
+    channels = {}
+    for name, authority in {"public": public, "private": private, "unknown": trustme.CA()}.items():
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        authority.issue_cert("127.0.0.1").configure_cert(context)
+        url = f"{'https' if kind == 'webhook' else 'jsons'}://{start(Receiver(context)).address}"
+        channels[name] = {"type": kind, "url": url, "retries": 0}
+    assert site.configure(**channels).deliver(event()) == 1
+    assert site.deliveries("channel, status") == [
+        ("private", "delivered"),
+        ("public", "delivered"),
+        ("unknown", "pending"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("url", "limit"), [(f"discord://{'1' * 24}/{'t' * 64}", 2000), (f"pover://{'u' * 30}@{'t' * 30}", 1024)]
+)
+def test_apprise_cuts_the_alerts_to_the_limit_and_keeps_the_link(site, monkeypatch, url, limit):
+    sent = []
+    service = type(apprise.Apprise.instantiate(url))
+    monkeypatch.setattr(service, "send", lambda _, body, title="", **__: sent.append(title + body) or True)
+    assert site.configure(LINKED, it={"type": "apprise", "url": url}).deliver(event(value="é" * 200, alerts=8)) == 0
+    [whole] = sent
+    assert len(whole) <= limit and "Recall fell to 0.61" in whole and whole.endswith(REPORT)
+
+
+@pytest.mark.parametrize(
+    ("url", "cure"),
+    [
+        ("pagerduty://key@api", "pagerduty"),
+        (f"opsgenie://{'a' * 36}", "alertmanager"),
+        (f"jira://{'a' * 36}", "alertmanager"),
+    ],
+)
+def test_apprise_is_refused_where_it_could_not_close_an_incident(site, url, cure):
+    channel = site.configure(it={"type": "apprise", "url": url}).config.channels["it"]
+    assert f'Use type = "{cure}"' in setting_fault(channel)
+
+
+def test_apprise_closes_the_incident_on_an_on_call_service(site, hook):
+    site.configure(it={"type": "apprise", "url": f"goalert://{hook.address}/{uuid4()}"})
+    assert site.deliver(event(), event(incident="i2"), event("resolved")) == 0
+    told = [(message["dedup"], message.get("action")) for message in hook.messages]
+    assert told == [("i1", None), ("i2", None), ("i1", "close")]
 
 
 @pytest.mark.filterwarnings("ignore:.*(login_data|Requiring AUTH)")

@@ -117,5 +117,15 @@ def test_the_prometheus_rules_fire_on_the_real_export(cli, firing, tmp_path):
         '[channels.hook]\ntype = "webhook"\nurl_env = "NO_SUCH_VARIABLE"'
     )
     assert cli("run", "--config", project.config, "--as-of", day(13)).status == 1
-    troubles = ["RecallwatchOpenPage", "RecallwatchRunFailed", "RecallwatchStale", "RecallwatchUndelivered"]
+    troubles = [
+        "RecallwatchNoPredictions",
+        "RecallwatchOpenPage",
+        "RecallwatchRunFailed",
+        "RecallwatchStale",
+        "RecallwatchUndelivered",
+    ]
     assert firing(exported(), 2, troubles)
+    assert (
+        cli("silence", "--config", project.config, "--monitor", "model", "--days", 1, "--reason", "known").status == 0
+    )
+    assert firing(exported(), 2, [name for name in troubles if name != "RecallwatchOpenPage"])

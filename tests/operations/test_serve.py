@@ -6,14 +6,18 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
 
 from benchmarks.fault_trial import write_project
-from benchmarks.receivers import Reply
+from benchmarks.receivers import Receiver, Reply
+from recallwatch.errors import RecallwatchError
+from recallwatch.serve import supervision
 from recallwatch.serve.service import next_run
+from recallwatch.serve.tether import tethered
 from recallwatch.store.files import read_store
 from tests.operations.events import SECRET, webhook
 from tests.operations.services import eventually
@@ -34,7 +38,7 @@ def alive(pids):
     return [state for state in listed.stdout.split() if not state.startswith("Z")]
 
 
-def test_the_schedule_fires_and_the_page_arrives(tmp_path, hook):
+def test_the_schedule_fires_and_the_page_arrives(tmp_path, hook, start):
     """One long story, because starting a server and each run takes seconds."""
     yesterday = datetime.now(UTC).date() - timedelta(1)
     config = write_project(tmp_path, {}, ["fraud"], first_day=yesterday - timedelta(34), days=35)
@@ -46,7 +50,10 @@ def test_the_schedule_fires_and_the_page_arrives(tmp_path, hook):
         {config.read_text()}
     """)
     hook.script = [Reply(503, SECRET)]
+    proxy = start(Receiver())
+    proxy.always = Reply(502)
     environment = os.environ | {"HOOK_URL": f"{hook.url}/{SECRET}", "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+    environment |= dict.fromkeys(["http_proxy", "HTTP_PROXY"], proxy.url) | {"no_proxy": "", "NO_PROXY": ""}
     command = [sys.executable, "-m", "recallwatch", "serve", "--config", config, "--port", "0"]
     log = tmp_path / "serve.log"
 
@@ -95,7 +102,7 @@ def test_the_schedule_fires_and_the_page_arrives(tmp_path, hook):
             started = descendants(serve.pid)
         finally:
             serve.terminate()
-    assert serve.returncode == 0
+    assert (serve.returncode, proxy.requests) == (0, [])
     assert len(started) >= 4 and alive(started) == []
 
     written = [path for path in tmp_path.rglob("*") if path.is_file() and path != config and "ui" not in path.parts]
@@ -114,6 +121,26 @@ def test_the_scheduler_pages_for_a_broken_configuration_but_not_for_being_stoppe
     site.path.write_text("[monitors")
     scheduler.page_if_configuration_broke(config, served)
     assert "not valid TOML" in hook.messages[0]["summary"]
+
+
+@pytest.mark.parametrize("fault", ["the scheduler ends", "the server is silent", "the server does not start"])
+def test_serve_restarts_what_stops_and_pages_if_that_does_not_help(monkeypatch, fault):
+    monkeypatch.setattr(supervision, "CHECK_EVERY_SECONDS", 0.01)
+    monkeypatch.setattr(supervision, "SILENT_SERVER_SECONDS", 0.02)
+    starts, pages = [], []
+
+    @contextmanager
+    def start(is_restart):
+        starts.append(is_restart)
+        if is_restart and fault == "the server does not start":
+            raise RecallwatchError("No server.")
+        ends = fault == "the scheduler ends"
+        with tethered(["true"] if ends else ["sleep", "100"], os.environ) as scheduler:
+            yield supervision.Serving(scheduler, lambda: ends)
+
+    with pytest.raises(RecallwatchError, match="no run will start") as stopped:
+        supervision.supervise(start, pages.append)
+    assert (starts, pages) == ([False, True], [str(stopped.value)])
 
 
 PARENT = """

@@ -20,6 +20,8 @@ class Truth:
     open: Mapping[IncidentKey, Event] = field(default_factory=dict)  # as the events that would open them today
     endings: Mapping[IncidentKey, Event] = field(default_factory=dict)  # those that announced a recovery
     silences: Mapping[IncidentKey, Silence] = field(default_factory=dict)
+    # Recoveries to send unasked, when the record of who heard of their incidents is lost.
+    stray_endings: Sequence[Event] = ()
     # Only for these monitors is `open` known to be complete, so only their incidents may be closed.
     judged: Collection[str] = ()
     removed: Collection[str] = ()
@@ -44,6 +46,9 @@ def reconcile(
     for event in truth.open.values():
         for destination in destinations:
             record.bring_up_to_date(event, destination, doubted)
+    for event in truth.stray_endings:
+        for destination in destinations:
+            record.close_in_case(event, destination)
     for key, thread in list(record.threads.items()):
         last = thread.notifications[-1]
         if last.event.monitor in truth.judged or last.event.monitor in truth.removed:
@@ -135,6 +140,10 @@ class _Record:
             why = "the latest run does not find it"
         ending = self._truth.endings.get(last.event.incident) or _closing(thread, why)
         self._queue(ending, _destination_of(last))
+
+    def close_in_case(self, ending: Event, destination: Destination) -> None:
+        if destination.wants(ending) and not self._thread(ending, destination).notifications:
+            self._queue(ending, destination)
 
     def take_leave(self, thread: Thread) -> None:
         """Of a destination that the configuration no longer has, which would never hear of the recovery."""

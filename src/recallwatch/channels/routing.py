@@ -1,14 +1,13 @@
 """Which channels hear of what, and where each of them leads."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 from functools import cache
 
-from pydantic import ValidationError
-
 from recallwatch.channels.notification import Notification
 from recallwatch.config import Config, Monitor
-from recallwatch.config.channels import Channel, channel_from_json
+from recallwatch.config.channels import Channel, parse_channel
 from recallwatch.errors import InputError
 from recallwatch.incidents.events import Event
 
@@ -54,8 +53,8 @@ def destinations(config: Config) -> list[Destination]:
 def former_channel(notification: Notification) -> Channel | None:
     """The channel that this was meant for, if its secrets came from variables that still lead to the same place."""
     try:
-        channel = channel_from_json(notification.settings)
-    except ValidationError:
+        channel = parse_channel(json.loads(notification.settings))
+    except ValueError:  # a secret that was written in the file is missing here
         return None
     return channel if notification.address and notification.address in _addresses(channel).values() else None
 

@@ -22,7 +22,10 @@ def _is_control(character: str) -> bool:
 
 def shorten(text: str, most_bytes: int) -> str:
     encoded = text.encode()
-    return text if len(encoded) <= most_bytes else encoded[: most_bytes - 3].decode(errors="ignore") + "…"
+    if len(encoded) <= most_bytes:
+        return text
+    room = most_bytes - len("…".encode())
+    return encoded[:room].decode(errors="ignore") + "…" if room > 0 else ""
 
 
 def subject(event: Event) -> str:

@@ -43,9 +43,10 @@ def run(
     """The daily job: bring the tables up to date, judge them and notify."""
     from recallwatch.cli.output import print_text
     from recallwatch.config import load_config
+    from recallwatch.flows.telling import load_for_run
     from recallwatch.tasks.request import Request
 
-    settings = load_config(config, store, monitor, notify=notify)
+    settings = (load_config if dry_run else load_for_run)(config, store, monitor, notify=notify)
     if silent := settings.why_silent():
         print_text(silent, "yellow", stderr=True)
     if dry_run:

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, TypeAdapter, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from recallwatch.config.base import as_list
 from recallwatch.config.secrets import VariableName, WithSecrets
@@ -150,7 +150,7 @@ CHANNEL_TYPES: dict[str, type[Channel]] = {
 }
 
 
-def _of_its_type(given: Any) -> Any:
+def parse_channel(given: Any) -> Channel:
     if isinstance(given, Channel):
         return given
     if not isinstance(given, dict) or "type" not in given:
@@ -163,8 +163,4 @@ def _of_its_type(given: Any) -> Any:
     return CHANNEL_TYPES[name].model_validate(given)
 
 
-AnyChannel = Annotated[Channel, BeforeValidator(_of_its_type)]
-
-
-def channel_from_json(settings: str) -> Channel:
-    return TypeAdapter[Channel](AnyChannel).validate_json(settings)
+AnyChannel = Annotated[Channel, BeforeValidator(parse_channel)]

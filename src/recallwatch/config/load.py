@@ -100,7 +100,7 @@ def load_config(
     """The configuration at `path`, with `store` in place of its own and only the named monitors."""
     path = Path(path).absolute()
     try:
-        config = Config.model_validate(_read_toml(path), context={"folder": path.parent})
+        config = Config.model_validate(read_toml(path), context={"folder": path.parent})
     except ValidationError as error:
         raise InputError(f"{path}: {describe(error)}") from None
     config._path = path
@@ -122,7 +122,7 @@ def load_config(
     return selection
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:

@@ -8,7 +8,7 @@ from pathlib import Path
 from recallwatch.catalog import EVERY_METRIC
 from recallwatch.config import Config
 from recallwatch.report.files import refuse_inputs, replacing
-from recallwatch.report.periods import last_day_with_predictions, latest_windows, period_metrics
+from recallwatch.report.periods import Period, last_day_with_predictions, latest_windows, period_metrics
 from recallwatch.store.connection import Store
 from recallwatch.store.files import read_store
 from recallwatch.store.health import Health, health
@@ -27,7 +27,10 @@ _HELP = {
     "undelivered_notifications": "Notifications that wait for a channel.",
     "last_day_timestamp_seconds": "Midnight UTC of the date of the last day with predictions.",
     "last_final_day_timestamp_seconds": "Midnight UTC of the date on which the last final window ends.",
-} | {name: f"{metric.title}, in the last final window." for name, metric in EVERY_METRIC.items()}
+} | {
+    name: f"{metric.title}, in the {'last final' if metric.needs_labels else 'newest'} window."
+    for name, metric in EVERY_METRIC.items()
+}
 
 
 def write_prometheus_file(config: Config, out: Path) -> None:
@@ -78,13 +81,17 @@ def _metrics(store: Store, monitor: str) -> Iterator[Sample]:
     if until is None:
         return
     yield "last_day_timestamp_seconds", {"monitor": monitor}, until
-    final = [period for period in latest_windows(store, monitor, until) if period.kind == "final"]
+    windows = latest_windows(store, monitor, until)
+    final = [period for period in windows if period.kind == "final"]
     for period in final:
         labels: dict[str, object] = {"monitor": monitor, "window_days": period.window_days}
         yield "last_final_day_timestamp_seconds", labels, period.days[-1]
-    for row in period_metrics(store, monitor, final, "segment IS NULL").sort("window_days", "class").to_dicts():
-        labels = {key: row[key] for key in ("monitor", "window_days", "class")}
-        yield from ((name, labels, row.get(name)) for name in EVERY_METRIC)
+    newest = [Period("provisional", length, (until,)) for length in {period.window_days for period in windows}]
+    for periods, needs_labels in ((final, True), (newest, False)):
+        names = [name for name, metric in EVERY_METRIC.items() if metric.needs_labels == needs_labels]
+        for row in period_metrics(store, monitor, periods, "segment IS NULL").sort("window_days", "class").to_dicts():
+            labels = {key: row[key] for key in ("monitor", "window_days", "class")}
+            yield from ((name, labels, row.get(name)) for name in names)
 
 
 def _escaped(text: object) -> str:

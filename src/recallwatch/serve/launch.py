@@ -10,7 +10,8 @@ from recallwatch import flows
 from recallwatch.config import Config
 from recallwatch.errors import RecallwatchError
 from recallwatch.flows.telling import report_crash
-from recallwatch.serve.local_server import local_prefect_server, prefect_api
+from recallwatch.serve.api import describe_api_error, is_api_error
+from recallwatch.serve.local_server import ServerNotStarted, local_prefect_server, prefect_api
 from recallwatch.tasks.request import Request, RunFailed, RunResult
 
 
@@ -24,19 +25,19 @@ def launch(path: Path, config: Config, request: Request, dask: str | None) -> Ru
     settings = get_current_settings()
     where = {"config": str(path.absolute()), "store": str(config.store), "monitors": list(config.monitors)}
     with ExitStack() as server:
-        if not settings.api.url:  # Prefect's own throwaway server would outlive a kill
-            server.enter_context(prefect_api(server.enter_context(local_prefect_server(settings.home))))
         try:
+            if not settings.api.url:  # Prefect's own throwaway server would outlive a kill
+                server.enter_context(prefect_api(server.enter_context(local_prefect_server(settings.home))))
             if request.command == "run":
                 return daily(as_of=request.as_of, notify=config.notifies, **where)  # type: ignore[call-overload, no-any-return]
             days = {"from_day": request.first, "to_day": request.last, "as_of": request.as_of, "dask": dask}
             return backfill(accept_loss=request.accept_loss, **days, **where)  # type: ignore[call-overload, no-any-return]
         except RunFailed as failed:
             return failed.result
-        except RuntimeError as error:
-            if "Failed to reach API" not in str(error):
+        except Exception as error:
+            if not isinstance(error, ServerNotStarted) and not is_api_error(error):
                 raise
-            message = "Cannot reach the Prefect API. Start its server, or unset PREFECT_API_URL to run without one."
+            message = str(error) if isinstance(error, ServerNotStarted) else describe_api_error(error)
             if request.command == "run":
                 report_crash(config, message)
             raise RecallwatchError(message) from None

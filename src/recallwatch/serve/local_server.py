@@ -7,14 +7,20 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.flows.environment import SERVER_START_SECONDS, set_prefect_defaults
 from recallwatch.serve.tether import tethered
 
 HOST = "127.0.0.1"
+
+
+class ServerNotStarted(RecallwatchError):
+    """The local Prefect server did not come up."""
 
 
 @contextmanager
@@ -34,9 +40,30 @@ def local_prefect_server(home: Path, port: int = 0, *, ui: bool = False) -> Iter
     command = [sys.executable, "-P", "-m", "prefect", "--no-prompt", "server", "start"]
     command += ["--host", HOST, "--port", str(port), "--ui" if ui else "--no-ui"]
     log = home / "server.log"
-    with log.open("wb") as output, tethered(command, os.environ | settings, output) as server:
-        _wait_until_healthy(server, port, log)
+    with _without_proxy(), log.open("wb") as output, tethered(command, os.environ | settings, output) as server:
+        _wait_until_healthy(server, f"{origin}/api", log)
         yield f"{origin}/api"
+
+
+def is_healthy(api: str) -> bool:
+    address = urlsplit(api)
+    with closing(HTTPConnection(address.netloc, timeout=5)) as connection, suppress(OSError, HTTPException):
+        connection.request("GET", f"{address.path}/health")
+        return connection.getresponse().status == HTTPStatus.OK
+    return False
+
+
+@contextmanager
+def _without_proxy() -> Iterator[None]:
+    """For this process and its children. A proxy cannot reach our loopback, though channels may well need it."""
+    before = os.environ.get("no_proxy")
+    exempt = before or os.environ.get("NO_PROXY")
+    os.environ["no_proxy"] = "*" if exempt == "*" else ",".join(filter(None, [exempt, HOST]))
+    try:
+        yield
+    finally:
+        del os.environ["no_proxy"]
+        os.environ.update({} if before is None else {"no_proxy": before})
 
 
 @contextmanager
@@ -67,13 +94,11 @@ def _free_port(port: int) -> int:
         return int(probe.getsockname()[1])
 
 
-def _wait_until_healthy(server: subprocess.Popen[bytes], port: int, log: Path) -> None:
+def _wait_until_healthy(server: subprocess.Popen[bytes], api: str, log: Path) -> None:
     deadline = time.monotonic() + SERVER_START_SECONDS
     while server.poll() is None and time.monotonic() < deadline:
-        with closing(HTTPConnection(HOST, port, timeout=5)) as connection, suppress(OSError, HTTPException):
-            connection.request("GET", "/api/health")
-            if connection.getresponse().status == 200:
-                return
+        if is_healthy(api):
+            return
         time.sleep(0.1)
     last = log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
-    raise RecallwatchError(f"The local Prefect server did not start. Its log is {log}, and ends: {last}")
+    raise ServerNotStarted(f"The local Prefect server did not start. Its log is {log}, and ends: {last}")

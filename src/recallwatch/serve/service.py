@@ -6,17 +6,23 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from recallwatch.channels.routing import channels_in_use
 from recallwatch.channels.senders import setting_fault
 from recallwatch.config import Config, load_config
 from recallwatch.errors import InputError, RecallwatchError
-from recallwatch.flows.environment import set_prefect_defaults
-from recallwatch.serve.local_server import local_prefect_server
+from recallwatch.flows.environment import SERVER_START_SECONDS, set_prefect_defaults
+from recallwatch.flows.telling import report_crash
+from recallwatch.serve.api import configured_api, configured_api_fault
+from recallwatch.serve.local_server import is_healthy, local_prefect_server
+from recallwatch.serve.supervision import CHECK_EVERY_SECONDS, Serving, supervise
 from recallwatch.serve.tether import tethered
 from recallwatch.store.files import Writer
 
@@ -58,23 +64,44 @@ def serve(
                     "notify": notify,
                 },
             }
-            work = _work_folder(config)
-            with ExitStack() as running:
-                api = _configured_api()
-                if api is None:
-                    log.info("Starting a Prefect server")
-                    api = running.enter_context(local_prefect_server(work / "prefect", port, ui=True))
-                    log.info("Prefect's UI is at %s", api.removesuffix("/api"))
-                command = [sys.executable, "-P", "-c", _SCHEDULER, json.dumps(deployment)]
-                # Prefect's runner uses a fixed name in the temporary folder, which another user may already own.
-                environment = os.environ | {"PREFECT_API_URL": api, "TMPDIR": str(work / "tmp")}
-                scheduler = running.enter_context(tethered(command, environment))
-                log.info("The next run is at %s. Stop with Ctrl-C.", f"{next_run(config):%Y-%m-%d %H:%M %Z}")
-                scheduler.wait()
-                raise RecallwatchError("The scheduler has stopped; its log above says why. Start `serve` again.")
+            supervise(partial(_serving, config, deployment, port), partial(report_crash, config))
         log.info("Stopped")
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+@contextmanager
+def _serving(config: Config, deployment: dict[str, Any], port: int, is_restart: bool) -> Iterator[Serving]:
+    work = _work_folder(config)
+    with ExitStack() as running:
+        if api := configured_api():
+            _await_configured_api(SERVER_START_SECONDS if is_restart else 0)
+            answers: Callable[[], bool] = _configured_api_answers
+        else:
+            log.info("Starting a Prefect server")
+            api = running.enter_context(local_prefect_server(work / "prefect", port, ui=True))
+            answers = partial(is_healthy, api)
+            log.info("Prefect's UI is at %s", api.removesuffix("/api"))
+        # A restart may have cut a run short, and a run with nothing to do is cheap.
+        deployment = deployment | {"run_now": deployment["run_now"] or is_restart}
+        command = [sys.executable, "-P", "-c", _SCHEDULER, json.dumps(deployment)]
+        # Prefect's runner uses a fixed name in the temporary folder, which another user may already own.
+        environment = os.environ | {"PREFECT_API_URL": api, "TMPDIR": str(work / "tmp")}
+        scheduler = running.enter_context(tethered(command, environment))
+        log.info("The next run is at %s. Stop with Ctrl-C.", f"{next_run(config):%Y-%m-%d %H:%M %Z}")
+        yield Serving(scheduler, answers)
+
+
+def _configured_api_answers() -> bool:
+    return configured_api_fault() is None
+
+
+def _await_configured_api(seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while fault := configured_api_fault():
+        if time.monotonic() >= deadline:
+            raise RecallwatchError(fault)
+        time.sleep(CHECK_EVERY_SECONDS)
 
 
 def _schedule_zone(config: Config) -> str:
@@ -122,18 +149,3 @@ def _deployment_name(name: str | None, config: Config) -> str:
     if not name or set(name) & set(refused):
         raise InputError(f"Prefect refuses the deployment name {name!r}. Choose one without any of {refused}")
     return name
-
-
-def _configured_api() -> str | None:
-    from prefect.client.orchestration import get_client
-    from prefect.settings import get_current_settings
-
-    api = get_current_settings().api.url
-    if api:
-        with get_client(sync_client=True) as client:
-            if error := client.api_healthcheck():
-                raise RecallwatchError(
-                    f"The Prefect API that PREFECT_API_URL or the Prefect profile names does not answer "
-                    f"({type(error).__name__}). Start it, or remove the setting to get a local server."
-                )
-    return api or None

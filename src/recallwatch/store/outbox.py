@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Any
 
 from recallwatch.channels.notification import Notification
@@ -11,12 +11,19 @@ from recallwatch.errors import InputError
 from recallwatch.incidents.events import Event, IncidentKey
 from recallwatch.sql import statement
 from recallwatch.store.connection import Store
+from recallwatch.store.state import StoredState
 
 # The columns of `internal.outbox` that are fields of a notification.
 _COLUMNS = (
     *("notification_id", "position", "channel", "address", "recipient", "status"),
     *("attempts", "refusals", "last_attempt_at", "not_before", "error"),
 )
+
+
+class Announced(StoredState, frozen=True):
+    stored_as = "announced"
+
+    through: date  # the last day that a run has told the channels of
 
 
 def add_news(store: Store, events: list[Event]) -> None:
@@ -49,6 +56,24 @@ def open_incidents(store: Store) -> dict[IncidentKey, Event]:
 def endings(store: Store) -> dict[IncidentKey, Event]:
     """The events that announced a recovery."""
     return {event.incident: event for event in map(_event, _dicts(store, statement("outbox/endings")))}
+
+
+def passed_unseen(store: Store, monitor: str) -> list[Event]:
+    """The recoveries of the incidents that came and went since the monitor's last run, and so were never announced."""
+    if (before := store.state(monitor, Announced)) is None:
+        return []
+    return [
+        Event(
+            "resolved",
+            f"{incident}-over",
+            incident,
+            monitor,
+            "page",
+            f"{monitor}: Resolved on {day}. It was: {what}",
+            [],
+        )
+        for incident, day, what in store.rows(statement("outbox/passed_unseen"), monitor, before.through)
+    ]
 
 
 def notifications(store: Store) -> list[Notification]:

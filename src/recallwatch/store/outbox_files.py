@@ -55,6 +55,10 @@ class OutboxFiles:
                     break
             yield
 
+    def are_lost(self) -> bool:
+        """Any run with a channel leaves them, so they are missing where a backup is restored on a new machine."""
+        return not any(os.path.lexists(folder / _NAME) for folder in (self._work, self._spare))
+
     def can_remember(self) -> bool:
         return _is_writable(self._work) or _is_writable(self._spare)
 
@@ -84,7 +88,7 @@ class OutboxFiles:
             for notification in thread.notifications
         ]
         content = _codec().dump_json(kept)
-        for folder in (self._work, self._spare) if told else ():
+        for folder in (self._work, self._spare) if told or self._config.channels else ():
             try:
                 _replace(folder / _NAME, content)
                 for marker in folder.glob("failure-*"):

@@ -1,17 +1,20 @@
 """When each monitor last ran and last ran well, including the failed runs that could not write to the store."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from zlib import crc32
 
 from recallwatch.sql import statement
 from recallwatch.store.connection import Store
 from recallwatch.store.files import Writer
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
+# One kill, or several at one sitting, is a reboot or a Ctrl-C. The same on two days is a run that cannot finish.
+_KILLS_PAGE_AFTER = timedelta(hours=12)
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,35 @@ def note_outcome(path: Path, errors: Mapping[str, str | None], now: datetime) ->
             draft.replace(_file(path))
 
 
+def note_start(path: Path, monitors: Iterable[str], now: datetime) -> datetime | None:
+    """Returns the start of the first run that never ended, if that has gone on for too long."""
+    starts: list[int] = []
+    with suppress(OSError):
+        starts = [int(marker.suffix[1:]) for marker in _work_folder(path).glob(f"{_marker(monitors)}.*")]
+        (
+            _work_folder(path) / f"{_marker(monitors)}.{now.timestamp():.0f}"
+        ).touch()  # empty, since a full disk takes that
+    is_lasting = bool(starts) and max(starts) - min(starts) >= _KILLS_PAGE_AFTER.total_seconds()
+    return _moment(min(starts)) if is_lasting else None
+
+
+def note_end(path: Path, monitors: Iterable[str]) -> None:
+    with suppress(OSError):
+        for marker in _work_folder(path).glob(f"{_marker(monitors)}.*"):
+            marker.unlink()
+
+
+def _marker(monitors: Iterable[str]) -> str:
+    """Each choice of monitors has its own, or a small one's good runs would hide a large one's kills."""
+    return f"started-{crc32(repr(sorted(monitors)).encode()):08x}"
+
+
+def _work_folder(path: Path) -> Path:
+    return Writer(path.resolve()).folder
+
+
 def _file(path: Path) -> Path:
-    return Writer(path.resolve()).folder / "failed-runs.json"
+    return _work_folder(path) / "failed-runs.json"
 
 
 def _unrecorded_failures(path: Path) -> dict[str, tuple[float, str]]:
