@@ -1,10 +1,12 @@
 """Whole runs: which of them speak to the world, what a silence holds back, and when `status` may say "ok"."""
 
 import shutil
+from datetime import date
 
 import pytest
 
 from benchmarks.receivers import Receiver, Reply
+from recallwatch.store import requests
 from recallwatch.store.files import read_store
 from tests.operations.services import eventually
 from tests.support import Project, day, scored_rows
@@ -116,7 +118,11 @@ def test_a_silence_holds_on_alertmanager_and_on_a_page_that_is_still_waiting(pro
     eventually(lambda: states() == ["active"])
     assert (do("run", "--as-of", OUTAGE).status, kinds(hook)) == (0, ["opened"])
 
-    do("silence", "--days", 2, "--reason", "known", "--incident", hook.messages[0]["incident_id"])
+    incident = hook.messages[0]["incident_id"]
+    requests.submit(
+        project.store, requests.Request("model", "silence", last_day=date(2999, 1, 1), incident_id=incident)
+    )
+    do("run", "--as-of", OUTAGE)
     eventually(lambda: states() == ["suppressed"])
     assert do("status", "--check").status == 0
     assert {message["status"] for message in alertmanager.downstream.messages} == {"firing"}
