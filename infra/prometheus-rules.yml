@@ -20,7 +20,7 @@ groups:
           summary: Prometheus sees no recallwatch metrics
 
       - alert: RecallwatchNoPredictions
-        expr: recallwatch_has_predictions == 0
+        expr: recallwatch_has_predictions == 0 unless recallwatch_last_run_failed == 1
         labels:
           severity: page
         annotations:

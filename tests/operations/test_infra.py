@@ -87,7 +87,7 @@ def firing(tmp_path):
             since = float(value) - (datetime.now(UTC).timestamp() if "timestamp" in name else 0)
             series.append({"series": name, "values": f"{since:.0f}+0x{hours * 12}"})
         samples = [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in expected]
-        query = {"expr": 'count by (alertname) (ALERTS{alertstate="firing"})', "eval_time": f"{hours}h"}
+        query = {"expr": 'group by (alertname) (ALERTS{alertstate="firing"})', "eval_time": f"{hours}h"}
         test = {"interval": "5m", "input_series": series, "promql_expr_test": [query | {"exp_samples": samples}]}
         rules = {"rule_files": [str(INFRA / "prometheus-rules.yml")], "evaluation_interval": "5m", "tests": [test]}
         (tmp_path / "rules-test.yml").write_text(json.dumps(rules))
@@ -109,6 +109,11 @@ def test_the_prometheus_rules_fire_on_the_real_export(cli, firing, tmp_path):
     healthy = exported()
     assert firing(healthy, 2, [])
     assert firing(healthy, 37, ["RecallwatchStale"])
+    assert firing(
+        healthy.replace('has_predictions{monitor="model"} 1', 'has_predictions{monitor="model"} 0'),
+        2,
+        ["RecallwatchNoPredictions"],
+    )
     assert firing("", 2, ["RecallwatchMissing"])
 
     project.configure(
@@ -118,7 +123,6 @@ def test_the_prometheus_rules_fire_on_the_real_export(cli, firing, tmp_path):
     )
     assert cli("run", "--config", project.config, "--as-of", day(13)).status == 1
     troubles = [
-        "RecallwatchNoPredictions",
         "RecallwatchOpenPage",
         "RecallwatchRunFailed",
         "RecallwatchStale",
