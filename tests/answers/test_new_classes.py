@@ -85,6 +85,15 @@ def test_its_first_appearance_restates_nothing_and_daily_runs_equal_a_backfill(t
     project.assert_equals_fresh_backfill(day(12))
     assert project.query("FROM runs ORDER BY started_at")["days_folded"].to_list() == [9, 3, 2]
     assert project.query("FROM data_quality")["passed"].all()
+    for store in (project.store, tmp_path / "fresh.duckdb"):
+        notices = project.query(
+            "FROM alerts WHERE signal = 'new_class' AND resolved_on IS NULL ORDER BY opened_on", store
+        )
+        assert notices.select("class", "severity", "started_on", "opened_on").rows() == [
+            ("Refund", "notice", day(9), day(10)),
+            ("biling", "notice", day(11), day(12)),
+        ]
+    assert "Did you mean 'billing'?" in notices["message"][1]
 
     week = rows.filter(pl.col("predicted_at").dt.date() >= day(5), region="north")
     stored = project.query("FROM metrics WHERE window_days = 7 AND segment_value = 'north' AND class = 'Refund'")

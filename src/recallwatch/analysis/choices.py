@@ -1,5 +1,6 @@
 """One goal's threshold for a class and each of its slices, and how it does on the days that it is judged on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import ROUND_FLOOR, Context
 
@@ -12,6 +13,7 @@ from recallwatch.analysis.measuring import measure
 from recallwatch.analysis.recalibration import recalibration
 from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.sample import Sample, by_slice
+from recallwatch.analysis.wording import with_interval
 from recallwatch.tallies.rows import Rows
 
 _POINT = ["tp", "fp", "fn", "tn", "precision", "recall", "f1", "f_beta", "cost", *BOUNDS]
@@ -97,18 +99,7 @@ class Search:
     def _verdict(self, goal: Goal, point: Result, rows: Rows) -> str:
         if point.threshold is None:
             return "Flagging nothing costs least."
-        said = []
-        for metric, floor in goal.floors.items() if self.held_out else ():
-            if point[metric] is None:
-                said.append(f"The later days cannot test the {metric} floor.")
-                continue
-            lower, upper = point[f"{metric}_lower"], point[f"{metric}_upper"]
-            finding = (
-                "is met, though within chance" if point[metric] >= floor - ROUNDING else "is missed, within chance"
-            )
-            finding = "is met" if lower >= floor else "is missed" if upper < floor else finding
-            figure = f"{point[metric]:.3f} (95% interval {lower:.3f} to {upper:.3f})"
-            said.append(f"On the later days {metric} is {figure}: the floor of {floor:g} {finding}.")
+        said = [floor_verdict(point, metric, floor, metric) for metric, floor in goal.floors.items() if self.held_out]
         if goal.capacity and self.n_days[1] > 1:
             daily = np.unique(rows.day[rows.scores[0] >= point.threshold], return_counts=True)[1]
             n_over, most = np.count_nonzero(daily > goal.capacity), daily.max(initial=0)
@@ -123,17 +114,34 @@ class Search:
         return monitor.threshold_on(monitor.today()) if self.sample.classes.binary else None
 
     def _held(self, value: float) -> float:
-        """A threshold as the score column would hold it."""
-        return float(np.float32(value)) if self.sample.single_precision else value
+        return _as_held(value, single_precision=self.sample.single_precision)
 
     def _rounded(self, value: float | None, *curves: Curve) -> float | None:
-        """The shortest number that flags the same rows."""
-        if value is None:
-            return None
-        below = max(curve.next_below(value) for curve in curves)
-        for digits in range(3, 17):
-            context = Context(digits, ROUND_FLOOR)
-            for short in (float(f"{value:.{digits}g}"), float(context.create_decimal(value))):
-                if below < self._held(short) <= value:
-                    return short
-        return value
+        is_single = self.sample.single_precision
+        return None if value is None else shortest_threshold(value, curves, single_precision=is_single)
+
+
+def floor_verdict(point: Result, metric: str, floor: float, name: str) -> str:
+    """Whether a floor that was met on the earlier days holds on the later ones."""
+    if point[metric] is None:
+        return f"The later days cannot test the {name} floor."
+    lower, upper = point[f"{metric}_lower"], point[f"{metric}_upper"]
+    finding = "is met, though within chance" if point[metric] >= floor - ROUNDING else "is missed, within chance"
+    finding = "is met" if lower >= floor else "is missed" if upper < floor else finding
+    return f"On the later days {name} is {with_interval(point, metric)}: the floor of {floor:g} {finding}."
+
+
+def shortest_threshold(value: float, curves: Sequence[Curve], *, single_precision: bool) -> float:
+    """The shortest number that flags the same rows."""
+    below = max(curve.next_below(value) for curve in curves)
+    for digits in range(3, 17):
+        context = Context(digits, ROUND_FLOOR)
+        for short in (float(f"{value:.{digits}g}"), float(context.create_decimal(value))):
+            if below < _as_held(short, single_precision=single_precision) <= value:
+                return short
+    return value
+
+
+def _as_held(value: float, *, single_precision: bool) -> float:
+    """A threshold as the score column would hold it."""
+    return float(np.float32(value)) if single_precision else value

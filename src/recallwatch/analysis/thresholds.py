@@ -7,6 +7,7 @@ import polars as pl
 
 from recallwatch.analysis.choices import Search, as_decided
 from recallwatch.analysis.goals import Goal, Objective
+from recallwatch.analysis.handoff import HandoffGoal, choose_handoff
 from recallwatch.analysis.loading import chosen_class, load, require_scores
 from recallwatch.analysis.options import Keywords, Options, validated
 from recallwatch.analysis.result import Result
@@ -22,6 +23,7 @@ def threshold(
     *,
     min_recall: float | None = None,
     min_precision: float | None = None,
+    min_accuracy: float | None = None,
     best: Objective | None = None,
     confident: bool = False,
     class_: str | int | None = None,
@@ -32,17 +34,30 @@ def threshold(
 ) -> Result:
     """The threshold with the `best` precision, recall, f_beta or cost that meets the floors and `review_capacity`.
 
+    With `min_accuracy` it is instead the confidence below which to hand off, so that the other rows are that accurate.
+
     On a monitor's `window`, or with `test_from` or `test_share`, it is chosen on earlier days and the figures are
     those of the later days. `threshold` is None when no threshold meets the goal.
     """
     given = validated(Options, options)
     holdout = validated(Holdout, {"test_from": test_from, "test_share": test_share})
     asked = validated(Goal, {"min_recall": min_recall, "min_precision": min_precision, "best": best})
+    handoff = None
+    if min_accuracy is not None:
+        handoff = validated(HandoffGoal, {"min_accuracy": min_accuracy, "confident": confident})
+        if asked.model_fields_set or given.review_capacity or given.costs or recalibrate or class_ is not None:
+            raise InputError("--min-accuracy chooses when to hand off, and the other goals when to flag. Ask for one.")
     on_monitor = isinstance(data, Window)
     sample = load(_since_drift(data).passed() if on_monitor else data, given)
-    require_scores(sample, "Choosing a threshold")
+    if not handoff:
+        if sample.monitor.predictions.confidence:
+            raise InputError("A confidence can only say when to hand off. Give the accuracy to reach: --min-accuracy.")
+        require_scores(sample, "Choosing a threshold")
     held_out = test_share != 0 and (on_monitor or bool(holdout.model_fields_set))
     split = split_by_time(sample, holdout) if held_out else Split(sample, sample)
+    periods = Result(chosen_on=period(split.earlier), reported_on=period(split.later), held_out=held_out)
+    if handoff:
+        return Result(choose_handoff(sample, split, handoff, held_out=held_out), **periods, **sample.account())
     n_days = len(split.earlier.days()), len(split.later.days())
     search = Search(sample, n_days, as_decided(split.later), held_out, recalibrate or on_monitor)
 
@@ -58,9 +73,7 @@ def threshold(
     result = Result(found[0]) if len(found) == 1 else Result(threshold=None, precision=None, recall=None)
     result.update(
         beta=sample.monitor.beta,
-        chosen_on=period(split.earlier),
-        reported_on=period(split.later),
-        held_out=held_out,
+        **periods,
         per_class=found if len(found) > 1 else [],
     )
     if on_monitor and sample.classes.binary and result.rounded_threshold is not None:

@@ -83,11 +83,14 @@ def evaluate(
 
 
 @commands.command(cls=SeveralValues)
-@takes_input("confidence")
+@takes_input()
 def threshold(
     given: Given,
     min_recall: MinRecall = None,
     min_precision: MinPrecision = None,
+    min_accuracy: Annotated[
+        float | None, _option("--min-accuracy", "A", "Instead, find the confidence below which to hand off.")
+    ] = None,
     capacity: Capacity = None,
     best: Annotated[str | None, _option("--best", "METRIC", "precision, recall, f_beta or cost.")] = None,
     confident: Annotated[bool, typer.Option("--confident", help="Meet each floor with 95% confidence.")] = False,
@@ -104,6 +107,7 @@ def threshold(
     goal: dict[str, Any] = {"min_recall": min_recall, "min_precision": min_precision, "best": best}
     found = thresholds.threshold(
         given.data(),
+        min_accuracy=min_accuracy,
         confident=confident,
         class_=class_,
         test_from=test_from,

@@ -6,6 +6,7 @@ from datetime import date
 from typing import Protocol
 
 import numpy as np
+import polars as pl
 
 from recallwatch.arrays import Integers
 from recallwatch.config import Monitor
@@ -22,6 +23,7 @@ from recallwatch.signals.drift.evidence import Evidence
 from recallwatch.signals.drift.findings import DRIFT
 from recallwatch.signals.drift.recovery import RECOVERY_DAYS
 from recallwatch.signals.drift.watch import REFERENCE_LEFT, DriftWatch
+from recallwatch.signals.new_classes import NewClasses
 from recallwatch.signals.records import Alert, Origin, Verdict
 from recallwatch.signals.reference import Period, Reference, grow
 from recallwatch.signals.shortfalls.supplies import Supplies
@@ -41,6 +43,8 @@ class Tallies(Cells, Protocol):
 
 class SignalSums(Outcomes, Protocol):
     def traffic(self) -> Traffic: ...
+
+    def new_class_labels(self) -> pl.DataFrame: ...
 
     def supplies(self) -> Supplies: ...
 
@@ -66,6 +70,7 @@ class Judge:
         self._silent = SilentFailures(schedule, traffic, sums)
         self._shortfalls = shortfalls.Shortfalls(monitor, calendar, sums.supplies())
         self._notices = notices.Notices(schedule, traffic, self._is_live)
+        self._new_classes = NewClasses(monitor, calendar, sums.new_class_labels())
         self._coverage = coverage.CoverageWatch(schedule, traffic, self._is_live)
         live = [unit for unit in tallies.every_unit if self._is_live(unit)]
         self.targets = targets.target_watches(monitor, calendar, sums, live)
@@ -126,6 +131,7 @@ class Judge:
             target.judge(today, state.alerts, clustering, verdict)
         self._coverage.judge(today, state.alerts, state.reference.period, verdict)
         self._notices.judge(today, state.alerts, state.reference.period, verdict)
+        self._new_classes.judge(today, standing, verdict)
         judge_threshold(monitor, calendar, today, standing, verdict)
 
         day, alerts = calendar.date(today), state.alerts

@@ -53,6 +53,22 @@ class StoredSums:
     def supplies(self) -> Supplies:
         return read_supplies(self.store, self.monitor, self.calendar)
 
+    def new_class_labels(self) -> pl.DataFrame:
+        """The change `n` in the labels of each `class` that the model cannot answer, by `day` and `known_on`."""
+        calendar, declared = self.calendar, list(self.monitor.declared_classes)
+        if self.monitor.kind != "multiclass":
+            return pl.DataFrame()
+        span = {"first": calendar.first, "last": calendar.date(calendar.size - 1)}
+        found = self._query(statement("new_class_days"), declared=declared, **span)
+        if found.is_empty():
+            return found
+        names = found["class"].unique().sort()
+        days = calendar.indices(found["day"])
+        cells = self.arrivals([Unit(class_=name) for name in names], min(days), max(days))
+        cells = cells.with_columns(names.gather(cells["unit"]), known_on=pl.col("day") + pl.col("age"))
+        cells = cells.join(found.with_columns(day=days.cast(pl.Int32)), on=["day", "class"], how="semi")
+        return cells.select("class", "day", "known_on", "n")
+
     def predictions(self, units: list[Unit], first: int, last: int) -> pl.DataFrame:
         register_units(self.store, numbered(units))
         return self._query(statement("target_predictions", same_unit=SAME_UNIT), **self._days(first, last))

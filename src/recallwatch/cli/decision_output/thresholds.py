@@ -3,6 +3,7 @@
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.wording import metric_title, slice_name
 from recallwatch.cli.decision_output.cells import bounded, days, defined
+from recallwatch.cli.decision_output.handoff import show_handoff
 from recallwatch.cli.output import print_table, print_text
 
 
@@ -11,8 +12,12 @@ def show_threshold(result: Result) -> None:
         print_text(f"Chosen on {days(result.chosen_on)}.\nFigures are for {days(result.reported_on)}.\n")
     else:
         print_text(f"Chosen and measured on the same {result.chosen_on.n_labeled:,} labelled rows.\n")
+    is_dated = result.chosen_on.first_day is not None
+    if "hand_off_scores" in result:
+        show_handoff(result, is_dated=is_dated)
+        return
     for choice in result.per_class or [result]:
-        _show_choice(choice, result.beta, is_dated=result.chosen_on.first_day is not None)
+        _show_choice(choice, result.beta, is_dated=is_dated)
     if "setting" in result:
         print_text(f"To use it from tomorrow, and keep past decisions as they were:\n  {result.setting}")
 
