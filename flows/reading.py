@@ -9,7 +9,9 @@ from recallwatch.flows.progress import Bar
 from recallwatch.history.reasons import Reason
 from recallwatch.memory import release_if_near
 from recallwatch.sources.feed import Feed, Folded, Job
+from recallwatch.sources.limits import refuse_too_many
 from recallwatch.store.connection import Store
+from recallwatch.store.tallies import stored_names
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tasks.request import MonitorRun
 from recallwatch.tasks.save import Reasons, save
@@ -38,6 +40,10 @@ class Reading:
 
     def _fold_and_save(self, feed: Feed, reasons: Reasons, detail: Detail, run: MonitorRun) -> None:
         jobs = stage(feed, reasons, detail)
+        if jobs:
+            replaced = {day for day in feed.surveyed(reasons)["day"] if Reason.PREDICTIONS_ERODED not in reasons[day]}
+            layout, stored = jobs[0].reader.layout, stored_names(self.store, feed.monitor.name, replaced)
+            refuse_too_many(feed.monitor, layout.slices, layout.classes.names, stored)
         left, days, parts = dict(reasons), set[date](), []
         for number, (job, folded) in enumerate(zip(jobs, self.folder(feed, jobs), strict=True), 1):
             batch = job.batch

@@ -68,7 +68,7 @@ def _label_supply(store: Store, feed: Feed, history: DayHistory) -> LabelSupply:
     before, wait = store.state(feed.monitor.name, LabelSupply) or LabelSupply(), ObservedWait()
     if not feed.timed and feed.monitor.labels.wait_days is None:
         wait = before.wait.seeing(history.days, feed.horizon.as_of)
-    return LabelSupply(n_unmatched=feed.count_unmatched_labels(), implied_class=feed.implied_class, wait=wait)
+    return LabelSupply(n_unmatched=feed.survey.n_unmatched_labels, implied_class=feed.implied_class, wait=wait)
 
 
 def _log_new_failures(name: str, before: pl.DataFrame, days: pl.DataFrame) -> None:

@@ -6,6 +6,7 @@ import pytest
 
 from recallwatch.detection import matching
 from recallwatch.detection.coco import evaluate_coco
+from recallwatch.errors import InputError
 from tests.detection.scenes import awkward_scene, pycocotools_evaluation
 
 SIZES = ["small", "medium", "large"]
@@ -119,6 +120,54 @@ def test_a_file_of_the_wrong_shape_is_refused(cli, files, truth, detections, mes
     outcome = cli("evaluate", "--coco", *files(truth, detections))
     assert outcome.status == 2
     assert message in outcome.stderr
+
+
+def renumbered(numbering):
+    return lambda found, ids: found | {"category_id": numbering(ids.index(found["category_id"]), ids)}
+
+
+def reboxed(convert):
+    return lambda found, _: found | {"bbox": convert(*found["bbox"])}
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (renumbered(lambda position, ids: ids[position] - 1), "category_id is numbered differently"),
+        (renumbered(lambda position, ids: ids[position] + 1), "category_id is numbered differently"),
+        (renumbered(lambda position, ids: position + 1), "category_id is numbered differently"),
+        (renumbered(lambda position, ids: ids[-1 - position]), "category_id is numbered differently"),
+        (renumbered(lambda position, ids: f"class {position}"), "No detection has the category_id"),
+        (lambda found, _: found | {"image_id": f"{found['image_id']:012}.jpg"}, "No detection has the image_id"),
+        (reboxed(lambda x, y, w, h: [x, y, x + w, y + h]), "two corners"),
+        (reboxed(lambda x, y, w, h: [x + w / 2, y + h / 2, w, h]), "a centre and a size"),
+        (reboxed(lambda *box: [value / 640 for value in box]), "fractions of their images"),
+    ],
+)
+def test_detections_in_other_terms_than_the_truth_are_refused(files, shared_data, spoil, message):
+    truth, detections = (
+        json.loads((shared_data / "coco_val2014_100" / name).read_text())
+        for name in ("ground_truth.json", "detections.json")
+    )
+    ids = sorted(category["id"] for category in truth["categories"])
+    with pytest.raises(InputError, match=message):
+        evaluate_coco(*files(truth, [spoil(found, ids) for found in detections]))
+
+
+def test_a_few_boxes_show_ids_that_are_off_by_one_but_a_poor_model_is_only_scored(files):
+    boxes = [{"image_id": i, "category_id": 1 + i % 3, "bbox": [60 * i, 0, 50, 50]} for i in range(30)]
+    truth = {
+        "images": [{"id": i} for i in range(30)],
+        "categories": [{"id": i} for i in (1, 2, 3)],
+        "annotations": boxes,
+    }
+    hits = [box | {"score": 0.5} for box in boxes]
+    with pytest.raises(InputError, match="those with 0 lie on boxes of 1"):
+        evaluate_coco(*files(truth, [hit | {"category_id": hit["category_id"] - 1} for hit in hits[:2]]))
+    with pytest.raises(InputError, match="image_id is one lower"):
+        evaluate_coco(*files(truth, [hit | {"image_id": hit["image_id"] - 1} for hit in hits]))
+    assert evaluate_coco(*files(truth, [hit | {"bbox": [0, 500, 9, 9]} for hit in hits]))["map"] == 0
+    assert evaluate_coco(*files(truth, [hit | {"category_id": 1} for hit in hits[1::3] + hits[2::3]]))["map"] == 0
 
 
 def test_the_table_names_each_class(cli, files):

@@ -75,6 +75,7 @@ def _opened(data: Any, format: FileFormat, timezone: str) -> Iterator[Table]:
     with open_workspace(None, DEFAULT_MEMORY, timezone, options=OPTION_OF_SETTING) as workspace:
         workspace.leave_no_room_for_batches()
         yield open_data(workspace, data, format)
+        workspace.confirm_unchanged()
 
 
 def _with_output(table: Table, options: Options) -> Options:

@@ -174,7 +174,9 @@ class Window:
                 return
             reader = pull.selection.reader
             for batch in pull.batches():
-                if len(joined := reader.read(workspace.connection, batch)):
+                joined = reader.read(workspace.connection, batch)
+                feed.confirm_unchanged()
+                if len(joined):
                     yield sample_of(joined, reader.layout, feed.binding)
 
 

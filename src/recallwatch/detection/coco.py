@@ -11,7 +11,8 @@ from pydantic import ValidationError
 
 from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.config.files import FileFormat
-from recallwatch.detection.coco_files import Truth, read_detections, read_truth
+from recallwatch.detection.coco_files import BOX_FIELDS, Truth, read_detections, read_truth
+from recallwatch.detection.coco_mismatch import refuse_mismatch
 from recallwatch.detection.matching import COCO_IOUS, by_threshold, find_candidates, is_sound, match, places
 from recallwatch.detection.precision import average_precisions, by_rank, running_totals
 from recallwatch.errors import InputError
@@ -48,6 +49,7 @@ def evaluate_coco(
         raise InputError(f"Unknown encoding {encoding!r}. Use a name such as 'utf-8', 'utf-16' or 'cp1252'.") from None
     known = read_truth(Path(truth), format)
     results = read_detections(Path(detections), format)
+    refuse_mismatch(known, results)
     true, true_faults = _usable(known.annotations, known)
     found, faults = _usable(results, known)
     precision, recall, n_true = _evaluate(known, true, found, results["score"].to_numpy())
@@ -73,8 +75,7 @@ def _usable(records: pl.DataFrame, known: Truth) -> tuple[_Boxes, dict[str, int]
         records[column].cast(pl.Enum(ids), strict=False).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
         for column, ids in (("image_id", known.images), ("category_id", known.categories["id"]))
     )
-    whole = pl.when(pl.col("bbox").list.len() == 4).then("bbox")
-    xywh = records.select(whole.list.get(i).alias(str(i)) for i in range(4)).to_numpy().T
+    xywh = records.select(BOX_FIELDS).to_numpy().T
     checks = {"unknown_images": image >= 0, "unknown_classes": category >= 0, "bad_boxes": is_sound(xywh)}
     if "score" in records.columns:
         checks["bad_scores"] = np.isfinite(records["score"].to_numpy())

@@ -3,14 +3,15 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import duckdb
 import polars as pl
 
 from recallwatch.config.files import FileFormat
+from recallwatch.config.load import DEFAULT_MEMORY
 from recallwatch.errors import InputError
 from recallwatch.files.json_lines import copy_records
+from recallwatch.sources.workspace import open_workspace
 from recallwatch.sql import literal
 
 _BOX = {"image_id": "VARCHAR", "category_id": "VARCHAR", "bbox": "DOUBLE[]"}
@@ -21,6 +22,8 @@ _TRUTH = {
     "annotations": _BOX | {"area": "DOUBLE", "iscrowd": "VARCHAR"},
 }
 _LARGEST_OBJECT = 2**31  # bytes
+_MEMORY_PER_BYTE = 50  # of the file: a ceiling that DuckDB's parser stays well below
+BOX_FIELDS = ["x", "y", "width", "height"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Truth:
 
     images: pl.Series
     categories: pl.DataFrame  # id, name
-    annotations: pl.DataFrame  # image_id, category_id, bbox, area, iscrowd
+    annotations: pl.DataFrame  # image_id, category_id, BOX_FIELDS, area, iscrowd
 
 
 def read_truth(path: Path, format: FileFormat) -> Truth:
@@ -44,7 +47,7 @@ def read_truth(path: Path, format: FileFormat) -> Truth:
 
 
 def read_detections(path: Path, format: FileFormat) -> pl.DataFrame:
-    """`image_id`, `category_id`, `bbox` and `score`, from a list or from the `annotations` of an object."""
+    """`image_id`, `category_id`, BOX_FIELDS and `score`, from a list or from the `annotations` of an object."""
     return _boxes(_read(path, format, {"annotations": _DETECTION}, "annotations")["annotations"], _DETECTION, path)
 
 
@@ -54,8 +57,8 @@ def _read(
     """The named lists of records in a JSON object. `bare` is the one that may be the whole file instead."""
     expected = "a list of detections" if bare else "an object with the lists " + ", ".join(map(repr, lists))
     cure = f"It must be {expected} in COCO's format. Give the ground truth first and the detections second."
-    with TemporaryDirectory(prefix="recallwatch-") as scratch, duckdb.connect() as connection:
-        copy = Path(scratch) / "copy.json"
+    with open_workspace(None, DEFAULT_MEMORY) as workspace:
+        connection, copy = workspace.connection, workspace.scratch / "copy.json"
         try:
             copy_records([path], format, True, copy)
         except OSError as error:
@@ -64,15 +67,17 @@ def _read(
             start = text.read(4096).lstrip()[:1]
         if start != "{" and not (bare and start == "["):
             raise InputError(f"{path} {'holds a list' if start == '[' else 'is not JSON'}. {cure}")
-        connection.execute("SET enable_progress_bar = false")
+        # One object is parsed whole, and the boxes end up in memory in any case.
+        workspace.memory = max(workspace.memory, _MEMORY_PER_BYTE * (size := copy.stat().st_size))
+        workspace.leave_no_room_for_batches()
         try:
             if bare and start == "[":
                 return {bare: _records(connection, copy, lists[bare], "format = 'array'")}
-            if (size := copy.stat().st_size) > _LARGEST_OBJECT:
+            if size > _LARGEST_OBJECT:
                 raise InputError(f"{path} is over the limit of 2 GiB. Remove its segmentations, which are not used.")
             types = {name: f"STRUCT({', '.join(map(' '.join, keys.items()))})[]" for name, keys in lists.items()}
             whole = _records(connection, copy, types, f"format = 'unstructured', maximum_object_size = {size}")
-        except duckdb.Error as error:
+        except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
             reason = re.sub(r'^[\w ]+ Error: | in file "[^"]*"', "", str(error).splitlines()[0])[:300].rstrip(". ")
             raise InputError(f"{path} cannot be read: {reason}. It must be {expected} in COCO's format.") from None
     if len(whole) != 1:
@@ -84,7 +89,8 @@ def _read(
 
 def _records(connection: duckdb.DuckDBPyConnection, file: Path, types: dict[str, str], options: str) -> pl.DataFrame:
     columns = ", ".join(f"{name}: {literal(kind)}" for name, kind in types.items())
-    query = f"FROM read_json({literal(file)}, {options}, records = true, columns = {{{columns}}})"
+    options += f", records = true, hive_partitioning = false, columns = {{{columns}}}"
+    query = f"FROM read_json({literal(file)}, {options})"
     records: pl.DataFrame = connection.sql(query).pl()
     return records
 
@@ -96,7 +102,9 @@ def _boxes(records: pl.DataFrame, keys: dict[str, str], path: Path) -> pl.DataFr
                 f"No box in {path} has a {key!r}. Each needs {', '.join(keys)}. "
                 "Give the ground truth first and the detections second."
             )
-    return records.with_columns(_plain(records[name]) for name in ("image_id", "category_id"))
+    whole = pl.when(pl.col("bbox").list.len() == len(BOX_FIELDS)).then("bbox")
+    fields = {name: whole.list.get(position) for position, name in enumerate(BOX_FIELDS)}
+    return records.with_columns(_plain(records["image_id"]), _plain(records["category_id"]), **fields).drop("bbox")
 
 
 def _plain(ids: pl.Series) -> pl.Series:

@@ -4,13 +4,13 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
+from recallwatch.config.monitor import MAX_SLICES
 from recallwatch.errors import InputError
 from recallwatch.onboarding.candidates import Candidate
 from recallwatch.onboarding.chooser import one_of
 from recallwatch.onboarding.columns import Column
 from recallwatch.onboarding.draft import Draft
 from recallwatch.onboarding.outputs import Output, says_decision
-from recallwatch.sources.values import MAX_SLICES
 from recallwatch.sql import identifier
 
 # Every slice is tested every day, so each one more makes a real change in the others a little slower to see.

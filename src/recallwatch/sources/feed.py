@@ -13,6 +13,7 @@ from recallwatch.config import Monitor
 from recallwatch.sources.batches import Batch
 from recallwatch.sources.binding import Binding
 from recallwatch.sources.clock import Horizon
+from recallwatch.sources.reader import Reader
 from recallwatch.sources.survey import Survey, find_rows, prediction_days_labelled_on
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.schema import Tallies
@@ -29,6 +30,9 @@ class Job(Protocol):
 
     @property
     def batch(self) -> Batch: ...
+
+    @property
+    def reader(self) -> Reader: ...
 
     def fold(self, connection: duckdb.DuckDBPyConnection) -> Folded: ...
 
@@ -91,14 +95,6 @@ class Feed(ABC):
 
     def find_rows(self, rows: Collection[int], days: Collection[date]) -> dict[int, date]:
         return find_rows(self.binding, rows, days)
-
-    def count_unmatched_labels(self) -> int:
-        """Only for labels that the survey found by joining. Others it counts by their own date, matched or not."""
-        binding = self.binding
-        if binding.paired_by_row or self.survey.by_label_day or self.monitor.task == "detection":
-            return 0
-        (n_labels,) = binding.workspace.row(f"SELECT count(*) FROM ({binding.labels})")
-        return max(int(n_labels - self.survey.labels.days["n"].sum()), 0)
 
     def example_ids(self) -> tuple[str, str] | None:
         """A prediction's id and a label's, if there are any labels."""

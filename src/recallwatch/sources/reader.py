@@ -13,6 +13,7 @@ import pyarrow as pa
 from recallwatch.sources.batches import Batch
 from recallwatch.sources.binding import Binding
 from recallwatch.sources.clock import Clock
+from recallwatch.sources.limits import refuse_long_names
 from recallwatch.sources.matching import NO_DAY, join_by_id, join_by_row, with_integer_key
 from recallwatch.sources.values import position_sql
 from recallwatch.tallies.batch import Layout
@@ -82,6 +83,7 @@ class Selection:
 
 def select(binding: Binding, layout: Layout, columns: Mapping[str, str]) -> Selection:
     """A kind of model's own `columns`, with the id, the times in microseconds and each slice as a code."""
+    refuse_long_names(layout.classes.names, "A class", "Shorten it in the data, or name the column that holds classes")
     shared = {name: position_sql(name, layout.slices[segment]) for segment, name in binding.segments.items()}
     if binding.ids.names:
         shared["key"] = binding.ids.key

@@ -34,6 +34,8 @@ class Survey:
     hashing: str  # stands for the hash function that the fingerprints were taken with
     n_undated: int
     n_stray: int
+    # Only of labels that were found by joining. Others are counted under their own date, matched or not.
+    n_unmatched_labels: int
     n_unknown_images: int = 0  # a detector's: they have boxes, and no time
 
 
@@ -65,8 +67,18 @@ def survey(binding: Binding, before_joining: Callable[[pl.DataFrame], None]) -> 
         scan = scans[0]
     counted = dated.filter(pl.col("day") >= (binding.monitor.start or date.min))
     n_all, n_dated, n_counted, n_real = (int(part["n"].sum()) for part in (periods, dated, counted, real))
+    n_unmatched = 0 if by_label_day else _count_unmatched(binding, int(labels["n"].sum()))
     (hashing,) = binding.workspace.row(statement("hashing"))
-    return Survey(predictions, scan.side(labels), by_label_day, hashing, n_all - n_dated, n_counted - n_real)
+    return Survey(
+        predictions, scan.side(labels), by_label_day, hashing, n_all - n_dated, n_counted - n_real, n_unmatched
+    )
+
+
+def _count_unmatched(binding: Binding, n_joined: int) -> int:
+    if binding.paired_by_row or binding.monitor.task == "detection":
+        return 0
+    (n_labels,) = binding.workspace.row(f"SELECT count(*) FROM ({binding.labels})")
+    return max(int(n_labels) - n_joined, 0)
 
 
 def _joined(binding: Binding, days: pl.DataFrame) -> list[str]:

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from recallwatch.config import VERSION_SEGMENT
 from recallwatch.errors import InputError, listing
 from recallwatch.sources.binding import Binding
+from recallwatch.sources.limits import MAX_NAME_CHARACTERS, refuse_long_names
 from recallwatch.sources.workspace import Workspace
 from recallwatch.sql import literal
 from recallwatch.tallies.classes import MAX_CLASSES
 from recallwatch.tallies.schema import BAD
 
-MAX_SLICES = 2_000
+_ONE_TOO_LONG = MAX_NAME_CHARACTERS + 1
 _MOST_SPELLINGS = 2 * MAX_CLASSES
 _MOST_SEARCHED = 24  # for more values than this, a hash table beats searching a list
 _MOST_COMPARED = 6  # and for more than this, it beats comparing each row with each
@@ -51,25 +52,32 @@ def find_slices(binding: Binding, query: str, wanted: str = "true") -> dict[str,
 
 
 def _slice_values(binding: Binding, query: str, segment: str) -> list[str]:
-    workspace, column = binding.workspace, binding.segments[segment]
-    values = _grouped(workspace, f"FROM ({query}) LIMIT {_FIRST_LOOK_ROWS}", column, MAX_SLICES)
-    if len(values) <= MAX_SLICES:
-        if 0 < len(values) <= _MOST_COMPARED:
-            query = f"FROM ({query}) WHERE {column} NOT IN ({', '.join(map(literal, values))})"
-        values |= _grouped(workspace, query, column, MAX_SLICES)
-    if len(values) > MAX_SLICES:
-        raise InputError(
-            f"Segment column {binding.segment_names[segment]!r} holds over {MAX_SLICES:,} different values, which is "
-            f"the limit of slices. Remove it from {workspace.setting('segments')}, or group its values first."
-        )
+    workspace, column, most = binding.workspace, binding.segments[segment], binding.monitor.max_slices
+    name, setting = binding.segment_names[segment], workspace.setting("segments")
+
+    def within_limits(values: dict[str, int]) -> dict[str, int]:
+        cure = f"Shorten the column's values in a view or query, or remove it from {setting}"
+        refuse_long_names(values, f"A value of segment column {name!r}", cure)
+        if len(values) > most:
+            can_raise = "" if workspace.options else " To keep every slice, raise max_slices on the monitor."
+            raise InputError(
+                f"Segment column {name!r} holds over {most:,} different values, which is the limit of slices. "
+                f"Remove it from {setting}, or group its values first.{can_raise}"
+            )
+        return values
+
+    values = within_limits(_grouped(workspace, f"FROM ({query}) LIMIT {_FIRST_LOOK_ROWS}", column, most, _ONE_TOO_LONG))
+    if 0 < len(values) <= _MOST_COMPARED:
+        query = f"FROM ({query}) WHERE {column} NOT IN ({', '.join(map(literal, values))})"
+    values = within_limits(values | _grouped(workspace, query, column, most, _ONE_TOO_LONG))
     return sorted(set(values) - _NOT_A_NUMBER)
 
 
-def _grouped(workspace: Workspace, query: str, column: str, most: int) -> dict[str, int]:
-    """The count of each value other than null, or of more than `most` of them."""
+def _grouped(workspace: Workspace, query: str, column: str, most: int, cut_at: int | None = None) -> dict[str, int]:
+    """The count of each value other than null, or of more than `most` of them. `cut_at` is in characters."""
+    text = f"left(value::VARCHAR, {cut_at})" if cut_at else "value::VARCHAR"
     found = workspace.connection.sql(
-        f"SELECT value::VARCHAR, n FROM (SELECT {column} AS value, count(*) AS n FROM ({query}) GROUP BY ALL) "
-        f"LIMIT {most + 2}"
+        f"SELECT {text}, n FROM (SELECT {column} AS value, count(*) AS n FROM ({query}) GROUP BY ALL) LIMIT {most + 2}"
     ).fetchall()
     return {value: n for value, n in found if value is not None}
 

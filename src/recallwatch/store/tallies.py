@@ -60,3 +60,11 @@ def replace_tallies(store: Store, monitor: str, stored_days: Collection[date], t
         if stored_days:
             delete(store, name, monitor, on_days(stored_days))
         store.insert(name, pack(name, rows), monitor=monitor)
+
+
+def stored_names(store: Store, monitor: str, replaced: Collection[date]) -> dict[str | None, dict[str, bool]]:
+    """Each segment's slices, and under None the classes, with whether any day that is not `replaced` has them."""
+    names: dict[str | None, dict[str, bool]] = {}
+    for segment, name, stays in store.rows(statement("stored_names", replaced=on_days(replaced)), monitor):
+        names.setdefault(segment, {})[name] = stays
+    return names

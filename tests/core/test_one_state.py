@@ -1,0 +1,131 @@
+"""What a run stores is of the rows that it fingerprinted, whatever a loader does meanwhile."""
+
+import os
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+from recallwatch.config import load_config
+from recallwatch.flows import monitoring
+from recallwatch.flows.monitoring import update
+from recallwatch.sources import watch
+from recallwatch.tasks.fold import fold_here
+from recallwatch.tasks.request import Request
+from tests.support import Project, day, scored_rows
+
+PREDICTIONS, LABELS = scored_rows(days=4, per_day=30, longest_delay=0)
+SOME_LABELS = LABELS.filter(pl.col("prediction_id") % 3 > 0)
+AS_OF = day(3)
+SOURCES = {
+    "file": 'labels.file = "labels/a.parquet"',
+    "pattern": 'labels.file = "labels/*.parquet"',
+    "view": 'labels.table = "of_files"',
+    "macro": 'labels.query = "FROM hidden()"',
+}
+
+
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    monkeypatch.setattr(watch, "PAUSES_SECONDS", (0, 0))
+
+
+def project_over_files(folder, source):
+    (folder / "labels").mkdir()
+    LABELS.write_parquet(folder / "labels/a.parquet")
+    project = Project(folder, SOURCES[source], predictions=PREDICTIONS)
+    files = f"FROM '{folder}/labels/*.parquet'"
+    project.change(f"CREATE VIEW of_files AS {files}; CREATE MACRO hidden() AS TABLE {files}")
+    return project
+
+
+def run_disturbed(project, before_folding, after_folding=lambda: None, times=1):
+    """Returns how many tries the run took."""
+    tries = []
+
+    def fold(feed, jobs):
+        tries.append(feed)
+        if is_disturbed := len(tries) <= times:
+            before_folding()
+        folded = list(fold_here(feed, jobs))
+        if is_disturbed:
+            after_folding()
+        return iter(folded)
+
+    result = update(load_config(project.config), Request(as_of=AS_OF), fold)
+    assert not result.failures
+    return len(tries)
+
+
+def labels_stored(project):
+    return project.query("SELECT sum(n_labeled)::INT, sum(n_duplicates)::INT FROM data_quality").row(0)
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_a_file_that_is_swapped_for_the_fold_and_put_back_leaves_no_trace(tmp_path, source):
+    project, file = project_over_files(tmp_path, source), tmp_path / "labels/a.parquet"
+
+    def swap():
+        file.rename(tmp_path / "aside")
+        SOME_LABELS.write_parquet(file)
+
+    run_disturbed(project, swap, lambda: (tmp_path / "aside").replace(file), times=99)
+    assert labels_stored(project) == (len(LABELS), 0)
+
+
+@pytest.mark.parametrize(("source", "n_tries"), [("pattern", 1), ("view", 2)])
+def test_a_file_that_comes_and_goes_counts_for_nothing(tmp_path, source, n_tries):
+    project, stray = project_over_files(tmp_path, source), tmp_path / "labels/b.parquet"
+    SOME_LABELS.write_parquet(tmp_path / "labels/a.parquet")
+    assert run_disturbed(project, lambda: LABELS.write_parquet(stray)) == n_tries
+    assert labels_stored(project) == (len(LABELS if n_tries > 1 else SOME_LABELS), 0)
+    stray.unlink()
+    project.run(AS_OF)
+    assert labels_stored(project) == (len(SOME_LABELS), 0)
+
+
+def test_a_file_that_is_half_written_when_it_is_folded_is_read_again(tmp_path, monkeypatch):
+    project, file = project_over_files(tmp_path, "file"), tmp_path / "labels/a.parquet"
+    monkeypatch.setattr(watch.time, "sleep", lambda _: SOME_LABELS.write_parquet(file))
+    assert run_disturbed(project, lambda: os.truncate(file, 100)) == 2
+    assert labels_stored(project) == (len(SOME_LABELS), 0)
+
+
+def test_a_log_that_grows_all_the_time_is_read_once(tmp_path):
+    SOME_LABELS.write_csv(log := tmp_path / "labels.csv")
+    project = Project(tmp_path, 'labels.file = "labels.csv"', predictions=PREDICTIONS)
+    assert run_disturbed(project, lambda: LABELS.write_csv(log), times=99) == 1
+    assert labels_stored(project) == (len(SOME_LABELS), 0)
+
+
+def test_workers_never_count_another_database_than_was_surveyed(tmp_path):
+    from recallwatch.flows.scale_out import _open_and_fold
+
+    project = Project(tmp_path, predictions=PREDICTIONS, labels=LABELS)
+    other = Project(tmp_path / "other", predictions=PREDICTIONS, labels=SOME_LABELS)
+
+    def fold_as_workers_do(feed, jobs):
+        project.database.rename(tmp_path / "aside")
+        other.database.rename(project.database)
+        folded = [_open_and_fold(job, feed.monitor, 10**9) for job in jobs]
+        project.database.rename(other.database)
+        (tmp_path / "aside").rename(project.database)
+        return iter(folded)
+
+    assert not update(load_config(project.config), Request(as_of=AS_OF), fold_as_workers_do).failures
+    assert labels_stored(project) == (len(LABELS), 0)
+
+
+def test_a_loader_can_write_while_the_days_are_validated(tmp_path, monkeypatch):
+    project, validate = Project(tmp_path, predictions=PREDICTIONS, labels=LABELS), monitoring.validate
+
+    def load_and_validate(*arguments):
+        subprocess.run(
+            [sys.executable, "-c", "import duckdb, sys; duckdb.connect(sys.argv[1])", project.database], check=True
+        )
+        return validate(*arguments)
+
+    monkeypatch.setattr(monitoring, "validate", load_and_validate)
+    project.run(AS_OF)
+    assert labels_stored(project) == (len(LABELS), 0)
