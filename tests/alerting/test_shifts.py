@@ -77,7 +77,7 @@ def test_a_slow_change_is_noticed_and_not_every_month():
     day = days(730)
     found = alerts(Notices, day, flag_rate=0.2 + 0.15 * np.clip((day - 365) / 365, 0, 1))
     assert 1 <= len(found) <= 3
-    assert "over some months" in found[0].message
+    assert "after a gradual change" in found[0].message
 
 
 def test_a_declared_threshold_move_is_no_notice():
@@ -110,6 +110,8 @@ def test_a_lasting_fall_in_a_slice_stays_open_and_a_worse_one_pages_again():
     coverage = np.where(SMALLEST, np.select([day >= 300, day >= 100], [0.5, 0.8], 0.95), 0.95)
     first, second = (page for page in alerts(CoverageWatch, day, coverage=coverage) if page.unit.value)
     assert [(region, closed) for _, region, _, closed in summary([first, second])] == [("2", None)] * 2
+    assert first.started_on == FIRST + timedelta(100)
+    assert first.observed_value == pytest.approx(0.8, abs=0.04)
     assert 100 < (first.opened_on - FIRST).days <= 104
     assert 300 <= (second.opened_on - FIRST).days <= 302
 

@@ -1,6 +1,7 @@
 """The page for a fall in the share of predictions that the model answers. It needs no labels."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -66,7 +67,7 @@ class CoverageWatch:
             if any(self.watch.repeats(today, shift, alert) for alert in own if alert.resolution == "accepted"):
                 continue
             if not standing or self._has_worsened(today, shift, standing[-1]):
-                found[unit] = self._finding(shift, unit, has_worsened=bool(standing))
+                found[unit] = self._finding(today, shift, unit, has_worsened=bool(standing))
         verdict.found += list(found.values())[:MOST_A_DAY]
 
     def _is_clear_fall(self, today: int, shift: Shift) -> bool:
@@ -104,7 +105,12 @@ class CoverageWatch:
         level = alert.details["level"]
         return bool(level - shift.now >= WORSENED * (level - lowest) or shift.now < (1 - OUTAGE_LOSS) * lowest)
 
-    def _finding(self, shift: Shift, unit: Unit, *, has_worsened: bool) -> Finding:
+    def _finding(self, today: int, shift: Shift, unit: Unit, *, has_worsened: bool) -> Finding:
+        steps = self.watch.steps(today)
+        if not shift.is_slow:  # the days of the span from before the fall would understate it
+            fallen = steps.total(np.arange(shift.onset, steps.until(today) + 1), shift.column)
+            now, rows = float(fallen.value(COVERAGE)), float(fallen.sums.rows)
+            shift = replace(shift, since=int(steps.day[shift.onset]), now=now, rows=rows)
         since, rows = self.calendar.date(shift.since), shift.rows
         message = (
             f"The share of predictions answered{place(unit)} fell from {percent(shift.before)} to "

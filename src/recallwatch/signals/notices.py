@@ -31,7 +31,7 @@ TAIL, SLICE_TAIL = 1e-4, 1e-6
 GLARING_ERRORS, GLARING_ROWS = 12, 200
 LEAST_ROWS = 30  # behind a mean. Scores of a few rows are far from normal
 # A shift is a season if last year had this share of it, within this many weeks or batches of the same time.
-SEASONAL_SHARE, SEASON_REACH = 2 / 3, 2
+SEASONAL_SHARE, SEASON_REACH = 0.5, 2
 MOST_OPEN = 6
 RECOVERED_SHARE = 1 / 3  # of the shift, that may be left
 
@@ -131,7 +131,7 @@ def _is_seasonal(shift: Shift, steps: Steps) -> bool:
     before = steps.total(steps.last(BASELINE_CYCLES * steps.cycle, start - steps.cycle), shift.column)
     if shift.is_slow or not before.sums.rows:
         return False
-    ends = range(start, start + 2 * reach + 1, steps.cycle)  # on the same weekday
+    ends = range(start, start + 2 * reach + 1, steps.cycle if len(shift.recent) == 1 else 1)  # a day keeps its weekday
     spans = (steps.total(steps.last(len(shift.recent), end), shift.column) for end in ends)
     values = np.array([span.value(shift.measure) for span in spans if span.days and shift.measure.size(span.sums)])
     weekday_effect = shift.before - shift.level

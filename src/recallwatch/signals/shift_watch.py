@@ -100,7 +100,7 @@ class ShiftWatch:
 
 
 def dated(shift: Shift, since: date) -> str:
-    return f"over some months, up to the days since {since}" if shift.is_slow else f"since {since}"
+    return f"since {since}, after a gradual change" if shift.is_slow else f"since {since}"
 
 
 def details_of(shift: Shift) -> dict[str, object]:

@@ -47,7 +47,8 @@ LeastShift = Callable[[Floats], Floats]  # from the usual value to the least shi
 class Shift:
     measure: Measure
     column: int  # of the traffic's units
-    since: int  # the first day of the recent span
+    since: int  # the first day that `now` describes
+    onset: int  # the first step of late that shows it
     is_slow: bool
     before: float
     now: float
@@ -182,17 +183,21 @@ class _Comparisons:
                 days = slice(max(rows[at] + 1 - BASELINE_CYCLES * cycle, 0), rows[at] + 1), columns[at]
                 moves = single.now[days] - (found.before[cell] if is_slow else single.before[days])
                 shares = single.valid[days] * moves / (found.now[cell] - found.before[cell])
+                needed, among = LASTING_DAYS[found.length] if cycle > 1 else (1, found.length)
+                showing = self.steps.last(among, step)[shares[-among:] >= LASTING_SHARE]
+                onset = int(min(showing, default=step))
                 shift = Shift(
                     measure=measure,
                     column=int(self.columns[columns[at]]),
-                    since=int(self.steps.day[recent[0]]),
+                    since=int(self.steps.day[onset if found.length == 1 else recent[0]]),
+                    onset=onset,
                     is_slow=is_slow,
                     before=float(found.before[cell]),
                     now=float(found.now[cell]),
                     level=float((found.before if is_slow else level)[cell]),
                     tail=float(tails[at]),
                     standard_errors=float(standard_errors[at]),
-                    has_lasted=cycle == 1 or _has_lasted(shares, found.length),
+                    has_lasted=step in showing and len(showing) >= needed,
                     rows=float(found.rows[cell]),
                     recent=recent,
                     baseline=baseline[::-cycle] if found.length == 1 else baseline,
@@ -249,13 +254,6 @@ class _Comparisons:
         lowest, highest = (extreme.accumulate(values)[known] for extreme in (np.fmin, np.fmax))
         has_range = ~np.isnan(lowest)
         return np.where(has_range, now.clip(lowest, highest), now), has_range
-
-
-def _has_lasted(shares: Floats, length: int) -> bool:
-    """`shares` are each day's own move, up to the newest, as shares of the shift over the last `length` days."""
-    needed, among = LASTING_DAYS[length]
-    shows_it = shares[-among:] >= LASTING_SHARE
-    return bool(shows_it[-1] and shows_it.sum() >= needed)
 
 
 def _trailing(span: Span, length: int) -> Span:

@@ -3,6 +3,7 @@
 from calendar import monthrange
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -45,19 +46,19 @@ class Schedule:
         self.is_holiday: Mask = np.zeros(calendar.size, bool)
         holidays = monitor.holidays_between(calendar.first, calendar.date(calendar.size - 1))
         self.is_holiday[[calendar.index(day) for day in holidays]] = True
-        self._cadences: dict[int, Cadence] = {}
+        # Nothing is learned on a day with no predictions, so answers are kept by the newest day that has some.
+        self._newest = np.maximum.accumulate(np.where(calendar.predictions > 0, np.arange(calendar.size), 0))
+        self._batches = cache(lambda day: find_batches(calendar.predictions[: day + 1]))
+        self._cadence = cache(lambda day: cadence_of(monitor, calendar.predictions[: day + 1]))
 
     def batches(self, today: int) -> Batches:
-        return find_batches(self.calendar.predictions[: today + 1])
+        return self._batches(self._newest[today])
 
     def cadence(self, today: int) -> Cadence:
         """A first batch with nothing after it could be of any cadence, so it is given the longest that is common."""
-        if today not in self._cadences:
-            predictions = self.calendar.predictions[: today + 1]
-            cadence = cadence_of(self.monitor, predictions)
-            is_first_batch = today >= BATCH_REACH_DAYS and not predictions[BATCH_REACH_DAYS:].any()
-            self._cadences[today] = MONTHLY if is_first_batch and not self.monitor.cadence else cadence
-        return self._cadences[today]
+        if not self.monitor.cadence and self._newest[today] < BATCH_REACH_DAYS <= today:
+            return MONTHLY
+        return self._cadence(self._newest[today])
 
     def next_batch(self, today: int) -> Due:
         """For a model that is not daily."""
