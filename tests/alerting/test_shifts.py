@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import numpy as np
+import polars as pl
 import pytest
 
 from recallwatch.signals.coverage import CoverageWatch
@@ -11,6 +12,8 @@ from recallwatch.signals.records import Verdict
 from recallwatch.signals.reference import Period
 from recallwatch.signals.silent_failures.schedule import Schedule
 from tests.alerting.calendars import FIRST, calendar_of, monitor_with, replay, traffic_of
+from tests.alerting.scenes import Scene, on, region, scored, traffic
+from tests.alerting.test_failures import target
 
 REGIONS = np.array([0.6, 0.3, 0.1])
 SMALLEST = np.arange(3) == 2
@@ -134,3 +137,16 @@ def test_a_day_judged_alone_finds_what_a_replay_does():
     calendar, judge = watched(Notices, day, **changes)
     judge.judge(calendar.index(replayed.opened_on), [], Period(), verdict := Verdict())
     assert [finding.message for finding in verdict.found] == [replayed.message]
+
+
+def test_refusals_in_one_slice_page_before_any_label_has_come(tmp_path):
+    refuses = pl.col("luck") < pl.when(on >= 35, region == "west").then(0.5).otherwise(0.03)
+    rows = scored(traffic(40)).with_columns(
+        prediction=pl.when(refuses).then(pl.lit("HANDOFF")).otherwise((pl.col("score") >= 0.5).cast(pl.String))
+    )
+    settings = 'segments = ["region"]\npredictions.abstain = ["HANDOFF"]\n'
+    scene = Scene(tmp_path, rows, settings + target(metric="coverage", min=0.8, segment="region"), labelled=on < 0)
+    pages = scene.replay()
+    assert pages["incident_id"].n_unique() == 1
+    assert pages.filter(segment_value="west").select("signal", "started", "opened").row(0) == ("coverage", 35, 36)
+    assert pages.filter(signal="target")["segment_value"].to_list() == ["west"]

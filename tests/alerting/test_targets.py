@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from recallwatch.catalog import Among
+from recallwatch.catalog import Across, Among, metric_names
 from recallwatch.signals.bounds import favourable, favourable_share
 from recallwatch.signals.target_counts import Counts, Sizes
 from tests.alerting.scenes import Scene, missing, on, scored, traffic
@@ -69,3 +69,21 @@ def test_a_monthly_batch_is_judged_once_its_labels_are_in(tmp_path):
         ("recall >= 0.6", 79, 110),
         ("roc_auc >= 0.85", 79, 110),
     ]
+
+
+@pytest.mark.parametrize("kind", ["binary", "multiclass"])
+def test_a_target_on_any_metric_is_judged_on_the_value_in_the_table(tmp_path, kind):
+    rows = scored(traffic(1, per_day=2000)).with_columns(weight=1 + pl.col("luck"))
+    settings = 'costs = { fp = 1, fn = 5 }\npredictions.weight = "weight"\npredictions.abstain = ["none"]\n'
+    answer = (pl.col("score") >= 0.5).cast(pl.Int8)
+    if kind == "multiclass":
+        rows = rows.with_columns(other=(1 - pl.col("score")) * 0.9, rare=(1 - pl.col("score")) * 0.1)
+        rows = rows.with_columns(label=pl.when(pl.col("noise") > 1.5).then(2).otherwise("label"))
+        settings += 'predictions.scores = { 0 = "other", 1 = "score", 2 = "rare" }\n'
+    rows = rows.with_columns(prediction=pl.when(pl.col("luck") < 0.1).then(pl.lit("none")).otherwise(answer.cast(str)))
+    names = metric_names(lambda m: kind in m.kinds and (kind == "binary" or m.across is not Across.NEVER))
+    settings += "".join(target(metric=name, max=-0.5, window_days=2) for name in names)
+    scene = Scene(tmp_path, rows, settings)
+    judged = {page["subject"].split()[0]: page["observed_value"] for page in scene.replay().to_dicts()}
+    stored = scene.query("FROM metrics WHERE window_days = 2 AND class IS NULL").row(0, named=True)
+    assert judged == pytest.approx({name: stored[name] for name in names}, rel=1e-5)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from recallwatch.arrays import Floats, Integers, quotient
-from recallwatch.catalog import Among
+from recallwatch.catalog import Among, Metric
 from recallwatch.metrics.windows import sums_as_known
 from recallwatch.signals.calendar import NEVER
 from recallwatch.signals.drift.cells import Unit
@@ -91,11 +91,14 @@ class Counts:
 class WindowCounts:
     """Reads some days once, for every window over them."""
 
-    def __init__(self, source: Outcomes, units: list[Unit], classes: list[str], first: int, last: int) -> None:
+    def __init__(
+        self, source: Outcomes, units: list[Unit], classes: list[str], first: int, last: int, metric: Metric
+    ) -> None:
         parts = [unit._replace(class_=name) for unit in units for name in classes] or units
         self._shape = len(units), max(len(classes), 1)
         self._predictions = source.predictions(parts, first, last).with_columns(age=0, cell="flagged")
-        self._arrivals = source.arrivals(parts, first, last).with_columns(cell=_CELL)
+        last_labelled = last if metric.needs_labels else first - 1  # an empty span reads nothing
+        self._arrivals = source.arrivals(parts, first, last_labelled).with_columns(cell=_CELL)
 
     def of(self, days: Integers, last: Integers, length: int) -> Counts:
         """For each of the as-of `days`, the window that ends on its `last`. Both ascend."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -24,6 +25,14 @@ USUAL_MISTAKE, WORST_MISTAKE = -np.log(0.05), -np.log(0.001)
 MOST_DEVIATION = 0.5  # of a value between 0 and 1
 # Noise alone leaves a gap in each of ECE's bins. This is their expected sum, in standard errors of one mean.
 ECE_BIAS = np.sqrt(ECE_BINS * 2 / np.pi)
+
+
+class Counted(NamedTuple):
+    days: Integers  # as of which the windows are seen
+    last: Integers  # [as-of day]: the window's last day
+    length: int
+    is_young: bool
+    counts: Counts
 
 
 @dataclass(frozen=True)
@@ -53,24 +62,28 @@ class TargetWindows:
     def metric(self) -> Metric:
         return EVERY_METRIC[self.target.metric]
 
-    def measure(self, days: Integers, lengths: list[int], z: Floats) -> list[Windows]:
-        """Of each length: the newest window that has all it needs and, where counts allow it, the newest of all.
-
-        `z` is the number of standard errors to allow where one unit is judged, where two are, and so on.
-        """
+    def count(self, days: Integers, lengths: list[int]) -> list[Counted]:
+        """Of each length: the newest window that has all it needs and, where counts allow it, the newest of all."""
         all_final = np.maximum.accumulate(self.calendar.final_on).searchsorted(days, "right") - 1
         newest = self._with_predictions(days)
-        complete = self._with_predictions(all_final) if self.metric.needs_labels else newest
-        first = max(first_day(int(complete[0]), max(lengths)), 0)
-        counts = WindowCounts(self.source, self.units, self.classes, first, int(days[-1]))
-        found = []
-        for length in lengths:
-            if self.metric.basis is Basis.COUNTS and not (self.classes or self.metric.is_count):
-                found.append(self._of_cells(counts.of(days, complete, length), complete, length, z, is_young=False))
-                found.append(self._of_cells(counts.of(days, newest, length), newest, length, z, is_young=True))
-            else:
-                found.append(self._of_size(counts.of(days, complete, length), days, complete, length, z))
-        return found
+        ends = {False: self._with_predictions(all_final) if self.metric.needs_labels else newest}
+        if self._is_rate_of_one_class:
+            ends[True] = newest
+        first = max(first_day(int(ends[False][0]), max(lengths)), 0)
+        counts = WindowCounts(self.source, self.units, self.classes, first, int(days[-1]), self.metric)
+        return [
+            Counted(days, last, length, is_young, counts.of(days, last, length))
+            for length in lengths
+            for is_young, last in ends.items()
+        ]
+
+    def measure(self, counted: Counted, z: Floats) -> Windows:
+        """`z` is the number of standard errors to allow where one unit is judged, where two are, and so on."""
+        return self._of_cells(counted, z) if self._is_rate_of_one_class else self._of_size(counted, z)
+
+    @property
+    def _is_rate_of_one_class(self) -> bool:
+        return self.metric.basis is Basis.COUNTS and not (self.classes or self.metric.is_count)
 
     def _with_predictions(self, days: Integers) -> Integers:
         """The last day with predictions up to each of these, or -1. A window ends there, so that it holds a batch."""
@@ -79,12 +92,13 @@ class TargetWindows:
 
     def _formula(self, weights: Floats) -> Floats:
         """From [..., cell], for one class against the rest."""
-        formulas = {name: pl.col(name) for name in CELLS} | decision_metrics(self.monitor.beta, self.monitor.costs)
+        formula = decision_metrics(self.monitor.beta, self.monitor.costs)[self.target.metric]
         cells = pl.DataFrame(weights.reshape(-1, len(CELLS)), CELLS, orient="row")
-        return cells.with_columns(value=formulas[self.target.metric])["value"].to_numpy().reshape(weights.shape[:-1])
+        return cells.with_columns(value=formula)["value"].to_numpy().reshape(weights.shape[:-1])
 
-    def _of_cells(self, counts: Counts, last: Integers, length: int, z: Floats, *, is_young: bool) -> Windows:
+    def _of_cells(self, counted: Counted, z: Floats) -> Windows:
         """A formula of one class's counts is bounded through each count's own noise."""
+        _, last, length, is_young, counts = counted
         rows, weights, row_weight, waiting = (
             values.squeeze(axis=2)
             for values in (counts.labelled.n, counts.labelled.weight, counts.row_weight(), counts.waiting())
@@ -102,12 +116,13 @@ class TargetWindows:
         cautious = bounds.favourable(self._formula, weights, row_weight, -self.sign, np.ones_like(z))
         return Windows(length, last, is_young, value, (rows * (gradient != 0)).sum(-1), best, cautious)
 
-    def _of_size(self, counts: Counts, days: Integers, last: Integers, length: int, z: Floats) -> Windows:
+    def _of_size(self, counted: Counted, z: Floats) -> Windows:
         """Any other metric is bounded through its range and the effective size of its denominator."""
+        days, last, length, _, counts = counted
         metric = self.metric
         doubt: Floats = np.zeros((len(days), len(self.units)))
-        if metric.basis is Basis.COUNTS:
-            value = self._from_counts(counts.labelled.weight)
+        if self._of_counts is not None:
+            value = self._from_counts(counts.labelled.weight, self._of_counts)
         else:
             value, doubt = self._from_store(last, length), self._doubt_of_later_labels(counts)
             doubt[days == self.calendar.size - 1] = 0  # the newest day knows every label
@@ -125,26 +140,29 @@ class TargetWindows:
         rows = (counts.labelled if metric.needs_labels else counts.predicted).n.sum(-1).max(-1)
         return Windows(length, last, False, value, rows, best, cautious)
 
-    def _from_counts(self, weights: Floats) -> Floats:
-        """From [as-of day, unit, class, cell]."""
+    @cached_property
+    def _of_counts(self) -> pl.Expr | None:
+        """The metric as an aggregation over the classes' counts, or None if it needs more than those."""
         name, metric, beta = self.target.metric, self.metric, self.monitor.beta
-        if self.classes:
-            formula = (
-                average(metric.across, metric.average_of or name, beta)
-                if metric.across in AVERAGES
-                else multiclass_metrics()[name]
-            )
-            value = (
-                pl.DataFrame(weights.reshape(-1, len(CELLS)), CELLS, orient="row")
-                .with_columns(**decision_metrics(beta, None), window=pl.int_range(pl.len()) // len(self.classes))
-                .group_by("window", maintain_order=True)
-                .agg(value=formula)["value"]
-                .to_numpy()
-                .reshape(weights.shape[:2])
-            )
-        else:
-            value = self._formula(weights.squeeze(axis=2))
-        return np.where(weights.any(axis=(2, 3)), value, np.nan)
+        if metric.basis is not Basis.COUNTS:
+            return None
+        if not self.classes:
+            return pl.col(name).first()
+        if metric.across in AVERAGES:
+            return average(metric.across, metric.average_of or name, beta)
+        formula = multiclass_metrics()[name]
+        return formula if set(formula.meta.root_names()) <= set(CELLS) else None
+
+    def _from_counts(self, weights: Floats, formula: pl.Expr) -> Floats:
+        """From [as-of day, unit, class, cell]."""
+        n_days, n_units, n_classes, _ = weights.shape
+        value = (
+            pl.DataFrame(weights.reshape(-1, len(CELLS)), CELLS, orient="row")
+            .with_columns(**decision_metrics(self.monitor.beta, None), window=pl.int_range(pl.len()) // n_classes)
+            .group_by("window", maintain_order=True)
+            .agg(value=formula)["value"]
+        )
+        return np.where(weights.any(axis=(2, 3)), value.to_numpy().reshape(n_days, n_units), np.nan)
 
     def _from_store(self, last: Integers, length: int) -> Floats:
         found = self.source.stored(self.units, self.target.metric, length, int(last[0]), int(last[-1]))

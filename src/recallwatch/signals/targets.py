@@ -15,7 +15,7 @@ from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.drift.limits import daily_chance
 from recallwatch.signals.records import Alert, Finding, Verdict
 from recallwatch.signals.target_counts import Outcomes
-from recallwatch.signals.target_windows import TargetWindows, Windows
+from recallwatch.signals.target_windows import Counted, TargetWindows, Windows
 from recallwatch.signals.wording import counted, place, rounded
 
 SIGNAL = "target"
@@ -51,14 +51,18 @@ class TargetWatch:
         self._classes = [] if target.class_ else classes
         self._measurer = TargetWindows(monitor, calendar, source, target, sign, self.units, self._classes)
         self._days, self._clustering = range(0), 1.0
+        self._lengths = window_lengths(target, monitor)
+        self._counted: list[Counted] = []
         self._windows: list[Windows] = []
 
     def judge(self, today: int, alerts: list[Alert], clustering: float, verdict: Verdict) -> None:
         """`alerts` has the resolved ones too. `clustering` is how much bursts raise the variance of counts."""
         if not self.units:
             return
-        if today not in self._days or clustering != self._clustering:
-            self._measure(today, clustering)
+        if today not in self._days:
+            self._count(today)
+        if not self._windows or clustering != self._clustering:
+            self._measure(clustering)
         row = today - self._days.start
         latest = {alert.unit: alert for alert in alerts if (alert.signal, alert.subject) == (SIGNAL, self.subject)}
         missed = self._missed[:, row]
@@ -70,13 +74,16 @@ class TargetWatch:
             if alert.is_open and unit in self.units and self._is_met(row, self.units.index(unit), alert):
                 verdict.closed[alert.alert_id] = "recovered"
 
-    def _measure(self, today: int, clustering: float) -> None:
+    def _count(self, today: int) -> None:
         most = max(CELLS_AT_ONCE // (len(self.units) * max(len(self._classes), 1)), LEAST_DAYS_AT_ONCE)
-        self._days, self._clustering = range(today, min(today + most, self.calendar.size)), clustering
-        lengths = window_lengths(self.target, self.monitor)
-        chance = daily_chance(self.monitor.false_pages_per_year) / len(lengths)
+        self._days = range(today, min(today + most, self.calendar.size))
+        self._counted, self._windows = self._measurer.count(np.array(self._days), self._lengths), []
+
+    def _measure(self, clustering: float) -> None:
+        self._clustering = clustering
+        chance = daily_chance(self.monitor.false_pages_per_year) / len(self._lengths)
         z = -np.sqrt(clustering) * ndtri(chance / np.arange(1, len(self.units) + 1))  # Bonferroni, over the slices
-        self._windows = self._measurer.measure(np.array(self._days), lengths, z)
+        self._windows = [self._measurer.measure(counted, z) for counted in self._counted]
         self._missed = np.array([self._misses(found.best) & self._misses(found.value) for found in self._windows])
 
     def _misses(self, values: Floats) -> Mask:
