@@ -42,6 +42,7 @@ def init(
     label: Annotated[str | None, _answer("The true outcome.")] = None,
     label_id: Annotated[str | None, _answer("The prediction that a label belongs to.")] = None,
     label_time: Annotated[str | None, _answer("When a label became known.")] = None,
+    reviewer: Annotated[str | None, _answer("Who gave a label, where several people vote.")] = None,
     positive: Annotated[str | None, _answer("The class that the model looks for.", "VALUE")] = None,
     negative: Annotated[str | None, _answer("The other class.", "VALUE")] = None,
     live_version: Annotated[str | None, _answer("The version whose decisions are used.", "VALUE")] = None,
@@ -77,7 +78,7 @@ def init(
         "monitor": monitor, "store": store, "predictions": predictions, "labels": labels, "id": id, "time": time,
         "score": score, "decision": decision, "version": version, "label": label, "label-id": label_id,
         "label-time": label_time, "positive": positive, "negative": negative, "live-version": live_version,
-        "threshold": threshold, "wait-days": wait_days,
+        "threshold": threshold, "wait-days": wait_days, "reviewer": reviewer,
     }  # fmt: skip
     given = {option: str(answer) for option, answer in answers.items() if answer is not None}
     chooser = Chooser(given, _ask if sys.stdin and sys.stdin.isatty() else None)

@@ -14,6 +14,7 @@ from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.columns import Column, as_classes, as_numbers, says, share
 from recallwatch.onboarding.draft import Draft
 from recallwatch.onboarding.evidence import is_cut_of, mean_by_value, scored_highest, separation
+from recallwatch.onboarding.non_answers import only_answers, set_abstain, set_ignore
 from recallwatch.onboarding.outputs import LOGIT, Output, says_decision, stems
 from recallwatch.onboarding.pairing import ANY_ROW, Pairing
 from recallwatch.sql import identifier
@@ -24,6 +25,7 @@ from recallwatch.tallies.classes import (
     class_names,
     is_boolean,
     spelling,
+    without,
     written_names,
 )
 
@@ -49,17 +51,24 @@ class Lineup:
             self.draft.set("labels", "outcomes", self.pairing.outcomes, "a column for each class, 1 for the true one")
         output, decision = self.output, self._decision()
         is_confidence = output.kind == "score" and decision is not None and self._is_confidence(decision)
+        abstaining = []
+        if decision:
+            column, counts = self.table.columns[decision.name], self.table.class_values(decision.name)
+            scores_decide = output.kind != "decision" and not is_confidence
+            abstaining = set_abstain(self.draft, column, counts, self._true_classes, scores_decide=scores_decide)
         if output.kind == "scores" and (len(output.columns) > 2 or self.pairing.outcomes):
             self._set_scores()
         elif is_confidence or (output.kind == "decision" and len(self._real_classes()) > 2):
             assert decision
-            self._set_classes(decision)
+            self._set_classes(decision, abstaining)
             if is_confidence:
                 self.draft.set("predictions", "confidence", output.name, "the probability of the decision")
         else:
             self._set_binary(decision)
         if decision:
             self.draft.set("predictions", "decision", decision.name, "what the model decided")
+        if self.pairing.label in self.pairing.table.columns:
+            set_ignore(self.draft, self.pairing.table.class_values(self.pairing.label), self._real_classes())
         used = [*output.columns, *([decision.name] if decision else [])]
         for key, default in (("score", "score"), ("decision", "prediction")):
             is_set = any(setting.path == f"predictions.{key}" for setting in self.draft.chosen())
@@ -81,14 +90,25 @@ class Lineup:
             self.written
         )
 
+    @cached_property
+    def _true_classes(self) -> set[str]:
+        """What no decision can abstain with: the labels, and the classes that have a score."""
+        scored = stems(self.output.columns) if self.output.kind == "scores" else []
+        return {*self.written, *map(spelling, scored)}
+
     def _decision(self) -> Column | None:
+        """The column of decisions, with its answers alone."""
+        column = self._decision_column()
+        return column and only_answers(column, self._true_classes)
+
+    def _decision_column(self) -> Column | None:
         table, output = self.table, self.output
         if output.kind == "decision":
             return table.columns[output.name]
         if named := self.chooser.named("decision", list(table.columns)):
             return table.columns[named]
         strengths = {}
-        for column in table.having(lambda column: column.is_category):
+        for column in (only_answers(each, self._true_classes) for each in table.having(lambda each: each.is_category)):
             if self.pairing.ids is None and column.name in (self.pairing.label, *self.pairing.outcomes.values()):
                 continue
             as_labels = len(column.classes & set(self.written)) >= min(2, len(column.classes))
@@ -118,13 +138,13 @@ class Lineup:
         )
         return len(decision.classes & set(self._real_classes())) > 2 or is_upper_half
 
-    def _set_classes(self, decision: Column) -> None:
-        pairing, decided = self.pairing, self.table.class_values(decision.name)
+    def _set_classes(self, decision: Column, abstaining: list[str]) -> None:
+        pairing, decided = self.pairing, without(self.table.class_values(decision.name), abstaining)
         is_listed = pairing.outcomes or pairing.label == ANY_ROW
         labels = dict.fromkeys(pairing.outcomes, 1) if is_listed else pairing.table.class_values(pairing.label)
         known = {*self._real_classes(), *_written(self.table, decision.name)}
         order = [name for name in class_names(labels, decided) if spelling(name) in known]
-        self.draft.set("monitor", "classes", order, "any other label is counted as bad")
+        self.draft.set("monitor", "classes", order, "any other label is a class that the model always misses")
 
     def _set_scores(self) -> None:
         columns = self.output.columns
@@ -238,7 +258,8 @@ class Lineup:
         """For decisions that are not spelled like the labels, such as approve and decline."""
         rows = self.pairing.rows
         likelihood = rows[score] if score else (as_classes(self.pairing.labels) == positive).cast(pl.Float64)
-        if means := mean_by_value(likelihood, rows[decision.name]):
+        answers = only_answers(Column(decision.name, rows[decision.name]), self._true_classes).sample
+        if means := mean_by_value(likelihood, answers):
             flag = _written(self.table, decision.name)[max(means, key=lambda word: means[word])]
             self.draft.set("predictions", "positive", flag, "the decision that flags a row")
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from recallwatch.config import Config
+from recallwatch.config.base import as_list
 from recallwatch.config.command_line import SETTING_OF_OPTION, option
 from recallwatch.config.files import FileFormat
 from recallwatch.config.load import DEFAULT_MEMORY, describe
@@ -24,6 +25,7 @@ from recallwatch.onboarding.draft import Draft, Section
 from recallwatch.onboarding.lineup import Lineup
 from recallwatch.onboarding.outputs import Output, find_outputs
 from recallwatch.onboarding.pairing import ANY_ROW, Pairing, choose_pairing
+from recallwatch.onboarding.reviewing import set_reviewer
 from recallwatch.onboarding.segments import set_segments
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.workspace import Workspace, open_workspace
@@ -35,7 +37,7 @@ _GENERIC = f"{_PREDICTIONS} log logs data main warehouse export fct fact stg raw
 _EVALUATED = [
     *("label", "outcomes", "positive", "negative", "score", "scores", "confidence", "decision", "score_type"),
     *FileFormat.model_fields,
-    *("flag", "threshold"),
+    *("flag", "threshold", "abstain", "ignore"),
 ]
 
 
@@ -77,6 +79,8 @@ def _draft(
     used += [time] if pairing.ids else [time, pairing.label, *pairing.outcomes.values()]
     version = identity.set_version(draft, table, used, chooser)
     ids = identity.set_ids(draft, table, pairing, time, version, chooser)
+    if (reviewer := set_reviewer(draft, pairing, [theirs for _, theirs in ids], chooser)) and not pairing.ids:
+        used.append(reviewer)
     dating.set_label_time(draft, table, pairing, ids, time, chooser)
     set_segments(draft, table, output, time, [*used, version or time, *(ours for ours, _ in ids)], segments)
     for column in table.having(lambda column: column.says("weight") and column.numbers is not None)[:1]:
@@ -196,7 +200,7 @@ def _undated(draft: Draft, table: Candidate, pairing: Pairing) -> InputError:
     chosen = {setting.path: setting.value for setting in draft.chosen()}
     for key in _EVALUATED:
         given = chosen.get(SETTING_OF_OPTION[key], "")
-        for value in map("=".join, given.items()) if isinstance(given, dict) else [str(given)]:
+        for value in map("=".join, given.items()) if isinstance(given, dict) else map(str, as_list(given)):
             command += [option(key), value] if value else []
     return InputError(
         f"{message} Name the column with --time if there is one. To score the file once:\n\n  {shlex.join(command)}"

@@ -1,0 +1,87 @@
+"""The decisions that are no answer, and the labels that are no class."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import polars as pl
+
+from recallwatch.errors import listing
+from recallwatch.onboarding.columns import Column, as_classes, says, share, words
+from recallwatch.onboarding.draft import Draft
+from recallwatch.tallies.classes import PLACEHOLDERS, Classes, new_classes, without, written_names
+
+_ABSTAINING = (
+    "abstain abstained abstention handoff handover hand escalate escalated escalation defer deferred refusal "
+    "uncertain undecided idk review manual human fallback skip error timeout"
+)
+_FILLING = "needs need to for off over send route required agent"
+_NO_ANSWER = {"no answer", "no_answer", "none", "refuse", "refused", *PLACEHOLDERS}
+_MOST_WORDS_OF_A_NAME = 3  # a decision that is longer than this, and than any class, is a refusal in a sentence
+_MOST_LISTED = 20
+
+
+def abstentions(decisions: Collection[str], classes: Collection[str]) -> set[str]:
+    """Of these spellings, those that read as no answer and are no true class.
+
+    Two answers must be left: of "approve" and "review" alone, the second is how the model flags a row.
+    """
+    longest = max([_MOST_WORDS_OF_A_NAME, *(len(name.split()) for name in classes)])
+    found = {word for word in set(decisions) - set(classes) if _says_no_answer(word) or len(word.split()) > longest}
+    return found if len(decisions) - len(found) >= 2 else set()
+
+
+def _says_no_answer(word: str) -> bool:
+    """As "needs_review" does, and the class "product_review" does not."""
+    return word in _NO_ANSWER or (says(word, _ABSTAINING) and words(word) <= words(f"{_ABSTAINING} {_FILLING}"))
+
+
+def only_answers(column: Column, classes: Collection[str]) -> Column:
+    """A column of decisions, with NULL for its abstentions."""
+    if not (found := abstentions(column.classes, classes)):
+        return column
+    abstains = as_classes(column.sample).is_in(list(found))
+    return Column(column.name, pl.select(pl.when(~abstains).then(column.sample)).to_series().alias(column.name))
+
+
+def set_abstain(
+    draft: Draft, column: Column, counts: Mapping[str, int], classes: Collection[str], *, scores_decide: bool
+) -> list[str]:
+    """Returns every value that abstains. `counts` is of the whole column."""
+    written = written_names(counts)
+    found = abstentions(written, classes)
+    values = [name for word, name in written.items() if word in found]
+    if values:
+        draft.set("predictions", "abstain", values[:_MOST_LISTED], "decisions that are no answer")
+        part = 1 - sum(without(counts, values).values()) / sum(counts.values())
+        draft.findings.append(
+            f"Abstentions: {part:.1%} of the decisions are {listing(values, 4)}, taken to be no answer. "
+            "They count as misses, and `coverage` is the share that is answered."
+        )
+    if not scores_decide and (part := share(as_classes(column.sample).is_null())):
+        draft.findings.append(f"Abstentions: {part:.1%} of the rows have no decision. They count as misses.")
+    return values
+
+
+def set_ignore(draft: Draft, counts: Mapping[str, int], real: Collection[str]) -> None:
+    """`counts` is of all the labels, and `real` has the spellings that read as classes. The classes are settled."""
+    chosen = {setting.path: setting.value for setting in draft.chosen()}
+    declared: Sequence[str] = list(chosen.get("predictions.scores") or chosen.get("classes") or ())
+    if not declared and len(real) < 2:  # then what looks like a placeholder, such as -1, may be the other class
+        return
+    sides = [chosen[key] for key in ("labels.positive", "labels.negative") if key in chosen]
+    classes = Classes((*declared, *sides), binary=False)
+    written = written_names(counts)
+    undeclared = {word: written[word] for word in new_classes(classes, counts, ignore=())}
+    if seen := [name for word, name in undeclared.items() if word not in real]:
+        # The setting takes the default's place, and a placeholder that has not come yet must not become a class.
+        usual = [word for word in PLACEHOLDERS if declared and word not in written and classes.code(word) < 0]
+        draft.set("labels", "ignore", [*seen, *usual], "labels that are no class")
+        part = 1 - sum(without(counts, seen).values()) / sum(counts.values())
+        draft.findings.append(
+            f"Placeholders: {part:.1%} of the labels are {listing(seen, 4)}, taken to say that the outcome is not "
+            "known. Those rows count as unlabelled."
+        )
+    if declared and (new := [name for word, name in undeclared.items() if word in real]):
+        draft.findings.append(
+            f"The model has no score for the labels {listing(new, 4)}. They count as classes that it always misses. "
+            "If one is no class, add it to labels.ignore."
+        )
