@@ -39,7 +39,7 @@ class Reading:
         run.days_folded += sum(why != [Reason.CROWDED] for why in reasons.values())
 
     def _fold_and_save(self, feed: Feed, reasons: Reasons, detail: Detail, run: MonitorRun) -> None:
-        jobs = stage(feed, reasons, detail)
+        jobs = stage(feed, [day for day in reasons if day <= feed.horizon.through], detail)  # later ones are dropped
         if jobs:
             replaced = {day for day in feed.surveyed(reasons)["day"] if Reason.PREDICTIONS_ERODED not in reasons[day]}
             layout, stored = jobs[0].reader.layout, stored_names(self.store, feed.monitor.name, replaced)

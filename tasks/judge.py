@@ -11,10 +11,10 @@ from recallwatch.config import Config, Monitor
 from recallwatch.config.alerting import LEAST_REFERENCE_DAYS
 from recallwatch.history.days import DayHistory
 from recallwatch.history.digests import digest_of
+from recallwatch.incidents.amendments import rewound, with_losses_judged
 from recallwatch.incidents.announcements import announce
 from recallwatch.incidents.judging import Judge, State, move_reference
 from recallwatch.incidents.lifecycle import merge_replay
-from recallwatch.incidents.rewinding import rewound
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.records import derived_id
 from recallwatch.signals.reference import Period, Reference, choose_days, configured_period
@@ -56,7 +56,7 @@ def judge(store: Store, config: Config, monitor: Monitor, history: DayHistory, a
                 log.warning("%s: the target %s names a slice or class that has no rows", monitor.name, watch.subject)
             if replay:
                 replayed = judging.judge_days(State(Reference(configured_period(monitor))), "replay", moves)
-                state = _keep_record(replace(saved, state=state), replayed)
+                state = with_losses_judged(_keep_record(replace(saved, state=state), replayed), monitor.name, calendar)
             else:
                 state = judging.judge_days(state, "live")
             update_estimates(

@@ -1,8 +1,11 @@
 """Restating what changed, and keeping what must not."""
 
+from datetime import datetime, time
+
 import polars as pl
 import pytest
 
+from recallwatch.errors import RecallwatchError
 from tests.support import Project, assert_same_history, day, scored_rows
 
 END = day(24)
@@ -251,3 +254,87 @@ def test_labels_that_move_to_a_late_prediction_are_not_lost(tmp_path):
     project.load(predictions=rows)
     project.run(day(4))
     project.assert_equals_fresh_backfill(day(4))
+
+
+def open_losses(project):
+    return project.query("FROM alerts WHERE subject = 'loss' AND resolved_on IS NULL")["message"].to_list()
+
+
+def test_a_purge_keeps_its_figures_when_accepted_and_a_later_loss_is_news(project):
+    before = figures(project)
+    project.change("DELETE FROM predictions WHERE predicted_at < '2025-01-20'")
+    project.run(END)
+    project.change("DELETE FROM labels WHERE prediction_id >= 1900")
+    project.run(END)
+    purge, further = open_losses(project)
+    assert "oldest rows, of 19 days" in purge
+    assert "further loss: the labels of 2025-01-20" in further
+    project.backfill(END, accept_loss=True, last=day(18))
+    assert (len(kept_days(project, "retention")), open_losses(project)) == (19, [further])
+    assert_same_history(figures(project), before)
+
+
+def test_days_whose_labels_are_purged_while_others_still_come_say_that_they_are_short(tmp_path):
+    predictions, labels = scored_rows(days=30, per_day=50, longest_delay=14)
+    project = Project(tmp_path, predictions=predictions, labels=labels)
+    project.run(day(19))
+    for as_of in (20, 29):
+        project.change(f"DELETE FROM labels WHERE labeled_at < '{day(as_of - 9)}'")
+        project.backfill(day(as_of), accept_loss=True)
+    quality = project.query("FROM data_quality WHERE kept IS NOT NULL AND n_labeled < n_rows")
+    assert len(quality) > 10
+    assert quality.select(pl.col("is_short") & ~pl.col("is_final") & pl.col("problems").is_not_null()).to_series().all()
+
+
+def test_a_column_that_vanishes_stops_the_monitor_until_the_settings_say_why(project):
+    before = project.history()
+    project.change("ALTER TABLE labels RENAME labeled_at TO decided_at")
+    with pytest.raises(AssertionError, match=r"labeled_at.* is gone from the labels"):
+        project.run(END)
+    project.configure('segments = ["region"]\nlabels.time = "decided_at"')
+    project.run(END)
+    assert_same_history(project.history(), before)
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Tokyo"])
+def test_a_new_time_zone_and_a_clean_up_in_one_run_count_each_row_once(project, zone):
+    project.change("ALTER TABLE predictions ALTER predicted_at TYPE TIMESTAMPTZ USING predicted_at AT TIME ZONE 'UTC'")
+    project.run(END)
+    project.change("DELETE FROM predictions WHERE prediction_id < 300")
+    project.configure(f'timezone = "{zone}"')
+    project.run(END)
+    assert project.query("SELECT sum(n)::INT FROM confusion_counts WHERE segment IS NULL").item() == 2000
+
+
+def test_no_window_mixes_days_of_opposite_positive_classes(project):
+    before = project.history()["metrics"].filter(pl.col("day") < day(8)).drop("^estimated_.*$")
+    project.change("DELETE FROM predictions WHERE prediction_id < 800; UPDATE predictions SET score = 1 - score")
+    project.configure('segments = ["region"]\nlabels.positive = "0"')
+    project.run(END)
+    metrics = project.history()["metrics"]
+    assert metrics.filter(pl.col("day") < day(8)).select(before.columns).equals(before)
+    weekly = metrics.filter(pl.col("segment").is_null(), pl.col("day").is_between(day(8), day(15)), window_days=7)
+    assert weekly["recall"].is_null().to_list() == [True] * 6 + [False] * 2
+    assert set(weekly["n"]) == {700}
+
+
+def test_the_run_after_one_with_its_clock_ahead_recovers(project, monkeypatch):
+    from recallwatch.sources import clock
+
+    def run_on(number):
+        class Stopped(datetime):
+            @classmethod
+            def now(cls, zone=None):
+                return datetime.combine(day(number), time(6), zone)
+
+        monkeypatch.setattr(clock, "datetime", Stopped)
+        return project.run()
+
+    project.store.unlink()
+    run_on(48)
+    assert len(project.query("FROM incidents WHERE resolved_on IS NULL")) == 1
+    assert run_on(18).as_of == day(17)
+    assert project.query("FROM incidents WHERE resolved_on IS NULL OR resolved_on > '2025-01-18'").is_empty()
+    project.assert_equals_fresh_backfill(None)
+    with pytest.raises(RecallwatchError, match="Correct the clock"):
+        run_on(-400)

@@ -148,28 +148,29 @@ def test_a_row_that_moved_leaves_no_day_kept_and_rows_that_left_are_never_taken_
     assert len(source.kept) == n_days
 
 
-def decide(n_days, slices, slices_now, reasons=(Reason.PREDICTIONS,), **now):
-    """The loss on the first of several like days. Each slice is (predictions, labels)."""
+def decide(slices, slices_now, reasons=(Reason.PREDICTIONS,), **now):
+    """What any of these days has lost. Each is a dictionary of its slices' predictions and labels."""
 
-    def frame(counts):
-        rows = [(day(at), "region", name, *both) for at in range(n_days) for name, both in counts.items()]
+    def frame(days):
+        rows = [(day(at), "region", name, *both) for at, counts in enumerate(days) for name, both in counts.items()]
         schema = {"day": pl.Date, "segment": pl.String, "segment_value": pl.String, "n": pl.Int64, "labels": pl.Int64}
         return pl.DataFrame(rows, schema, orient="row")
 
-    def totals(counts):
-        n, labels = (sum(both[side] for both in counts.values()) for side in (0, 1))
-        return dict(zip(COMPARED, [n, n, labels, labels, n, 0, 0, True], strict=True))
+    def totals(days):
+        sums = [[sum(both[side] for both in counts.values()) for side in (0, 1)] for counts in days]
+        return pl.DataFrame([(n, n, labels, labels, n, 0, 0, True) for n, labels in sums], COMPARED, orient="row")
 
-    days = pl.DataFrame({"day": [day(at) for at in range(n_days)]}).with_columns(
-        **totals(slices),
-        **{f"{name}_now": value for name, value in (totals(slices_now) | now).items()},
+    days = totals(slices).hstack(totals(slices_now).with_columns(**now).select(pl.all().name.suffix("_now")))
+    days = days.with_columns(
+        day=pl.Series([day(at) for at in range(len(days))]),
         reasons=pl.lit([str(reason) for reason in reasons]),
         kept=pl.lit(None, pl.String),
         lost=pl.lit(None, pl.String),
         was_final=False,
         lost_early_labels=False,
     )
-    return decide_what_to_keep(days, frame(slices), frame(slices_now)).sort("day").select("lost", "lost_where").row(0)
+    decided = decide_what_to_keep(days, frame(slices), frame(slices_now))
+    return decided.sort("lost", nulls_last=True).select("lost", "lost_where").row(0)
 
 
 EVEN = {"a": (30, 30), "b": (30, 30), "c": (30, 30)}
@@ -198,7 +199,14 @@ LABELS = [Reason.LABELS]
     ],
 )
 def test_what_vanishes_is_named_and_a_correction_is_restated(arguments, changes, lost):
-    assert decide(*arguments, **changes) == lost
+    n_days, slices, slices_now, *reasons = arguments
+    assert decide([slices] * n_days, [slices_now] * n_days, *reasons, **changes) == lost
+
+
+def test_a_deletion_that_falls_anywhere_is_no_lost_slice():
+    rng, thin = np.random.default_rng(0), {str(number): (1, 1) for number in range(50)}
+    left = [{name: both for name, both in thin.items() if rng.random() < 0.7} for _ in range(150)]
+    assert decide([thin] * 150, left) == (None, None)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -32,6 +32,7 @@ class Lost(StrEnum):
 LOST_SHARE = 0.5
 # A day's only chargeback may be reversed, and a slice's only customer erased. These counts are over all days compared.
 LEAST_LOST_VALUES, LEAST_LOST_SLICE_ROWS = 5, 20
+TIMES_CHANCE = 2  # a slice has vanished if it lost twice the rows that a deletion of that size explains
 
 # The counts of a day that are compared. `n_matched` is of any label, and `n_labeled` of good ones.
 COMPARED = ["n_rows", "n_predictions", "n_matched", "n_labeled", "n_scored", "content", "settings", "has_negatives"]
@@ -194,11 +195,12 @@ def _lost_in_slices(days: pl.DataFrame, slices: pl.DataFrame, slices_now: pl.Dat
 def _vanished(slices: pl.DataFrame, count: str, total: str) -> pl.DataFrame:
     """The slices whose `count` fell to next to nothing. One that was only renamed leaves its day's `total` alone."""
     left_the_day = pl.col(total) - _now(total) >= LOST_SHARE * (pl.col(count) - _now(count))
-    shrunk = slices.filter(_fell(total), left_the_day)
-    # Over all those days, or a thin slice would seem to vanish wherever a deletion happened to take its one row.
-    before, now = (column.sum().over(SLICE) for column in (pl.col(count), _now(count)))
-    is_gone = (now <= REMNANT_SHARE * before) & ((before >= LEAST_LOST_SLICE_ROWS) | _WAS_LOSS)
-    return shrunk.filter(is_gone, _fell(count))
+    is_gone = left_the_day & _fell(count) & (_now(count) <= REMNANT_SHARE * pl.col(count))
+    # A deletion that falls anywhere empties a thin slice on some days, as often as it takes each of the slice's rows.
+    chance = (1 - _now(total) / pl.col(total)) ** pl.col(count)
+    n_gone, n_by_chance = ((pl.col(count) * weight).sum().over(SLICE) for weight in (is_gone, chance))
+    is_telling = (n_gone >= LEAST_LOST_SLICE_ROWS) & (n_gone >= TIMES_CHANCE * n_by_chance)
+    return slices.filter(_fell(total)).filter(is_gone, is_telling | _WAS_LOSS)
 
 
 def restatements_of(replaced: pl.DataFrame) -> pl.DataFrame:
