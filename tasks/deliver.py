@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from recallwatch.channels import sending
 from recallwatch.channels.notification import Message, Notification
 from recallwatch.channels.routing import channels_in_use
-from recallwatch.channels.senders import setting_fault
+from recallwatch.channels.senders import forgets, setting_fault
 from recallwatch.channels.text import subject
 from recallwatch.config import Config
 from recallwatch.store import outbox
@@ -81,6 +81,8 @@ def deliver_failure(config: Config, message: str) -> None:
 
 def deliver_silences(config: Config) -> None:
     """Sends no page, only the reminders that carry a silence or its end."""
+    if not any(map(forgets, config.channels.values())):
+        return
     files, now = OutboxFiles(config), datetime.now(UTC)
     with files.locked():
         stored = read_stored(config.store, config, now, must_open=True).without_incidents()

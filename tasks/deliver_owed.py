@@ -8,10 +8,10 @@ from typing import Self
 
 import duckdb
 
+from recallwatch.channels.conversations import conversations_of
 from recallwatch.channels.notification import Notification, Silence
 from recallwatch.channels.reconciliation import Truth, reconcile
 from recallwatch.channels.routing import Destination, destinations
-from recallwatch.channels.threads import threads_of
 from recallwatch.config import Config
 from recallwatch.errors import RecallwatchError
 from recallwatch.incidents.events import Event, IncidentKey, run_failed, runs_recovered
@@ -85,8 +85,8 @@ def owed(
 
 
 def _ongoing_failure(told: list[Notification], monitor: str) -> Event | None:
-    for key, thread in threads_of(told).items():
-        last = thread.notifications[-1]
+    for key, conversation in conversations_of(told).items():
+        last = conversation.notifications[-1]
         if key.incident.is_failed_run and key.incident.monitor == monitor and not last.closes:
-            return thread.notifications[0].event
+            return conversation.notifications[0].event
     return None

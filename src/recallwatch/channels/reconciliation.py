@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from recallwatch.channels.conversations import Conversation, ConversationKey, conversations_of
 from recallwatch.channels.notification import Notification, Silence
 from recallwatch.channels.routing import Destination
-from recallwatch.channels.threads import Thread, ThreadKey, threads_of
 from recallwatch.incidents.events import Event, IncidentKey
 from recallwatch.signals.records import derived_id
 
@@ -49,44 +49,44 @@ def reconcile(
     for event in truth.stray_endings:
         for destination in destinations:
             record.close_in_case(event, destination)
-    for key, thread in list(record.threads.items()):
-        last = thread.notifications[-1]
+    for key, conversation in list(record.conversations.items()):
+        last = conversation.notifications[-1]
         if last.event.monitor in truth.judged or last.event.monitor in truth.removed:
             if not any(destination.is_addressee_of(last) for destination in destinations):
-                record.take_leave(thread)
-            elif thread.may_be_open and key.incident not in truth.open:
-                record.close(thread)
+                record.take_leave(conversation)
+            elif conversation.may_be_open and key.incident not in truth.open:
+                record.close(conversation)
     return record.notifications
 
 
 def _readdressed(told: Sequence[Notification], destinations: Sequence[Destination]) -> list[Notification]:
     """Copies, in which unfinished business has followed its destination to the name and address that it has now."""
     copies: list[Notification] = []
-    threads = threads_of(told)
-    known = {(key.address, key.incident) for key in threads}
-    for key, thread in threads.items():
-        heirs = [] if thread.is_settled else _heirs(thread, destinations)
+    conversations = conversations_of(told)
+    known = {(key.address, key.incident) for key in conversations}
+    for key, conversation in conversations.items():
+        heirs = [] if conversation.is_settled else _heirs(conversation, destinations)
         if not heirs:
-            copies += map(replace, thread.notifications)
+            copies += map(replace, conversation.notifications)
         for heir in heirs:
             # What was queued for another address knows nothing of what this one has heard.
             is_superseded = heir.address != key.address and (heir.address, key.incident) in known
-            for old in thread.notifications:
+            for old in conversation.notifications:
                 own_id = old.notification_id if heir is heirs[0] else derived_id(old.notification_id, heir.address)
                 status = "withdrawn" if old.pending and is_superseded else old.status
                 copies.append(replace(_addressed(old, heir), notification_id=own_id, status=status))
     return sorted(copies, key=lambda copy: copy.position)
 
 
-def _heirs(thread: Thread, destinations: Sequence[Destination]) -> list[Destination]:
-    last = thread.notifications[-1]
+def _heirs(conversation: Conversation, destinations: Sequence[Destination]) -> list[Destination]:
+    last = conversation.notifications[-1]
     namesakes = [found for found in destinations if found.channel == last.channel]
     if not last.address:
         return namesakes
     unchanged = [found for found in namesakes if found.is_addressee_of(last)]
     renamed = [found for found in destinations if found.address == last.address]
     # What never arrived anywhere is for the corrected address. One recipient's mail is not another's.
-    corrected = [] if thread.has_arrived or last.recipient else namesakes
+    corrected = [] if conversation.has_arrived or last.recipient else namesakes
     return (unchanged or renamed or corrected)[:1]
 
 
@@ -96,7 +96,7 @@ def _addressed(notification: Notification, to: Destination) -> Notification:
 
 class _Record:
     def __init__(self, notifications: list[Notification], truth: Truth, now: datetime) -> None:
-        self.notifications, self.threads = notifications, threads_of(notifications)
+        self.notifications, self.conversations = notifications, conversations_of(notifications)
         self._truth, self._now = truth, now
 
     def withdraw_silenced(self) -> None:
@@ -105,19 +105,19 @@ class _Record:
                 told.status, told.error = "withdrawn", "held back by a silence"
 
     def pass_on(self, event: Event, destination: Destination) -> None:
-        thread = self._thread(event, destination)
-        if thread.has(event.event_id):
+        conversation = self._conversation(event, destination)
+        if conversation.has(event.event_id):
             return
         if event.event == "resolved":
             # A recovery goes to those who heard of the trouble, however the routing has changed since.
-            if thread.may_be_open:
+            if conversation.may_be_open:
                 self._queue(event, destination)
         elif self._may_hear(event, destination):
             opening = self._truth.open.get(event.incident)
             if event.event == "opened":
-                if thread.last_word is None:  # old news, as in a restored store, must not reopen what is closed
+                if conversation.last_word is None:  # old news, as in a restored store, must not reopen what is closed
                     self._queue(event, destination)
-            elif thread.is_open:
+            elif conversation.is_open:
                 self._queue(event, destination)
             elif opening:
                 self._queue(opening.with_update(event), destination)
@@ -125,63 +125,63 @@ class _Record:
     def bring_up_to_date(self, opening: Event, destination: Destination, doubted: Collection[str]) -> None:
         if not self._may_hear(opening, destination):
             return
-        last = self._thread(opening, destination).last_word
+        last = self._conversation(opening, destination).last_word
         if last is None or last.closes or (last.delivered and last.notification_id in doubted):
             self._queue(opening, destination)
         elif len(opening.alerts) > len(last.event.alerts):
             event_id = derived_id(opening.incident_id, "updated", len(opening.alerts))
             self._queue(replace(opening, event="updated", event_id=event_id), destination)
 
-    def close(self, thread: Thread) -> None:
-        last = thread.notifications[-1]
+    def close(self, conversation: Conversation) -> None:
+        last = conversation.notifications[-1]
         if last.event.monitor in self._truth.removed:
             why = "its monitor was renamed or removed"
         else:
             why = "the latest run does not find it"
-        ending = self._truth.endings.get(last.event.incident) or _closing(thread, why)
+        ending = self._truth.endings.get(last.event.incident) or _closing(conversation, why)
         self._queue(ending, _destination_of(last))
 
     def close_in_case(self, ending: Event, destination: Destination) -> None:
-        if destination.wants(ending) and not self._thread(ending, destination).notifications:
+        if destination.wants(ending) and not self._conversation(ending, destination).notifications:
             self._queue(ending, destination)
 
-    def take_leave(self, thread: Thread) -> None:
+    def take_leave(self, conversation: Conversation) -> None:
         """Of a destination that the configuration no longer has, which would never hear of the recovery."""
-        last = thread.notifications[-1]
-        may_have_heard = bool(last.address) or thread.has_arrived
-        for told in thread.notifications:
+        last = conversation.notifications[-1]
+        may_have_heard = bool(last.address) or conversation.has_arrived
+        for told in conversation.notifications:
             if told.pending and not (told.closes and may_have_heard):
                 told.status, told.error = "withdrawn", "the channel was removed, or leads elsewhere now"
         if may_have_heard and not last.closes:
             why = "recallwatch no longer reports here. It may still be open: see `recallwatch alerts`"
-            self._queue(_closing(thread, why), _destination_of(last))
+            self._queue(_closing(conversation, why), _destination_of(last))
 
     def _may_hear(self, event: Event, destination: Destination) -> bool:
         return destination.wants(event) and event.incident not in self._truth.silences
 
-    def _key(self, event: Event, destination: Destination) -> ThreadKey:
-        return ThreadKey(destination.channel, destination.address, event.incident)
+    def _key(self, event: Event, destination: Destination) -> ConversationKey:
+        return ConversationKey(destination.channel, destination.address, event.incident)
 
-    def _thread(self, event: Event, destination: Destination) -> Thread:
-        return self.threads.get(self._key(event, destination), Thread([]))
+    def _conversation(self, event: Event, destination: Destination) -> Conversation:
+        return self.conversations.get(self._key(event, destination), Conversation([]))
 
-    def _times_closed(self, key: ThreadKey) -> int:
+    def _times_closed(self, key: ConversationKey) -> int:
         """At this address under other names too, and at any if the address is not known yet."""
         return sum(
-            thread.times_closed
-            for other, thread in self.threads.items()
+            conversation.times_closed
+            for other, conversation in self.conversations.items()
             if other.incident == key.incident and key.address in ("", other.address)
         )
 
     def _queue(self, event: Event, destination: Destination) -> None:
         key = self._key(event, destination)
-        thread = self.threads.setdefault(key, Thread([]))
+        conversation = self.conversations.setdefault(key, Conversation([]))
         if times := self._times_closed(key):  # a receiver that drops repeats would take the first time's id for one
             event = replace(event, event_id=f"{event.event_id}-{times + 1}")
         position = self.notifications[-1].position + 1 if self.notifications else 1
         own_id = derived_id(event.event_id, key, position, self._now)
         owed = _addressed(Notification(event, key.channel, self._now, own_id, position), destination)
-        thread.notifications.append(owed)
+        conversation.notifications.append(owed)
         self.notifications.append(owed)
 
 
@@ -189,8 +189,8 @@ def _destination_of(told: Notification) -> Destination:
     return Destination(told.channel, told.address, told.recipient, settings=told.settings)
 
 
-def _closing(thread: Thread, why: str) -> Event:
-    opening = thread.notifications[0].event
+def _closing(conversation: Conversation, why: str) -> Event:
+    opening = conversation.notifications[0].event
     was = opening.summary.removeprefix(f"{opening.monitor}: ")
     event_id = derived_id(opening.incident_id, "closed", why)
     summary = f"{opening.monitor}: Closed, since {why}. It was: {was}"

@@ -3,20 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from recallwatch.channels.conversations import conversations_of
 from recallwatch.channels.dispatch import dispatch
 from recallwatch.channels.notification import Message, Notification, Silence
 from recallwatch.channels.routing import Destination, former_channel
 from recallwatch.channels.senders import forgets
-from recallwatch.channels.threads import threads_of
 from recallwatch.config import Config
 from recallwatch.incidents.events import IncidentKey
 
 
 def messages_due(told: Sequence[Notification], silences: Mapping[IncidentKey, Silence]) -> list[Message]:
     messages = [
-        Message(owed, tuple(thread.notifications[:place]), silences.get(key.incident))
-        for key, thread in threads_of(told).items()
-        for place, owed in enumerate(thread.notifications)
+        Message(owed, tuple(conversation.notifications[:place]), silences.get(key.incident))
+        for key, conversation in conversations_of(told).items()
+        for place, owed in enumerate(conversation.notifications)
         if owed.pending
     ]
     return sorted(messages, key=lambda message: message.notification.position)
@@ -25,9 +25,11 @@ def messages_due(told: Sequence[Notification], silences: Mapping[IncidentKey, Si
 def reminders(config: Config, told: Sequence[Notification], silences: Mapping[IncidentKey, Silence]) -> list[Message]:
     """Copies of the pages that stand on a service that forgets. They are no part of the record."""
     return [
-        Message(replace(standing, status="pending"), tuple(thread.notifications), silences.get(key.incident))
-        for key, thread in threads_of(told).items()
-        if (standing := thread.standing) and key.channel in config.channels and forgets(config.channels[key.channel])
+        Message(replace(standing, status="pending"), tuple(conversation.notifications), silences.get(key.incident))
+        for key, conversation in conversations_of(told).items()
+        if (standing := conversation.standing)
+        and key.channel in config.channels
+        and forgets(config.channels[key.channel])
     ]
 
 

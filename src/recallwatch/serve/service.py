@@ -64,10 +64,20 @@ def serve(
                     "notify": notify,
                 },
             }
-            supervise(partial(_serving, config, deployment, port), partial(report_crash, config))
+            supervise(
+                partial(_serving, config, deployment, port),
+                partial(_page, config, partial(load_config, path, store, monitors, notify=notify)),
+            )
         log.info("Stopped")
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+def _page(at_start: Config, reload: Callable[[], Config], message: str) -> None:
+    config = at_start
+    with suppress(InputError):
+        config = reload()
+    report_crash(config, message)
 
 
 @contextmanager

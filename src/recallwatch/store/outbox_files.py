@@ -18,8 +18,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from recallwatch.channels.conversations import conversations_of
 from recallwatch.channels.notification import Notification
-from recallwatch.channels.threads import threads_of
 from recallwatch.config import Config
 from recallwatch.incidents.events import run_failed, runs_recovered, stamp_of
 from recallwatch.store.files import Writer, replace_durably
@@ -69,12 +69,12 @@ class OutboxFiles:
         cannot vouch for a page by itself.
         """
         near = [*stored, *self._read(self._work)]
-        known = threads_of(near)
+        known = conversations_of(near)
         spare = [
             told
-            for key, thread in threads_of(self._read(self._spare)).items()
-            if key in known or not thread.is_settled
-            for told in thread.notifications
+            for key, conversation in conversations_of(self._read(self._spare)).items()
+            if key in known or not conversation.is_settled
+            for told in conversation.notifications
         ]
         doubted = {told.notification_id for told in spare} - {told.notification_id for told in near}
         return _furthest([*spare, *near]), doubted if _is_writable(self._work) else set()
@@ -83,9 +83,9 @@ class OutboxFiles:
         """Never fails: with nowhere to remember it, a page is still worth sending."""
         kept = [
             notification
-            for thread in threads_of(told).values()
-            if not thread.is_settled or now - thread.notifications[-1].queued_at < _CLOSED_INCIDENTS_KEPT
-            for notification in thread.notifications
+            for conversation in conversations_of(told).values()
+            if not conversation.is_settled or now - conversation.notifications[-1].queued_at < _CLOSED_INCIDENTS_KEPT
+            for notification in conversation.notifications
         ]
         content = _codec().dump_json(kept)
         for folder in (self._work, self._spare) if told or self._config.channels else ():
@@ -131,10 +131,10 @@ def _furthest(copies: Iterable[Notification]) -> list[Notification]:
 
 
 def _mark_failures(folder: Path, told: Sequence[Notification]) -> None:
-    for key, thread in threads_of(told).items():
-        if key.incident.is_failed_run and thread.is_open:
+    for key, conversation in conversations_of(told).items():
+        if key.incident.is_failed_run and conversation.is_open:
             name = f"failure-{_short(key.incident.monitor)}-{_short(key.channel)}-{stamp_of(key.incident)}-opened"
-            (folder / (f"{name}.sent" if thread.standing else name)).touch()
+            (folder / (f"{name}.sent" if conversation.standing else name)).touch()
 
 
 def _replace(path: Path, content: bytes) -> None:

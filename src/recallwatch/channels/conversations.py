@@ -8,14 +8,14 @@ from recallwatch.channels.notification import Notification
 from recallwatch.incidents.events import IncidentKey
 
 
-class ThreadKey(NamedTuple):
+class ConversationKey(NamedTuple):
     channel: str
     address: str
     incident: IncidentKey
 
 
 @dataclass
-class Thread:
+class Conversation:
     notifications: list[Notification]  # oldest first
 
     @property
@@ -58,9 +58,9 @@ class Thread:
         return any(f"{told.event.event_id}-".startswith(f"{event_id}-") for told in self.notifications)
 
 
-def threads_of(notifications: Iterable[Notification]) -> dict[ThreadKey, Thread]:
-    threads: dict[ThreadKey, Thread] = {}
+def conversations_of(notifications: Iterable[Notification]) -> dict[ConversationKey, Conversation]:
+    conversations: dict[ConversationKey, Conversation] = {}
     for told in sorted(notifications, key=lambda told: told.position):
-        key = ThreadKey(told.channel, told.address, told.event.incident)
-        threads.setdefault(key, Thread([])).notifications.append(told)
-    return threads
+        key = ConversationKey(told.channel, told.address, told.event.incident)
+        conversations.setdefault(key, Conversation([])).notifications.append(told)
+    return conversations
