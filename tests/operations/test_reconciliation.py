@@ -86,7 +86,7 @@ class World:
         self.open = {key: event for key, event in self.open.items() if key.monitor in self.monitors}
         silences = dict.fromkeys(self.silenced & set(self.open), Silence(self.now, "known"))
         removed = {told.event.monitor for told in self.told} - set(self.monitors)
-        truth = Truth(self.news, self.open, self.endings, silences, self.monitors, removed)
+        truth = Truth(self.news, self.open, self.endings, silences, judged=self.monitors, removed=removed)
         destinations = [
             Destination(name, "" if name in self.unset else address, monitors=frozenset(self.monitors))
             for name, address in self.channels.items()

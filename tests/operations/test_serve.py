@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -121,6 +122,20 @@ def test_the_scheduler_pages_for_a_broken_configuration_but_not_for_being_stoppe
     site.path.write_text("[monitors")
     scheduler.page_if_configuration_broke(config, served)
     assert "not valid TOML" in hook.messages[0]["summary"]
+
+
+@pytest.mark.parametrize("notify", [False, True])
+def test_serving_another_store_pages_only_if_told_to(site, hook, cli, monkeypatch, tmp_path, notify):
+    from recallwatch.serve import scheduler, service
+
+    def kill_a_run(start, _page):
+        config, deployment, _port = start.args
+        scheduler.page_unless_stopping(config, deployment["parameters"], SimpleNamespace(name="run"))
+
+    monkeypatch.setattr(service, "supervise", kill_a_run)
+    options = ["--store", tmp_path / "other.duckdb", *(["--notify"] if notify else [])]
+    served = cli("serve", "--config", site.configure(hook=webhook(hook)).path, *options)
+    assert (served.status, len(hook.messages)) == (0, int(notify))
 
 
 @pytest.mark.parametrize("fault", ["the scheduler ends", "the server is silent", "the server does not start"])

@@ -6,6 +6,7 @@ from datetime import date
 import pytest
 
 from benchmarks.receivers import Receiver, Reply
+from recallwatch import flows
 from recallwatch.store import requests
 from recallwatch.store.files import read_store
 from tests.operations.services import eventually
@@ -67,6 +68,15 @@ def test_neither_a_dry_run_nor_another_store_speaks(project, do, hook, start, tm
     [page] = hook.messages
     assert page | {"channel": "hook", "recipient": None} == rehearsed | {"report_url": None}
     assert len(switch.requests) == 1 and (project.folder / "report.html").exists() and gauges(project)
+
+
+def test_the_flow_speaks_only_when_the_command_would(project, do, hook, with_prefect, tmp_path):
+    other = shutil.copy(project.store, tmp_path / "other.duckdb")
+    flows.daily(str(project.config), OUTAGE, dry_run=True)
+    assert do("run", "--as-of", OUTAGE, "--store", other).status == 0
+    assert hook.requests == [] and project.query("FROM incidents").is_empty()
+    assert do("run", "--as-of", OUTAGE, "--store", other, "--notify").status == 0
+    assert kinds(hook) == ["opened"]
 
 
 def test_only_a_good_run_makes_a_monitor_healthy_and_each_run_refreshes_the_export(project, do):
