@@ -34,11 +34,12 @@ SELECT monitor, day, n_rows - n_shadow AS n_rows, greatest(n_rows - n_shadow - n
        n_relabeled, n_cross_checked, n_disputed, n_tied
 FROM internal.days;
 
--- `bins` has always held abstentions, and `confusion` has not, so their days are read once more. A day whose bad labels
--- might now be new classes is left for the user's own backfill, since reading it would restate it.
+-- `bins` has always held abstentions, and `confusion` has not, so their days are read once more. A multiclass day is left
+-- for the user's own backfill if reading it would restate it: its bad labels may be new classes, and an abstention
+-- no longer has a confidence.
 INSERT INTO internal.pending (monitor, day, reason)
 SELECT monitor, day, 'backfill'
 FROM internal.bins JOIN internal.days USING (monitor, day)
 WHERE flagged = -1 AND kept IS NULL
 GROUP BY monitor, day
-HAVING count(class) = 0 OR max(n_bad_labels) = 0;
+HAVING count(class) = 0 OR (max(n_bad_labels) = 0 AND max(bin) = -1);

@@ -93,6 +93,13 @@ def test_a_challenger_that_abstains_is_worse():
     assert found.differences.coverage.b == approx(1 - challenger.null_count() / 2000)
 
 
+def test_no_threshold_finds_a_positive_that_has_no_score():
+    rows = {"label": [1, 1, 1, 1, 0], "score": [0.9, 0.6, None, None, 0.1]}
+    found = recallwatch.threshold(rows, costs={"fp": 1, "fn": 9})
+    assert (found.threshold, found.recall, found.as_decided.recall) == (0.6, 0.5, 0.5)
+    assert "The nearest is 0.500" in recallwatch.threshold(rows, min_recall=0.9).verdict
+
+
 def test_audit_counts_abstentions_against_the_model():
     label = [1, 0] * 200
     found = recallwatch.audit({"label": label, "prediction": label[:8] + [None] * 392})

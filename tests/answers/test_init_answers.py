@@ -31,6 +31,12 @@ CASES = {
         {"classes": ["cat", "cow", "dog"], "predictions.abstain": ["HANDOFF", "I cannot help with that."]},
         "14.3% of the labels are 'Pending review'",
     ),
+    "a class that the model lacks, and a typo": (
+        PETS.format(decision="pet"),
+        PET_LABELS.format(label="coalesce(['coww', 'yak'][i], if(i % 9 = 0, 'hen', pet))"),
+        {"classes": ["cat", "cow", "dog", "yak"]},
+        "never answers the labels",
+    ),
     "no decision": (
         PETS.format(decision="if(i % 4 = 0, NULL, y)"),
         LABELS,

@@ -22,13 +22,15 @@ _RECALL_STEPS = (0.1, 0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
 def as_decided(sample: Sample) -> dict[_Unit, Result]:
-    """What the decisions that were made gave on the scored rows, by slice and class."""
-    scored = sample.where(~np.isnan(sample.rows.scores[0])) if sample.rows.scores else sample
-    if not len(scored.rows):
-        return {}
-    metrics = measure(replace(scored, rows=replace(scored.rows, scores=[])))[0]
+    """What the decisions that were made gave, by slice and class."""
+    metrics = measure(replace(sample, rows=replace(sample.rows, scores=[])))[0]
     keys = metrics.select("segment", "segment_value", "class").rows()
     return dict(zip(keys, records(metrics.select(_POINT)), strict=True))
+
+
+def _curve_of_every_row(rows: Rows) -> Curve:
+    """A row with no score lies below every threshold, so that it stays in the denominators as the abstention it is."""
+    return Curve(replace(rows, scores=[np.where(np.isnan(rows.scores[0]), -np.inf, rows.scores[0])]))
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,8 @@ class Search:
         )
 
     def _curves(self, earlier: Rows, later: Rows) -> tuple[Curve, Curve]:
-        first = Curve(earlier)
-        return first, Curve(later) if self.held_out else first
+        first = _curve_of_every_row(earlier)
+        return first, _curve_of_every_row(later) if self.held_out else first
 
     def _choice(self, goal: Goal, curves: tuple[Curve, Curve], rows: tuple[Rows, Rows], unit: _Unit) -> Result:
         (earlier, later), monitor, n_days = curves, self.sample.monitor, self.n_days[0]

@@ -105,7 +105,7 @@ def _usable(sides: Sides) -> Sides:
     a, b = a.where(keep[0]), b.where(keep[1])
     for name, side in zip(sides.names, (a, b), strict=True):
         if n_abstained := _n_abstained(side):
-            notes += (f"{name} gives no answer on {n_abstained:,} of {len(side.rows):,} labelled rows.",)
+            notes += (f"Labelled rows that {name} does not answer: {n_abstained:,} of {len(side.rows):,}.",)
     return replace(sides, a=a, b=b, notes=notes)
 
 

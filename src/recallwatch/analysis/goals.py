@@ -44,7 +44,8 @@ class Goal(Section):
 def candidates(curve: Curve, goal: Goal, settings: DecisionSettings) -> pl.DataFrame:
     """Every threshold that can be the best: each positive's score, and infinity, which flags nothing."""
     wanted = {"precision", "recall", goal.best, *map(goal.judged, goal.floors)}
-    return curve.at(np.append(np.inf, curve.positive_scores()), settings, sorted(wanted))
+    scores = curve.positive_scores()
+    return curve.at(np.append(np.inf, scores[np.isfinite(scores)]), settings, sorted(wanted))
 
 
 def best_threshold(curve: Curve, goal: Goal, settings: DecisionSettings, n_days: int = 1) -> float | None:
@@ -68,6 +69,8 @@ def best_threshold(curve: Curve, goal: Goal, settings: DecisionSettings, n_days:
 def why_unmet(curve: Curve, goal: Goal, settings: DecisionSettings, n_days: int) -> str:
     """The first limit that cannot be met beside those before it, and how near any threshold comes."""
     points, beside = candidates(curve, goal, settings).filter(pl.col("threshold").is_finite()), []
+    if points.is_empty():
+        return "No positive has a score."
     if goal.capacity:
         points = points.filter(pl.col("n_flagged") <= goal.capacity * n_days)
         beside.append(f"{goal.capacity:,} flagged rows a day")

@@ -14,7 +14,7 @@ from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.columns import Column, as_classes, as_numbers, says, share
 from recallwatch.onboarding.draft import Draft
 from recallwatch.onboarding.evidence import is_cut_of, mean_by_value, scored_highest, separation
-from recallwatch.onboarding.non_answers import only_answers, set_abstain, set_ignore
+from recallwatch.onboarding.non_answers import answerable, only_answers, set_abstain, set_ignore
 from recallwatch.onboarding.outputs import LOGIT, Output, says_decision, stems
 from recallwatch.onboarding.pairing import ANY_ROW, Pairing
 from recallwatch.sql import identifier
@@ -144,6 +144,7 @@ class Lineup:
         labels = dict.fromkeys(pairing.outcomes, 1) if is_listed else pairing.table.class_values(pairing.label)
         known = {*self._real_classes(), *_written(self.table, decision.name)}
         order = [name for name in class_names(labels, decided) if spelling(name) in known]
+        order = answerable(order, labels, decided)
         self.draft.set("monitor", "classes", order, "any other label is a class that the model always misses")
 
     def _set_scores(self) -> None:

@@ -1,13 +1,23 @@
 """The decisions that are no answer, and the labels that are no class."""
 
 from collections.abc import Collection, Mapping, Sequence
+from difflib import get_close_matches
 
 import polars as pl
 
 from recallwatch.errors import listing
 from recallwatch.onboarding.columns import Column, as_classes, says, share, words
 from recallwatch.onboarding.draft import Draft
-from recallwatch.tallies.classes import PLACEHOLDERS, Classes, new_classes, without, written_names
+from recallwatch.signals.new_classes import LEAST_LABELS
+from recallwatch.tallies.classes import (
+    PLACEHOLDERS,
+    Classes,
+    new_classes,
+    spelling,
+    spelling_counts,
+    without,
+    written_names,
+)
 
 _ABSTAINING = (
     "abstain abstained abstention handoff handover hand escalate escalated escalation defer deferred refusal "
@@ -17,6 +27,8 @@ _FILLING = "needs need to for off over send route required agent"
 _NO_ANSWER = {"no answer", "no_answer", "none", "refuse", "refused", *PLACEHOLDERS}
 _MOST_WORDS_OF_A_NAME = 3  # a decision that is longer than this, and than any class, is a refusal in a sentence
 _MOST_LISTED = 20
+_COMMON_LABELS = 100  # a model that could answer a class with so many would have done so
+_LIKENESS_OF_A_TYPO = 0.85
 
 
 def abstentions(decisions: Collection[str], classes: Collection[str]) -> set[str]:
@@ -61,6 +73,21 @@ def set_abstain(
     return values
 
 
+def answerable(names: Sequence[str], labels: Mapping[str, int], decisions: Mapping[str, int]) -> list[str]:
+    """The classes, less those that were never decided and are either common or a near miss of one that was.
+
+    Any other may only be too rare to have been decided yet, and leaving it out would make that decision an abstention.
+    """
+    n_labels, decided = spelling_counts(labels), list(spelling_counts(decisions))
+
+    def is_beyond_the_model(word: str) -> bool:
+        is_typo = n_labels[word] < LEAST_LABELS and get_close_matches(word, decided, cutoff=_LIKENESS_OF_A_TYPO)
+        return word not in decided and bool(n_labels[word] >= _COMMON_LABELS or is_typo)
+
+    kept = [name for name in names if not is_beyond_the_model(spelling(name))]
+    return kept if len(kept) > 2 else list(names)
+
+
 def set_ignore(draft: Draft, counts: Mapping[str, int], real: Collection[str]) -> None:
     """`counts` is of all the labels, and `real` has the spellings that read as classes. The classes are settled."""
     chosen = {setting.path: setting.value for setting in draft.chosen()}
@@ -82,6 +109,6 @@ def set_ignore(draft: Draft, counts: Mapping[str, int], real: Collection[str]) -
         )
     if declared and (new := [name for word, name in undeclared.items() if word in real]):
         draft.findings.append(
-            f"The model has no score for the labels {listing(new, 4)}. They count as classes that it always misses. "
-            "If one is no class, add it to labels.ignore."
+            f"New classes: the model never answers the labels {listing(new, 4)}, so each has recall 0. "
+            "If it learns one, declare that class. If one is no class, add it to labels.ignore."
         )

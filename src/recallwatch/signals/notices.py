@@ -81,6 +81,8 @@ class Notices:
             return False
         if shift.measure == VOLUME:  # classes share their slice's rows, and versions take over from each other
             return unit.class_ is None and unit.segment != VERSION_SEGMENT
+        if shift.measure == FLAG_RATE and self.monitor.kind == "multiclass" and unit.class_ is None:
+            return False  # every answer flags some class, so this is coverage, which pages
         if shift.measure == FLAG_RATE:  # a declared threshold move is meant to change it
             first = (
                 max(period.first, self.calendar.first)

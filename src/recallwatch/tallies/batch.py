@@ -16,7 +16,7 @@ from recallwatch.tallies.fold import Folding
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.repeats import resolve_repeats
 from recallwatch.tallies.rows import Revisions, Rows, Slices, clean_scores, clean_weights, implied_decisions
-from recallwatch.tallies.schema import ABSTAINED, BAD, EPOCH, NEGATIVE, UNKNOWN, Tallies
+from recallwatch.tallies.schema import BAD, EPOCH, NEGATIVE, UNKNOWN, Tallies
 from recallwatch.tallies.versions import is_live
 from recallwatch.tallies.votes import VOTES, disputes, fold_votes
 
@@ -95,7 +95,7 @@ def resolve(joined: pl.DataFrame, layout: Layout) -> Resolved:
             is_confidence = bool(monitor.predictions.confidence)
             bad &= ~needs_no_score(logged, is_confidence=is_confidence)
             if is_confidence:  # of an answer that was not given, so nothing can bear it out
-                scores = [np.where(logged == ABSTAINED, np.nan, scores[0])]
+                scores = [np.where(logged < 0, np.nan, scores[0])]
         if bad.any():
             faults |= {"n_bad_scores": bad, "n_out_of_range": bad & ~np.isnan(sum(columns))}
             unusable |= bad
