@@ -8,9 +8,12 @@ import polars as pl
 import pytest
 
 from recallwatch.config import load_config
+from recallwatch.config.files import FileFormat
 from recallwatch.flows import monitoring
 from recallwatch.flows.monitoring import update
 from recallwatch.sources import watch
+from recallwatch.sources.tables import QueryTable, Wanted
+from recallwatch.sources.workspace import open_workspace
 from recallwatch.tasks.fold import fold_here
 from recallwatch.tasks.request import Request
 from tests.support import Project, day, scored_rows
@@ -129,3 +132,24 @@ def test_a_loader_can_write_while_the_days_are_validated(tmp_path, monkeypatch):
     monkeypatch.setattr(monitoring, "validate", load_and_validate)
     project.run(AS_OF)
     assert labels_stored(project) == (len(LABELS), 0)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT epoch_us(now()) AS value",
+        "SELECT epoch_us(current_timestamp - INTERVAL 90 DAY) AS value",
+        "FROM timed",
+        "SELECT main.timed.value FROM main.timed",
+        "SELECT random() AS value",
+        "SELECT score AS value FROM predictions USING SAMPLE 5",
+        "SELECT score AS value FROM predictions TABLESAMPLE 5 ROWS",
+    ],
+)
+def test_a_query_that_turns_on_the_time_or_on_chance_gives_the_same_rows_twice(tmp_path, query):
+    project = Project(tmp_path, predictions=PREDICTIONS)
+    project.change("CREATE VIEW timed AS SELECT epoch_us(current_timestamp) AS value")
+    with open_workspace(project.database, 10**9) as workspace:
+        table = QueryTable(workspace, FileFormat(), query, "predictions")
+        first = table.read({"value": Wanted("value")})
+        assert workspace.frame(f"SELECT value FROM {table.relation}").equals(first)

@@ -15,11 +15,13 @@ import pytest
 
 import recallwatch
 from recallwatch import zones
+from recallwatch.config import load_config
 from recallwatch.config.files import FileFormat
 from recallwatch.files.wall_clock import ZONED, instant_sql, wall_clock_series
 from recallwatch.sources.clock import Clock, Horizon
 from recallwatch.sources.tables import FileTable
 from recallwatch.sources.workspace import open_workspace
+from recallwatch.tasks.survey import survey
 from tests.files.reading import CONNECTION, column
 from tests.support import Project
 
@@ -153,3 +155,22 @@ def test_the_last_nanosecond_of_a_day_is_of_that_day(tmp_path, zone):
     assert project.query("SELECT day, n_labeled FROM data_quality").rows() == [(date(2026, 1, 1), 2)]
     result = recallwatch.evaluate(tmp_path / "p.parquet", time="predicted_at", label_time="labeled_at")
     assert result["recall"] == 1
+
+
+@pytest.mark.parametrize("sql_type", ["TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS", "TIMESTAMPTZ_NS"])
+def test_every_type_of_a_database_serves_as_a_time_and_in_an_id(tmp_path, sql_type):
+    settings = 'timezone = "Europe/Berlin"\npredictions.id = ["shop", "predicted_at"]\nlabels.id = ["shop", "made_at"]'
+    times = INSTANTS if "TZ" in sql_type else WALL
+    project = Project(
+        tmp_path,
+        settings,
+        predictions=pl.DataFrame({"shop": 1, "predicted_at": times, "score": 0.9}),
+        labels=pl.DataFrame({"shop": 1, "made_at": INSTANTS, "labeled_at": times, "label": 1}),
+    )
+    project.change(f"ALTER TABLE predictions ALTER predicted_at TYPE {sql_type}")
+    project.change(f"ALTER TABLE labels ALTER labeled_at TYPE {sql_type}")
+    with open_workspace(project.database, 10**9, "Europe/Berlin") as workspace:
+        feed = survey(workspace, load_config(project.config).monitors["model"], Horizon.at("UTC", 1), {})
+        (job,) = feed.stage(feed.survey.predictions.days["day"].to_list())
+        days = job.fold(workspace.connection).tallies.profile.select("day", "n_predictions", "n_matched").sort("day")
+    assert days.rows() == [(date(2026, 1, 1), 2, 2), (date(2026, 7, 1), 1, 1)]

@@ -3,7 +3,6 @@
 Times are microseconds since 1970. An instant counts them in UTC, and a wall-clock time as if the zone were UTC.
 """
 
-from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -68,18 +67,19 @@ def instant_sql(wall_clock: str, zone: str) -> str:
 
 
 def _shifted(time: str, changes: Integers, shifts: Integers) -> str:
+    """SQL for a time in microseconds, plus the shift that holds between the `changes` on either side of it.
+
+    Time is cut into steps so short that none has two changes. A row then needs one look-up and one comparison.
+    """
+    micros = f"epoch_us({time})"
     if not len(changes):
-        return f"epoch_us({time}) + ({shifts[0]})"
-    # The lambda only gives the time a name, since its SQL may be long.
-    shift = _binary_search("_micros", changes.tolist(), shifts.tolist())
-    return f"list_transform([epoch_us({time})], lambda _micros: _micros + {shift})[1]"
-
-
-def _binary_search(value: str, bounds: Sequence[int], results: Sequence[int]) -> str:
-    """SQL for the result between whose bounds a value lies. There is one more result than there are bounds."""
-    if not bounds:
-        return f"({results[0]})"
-    middle = len(bounds) // 2
-    below = _binary_search(value, bounds[:middle], results[: middle + 1])
-    above = _binary_search(value, bounds[middle + 1 :], results[middle + 1 :])
-    return f"CASE WHEN {value} < {bounds[middle]} THEN {below} ELSE {above} END"
+        return f"{micros} + ({shifts[0]})"
+    first, last = int(changes[0]), int(changes[-1])
+    step = int(np.diff(changes).min(initial=last - first + 1))
+    following = np.searchsorted(changes, np.arange(first, last + 1, step))
+    position = f"(least(greatest({micros}, {first}), {last}) - ({first})) // {step} + 1"
+    change, before, after = (
+        f"('{values.tolist()}'::BIGINT[])[{position}]"
+        for values in (changes[following], shifts[following], shifts[following + 1])
+    )
+    return f"{micros} + if({micros} < {change}, {before}, {after})"

@@ -2,7 +2,7 @@
 
 DuckDB looks for a relative file in the working folder first, so a view could mean something else in each folder that a
 run is started from. A view that names such a file is therefore spelled out, with the path of the one beside the
-database.
+database. So is one that asks for the time, which is then the same in every query.
 """
 
 import json
@@ -22,6 +22,8 @@ from recallwatch.sql import identifier, literal, statement
 Node = dict[str, Any]  # of the syntax tree that DuckDB's json_serialize_sql gives
 
 _READ_NO_FILE = {"range", "generate_series", "unnest", "repeat", "json_each", "json_tree"}
+_NOW = {"now", "current_timestamp", "get_current_timestamp", "transaction_timestamp"}
+_BY_CHANCE = {"random", "uuid", "uuidv4", "uuidv7", "gen_random_uuid"}
 _READER_OF_SUFFIX = {".parquet": "read_parquet", ".csv": "read_csv", ".tsv": "read_csv"} | dict.fromkeys(
     [".json", ".jsonl", ".ndjson"], "read_json"
 )
@@ -65,9 +67,9 @@ def catalog(workspace: Workspace) -> list[CatalogEntry]:
 
 @dataclass(frozen=True)
 class Traced:
-    relation: str  # SQL to put after FROM, which means the same in every working folder
+    relation: str  # SQL to put after FROM, which means the same in every working folder and at every moment
     patterns: list[str]  # of the files that it reads
-    is_complete: bool  # false if it may read others, as through a macro or from another machine
+    is_complete: bool  # false if other things decide its rows too: a macro, another machine, or chance
 
 
 def trace(workspace: Workspace, relation: str) -> Traced:
@@ -75,6 +77,8 @@ def trace(workspace: Workspace, relation: str) -> Traced:
     try:
         tree = tracer.visit(tracer.parse(f"FROM {relation}"), "main", frozenset())
         anchored = f"({tracer.spell(tree)})" if tracer.n_anchored else relation
+        if tracer.n_anchored:
+            workspace.connection.sql(f"FROM {anchored}")  # which fails if a view's columns were named with its schema
     except (duckdb.Error, RecursionError):  # a fault in the SQL itself is reported when that is read
         return Traced(relation, tracer.patterns, is_complete=False)
     return Traced(anchored, tracer.patterns, tracer.is_complete)
@@ -86,7 +90,7 @@ class _Tracer:
     entries: Sequence[CatalogEntry]
     patterns: list[str] = field(default_factory=list)
     is_complete: bool = True
-    n_anchored: int = 0  # the relative paths that were made absolute
+    n_anchored: int = 0  # the relative paths that were made absolute, and the times that were fixed
 
     def parse(self, query: str) -> Node:
         parsed = json.loads(self.workspace.row(f"SELECT json_serialize_sql({literal(query)})")[0])
@@ -105,14 +109,24 @@ class _Tracer:
             return [self.visit(item, schema, named) for item in node]
         if not isinstance(node, dict):
             return node
+        self.is_complete &= not (node.get("function_name") in _BY_CHANCE or node.get("sample"))
         if node.get("type") == "BASE_TABLE":
             return self._table(node, schema, named)
         if node.get("type") == "TABLE_FUNCTION":
             return self._function(node | {"function": self.visit(node["function"], schema, named)})
+        called = node.get("function_name") or ".".join(node.get("column_names", ()))
+        if called.lower() in _NOW:
+            return self._fixed(node)
         for common in node.get("cte_map", {}).get("map", ()):
             common["value"] = self.visit(common["value"], schema, named)
             named |= {common["key"].casefold()}
         return {key: part if key == "cte_map" else self.visit(part, schema, named) for key, part in node.items()}
+
+    def _fixed(self, now: Node) -> Node:
+        self.n_anchored += 1
+        (instant,) = self.workspace.row("SELECT now()::VARCHAR")
+        constant: Node = self.parse(f"SELECT {literal(instant)}::TIMESTAMPTZ")["select_list"][0]
+        return constant | {"alias": now["alias"]}
 
     def _table(self, node: Node, schema: str, named: frozenset[str]) -> Node:
         name = ".".join(node["qualified_name"]["path"])
@@ -130,7 +144,7 @@ class _Tracer:
         return node
 
     def _view(self, view: CatalogEntry) -> str:
-        """A view's name or, if it names a relative file, its query."""
+        """A view's name or, if anything in it had to be anchored, its query."""
         definition, n_before = (view.definition or "").encode(), self.n_anchored
         # The first AS that is neither quoted nor part of a name ends "CREATE VIEW name (columns)".
         starts = (start for start, kind in duckdb.tokenize(definition.decode()) if kind == duckdb.token_type.keyword)
