@@ -11,7 +11,7 @@ from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError
 from recallwatch.files.decoding import BLOCK_CHARACTERS, blocks, open_text
 from recallwatch.files.names import ColumnNames
-from recallwatch.sql import identifier, literal
+from recallwatch.sql import identifier, literal, statement
 
 MAX_KEYS = 2000
 _NESTED_SAMPLE = 1000
@@ -39,12 +39,7 @@ def records_query(connection: duckdb.DuckDBPyConnection, records: Path, array: b
     """A column for every key of any record. The keys of a nested object become `outer.inner`."""
     shape = "array" if array else "newline_delimited"
     source = f"read_json_objects({literal(records)}, format = '{shape}', hive_partitioning = false)"
-    shapes = connection.sql(
-        f"""SELECT DISTINCT unnest(keys) FROM (
-                SELECT DISTINCT CASE WHEN json ^@ '{{' THEN json_keys(json) ELSE error('not an object') END AS keys
-                FROM {source})
-            ORDER BY 1 LIMIT {MAX_KEYS + 1}"""
-    ).fetchall()
+    shapes = connection.sql(statement("files/json_keys", source=source, limit=MAX_KEYS + 1)).fetchall()
     sample = connection.sql(f"SELECT json FROM {source} LIMIT {_NESTED_SAMPLE}").fetchall()
     paths = dict.fromkeys(path for (record,) in sample for path in _paths(record))
     paths |= {(key,): None for (key,) in shapes if key and not any(path[0] == key for path in paths)}

@@ -9,7 +9,7 @@ import duckdb
 
 from recallwatch.errors import InputError
 from recallwatch.files.words import is_missing
-from recallwatch.sql import identifier, literal
+from recallwatch.sql import identifier, literal, statement
 
 logger = logging.getLogger(__name__)
 
@@ -111,29 +111,14 @@ def _number(value: str, mark: str, *, in_percent: bool) -> str:
 
 def _survey(connection: duckdb.DuckDBPyConnection, relation: str, column: str, source: str) -> _Survey:
     value = identifier(column)
-    [(filled, odd, has_point, ambiguous)] = connection.sql(
-        f"""SELECT count(*), count(*) FILTER (number IS NULL),
-                   bool_or(number IS NOT NULL AND contains(value, '.') AND NOT either),
-                   min(value) FILTER (either AND number IS NOT NULL)
-            FROM (SELECT {value} AS value, TRY_CAST({value} AS DOUBLE) AS number,
-                         CASE WHEN {value} ^@ '0' THEN false ELSE {value} SIMILAR TO '{_EITHER}' END AS either
-                  FROM {relation} WHERE {value} IS NOT NULL)"""
-    ).fetchall()
+    parts = {"value": value, "relation": relation, "either": _EITHER}
+    [(filled, odd, has_point, ambiguous)] = connection.sql(statement("files/plain_numbers", **parts)).fetchall()
     proven = {"."} if has_point else set()
     if not odd:
         return _Survey(True, frozenset(proven), ambiguous)
-    # One fraction tells as much as all of them.
-    odd_values = f"""SELECT if({value} SIMILAR TO '0,\\d+', '0,5', {value}) AS value, count(*) AS n FROM {relation}
-                     WHERE {value} IS NOT NULL AND TRY_CAST({value} AS DOUBLE) IS NULL GROUP BY 1"""
-    [(missing, junk, example, has_point, has_comma, odd_ambiguous)] = connection.sql(
-        f"""SELECT sum(if(missing, n, 0)), sum(if(point OR comma OR missing, 0, n)),
-                   min(value) FILTER (NOT (point OR comma OR missing)),
-                   bool_or(point AND NOT comma), bool_or(comma AND NOT point),
-                   min(value) FILTER (point AND comma AND bare SIMILAR TO '{_EITHER}')
-            FROM (SELECT *, bare SIMILAR TO '{_WITH["."]}' AS point, bare SIMILAR TO '{_WITH[","]}' AS comma,
-                         {is_missing("value")} AS missing
-                  FROM (SELECT *, {_bare("value")} AS bare FROM ({odd_values})))"""
-    ).fetchall()
+    parts |= {"with_point": _WITH["."], "with_comma": _WITH[","], "bare": _bare("value")}
+    found = connection.sql(statement("files/odd_numbers", **parts, is_missing=is_missing("value")))
+    [(missing, junk, example, has_point, has_comma, odd_ambiguous)] = found.fetchall()
     if 2 * junk > filled - missing:
         raise InputError(
             f"Column {column!r} of {source} should hold numbers, but {junk:,} of its {filled:,} values are not, such "

@@ -126,7 +126,7 @@ class ParquetFiles:
         if not columns:
             return {}
         files, spelled = self._listing.files, {name.lower(): name for name in columns}
-        query = statement("parquet_times", files=_listed(files), columns=", ".join(map(literal, spelled)))
+        query = statement("files/parquet_times", files=_listed(files), columns=", ".join(map(literal, spelled)))
         positions, found = (
             {str(file): index for index, file in enumerate(files)},
             defaultdict[str, dict[int, bool]](dict),
@@ -139,7 +139,9 @@ class ParquetFiles:
         return found
 
     def _arrow_schemas(self) -> dict[str, pa.Schema]:
-        found = self._connection.sql(statement("parquet_arrow_schemas", files=_listed(self._listing.files))).fetchall()
+        found = self._connection.sql(
+            statement("files/parquet_arrow_schemas", files=_listed(self._listing.files))
+        ).fetchall()
         return {file: pa.ipc.read_schema(pa.py_buffer(base64.b64decode(schema))) for file, schema in found}
 
 

@@ -2,13 +2,14 @@
 
 import logging
 from dataclasses import dataclass
+from typing import Any
 
 import duckdb
 
 from recallwatch.errors import InputError
 from recallwatch.files.wall_clock import instant_sql
 from recallwatch.files.words import ROUNDED_BY_SPREADSHEET, is_missing
-from recallwatch.sql import literal
+from recallwatch.sql import literal, statement
 from recallwatch.zones import eras
 
 logger = logging.getLogger(__name__)
@@ -51,15 +52,8 @@ class TimeColumn:
         if date_format and "%" in date_format:
             return self._checked(self._by_pattern(date_format))
         value = self.value
-        found = self.connection.sql(
-            f"""SELECT DISTINCT CASE WHEN {value} SIMILAR TO '{_ISO_LOCAL}' THEN 'TIMESTAMP'
-                                     WHEN {value} SIMILAR TO '{_ISO_ZONED}' THEN 'TIMESTAMPTZ'
-                                     WHEN {value} SIMILAR TO '{_ISO_DATE}' THEN 'DATE'
-                                     WHEN {value} SIMILAR TO '{_NUMBER}' THEN 'number'
-                                     WHEN {value} = '' OR {is_missing(value)} THEN NULL
-                                     ELSE 'spelled' END
-                FROM {self.relation} WHERE {value} IS NOT NULL"""
-        ).fetchall()
+        forms = {"local": _ISO_LOCAL, "zoned": _ISO_ZONED, "date": _ISO_DATE, "number": _NUMBER}
+        found = self._rows("time_spellings", **forms, is_missing=is_missing(value))
         kinds = {kind for (kind,) in found if kind}
         if kinds <= {"DATE", "TIMESTAMP"} or kinds == {"TIMESTAMPTZ"}:
             return self._checked(f"TRY_CAST({value} AS {max(kinds, default='TIMESTAMP')})")
@@ -71,6 +65,10 @@ class TimeColumn:
         kind = max(kind for _, kind in readings.values())
         cases = " ".join(f"WHEN {test} THEN {self._widen(*reading, kind)}" for test, reading in readings.items())
         return self._checked(f"CASE {cases} END")
+
+    def _rows(self, query: str, **parts: str) -> list[tuple[Any, ...]]:
+        sql = statement(f"files/{query}", value=self.value, relation=self.relation, **parts)
+        return self.connection.sql(sql).fetchall()
 
     def _widen(self, time: str, kind: str, wanted: str) -> str:
         if wanted == "TIMESTAMPTZ" and kind != wanted:
@@ -89,12 +87,9 @@ class TimeColumn:
         """The column as a whole decides what its numbers count, so that a stray one cannot pass for a date."""
         value, number = self.value, f"TRY_CAST(replace({self.value}, ',', '.') AS DOUBLE)"
         packed = rf"{_YYYYMMDD}(?:([01]\d|2[0-3])(?:([0-5]\d)([0-5]\d)?)?)?(?:\.0)?"
-        [(packed_share, longest, serial_share, has_fractions, rounded)] = self.connection.sql(
-            f"""SELECT avg(({value} SIMILAR TO '{packed}')::INT), max(length(split_part({value}, '.', 1))),
-                       avg(({number} {_SERIAL_DAYS})::INT), bool_or({number} % 1 > 0),
-                       min({value}) FILTER ({value} SIMILAR TO '{ROUNDED_BY_SPREADSHEET}')
-                FROM {self.relation} WHERE {value} SIMILAR TO '{_NUMBER}'"""
-        ).fetchall()
+        forms = {"packed": packed, "serial_days": _SERIAL_DAYS, "rounded": ROUNDED_BY_SPREADSHEET}
+        found = self._rows("numeric_times", **forms, number=number, any_number=_NUMBER)
+        [(packed_share, longest, serial_share, has_fractions, rounded)] = found
         if rounded:
             raise InputError(
                 f"{self.described} holds times such as {rounded!r}: a spreadsheet has rounded them by hours or days. "
@@ -117,12 +112,7 @@ class TimeColumn:
     def _from_words(self, order: str | None) -> tuple[str, str]:
         is_usual = f"{self.value} SIMILAR TO '{_DIGITS_ONLY}'"
         day_of = f"CASE WHEN {is_usual} THEN split_part({self.value}, ' ', 1) ELSE {self.value} END"
-        dates = self.connection.sql(
-            f"""SELECT _t.a, _t.b, _t.c, bool_or(_t.hour <> ''), list(DISTINCT _t.zone), min(text)
-                FROM (SELECT text, {_fields("text")} AS _t
-                      FROM (SELECT max({self.value}) AS text FROM {self.relation} GROUP BY {day_of}))
-                WHERE _t.a <> '' GROUP BY ALL"""
-        ).fetchall()
+        dates = self._rows("spelled_dates", fields=_fields("text"), day=day_of)
         unordered = [(int(a), int(b), c, text) for a, b, c, *_, text in dates if (a + b).isdigit() and len(a) < 4]
         order = order or self._order(unordered)
         zones = sorted({zone for *_, found, _ in dates for zone in found if zone})
@@ -190,12 +180,7 @@ class TimeColumn:
         )
 
     def _checked(self, time: str) -> str:
-        [(filled, unread, example)] = self.connection.sql(
-            f"""SELECT count(*), count(*) FILTER (time IS NULL), min(text) FILTER (time IS NULL)
-                FROM (SELECT {self.value} AS text, {time} AS time FROM {self.relation})
-                WHERE CASE WHEN time IS NOT NULL THEN true
-                           ELSE NOT (text IN ('', '0') OR text ^@ '0000-00-00' OR {is_missing("text")}) END"""
-        ).fetchall()
+        [(filled, unread, example)] = self._rows("unread_times", time=time, is_missing=is_missing("text"))
         if unread == filled > 0 or unread > max(1, MOST_UNREADABLE * filled):
             raise InputError(
                 f"{self.described} should hold dates or times, but {unread:,} of its {filled:,} values cannot be read "

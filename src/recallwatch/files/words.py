@@ -3,7 +3,7 @@
 import duckdb
 
 from recallwatch.errors import InputError
-from recallwatch.sql import identifier, literal
+from recallwatch.sql import identifier, literal, statement
 
 # What databases, R, pandas and spreadsheets write for no value. "None" is left out: it is a likely class.
 NO_VALUE = ("\\n", "null", "nan", "nat", "<na>", "#n/a", "(null)", "[null]", "na", "n/a")
@@ -22,11 +22,8 @@ def text_expression(column: str) -> str:
 
 def label_expression(connection: duckdb.DuckDBPyConnection, relation: str, column: str) -> str:
     value = identifier(column)
-    [(has_region_codes, has_commas)] = connection.sql(
-        f"""SELECT bool_or(value SIMILAR TO '[A-Z]{{2}}|EMEA|APAC' AND value NOT IN ('NA', 'NO', 'OK')),
-                   bool_or(value SIMILAR TO '-?\\d+,0+')
-            FROM (SELECT DISTINCT {value} AS value FROM {relation})"""
-    ).fetchall()
+    found = connection.sql(statement("files/label_spellings", value=value, relation=relation))
+    [(has_region_codes, has_commas)] = found.fetchall()
     # Among classes such as EU and US, NA is one of them.
     markers = [marker for marker in NO_VALUE if not (has_region_codes and marker == "na")]
     kept = f"regexp_replace({value}, '^(-?\\d+),0+$', '\\1.0')" if has_commas else value
@@ -35,11 +32,8 @@ def label_expression(connection: duckdb.DuckDBPyConnection, relation: str, colum
 
 def id_expression(connection: duckdb.DuckDBPyConnection, relation: str, column: str, source: str) -> str:
     value = identifier(column)
-    [(rounded, has_points, has_formulas)] = connection.sql(
-        f"""SELECT min({value}) FILTER ({value} LIKE '%E+__' AND {value} SIMILAR TO '{ROUNDED_BY_SPREADSHEET}'),
-                   bool_or({value} LIKE '%.0' OR {value} LIKE '%,0'), bool_or({value} ^@ '="')
-            FROM {relation}"""
-    ).fetchall()
+    query = statement("files/id_spellings", value=value, relation=relation, rounded=ROUNDED_BY_SPREADSHEET)
+    [(rounded, has_points, has_formulas)] = connection.sql(query).fetchall()
     if rounded:
         raise InputError(
             f"Column {column!r} of {source} holds ids such as {rounded!r}: a spreadsheet has rounded them, so they no "

@@ -106,16 +106,13 @@ def find_rows(binding: Binding, rows: Collection[int], days: Collection[date]) -
 def prediction_days_labelled_on(binding: Binding, label_days: Collection[date]) -> set[date]:
     assert binding.label_clock
     labels, nearby = f"FROM ({binding.labels}) WHERE {binding.label_clock.within(label_days)}", "true"
-    if (
-        binding.ids.starts_with_integer
-    ):  # DuckDB skips blocks of rows for a stated range, and not for one that a join finds
+    # DuckDB skips blocks of rows for a stated range, and not for one that a join finds.
+    if binding.ids.starts_with_integer:
         lowest, highest = binding.workspace.row(f"SELECT min(id_0), max(id_0) FROM ({labels})")
         nearby = f"id_0 BETWEEN {lowest or 0} AND {highest or 0}"
+    parts = {"predictions": binding.predictions, "labels": labels, "nearby": nearby, "ids": binding.ids.listed}
     with binding.workspace.joining_everything():
-        periods = binding.workspace.connection.sql(
-            f'SELECT epoch_us(min("at")) AS "at" FROM (FROM ({binding.predictions}) WHERE {nearby}) '
-            f"SEMI JOIN ({labels}) USING ({binding.ids.listed}) GROUP BY {binding.clock.period}"
-        ).pl()
+        periods = binding.workspace.frame(statement("days_labelled_on", **parts, period=binding.clock.period))
     return set(binding.clock.dates(periods["at"]).drop_nulls())
 
 
