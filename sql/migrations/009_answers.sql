@@ -34,7 +34,14 @@ SELECT monitor, day, n_rows - n_shadow AS n_rows, greatest(n_rows - n_shadow - n
        n_relabeled, n_cross_checked, n_disputed, n_tied
 FROM internal.days;
 
--- `bins` has always held abstentions, and `confusion` has not, so their days are read once more. A multiclass day is left
+-- `bins` has always held abstentions, and `confusion` has not. With several classes, `bins` names the true one.
+INSERT INTO internal.confusion (monitor, day, segment, segment_value, actual, predicted, n, weight)
+SELECT monitor, day, segment, segment_value, class, NULL, sum(n), sum(weight)
+FROM internal.bins JOIN internal.profile USING (monitor, day)
+WHERE kind = 'multiclass' AND flagged = -1 AND actual = if(class IS NULL, -1, 1)
+GROUP BY monitor, day, segment, segment_value, class;
+
+-- Days with abstentions are read once more, for those cells and for their data quality. A multiclass day is left
 -- for the user's own backfill if reading it would restate it: its bad labels may be new classes, and an abstention
 -- no longer has a confidence.
 INSERT INTO internal.pending (monitor, day, reason)

@@ -71,6 +71,15 @@ def test_the_other_tools_and_the_class_limit_bear_a_new_class():
     assert found.recall == approx(1000 / 1001)
 
 
+def test_one_typo_pages_no_target(tmp_path):
+    rows = tickets(days=9, per_day=300).with_columns(prediction=pl.col("label").replace("biling", "billing"))
+    targets = ", ".join(f'{{ metric = "{name}", min = 0.9 }}' for name in ("recall", "f1", "balanced_accuracy"))
+    settings = f'classes = ["billing", "login", "sales"]\nlabels.table = "predictions"\ntargets = [{targets}]'
+    project = Project(tmp_path, settings, predictions=rows.drop("labeled_at"))
+    project.backfill(day(8))
+    assert project.query("SELECT signal, class FROM alerts").rows() == [("new_class", "biling")]
+
+
 def test_its_first_appearance_restates_nothing_and_daily_runs_equal_a_backfill(tmp_path):
     rows = tickets()
     labels = rows.select("prediction_id", "label", "labeled_at")

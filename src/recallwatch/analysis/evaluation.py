@@ -29,10 +29,9 @@ from recallwatch.metrics.needs import only_where
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.fold import Folding
 from recallwatch.tallies.ranks import Detail
-from recallwatch.tallies.schema import SLICE, Tallies
+from recallwatch.tallies.schema import SLICE, UNKNOWN, Tallies
 
 _AVERAGED = ["precision", "recall", "f1", "f_beta"]  # as in scikit-learn's classification report
-_ABSTAINED = pl.col("predicted").is_null()
 _OF_ALL_CLASSES = metric_names(lambda metric: metric.is_only_of_all_classes)
 
 
@@ -139,7 +138,9 @@ def _of_store(window: Window, segments: Sequence[str]) -> _Evaluation:
     result = _figures(kind, metrics, tallies.confusion, classes, monitor, window.lacks_negatives)
     counts = {name: int(window.history[name].sum()) for name in FAULTS}
     result.update(top=[], exact=tallies.ranks["tied"].list.all().all(), **window.origin(), **counts)
-    missing = unanswered(int(tallies.confusion.filter(OVERALL, _ABSTAINED)["n"].sum()), classes)
+    missing = unanswered(
+        int(tallies.bins.filter(OVERALL, pl.col("class").is_null(), flagged=UNKNOWN)["n"].sum()), classes
+    )
     result.update(missing, notes=[*window.all_notes(), *fault_notes(counts), *missing.notes])
     result.update(reviewers=described(tallies.votes, window.history))
     return _Evaluation(result, lambda: tallies, classes, monitor)
@@ -208,7 +209,7 @@ def _matrix(confusion: pl.DataFrame, classes: Classes) -> list[list[float]]:
         {name: code for code, name in enumerate(classes.names)}, default=None, return_dtype=pl.Int32
     )
     n_classes = len(classes.names)
-    cells = cells.with_columns(position, abstained=_ABSTAINED)
+    cells = cells.with_columns(position, abstained=pl.col("predicted").is_null())
     cells = cells.with_columns(predicted=pl.when("abstained").then(n_classes).otherwise("predicted"))
     cells = cells.drop_nulls(["actual", "predicted"])
     matrix = np.zeros((n_classes, n_classes + 1))

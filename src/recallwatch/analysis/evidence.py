@@ -27,7 +27,7 @@ _SHOWN = [
     *("n", "n_labeled", "prevalence", "mean_score", "flag_rate"),
     *("recall", "recall_lower", "recall_upper", "precision", "ece"),
 ]
-_METRIC_OF_SIGNAL = {"coverage": "coverage"}  # where it is not among those always shown
+_METRIC_OF_SIGNAL = {"coverage": "coverage", "new_class": "fn"}  # where it is not among those always shown
 _QUALITY = ["n_rows", "n_duplicates", "n_bad_scores", "n_bad_labels", "is_final", "passed", "problems"]
 
 

@@ -48,8 +48,8 @@ class NewClasses:
     def _finding(self, subject: str, found: pl.DataFrame, others: pl.DataFrame) -> Finding:
         names, n, since = found["class"].to_list(), int(found["n"].sum()), self.calendar.date(min(found["day"]))
         only = names[0] if len(names) == 1 else None
-        what = f"{listing(names)}, {'a class' if only else 'classes'} that the model cannot answer"
-        message = f"The true class is {what}, in {counted(n, 'label')} since {since}."
+        what = f"the class {only!r}, which has" if only else f"the classes {listing(names)}, which have"
+        message = f"The model cannot answer {what} {counted(n, 'label')} since {since}."
         message += suggestion(only, self.monitor.declared_classes) if only else ""
         message += (
             " Such rows count as errors, and each such class has recall 0 in the macro averages. Teach the model the "

@@ -128,7 +128,8 @@ class TargetWindows:
             doubt[days == self.calendar.size - 1] = 0  # the newest day knows every label
         if metric.is_count and self.sign > 0:
             value[~self._is_full(days, last, length)] = np.nan
-        size = counts.effective_size(metric.among)
+        averaged = EVERY_METRIC[metric.average_of] if self.classes and metric.average_of else metric
+        size = counts.effective_size(averaged.among if metric.across is Across.MACRO else metric.among)
         if metric.across is Across.MACRO:  # the variance of a mean of classes is the mean of theirs, over their number
             size = quotient((size > 0).sum(-1) ** 2, quotient(1, size).sum(-1))
         else:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
+from math import ceil
 
 import duckdb
 import polars as pl
@@ -39,6 +40,7 @@ _TALLIED_SETTINGS: dict[str, bool | set[str]] = {
 }
 # These count only once they are set, so that a store from before they existed is not read again for their sake.
 _TALLIED_IF_SET = {"predictions": {"abstain"}, "labels": {"reviewer", "ignore"}}
+_COLUMNS_A_VERDICT = 20  # the memory that counting a reviewer's vote takes, in columns of scores
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,9 @@ class ClassifierFeed(Feed):
         slices = find_slices(binding, binding.predictions, binding.clock.within(chosen["day"]))
         selection = select_coded(binding, self.classes, self.labels, count_decisions(binding), slices)
         n_columns = len(binding.score_names) + len(binding.extra)
+        if binding.monitor.labels.reviewer:
+            n_predictions = int(self.survey.predictions.days["n"].sum())
+            n_columns += ceil(_COLUMNS_A_VERDICT * sum(self.labels.values()) / n_predictions)
         return Pull(binding, chosen, selection, n_columns, by_side=binding.is_joined_by_id)
 
     def stage(self, days: Collection[date], detail: Detail = Detail.USUAL) -> Sequence[Job]:
