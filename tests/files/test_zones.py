@@ -137,11 +137,12 @@ def test_each_file_of_a_pattern_keeps_the_meaning_of_its_own_times(tmp_path, fir
         times, options = WRITERS[writer]
         pq.write_table(pa.table({"t": times}), tmp_path / file, **options)
 
+    (tmp_path / "[other]").mkdir()
     write("a.parquet", first)
     assert wall_clock_of(tmp_path / "a.parquet") == WALL
     for second in ("us local", "ns zoned", "INT96 from Spark"):
         write("b.parquet", second)
-        assert wall_clock_of(tmp_path / "*.parquet") == WALL * 2, second
+        assert wall_clock_of(tmp_path / "[other]/../*.parquet") == WALL * 2, second
 
 
 @pytest.mark.parametrize("zone", [None, "UTC"])

@@ -4,6 +4,7 @@ import base64
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from os.path import normpath
 from pathlib import Path
 
 import duckdb
@@ -44,7 +45,8 @@ class ParquetFiles:
     def __init__(self, connection: duckdb.DuckDBPyConnection, listing: Listing) -> None:
         self._connection, self._listing = connection, listing
         self._scan = read_parquet(listing.files, hive=True)
-        self._selected = {name: identifier(name) for name in self._types()}  # SQL for each column
+        self._types = self._describe()
+        self._selected = {name: identifier(name) for name in self._types}  # SQL for each column
         if above := folder_values(listing.root.parts):
             self._ignore_folders_above(above)
 
@@ -54,7 +56,7 @@ class ParquetFiles:
 
     def relation(self, roles: Mapping[str, str | None], timezone: str) -> str:
         """SQL to put after FROM. The times in the columns of `roles` mean what they do in their own file."""
-        types = self._types()
+        types = self._types
         times = {
             name: sql_type
             for name, sql_type in types.items()
@@ -69,7 +71,7 @@ class ParquetFiles:
         columns = [f"{sql} AS {identifier(name)}" for name, sql in selected.items()]
         return f"(SELECT {', '.join([*columns, *POSITION_COLUMNS])} FROM {self._scan})"
 
-    def _types(self) -> dict[str, str]:
+    def _describe(self) -> dict[str, str]:
         try:
             rows = self._connection.sql(f"FROM {self._scan}")
         except duckdb.Error as error:
@@ -82,16 +84,16 @@ class ParquetFiles:
 
     def _ignore_folders_above(self, above: Collection[str]) -> None:
         """DuckDB takes a column from every `key=value` folder of a path, and lets it override the file's own."""
-        listing, with_folders = self._listing, self._scan
+        listing, with_folders = self._listing, (self._scan, self._types)
         self._scan = read_parquet(listing.files, hive=False)
-        own, partitions = list(self._types()), [listing.partitions(file) for file in listing.files]
+        self._types = self._describe()
+        own, partitions = list(self._types), [listing.partitions(file) for file in listing.files]
         inside = {key for file in listing.files for key in folder_values(file.relative_to(listing.root).parts[:-1])}
         taken = set(map(column_key, own))
         added = dict.fromkeys(key for found in partitions for key in found if column_key(key) not in taken)
-        if taken.union(map(column_key, inside)).isdisjoint(map(column_key, above)) and set(added) <= set(
-            self._selected
-        ):
-            self._scan = with_folders  # under which DuckDB can skip whole folders
+        would_override = any(column_key(key) in taken.union(map(column_key, inside)) for key in above)
+        if not would_override and added.keys() <= self._selected.keys():
+            self._scan, self._types = with_folders  # under which DuckDB can skip whole folders
             self._selected = {name: identifier(name) for name in [*own, *added]}
             return
         self._selected = {name: identifier(name) for name in own}
@@ -128,14 +130,14 @@ class ParquetFiles:
         files, spelled = self._listing.files, {name.lower(): name for name in columns}
         query = statement("files/parquet_times", files=_listed(files), columns=", ".join(map(literal, spelled)))
         positions, found = (
-            {str(file): index for index, file in enumerate(files)},
+            {normpath(file): index for index, file in enumerate(files)},
             defaultdict[str, dict[int, bool]](dict),
         )
         rows = self._connection.sql(query).fetchall()
         arrow_schemas = self._arrow_schemas() if any(is_int96 for *_, is_int96 in rows) else {}
         for file, name, sql_type, is_int96 in rows:
             is_instant = _int96_is_instant(arrow_schemas.get(file), name) if is_int96 else sql_type in _ZONED_TYPES
-            found[spelled[name.lower()]][positions[file]] = is_instant
+            found[spelled[name.lower()]][positions[normpath(file)]] = is_instant
         return found
 
     def _arrow_schemas(self) -> dict[str, pa.Schema]:
