@@ -4,8 +4,8 @@ SELECT epoch_us(min({time})) AS "at",
        -- The inner hash barely mixes its last column, so two corrections could cancel. 32 bits each fit a sum in 64.
        sum((hash(hash({columns})) >> 32)::BIGINT)::BIGINT AS digest,
        {first_at} AS first_at,
-       (arg_min({row}, {time}) >> 1)::BIGINT AS first_row,
-       (arg_max({row}, {time}) >> 1)::BIGINT AS last_row,
+       ({first_row} >> 1)::BIGINT AS first_row,
+       ({last_row} >> 1)::BIGINT AS last_row,
        min({id})::BIGINT AS lowest_id,
        max({id})::BIGINT AS highest_id
 FROM {relation}

@@ -15,7 +15,6 @@ from recallwatch.sql import statement
 
 MAX_SPAN_YEARS = 30
 _ROWS_JOINED_AT_ONCE = 1_000_000  # up to 2^20 ids, DuckDB joins by an array
-_NO_ROW = "NULL::UBIGINT"
 
 
 @dataclass(frozen=True)
@@ -90,15 +89,17 @@ def _joined(binding: Binding, days: pl.DataFrame) -> list[str]:
     return [binding.joined(binding.clock.within(batch.days), batch.id_range) for batch in batches if batch.ids]
 
 
-def _row_hash(binding: Binding) -> str:
-    """SQL that tells one prediction from another, wherever it is dated. Null where ids cannot."""
+def _row_hash(binding: Binding) -> str | None:
+    """SQL that tells one prediction from another, wherever it is dated. None where ids cannot."""
     has_own_id = binding.ids.names and binding.monitor.labels.match == "id"
-    return f"hash({binding.ids.listed})" if has_own_id else _NO_ROW
+    return f"hash({binding.ids.listed})" if has_own_id else None
 
 
 def find_rows(binding: Binding, rows: Collection[int], days: Collection[date]) -> dict[int, date]:
     """The day of each of these first or last rows of earlier fingerprints, if it is one of `days`."""
-    parts = {"row": _row_hash(binding), "predictions": binding.predictions, "days": binding.clock.within(days)}
+    if not (row := _row_hash(binding)):  # the settings have changed since
+        return {}
+    parts = {"row": row, "predictions": binding.predictions, "days": binding.clock.within(days)}
     found = binding.workspace.connection.sql(statement("find_rows", **parts), params=[list(rows)]).pl()
     return dict(zip(found["row"], binding.clock.dates(found["at"]), strict=True))
 
@@ -130,11 +131,13 @@ class _Scan:
         return self.clock.period if self.is_stored else self.clock.quarter_hour
 
     def periods(
-        self, columns: list[str], moment: str | None = None, integer_id: str = "NULL", row: str = _NO_ROW
+        self, columns: list[str], moment: str | None = None, integer_id: str = "NULL", row: str | None = None
     ) -> pl.DataFrame:
         """`moment` is what retention goes by, in microseconds, if that is not the clock."""
         time = self.clock.column
-        parts = {"time": time, "columns": ", ".join(columns), "id": integer_id, "row": row, "period": self._period}
+        parts = {"time": time, "columns": ", ".join(columns), "id": integer_id, "period": self._period}
+        for name, end in (("first_row", "arg_min"), ("last_row", "arg_max")):
+            parts[name] = f"{end}({row}, {time})" if row else "NULL::UBIGINT"
         parts |= {"relation": self.relation, "first_at": f"min({moment})" if moment else f"epoch_us(min({time}))"}
         found: pl.DataFrame = self.binding.workspace.connection.sql(statement("fingerprint", **parts)).pl()
         return found.with_columns(self.clock.dates(found["at"]))
