@@ -1,4 +1,3 @@
-import polars as pl
 from sklearn.metrics import recall_score
 
 from recallwatch.config.decisions import DecisionSettings
@@ -38,8 +37,8 @@ def recall_shown(page):
 
 
 def recall_between(rows, first, last):
-    rows = rows.filter(predicted_on.is_between(day(first), day(last)), pl.col("score").is_not_null())
-    return f"{recall_score(rows['label'], rows['score'] >= 0.5):.3f}"
+    rows = rows.filter(predicted_on.is_between(day(first), day(last)))
+    return f"{recall_score(rows['label'], rows['score'].fill_null(0) >= 0.5):.3f}"
 
 
 def test_the_page_opens_with_what_is_broken_even_without_scripts(fraud, visit):

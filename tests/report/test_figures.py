@@ -46,7 +46,7 @@ def test_a_timeline_is_the_metrics_table_day_by_day(fraud):
     [lines] = rows(sections(fraud.page)["model"]["timelines"], "west", window_days=1)
     stored = fraud.query("SELECT recall FROM metrics WHERE segment_value = 'west' AND window_days = 1 ORDER BY day")
     drawn = [float(text) if text else None for text in lines["recall"].split(",")]
-    assert drawn[62] is None
+    assert (drawn[62], lines["precision"].split(",")[62]) == (0, "")  # with no scores, nothing was flagged
     assert drawn == pytest.approx(stored["recall"].to_list(), abs=5.1e-4)
 
 
