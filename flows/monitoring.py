@@ -37,6 +37,7 @@ from recallwatch.tasks.request import MonitorRun, Request, RunResult
 from recallwatch.tasks.survey import survey
 from recallwatch.tasks.unfinished import begin_backfill, set_unfinished, unfinished_backfill
 from recallwatch.tasks.validate import unmatched_ids, validate
+from recallwatch.tasks.weigh import weigh
 
 _STORE_SHARE_OF_MEMORY, _LEAST_STORE_BYTES = 0.075, 150 * 10**6
 
@@ -114,6 +115,8 @@ class _MonitorUpdate:
         store, config, bar = self.store, self.config, self.bar
         horizon = horizon_of(store, self.monitor, request)
         history = self._from_sources_to_days(request, horizon, everything=everything)
+        if weigh(store, self.monitor, history):  # labels are no fair sample, and some days' weights have changed
+            history = self._from_sources_to_days(request, horizon, everything=False)
         monitor = with_windows_for_cadence(self.monitor, history.days["n_predictions"].to_numpy())
         bar.show("measuring")
         if measure(store, config, monitor, history):  # it found days whose ranks need finer cuts

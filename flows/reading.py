@@ -11,7 +11,7 @@ from recallwatch.memory import release_if_near
 from recallwatch.sources.feed import Feed, Folded, Job
 from recallwatch.sources.limits import refuse_too_many
 from recallwatch.store.connection import Store
-from recallwatch.store.tallies import stored_names
+from recallwatch.store.tallies import read_label_weights, stored_names
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tasks.request import MonitorRun
 from recallwatch.tasks.save import Reasons, save
@@ -19,6 +19,7 @@ from recallwatch.tasks.survey import stage
 
 Folder = Callable[[Feed, Sequence[Job]], Iterator[Folded]]  # in this process, or on a cluster
 
+_SECOND_LOOKS = {Reason.CROWDED.value, Reason.WEIGHTS_DUE.value}  # at a day that the same run has counted
 MOST_BATCHES_UNSAVED = 8
 _UNSAVED_SHARE_OF_MEMORY = 0.02
 
@@ -36,10 +37,11 @@ class Reading:
         for days, detail in ((usual, Detail.USUAL), (crowded, Detail.FINE)):
             if days:
                 self._fold_and_save(feed, days, detail, run)
-        run.days_folded += sum(why != [Reason.CROWDED] for why in reasons.values())
+        run.days_folded += sum(not _SECOND_LOOKS.issuperset(why) for why in reasons.values())
 
     def _fold_and_save(self, feed: Feed, reasons: Reasons, detail: Detail, run: MonitorRun) -> None:
-        jobs = stage(feed, [day for day in reasons if day <= feed.horizon.through], detail)  # later ones are dropped
+        wanted = [day for day in reasons if day <= feed.horizon.through]  # later ones are dropped
+        jobs = stage(feed, wanted, detail, read_label_weights(self.store, feed.monitor.name, wanted))
         if jobs:
             replaced = {day for day in feed.surveyed(reasons)["day"] if Reason.PREDICTIONS_ERODED not in reasons[day]}
             layout, stored = jobs[0].reader.layout, stored_names(self.store, feed.monitor.name, replaced)

@@ -6,8 +6,9 @@ WITH cells AS (
     SELECT day, unit, bin, flagged, sum(weight) AS weight,
            least(greatest(sum(score_sum) / sum(weight), 1e-7), 1 - 1e-7) AS score
     FROM internal.bins AS t JOIN units AS u ON {same_unit}
-    WHERE monitor = $1 AND day BETWEEN $2 AND $3 AND weight > 0
+    WHERE monitor = $1 AND day BETWEEN $2 AND $3
     GROUP BY ALL
+    HAVING sum(t.weight) > 0
 ), expected AS (
     SELECT day, unit, flagged, if(slope IS NOT NULL, weight, NULL) AS weight_on_curve,
            weight / (1 + exp(-"offset" - slope * ln(score / (1 - score)))) AS positives

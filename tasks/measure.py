@@ -93,4 +93,4 @@ def _sums(
             crowded |= kind.crowded_days(ranks, windows[-1])
             del bins, ranks  # or they would stay while the next are read
         if parts:
-            yield pl.concat(parts), crowded
+            yield pl.concat(parts, how="diagonal"), crowded

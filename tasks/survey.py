@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 
+import polars as pl
+
 from recallwatch.config import Monitor
 from recallwatch.kinds import kind_of
 from recallwatch.sources.clock import Horizon
@@ -19,5 +21,5 @@ def survey(workspace: Workspace, monitor: Monitor, horizon: Horizon, learned: Ma
 
 
 @step()
-def stage(feed: Feed, days: Collection[date], detail: Detail) -> Sequence[Job]:
-    return feed.stage(days, detail)
+def stage(feed: Feed, days: Collection[date], detail: Detail, label_weights: pl.DataFrame) -> Sequence[Job]:
+    return feed.stage(days, detail, label_weights)

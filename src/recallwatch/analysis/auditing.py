@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from recallwatch.analysis import checks, leakage, reviewers
 from recallwatch.analysis.goals import Goal
+from recallwatch.analysis.label_check import labels_are_selective
 from recallwatch.analysis.loading import chosen_class, load
 from recallwatch.analysis.measuring import headline, measure
 from recallwatch.analysis.options import Keywords, Options, validated
@@ -22,6 +23,7 @@ from recallwatch.store.files import read_store
 from recallwatch.store.history import read_history
 
 QUESTIONS = {
+    "labelling": "Are the labelled rows a fair sample?",
     "accuracy": "Does accuracy mean something at this imbalance?",
     "coverage": "Does the model answer every row, and know every class?",
     "targets": "Are the targets met?",
@@ -81,15 +83,18 @@ def audit(
     ]
     metrics = measure(sample)[0]
     sample = replace(sample, rows=replace(sample.rows, segments={}))
+    is_incomplete = headline(metrics).label_basis == "incomplete"
+    unknown = checks.answer("skip", "This needs labels of flagged and unflagged rows alike.") if is_incomplete else None
     answers = {
-        "accuracy": checks.accuracy_misleads(sample, metrics),
+        "labelling": labels_are_selective(sample),
+        "accuracy": unknown or checks.accuracy_misleads(sample, metrics),
         "coverage": checks.rows_unanswered(sample, metrics),
         "targets": checks.targets_missed(sample, metrics, targets),
-        "top": checks.top_is_poor(sample, metrics),
-        "baseline": checks.baseline_unbeaten(sample, metrics),
+        "top": unknown or checks.top_is_poor(sample, metrics),
+        "baseline": unknown or checks.baseline_unbeaten(sample, metrics),
         **reviewers.checks_of_votes(sample),
         "threshold": checks.threshold_differs(sample, is_configured=bool(sample.monitor.threshold)),
-        "calibration": checks.miscalibrated(sample, metrics),
+        "calibration": unknown or checks.miscalibrated(sample, metrics),
         "training_period": leakage.in_training_period(sample, reference),
         "training_ids": leakage.among_training_ids(sample),
         "label_times": leakage.labels_precede(sample, time, label_time),

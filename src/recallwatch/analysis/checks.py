@@ -107,9 +107,9 @@ def top_is_poor(sample: Sample, metrics: pl.DataFrame) -> Result:
     if auc is None or not sample.classes.binary:
         return answer("skip", "This needs a binary model's scores, and labels of both classes.")
     curve, settings = Curve(sample.rows), sample.monitor
-    k = min(curve.n_positive, max(ceil(TOP_SHARE * curve.n_labeled), LEAST_TOP_ROWS))
+    k = min(curve.n_positive, max(ceil(TOP_SHARE * curve.n_ranked), LEAST_TOP_ROWS))
     if settings.review_capacity:
-        k = ceil(settings.review_capacity * len(sample.days()) * curve.n_labeled / curve.n)
+        k = ceil(settings.review_capacity * len(sample.days()) * curve.n_ranked / curve.n)
     top, wider = top_of_ranking(curve, [k, max(3 * k, curve.n_positive)], settings)
     if top.precision is None:
         return answer("skip", "The rows at the top all have a weight of 0.")
@@ -184,7 +184,10 @@ def threshold_differs(sample: Sample, *, is_configured: bool) -> Result:
 
 def _live_threshold(sample: Sample, logged: np.ndarray) -> tuple[float | None, int]:
     """With the decisions in place of labels, the live threshold is the one with the fewest errors."""
-    curve, each = Curve(replace(sample.rows, label=logged, weight=None)), DecisionSettings(costs=Costs(fp=1, fn=1))
+    curve, each = (
+        Curve(replace(sample.rows, label=logged, weight=None, sampling=None)),
+        DecisionSettings(costs=Costs(fp=1, fn=1)),
+    )
     live = best_threshold(curve, Goal(best="cost"), each)
     if live is None or np.isinf(live):
         return None, 0

@@ -59,13 +59,19 @@ def compare(
             f"{metric!r} is not compared.{suggestion(metric, COMPARED)} Use one of {listing(COMPARED, 20)}."
         )
     sample = load(data, given, rival.columns, shadows=rival.is_a_version)
-    sides = _usable(version_sides(sample, rival.versions) if rival.is_a_version else column_sides(sample, rival, given))
+    sides = version_sides(sample, rival.versions) if rival.is_a_version else column_sides(sample, rival, given)
+    if rival.is_a_version and sides.paired and sample.rows.is_sampled and not sample.monitor.live_version:
+        # Which rows have a label depends on what the live version made of them, and that is taken to be the first.
+        sample = load(data, given.model_copy(update={"live_version": sides.names[:1]}), shadows=True)
+        sides = version_sides(sample, sides.names)
+    sides = _usable(sides)
     found = differences(sides.a, sides.b, paired=sides.paired)
     by_metric = found.by_metric
     if metric is not None and metric not in by_metric:
         raise InputError(f"{metric} is undefined for one side. Set --metric to one of {listing(by_metric, 20)}.")
     metric = metric or next((name for name in ("cost", "f_beta", "accuracy") if name in by_metric), None)
     if metric is None:
+        sample.labelling.refuse_gap("A verdict")
         raise InputError("Every labelled row has a weight of 0, so there is nothing to compare. Check the weights.")
     better = by_metric[metric].better
     notes = list(sides.notes)
@@ -102,15 +108,17 @@ def _usable(sides: Sides) -> Sides:
     for name, kept in zip(sides.names, keep, strict=True):
         if not kept.any():
             raise InputError(f"There is no labelled row to judge {name} on. Choose other rows or days.")
-    a, b = a.where(keep[0]), b.where(keep[1])
+    if not a.rows.is_sampled:  # or else the unlabelled rows say what the labels stand for, and what they miss
+        a, b = a.where(keep[0]), b.where(keep[1])
     for name, side in zip(sides.names, (a, b), strict=True):
         if n_abstained := _n_abstained(side):
-            notes += (f"Labelled rows that {name} does not answer: {n_abstained:,} of {len(side.rows):,}.",)
+            n_labelled = np.count_nonzero(side.rows.label >= 0)
+            notes += (f"Labelled rows that {name} does not answer: {n_abstained:,} of {n_labelled:,}.",)
     return replace(sides, a=a, b=b, notes=notes)
 
 
 def _n_abstained(side: Sample) -> int:
-    return int(np.count_nonzero(side.rows.decision < 0))
+    return int(np.count_nonzero((side.rows.decision < 0) & (side.rows.label >= 0)))
 
 
 def _without_scores(side: Sample, rows: Mask) -> Sample:

@@ -1,6 +1,7 @@
 """What any threshold would have flagged, exactly."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from recallwatch.catalog import metric_names
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.metrics.areas import Areas, exact_areas
 from recallwatch.metrics.formulas import class_metrics, decision_metrics
+from recallwatch.metrics.sampled import sampling_facts, with_facts_applied
 from recallwatch.tallies.rows import Rows
 from recallwatch.tallies.schema import NEGATIVE, POSITIVE
 from recallwatch.tallies.sorted_scores import SortedScores
@@ -30,6 +32,12 @@ class Curve:
         self.n_positive = len(self._positives)
         self.n_labeled = self.n_positive + len(self._negatives)
         self.n = self.n_labeled + len(self._unlabeled)
+        self.is_sampled = rows.is_sampled
+        # Labelled rows stand in for all, unless they are no fair sample.
+        self.n_ranked = self.n if self.is_sampled else self.n_labeled
+        if self.is_sampled and (sampling := rows.sampling):
+            own = replace(rows, weight=sampling.own_weight)
+            self._all, self._unseen = _sorted(own, scored), _sorted(own, scored & sampling.unseen)
 
     def positive_scores(self) -> Floats:
         """Descending. Lowering a threshold between two of these only adds false positives."""
@@ -72,7 +80,31 @@ class Curve:
         }
         formulas = class_metrics(settings.beta, settings.costs)
         wanted = {name: formulas[name] for name in only or (*decision_metrics(settings.beta, settings.costs), *BOUNDS)}
-        return pl.DataFrame(counts | squares).with_columns(**wanted).drop(*squares)
+        points = pl.DataFrame(counts | squares).with_columns(**wanted).drop(*squares)
+        if not self.is_sampled:
+            return points
+        terms = self._sampling_terms(cuts)
+        facts = pl.DataFrame(counts | terms).select(**sampling_facts(is_post_stratified=pl.lit(False)))
+        return with_facts_applied(points.hstack(facts)).drop("label_basis")
+
+    def _sampling_terms(self, cuts: Floats) -> dict[str, Floats]:
+        """SAMPLING_TERMS at each threshold."""
+        terms: dict[str, Floats] = {"weighted_cells": np.ones(len(cuts)), "reweighted_cells": np.zeros(len(cuts))}
+        for side, above, below in (
+            (self._positives, "tp_sq", "fn_sq"),
+            (self._negatives, "fp_sq", "tn_sq"),
+            (self._all, "flagged_rows_sq", "unflagged_rows_sq"),
+        ):
+            first = side.scores.searchsorted(cuts)
+            terms[above] = side.squared_weight_from(first)
+            terms[below] = side.squared_weight_from(np.zeros_like(first)) - terms[above]
+        for side, above, below in (
+            (self._all, "flagged_weight", "unflagged_weight"),
+            (self._unseen, "unseen_flagged", "unseen_unflagged"),
+        ):
+            first = side.scores.searchsorted(cuts)
+            terms[above], terms[below] = side.weight_from(first), side.weight_below(first)
+        return terms
 
 
 def _sorted(rows: Rows, keep: Mask) -> SortedScores:

@@ -141,7 +141,9 @@ def _of_store(window: Window, segments: Sequence[str]) -> _Evaluation:
     missing = unanswered(
         int(tallies.bins.filter(OVERALL, pl.col("class").is_null(), flagged=UNKNOWN)["n"].sum()), classes
     )
-    result.update(missing, notes=[*window.all_notes(), *fault_notes(counts), *missing.notes])
+    result.update(
+        missing, notes=[*window.all_notes(), *window.labelling.sentences, *fault_notes(counts), *missing.notes]
+    )
     result.update(reviewers=described(tallies.votes, window.history))
     return _Evaluation(result, lambda: tallies, classes, monitor)
 

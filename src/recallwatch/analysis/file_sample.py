@@ -17,12 +17,21 @@ from recallwatch.config.command_line import OPTION_OF_SETTING, SETTING_OF_OPTION
 from recallwatch.config.files import FileFormat
 from recallwatch.config.load import DEFAULT_MEMORY
 from recallwatch.errors import InputError, listing
+from recallwatch.labelling.findings import findings_of
+from recallwatch.labelling.weights import learn_weights
 from recallwatch.sources.batches import Batch
 from recallwatch.sources.classifier_binding import ClassifierBinding, bind_labelled_rows
-from recallwatch.sources.classifier_values import count_decisions, count_labels, find_classes, select_coded
+from recallwatch.sources.classifier_values import (
+    count_decisions,
+    count_labels,
+    find_classes,
+    refuse_chances_as_weights,
+    select_coded,
+)
 from recallwatch.sources.tables import Table, Wanted, open_data
 from recallwatch.sources.values import find_slices
 from recallwatch.sources.workspace import open_workspace
+from recallwatch.tallies.batch import Layout, Resolved, resolve, strata_of
 from recallwatch.tallies.classes import (
     PLACEHOLDERS,
     Classes,
@@ -32,6 +41,7 @@ from recallwatch.tallies.classes import (
     spelling_counts,
     without,
 )
+from recallwatch.tallies.schema import Tallies
 
 # A monitor uses a column that merely has the default name. A file's is used only when an option names it.
 _USED_ONLY_IF_NAMED = ("time", "label_time", "version", "decision")
@@ -48,6 +58,7 @@ def read_sample(
         (n_rows,) = table.workspace.row(f"SELECT count(*) FROM {table.relation}")
         if not n_rows:
             raise InputError(f"{table.title} has no rows. Give one that has some.")
+        refuse_chances_as_weights(binding)
         labels, decisions = count_labels(binding), count_decisions(binding)
         classes = _find_classes(binding, options, labels, decisions)
         selection = select_coded(binding, classes, labels, decisions, find_slices(binding, binding.predictions))
@@ -56,7 +67,8 @@ def read_sample(
         joined = selection.reader.read(table.workspace.connection, every_row)
     if joined.is_empty():
         raise InputError(f"Column {binding.time_name!r} holds no times. Set --time to a column that does.")
-    sample, live = sample_of(joined, selection.reader.layout, binding)
+    found = resolve(joined, selection.reader.layout)
+    sample, live = _weighed_sample(found, selection.reader.layout, binding), found.live
     origin = Result(n_rows=n_rows, n_undated=n_rows - len(joined), n_duplicates=len(joined) - len(sample.rows))
     sample = replace(sample if shadows or live is None else sample.where(live), origin=origin)
     if needs_output:
@@ -76,6 +88,16 @@ def _opened(data: Any, format: FileFormat, timezone: str) -> Iterator[Table]:
         workspace.leave_no_room_for_batches()
         yield open_data(workspace, data, format)
         workspace.confirm_unchanged()
+
+
+def _weighed_sample(found: Resolved, layout: Layout, binding: ClassifierBinding) -> Sample:
+    """A file cannot say which labels are still to come, so all its days count as final."""
+    monitor, classes, strata = layout.monitor, layout.classes, Tallies.of(strata=[strata_of(found, layout)]).strata
+    if strata.is_empty():
+        return sample_of(found, layout, binding)
+    _, weights = learn_weights(strata, monitor, set(strata["day"]), binary=classes.binary)
+    sample = sample_of(found, replace(layout, label_weights=weights), binding)
+    return replace(sample, labelling=findings_of(weights, monitor, () if classes.binary else classes.names))
 
 
 def _with_output(table: Table, options: Options) -> Options:

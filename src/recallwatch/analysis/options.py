@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Self, TypedDict, TypeVar
+from typing import Annotated, Any, Literal, Self, TypedDict, TypeVar
 
 from pydantic import BeforeValidator, Field, FiniteFloat, ValidationError, model_validator
 
@@ -38,6 +38,8 @@ class Keywords(TypedDict, total=False):
     classes: Sequence[Any] | None
     score_type: ScoreType | None
     weight: str | None
+    label_weight: str | None
+    sampling: Literal["auto", "random"] | None
     id: str | Sequence[str] | None
     time: str | None
     label_time: str | None
@@ -74,6 +76,8 @@ class Options(FileFormat, DecisionSettings):
     classes: tuple[Value, ...] = ()
     score_type: ScoreType = "probability"
     weight: Value | None = None
+    label_weight: Value | None = None
+    sampling: Literal["auto", "random"] = "auto"
     id: Columns = ()
     time: str | None = None
     label_time: str | None = None

@@ -82,6 +82,7 @@ def rebalance(
     if request.method != "weights":
         imblearn("base")
     sample, ids = _read(data, given, request.features)
+    sample.labelling.refuse_gap("A retraining set")
     split = split_by_time(sample.where(sample.rows.label >= 0), holdout)
     train, test = (_part(side, request.features) for side in (split.earlier, split.later))
     names = sample.classes.names

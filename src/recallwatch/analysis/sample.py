@@ -1,7 +1,7 @@
 """The rows that a decision tool works on, whether they came from a file, a frame or a monitor's window."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import date, timedelta
 from typing import Self
 
@@ -13,10 +13,11 @@ from recallwatch.analysis.unanswered import unanswered
 from recallwatch.arrays import Integers, Mask
 from recallwatch.config import Monitor
 from recallwatch.kinds import Classifier, kind_of
+from recallwatch.labelling.findings import Findings
 from recallwatch.sources.classifier_binding import ClassifierBinding
-from recallwatch.tallies.batch import Layout, resolve
+from recallwatch.tallies.batch import Layout, Resolved, with_label_weights
 from recallwatch.tallies.classes import Classes
-from recallwatch.tallies.rows import Rows, Slices
+from recallwatch.tallies.rows import Rows, Sampling, Slices
 from recallwatch.tallies.schema import BAD, EPOCH
 from recallwatch.tallies.votes import VOTES
 
@@ -24,7 +25,7 @@ FAULTS = {
     "n_bad_scores": "Bad scores (missing, not a number or out of range), left out of score metrics",
     "n_bad_labels": "Bad labels (none of the classes), taken as unlabelled",
     "n_bad_decisions": "Bad decisions (missing, or none of the classes)",
-    "n_bad_weights": "Bad weights (missing or negative), taken as 0",
+    "n_bad_weights": "Bad weights (missing or negative), taken as 0, or for a label as 1",
 }
 
 
@@ -42,6 +43,7 @@ class Sample:
     id_names: tuple[str, ...] = ()
     origin: Result = field(default_factory=Result)  # the monitor and its days, and the rows that never got here
     notes: tuple[str, ...] = ()
+    labelling: Findings = field(default_factory=Findings)
 
     def where(self, keep: Mask) -> Self:
         if keep.all():
@@ -87,7 +89,7 @@ class Sample:
         """Where the rows are from and what became of each, as every tool reports it."""
         counts = {name: int(np.count_nonzero(self.faults.get(name, 0))) for name in FAULTS}
         counts["n_bad_labels"] = int(np.count_nonzero(self.rows.label == BAD))
-        notes = [*self.notes, *fault_notes(counts)]
+        notes = [*self.notes, *self.labelling.sentences, *fault_notes(counts)]
         if n_out := np.count_nonzero(self.faults.get("n_out_of_range", 0)):
             notes.append(f"Scores out of range: {n_out:,}. If they are logits or ranks, say so with score_type.")
         if n_relabeled := np.count_nonzero(self.faults.get("n_relabeled", 0)):
@@ -99,9 +101,8 @@ class Sample:
         return Result(self.origin | counts | missing, notes=[*notes, *missing.notes])
 
 
-def sample_of(joined: pl.DataFrame, layout: Layout, binding: ClassifierBinding) -> tuple[Sample, Mask | None]:
-    """A batch resolved as a run resolves it, and which of its rows are the live version's, unless all are."""
-    found = resolve(joined, layout)
+def sample_of(found: Resolved, layout: Layout, binding: ClassifierBinding) -> Sample:
+    """A resolved batch of every version's rows, weighed by the layout's label weights."""
     columns = {f"source.{name}": column for name, column in binding.extra.items()}
     if binding.ids.names:
         columns["key"] = "key"
@@ -109,8 +110,8 @@ def sample_of(joined: pl.DataFrame, layout: Layout, binding: ClassifierBinding) 
         columns["logged"] = "decision"
     if VOTES in found.frame:
         columns[VOTES] = VOTES
-    sample = Sample(
-        found.rows,
+    return Sample(
+        with_label_weights(found, layout.label_weights),
         layout.classes,
         binding.monitor,
         pl.DataFrame({name: found.frame[column] for name, column in columns.items()}),
@@ -119,7 +120,6 @@ def sample_of(joined: pl.DataFrame, layout: Layout, binding: ClassifierBinding) 
         dated=bool(binding.time_name),
         id_names=binding.monitor.predictions.id if binding.ids.names else (),
     )
-    return sample, found.live
 
 
 def by_slice(rows: Rows) -> Iterator[tuple[str, str | None, Rows]]:
@@ -147,6 +147,7 @@ def stacked(samples: Sequence[Sample]) -> Sample:
             name: Slices(slices.values, np.concatenate([part.segments[name].codes for part in parts]))
             for name, slices in first.rows.segments.items()
         },
+        sampling=_stacked_sampling(parts),
     )
     faults = {
         name: np.concatenate([sample.faults.get(name, np.zeros(len(sample.rows), bool)) for sample in samples])
@@ -154,6 +155,14 @@ def stacked(samples: Sequence[Sample]) -> Sample:
     }
     columns = pl.concat([sample.columns for sample in samples], how="diagonal")  # only some batches may have votes
     return replace(first, rows=rows, columns=columns, faults=faults)
+
+
+def _stacked_sampling(parts: Sequence[Rows]) -> Sampling | None:
+    if not (samplings := [part.sampling for part in parts if part.sampling]):
+        return None
+    return Sampling(
+        *(np.concatenate([getattr(part, column.name) for part in samplings]) for column in fields(Sampling))
+    )
 
 
 def fault_notes(counts: dict[str, int]) -> list[str]:

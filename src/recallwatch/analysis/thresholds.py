@@ -17,6 +17,8 @@ from recallwatch.config import Monitor
 from recallwatch.errors import InputError
 from recallwatch.store.files import read_store
 
+_PURPOSE = "Choosing a threshold"
+
 
 def threshold(
     data: Any,
@@ -48,11 +50,15 @@ def threshold(
         if asked.model_fields_set or given.review_capacity or given.costs or recalibrate or class_ is not None:
             raise InputError("--min-accuracy chooses when to hand off, and the other goals when to flag. Ask for one.")
     on_monitor = isinstance(data, Window)
-    sample = load(_since_drift(data).passed() if on_monitor else data, given)
+    if on_monitor:
+        data = _since_drift(data)
+        data.labelling.refuse_gap(_PURPOSE)
+    sample = load(data.passed() if on_monitor else data, given)
+    sample.labelling.refuse_gap(_PURPOSE)
     if not handoff:
         if sample.monitor.predictions.confidence:
             raise InputError("A confidence can only say when to hand off. Give the accuracy to reach: --min-accuracy.")
-        require_scores(sample, "Choosing a threshold")
+        require_scores(sample, _PURPOSE)
     held_out = test_share != 0 and (on_monitor or bool(holdout.model_fields_set))
     split = split_by_time(sample, holdout) if held_out else Split(sample, sample)
     periods = Result(chosen_on=period(split.earlier), reported_on=period(split.later), held_out=held_out)

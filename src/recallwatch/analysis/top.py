@@ -27,17 +27,17 @@ def parse_top(top: Top) -> int | Fraction:
 
 
 def top_of_ranking(curve: Curve, tops: Sequence[Top], settings: DecisionSettings) -> list[Result]:
-    """Among the labelled rows. Rows that tie with the k-th are all taken, so `n` may exceed `k`."""
+    """Among the curve's `n_ranked` rows. Rows that tie with the k-th are all taken, so `n` may exceed `k`."""
     if not curve.n_labeled:
         return []
     sizes = [parse_top(top) for top in tops]
-    ks = [min(size, curve.n_labeled) if isinstance(size, int) else ceil(size * curve.n_labeled) for size in sizes]
-    points = curve.at([curve.kth_highest(k, labeled=True) for k in ks], settings)
+    ks = [min(size, curve.n_ranked) if isinstance(size, int) else ceil(size * curve.n_ranked) for size in sizes]
+    points = curve.at([curve.kth_highest(k, labeled=not curve.is_sampled) for k in ks], settings)
     return records(
         points.select(
             pl.Series("top", [str(top).strip() for top in tops]),
             pl.Series("k", ks),
-            pl.col("n_flagged_labeled").alias("n"),
+            pl.col("n_flagged" if curve.is_sampled else "n_flagged_labeled").alias("n"),
             *("threshold", "tp", "precision", "recall"),
             ratio(pl.col("precision"), pl.col("prevalence")).alias("lift"),
             *BOUNDS,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -20,12 +21,14 @@ from recallwatch.config.decisions import DecisionSettings
 from recallwatch.errors import InputError, listing
 from recallwatch.history.cadence import window_of_batches
 from recallwatch.kinds import Classifier, kind_of
+from recallwatch.labelling.findings import Findings, findings_of
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.tables import Wanted, open_source
 from recallwatch.sources.workspace import open_workspace
 from recallwatch.store.files import read_store
 from recallwatch.store.history import learned_classes, read_history
-from recallwatch.store.tallies import read_tallies
+from recallwatch.store.tallies import read_label_weights, read_tallies
+from recallwatch.tallies.batch import resolve
 from recallwatch.tallies.schema import Tallies
 
 LEAST_DEFAULT_DAYS = 28
@@ -121,6 +124,15 @@ class Window:
         with open_workspace(monitor.database, self.config.memory, monitor.timezone) as workspace:
             return given.id if open_source(workspace, given, "predictions").has(given.id[0]) else ()
 
+    @cached_property
+    def label_weights(self) -> pl.DataFrame:
+        with read_store(self.config.store) as store:
+            return read_label_weights(store, self.monitor.name, self.days)
+
+    @property
+    def labelling(self) -> Findings:
+        return findings_of(self.label_weights, self.monitor, self.monitor.declared_classes)
+
     def tallies(self) -> Tallies:
         with read_store(self.config.store) as store:
             return read_tallies(store, self.monitor.name, self.days, ["confusion", "bins", "ranks", "matches", "votes"])
@@ -154,7 +166,14 @@ class Window:
         wanted, is_empty = {*segments, VERSION_SEGMENT} if shadows else set(segments), True
         for batch, live in self._read(kind, monitor, extra):
             rows = replace(batch.rows, segments={name: s for name, s in batch.rows.segments.items() if name in wanted})
-            sample = replace(batch, rows=rows, monitor=self.monitor, origin=self.origin(), notes=self.all_notes())
+            sample = replace(
+                batch,
+                rows=rows,
+                monitor=self.monitor,
+                origin=self.origin(),
+                notes=self.all_notes(),
+                labelling=self.labelling,
+            )
             sample = sample if shadows or live is None else sample.where(live)
             is_empty &= not len(sample.rows)
             yield sample
@@ -170,14 +189,15 @@ class Window:
         horizon = Horizon.at(monitor.timezone, monitor.lag_days, self.as_of)
         with open_workspace(monitor.database, self.config.memory, monitor.timezone) as workspace:
             feed = kind.survey(workspace, monitor, horizon, {}, extra)
-            if not (pull := feed.pull(self.days)):
+            if not (pull := feed.pull(self.days, self.label_weights)):
                 return
             reader = pull.selection.reader
             for batch in pull.batches():
                 joined = reader.read(workspace.connection, batch)
                 feed.confirm_unchanged()
                 if len(joined):
-                    yield sample_of(joined, reader.layout, feed.binding)
+                    found = resolve(joined, reader.layout)
+                    yield sample_of(found, reader.layout, feed.binding), found.live
 
 
 def window(

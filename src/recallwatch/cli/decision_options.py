@@ -67,6 +67,8 @@ class Given:
     )
     score_type: Annotated[Text, _in(_COLUMNS, "--score-type", "TYPE", "probability (default), logit or rank.")] = None
     weight: Annotated[Text, _in(_COLUMNS, "--weight", "COL", "Sample weights.")] = None
+    label_weight: Annotated[Text, _in(_COLUMNS, "--label-weight", "COL", "One over the chance of a label.")] = None
+    sampling: Annotated[Text, _in(_COLUMNS, "--sampling", "HOW", "auto (default), or random for a fair sample.")] = None
     id: Annotated[Texts, _in(_COLUMNS, "--id", "COL", "The id: repeats then count once. Repeatable.")] = None
     time: Annotated[Text, _in(_COLUMNS, "--time", "COL", "When the prediction was made.")] = None
     label_time: Annotated[Text, _in(_COLUMNS, "--label-time", "COL", "When the label came.")] = None

@@ -6,6 +6,8 @@ SETTING_OF_OPTION = {
     "positive": "labels.positive",
     "negative": "labels.negative",
     "label_time": "labels.time",
+    "label_weight": "labels.weight",
+    "sampling": "labels.sampling",
     "reviewer": "labels.reviewer",
     "ignore": "labels.ignore",
     "abstain": "predictions.abstain",

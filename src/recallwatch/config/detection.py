@@ -13,8 +13,19 @@ if TYPE_CHECKING:
 
 _FOR_CLASSIFIERS = {
     "": {"costs", "suite"},
-    "predictions.": {"scores", "decision", "confidence", "positive", "weight", "abstain"},
-    "labels.": {"label", "outcomes", "positive", "negative", "match", "reviewer", "ignore"},
+    "predictions.": {"scores", "decision", "confidence", "positive", "weight", "holdout", "abstain"},
+    "labels.": {
+        "label",
+        "outcomes",
+        "positive",
+        "negative",
+        "match",
+        "weight",
+        "sampling",
+        "censored",
+        "reviewer",
+        "ignore",
+    },
 }
 
 

@@ -67,6 +67,10 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
             raise ValueError("classes and predictions.scores name different classes. Remove classes")
         if self.kind == "multiclass" and self.labels.missing == "negative" and self.labels.negative is None:
             raise ValueError('missing = "negative" with several classes needs labels.negative: the class of no label')
+        if self.is_censored and self.kind != "binary":
+            raise ValueError("labels.censored and predictions.holdout are for a binary model, which flags. Remove them")
+        if self.is_censored and self.labels.weight:
+            raise ValueError("labels.weight is set for a model that blocks, whose weights are counted. Remove it")
         if self.predictions.score_type == "probability" and any(not 0 <= t.value <= 1 for t in self.threshold):
             raise ValueError("threshold is outside 0 to 1, but scores are probabilities. Fix it, or set score_type")
         return self
@@ -82,6 +86,11 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
         if self.task == "detection":
             return "detection"
         return "multiclass" if self.declared_classes else "binary"
+
+    @property
+    def is_censored(self) -> bool:
+        """Whether a flag hides a row's outcome. A holdout would serve no other purpose."""
+        return bool(self.labels.censored or self.predictions.holdout)
 
     @property
     def has_probabilities(self) -> bool:

@@ -38,6 +38,7 @@ class Predictions(Source, PredictedBoxes):
     positive: Value | None = None
     version: str = "model_version"
     weight: str | None = None
+    holdout: str | None = None
     abstain: Values = ()
 
     @model_validator(mode="after")
@@ -59,6 +60,9 @@ class Labels(Source, TrueBoxes):
     wait_days: Annotated[int, Field(ge=0, le=MAX_LABEL_AGE)] | None = None
     missing: Literal["unknown", "negative"] = "unknown"
     match: Literal["id", "preceding"] = "id"
+    weight: str | None = None
+    sampling: Literal["auto", "random"] = "auto"
+    censored: Literal["flagged"] | None = None
     reviewer: str | None = None
     ignore: Values | None = None  # None stands for the usual placeholders
 

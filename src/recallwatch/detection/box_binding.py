@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from recallwatch.config import VERSION_SEGMENT, Monitor
-from recallwatch.detection.box_columns import IS_BOX, BoxTable, crowd_sql
+from recallwatch.detection.box_columns import IS_BOX, BoxTable
 from recallwatch.errors import InputError
 from recallwatch.sources.binding import (
     Binding,
@@ -106,7 +106,10 @@ def bind_boxes(workspace: Workspace, monitor: Monitor, horizon: Horizon) -> BoxB
         image_rows, detections = select_sql(of_image, images.relation), select_sql(box_ids | of_box, predicted.relation)
         predictions = _images_with_boxes(image_rows, list(of_image), detections, list(box_ids | of_box), ids.columns)
 
-    of_truth, label_clock = true_ids | true_boxes.sql() | {"crowd": crowd_sql(true, crowd)}, None
+    of_truth, label_clock = (
+        true_ids | true_boxes.sql() | {"crowd": true.flag(crowd, "labels.crowd") if crowd else "false"},
+        None,
+    )
     if label_time:
         label_clock, label_at = bind_clock(true, label_time, "labels.time", "label_at")
         of_truth |= label_at

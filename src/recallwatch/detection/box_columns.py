@@ -69,11 +69,3 @@ def stated(table: Table, column: str, setting: str) -> str:
     """SQL for a column with null for NaN, which is how pandas writes a missing number."""
     value = table.value(column, setting)
     return f"(CASE WHEN NOT isnan({value}) THEN {value} END)" if table.types[column] in ("FLOAT", "DOUBLE") else value
-
-
-def crowd_sql(table: Table, column: str | None) -> str:
-    """SQL that is true for a crowd, and null for a value that is neither yes nor no."""
-    if not column:
-        return "false"
-    value = stated(table, column, "labels.crowd")
-    return f"if({value} IS NULL, false, coalesce(try_cast({value} AS BOOLEAN), try_cast({value} AS DOUBLE) <> 0))"

@@ -30,6 +30,7 @@ from recallwatch.sources.workspace import Workspace
 from recallwatch.sql import statement
 from recallwatch.tallies.batch import Layout
 from recallwatch.tallies.classes import Classes
+from recallwatch.tallies.label_weights import NO_WEIGHTS
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.schema import BAD
 
@@ -68,8 +69,10 @@ class DetectorFeed(Feed):
     binding: BoxBinding
     classes: BoxClasses
 
-    def stage(self, days: Collection[date], detail: Detail = Detail.USUAL) -> Sequence[Job]:
-        """`detail` makes no difference, since a detector's ranks only draw curves."""
+    def stage(
+        self, days: Collection[date], detail: Detail = Detail.USUAL, label_weights: pl.DataFrame = NO_WEIGHTS
+    ) -> Sequence[Job]:
+        """`detail` makes no difference, since a detector's ranks only draw curves. Nor has it label weights."""
         binding, chosen = self.binding, self.surveyed(days)
         if chosen.is_empty():
             return []

@@ -210,7 +210,7 @@ def restatements_of(replaced: pl.DataFrame) -> pl.DataFrame:
         pl.when(_has(Reason.REHASHED)).then(pl.lit(Reason.REHASHED.value)).otherwise(pl.lit(Reason.BACKFILL.value))
     )
     # New scores or weights can change sums and no count, but then the predictions' own fingerprint has changed.
-    changed = (pl.col("content") != _now("content")) | _has(Reason.PREDICTIONS)
+    changed = (pl.col("content") != _now("content")) | _has(Reason.PREDICTIONS) | _has(Reason.WEIGHTS_CHANGED)
     return replaced.filter(changed).select(
         "day",
         "was_final",

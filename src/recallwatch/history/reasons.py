@@ -14,6 +14,8 @@ class Reason(StrEnum):
     CROWDED = "ranks need finer cuts"
     # The fingerprints cannot say whether they did, as the hash function is another. Shown only if the counts say so.
     REHASHED = "predictions or labels changed"
+    WEIGHTS_DUE = "label weights are due"
+    WEIGHTS_CHANGED = "label weights changed"  # of a final day, by what other days showed
 
     # Rows left the old end of a source.
     PREDICTIONS_ERODED = "old predictions were removed"
@@ -33,4 +35,12 @@ class Reason(StrEnum):
     MEASURE = "measure"
 
 
-CAUSES = (Reason.PREDICTIONS, Reason.LABELS, Reason.SETTINGS, Reason.WAIT, Reason.ACCEPT_LOSS, Reason.DISCARD)
+CAUSES = (
+    Reason.PREDICTIONS,
+    Reason.LABELS,
+    Reason.SETTINGS,
+    Reason.WAIT,
+    Reason.WEIGHTS_CHANGED,
+    Reason.ACCEPT_LOSS,
+    Reason.DISCARD,
+)

@@ -13,6 +13,7 @@ from recallwatch.config.decisions import DecisionSettings
 from recallwatch.metrics import totals
 from recallwatch.metrics.crowding import days_to_cut_finely
 from recallwatch.metrics.needs import only_where
+from recallwatch.metrics.sampled import allow_for_sampling
 from recallwatch.metrics.windows import WINDOW
 from recallwatch.sources.classifier_feed import ClassifierFeed, survey_classifier
 from recallwatch.sources.clock import Horizon
@@ -78,6 +79,7 @@ class Kind(ABC):
         metrics = self.formulas_applied(sums, settings, [*by, *SLICE])
         absent = (pl.lit(None, pl.Float64).alias(name) for name in self.columns if name not in metrics.columns)
         metrics = metrics.with_columns(absent).select(*by, *UNIT, *self.columns)
+        metrics = allow_for_sampling(metrics, sums, [*by, *SLICE])
         return only_where(metrics, Needs.PROBABILITIES, probabilities).cast({"n": pl.Int64, "n_labeled": pl.Int64})
 
     def pooled_metrics(

@@ -20,6 +20,16 @@ tp, fp, fn, tn = map(pl.col, COUNTS)
 _answered_fn, _answered_tn = fn - pl.col("abstained_positives"), tn - pl.col("abstained_negatives")
 
 
+_is_flagged = pl.col("flagged") == POSITIVE  # an abstention flags nothing
+# Which of the four counts a row of the `bins` tally adds to.
+IS_COUNTED_AS = {
+    "tp": (pl.col("actual") == POSITIVE) & _is_flagged,
+    "fp": (pl.col("actual") == NEGATIVE) & _is_flagged,
+    "fn": (pl.col("actual") == POSITIVE) & ~_is_flagged,
+    "tn": (pl.col("actual") == NEGATIVE) & ~_is_flagged,
+}
+
+
 def _terms() -> dict[str, pl.Expr]:
     """What one row of the `bins` tally adds to each sum."""
     actual, flagged, weight, bin = pl.col("actual"), pl.col("flagged"), pl.col("weight"), pl.col("bin")
@@ -29,10 +39,7 @@ def _terms() -> dict[str, pl.Expr]:
     return {
         "n": pl.col("n"),
         "n_labeled": pl.col("n") * labeled,
-        "tp": weight * (positive & (flagged == POSITIVE)),
-        "fp": weight * ((actual == NEGATIVE) & (flagged == POSITIVE)),
-        "fn": weight * (positive & (flagged != POSITIVE)),  # an abstention flags nothing
-        "tn": weight * ((actual == NEGATIVE) & (flagged != POSITIVE)),
+        **{count: weight * is_counted for count, is_counted in IS_COUNTED_AS.items()},
         "abstained_positives": weight * (positive & ~decided),
         "abstained_negatives": weight * ((actual == NEGATIVE) & ~decided),
         "positive_weight_sq": pl.col("weight_sq") * positive,

@@ -12,6 +12,7 @@ from recallwatch.arrays import Floats
 from recallwatch.metrics import ranking
 from recallwatch.metrics.areas import AREAS
 from recallwatch.metrics.formulas import TERMS
+from recallwatch.metrics.sampled import SAMPLING_TERMS, is_sampled
 from recallwatch.metrics.windows import first_day, trailing_sums
 from recallwatch.tallies.schema import UNIT
 
@@ -40,7 +41,7 @@ def pooled_sums(bins: pl.DataFrame, ranks: pl.DataFrame) -> pl.DataFrame:
 def sums_without_each(bins: pl.DataFrame, ranks: pl.DataFrame, n_groups: int) -> pl.DataFrame:
     """For each `group` of tallies that are by that key, numbered from 0: the sums over all the other groups."""
     units, groups = _units(bins), pl.select(group=pl.int_range(n_groups, dtype=pl.Int32))
-    terms = pl.col(*TERMS)
+    terms = pl.col(*_terms_of(bins))
     before, after = terms.cum_sum().shift(1, fill_value=0), terms.cum_sum(reverse=True).shift(-1, fill_value=0)
     sums = (
         units.select("unit")
@@ -54,6 +55,10 @@ def sums_without_each(bins: pl.DataFrame, ranks: pl.DataFrame, n_groups: int) ->
     return _with_areas(sums, units, areas[sums["group"].to_numpy(), sums["unit"].to_numpy()])
 
 
+def _terms_of(bins: pl.DataFrame) -> dict[str, pl.Expr]:
+    return TERMS | SAMPLING_TERMS if is_sampled(bins) else TERMS
+
+
 def _units(bins: pl.DataFrame) -> pl.DataFrame:
     """Each slice and class, with its number as `unit`."""
     return bins.select(UNIT).unique().sort(UNIT).with_row_index("unit")
@@ -64,7 +69,7 @@ def _numbered(tally: pl.DataFrame, units: pl.DataFrame) -> pl.DataFrame:
 
 
 def _summed(bins: pl.DataFrame, units: pl.DataFrame, *by: str) -> pl.DataFrame:
-    sums = bins.lazy().group_by(*by, *UNIT).agg(**{name: term.sum() for name, term in TERMS.items()})
+    sums = bins.lazy().group_by(*by, *UNIT).agg(**{name: term.sum() for name, term in _terms_of(bins).items()})
     return _numbered(sums.collect(), units)
 
 

@@ -100,4 +100,4 @@ def _troubles(found: Health) -> list[str]:
         troubles.append(
             f"Notifications that failed and will be tried again: {found.undelivered:,}. See `recallwatch deliveries`."
         )
-    return [*troubles, *found.left_out]
+    return [*troubles, *filter(None, [found.label_gap]), *found.left_out]

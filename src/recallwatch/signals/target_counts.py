@@ -37,6 +37,9 @@ class Outcomes(Protocol):
     def stored(self, units: list[Unit], metric: str, length: int, first: int, last: int) -> pl.DataFrame:
         """`unit`, `day` and `value`, from the `metrics` table."""
 
+    def untold(self, units: list[Unit], metric: str, length: int, first: int, last: int) -> pl.DataFrame:
+        """`unit` and `day` of the windows whose labels cannot tell the metric."""
+
 
 class Sizes(NamedTuple):
     n: Floats

@@ -79,7 +79,10 @@ class TargetWindows:
 
     def measure(self, counted: Counted, z: Floats) -> Windows:
         """`z` is the number of standard errors to allow where one unit is judged, where two are, and so on."""
-        return self._of_cells(counted, z) if self._is_rate_of_one_class else self._of_size(counted, z)
+        windows = self._of_cells(counted, z) if self._is_rate_of_one_class else self._of_size(counted, z)
+        if self.metric.needs_labels:
+            windows.value[self._is_untold(counted.last, counted.length)] = np.nan
+        return windows
 
     @property
     def _is_rate_of_one_class(self) -> bool:
@@ -94,7 +97,7 @@ class TargetWindows:
         """From [..., cell], for one class against the rest."""
         formula = decision_metrics(self.monitor.beta, self.monitor.costs)[self.target.metric]
         cells = pl.DataFrame(weights.reshape(-1, len(CELLS)), CELLS, orient="row")
-        return cells.with_columns(value=formula)["value"].to_numpy().reshape(weights.shape[:-1])
+        return cells.with_columns(value=formula)["value"].to_numpy(writable=True).reshape(weights.shape[:-1])
 
     def _of_cells(self, counted: Counted, z: Floats) -> Windows:
         """A formula of one class's counts is bounded through each count's own noise."""
@@ -171,6 +174,14 @@ class TargetWindows:
         daily[found["day"].to_numpy() - last[0], found["unit"].to_numpy()] = found["value"].to_numpy()
         value: Floats = daily[last - last[0]]
         return value
+
+    def _is_untold(self, last: Integers, length: int) -> Mask:
+        """Where rows that no label stands for leave the metric empty. The counts alone would give a biased value."""
+        found = self.source.untold(self.units, self.target.metric, length, int(last[0]), int(last[-1]))
+        daily: Mask = np.zeros((last[-1] - last[0] + 1, len(self.units)), bool)
+        daily[found["day"].to_numpy() - last[0], found["unit"].to_numpy()] = True
+        is_untold: Mask = daily[last - last[0]]
+        return is_untold
 
     def _doubt_of_later_labels(self, counts: Counts) -> Floats:
         """How far the stored value may be from what the as-of day saw, since it has the labels that came after it."""

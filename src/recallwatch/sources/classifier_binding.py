@@ -22,6 +22,7 @@ from recallwatch.sources.tables import Table, Wanted, open_source, select_sql
 from recallwatch.sources.workspace import Workspace
 from recallwatch.sql import identifier, literal, statement
 from recallwatch.tallies.classes import UNCLEAR
+from recallwatch.tallies.label_weights import LABEL_WEIGHT, SAMPLING_WEIGHT
 from recallwatch.tallies.votes import REVIEWER
 
 _DEFAULT_ID = ("prediction_id",)
@@ -75,6 +76,7 @@ class _Names:
     outcomes: dict[str, str]
     label_time: str | None
     reviewer: str | None
+    holdout: str | None
 
 
 def bind_classifier(
@@ -114,6 +116,7 @@ def _find_names(left: Table, right: Table, monitor: Monitor, *, has_ids: bool) -
         label=None if outcomes else right.require(labelled.label, "labels.label", "label"),
         label_time=optional_column(right, labelled, "labels.time", "time"),
         reviewer=right.require(labelled.reviewer, "labels.reviewer", "text") if labelled.reviewer else None,
+        holdout=left.require(given.holdout, "predictions.holdout", "label") if given.holdout else None,
     )
 
 
@@ -166,6 +169,10 @@ def _bind(
         name: holders[name].require(name, wanted.setting, as_scores if wanted.role == "probability" else wanted.role)
         for name, wanted in extra.items()
     }
+    weigher, weight_name = right, monitor.labels.weight
+    if weight_name:  # whoever picks rows for labelling may log the weight with the prediction
+        weigher = left if left.has(weight_name) and not right.has(weight_name) else right
+        weight_name = weigher.require(weight_name, "labels.weight", "number")
     for table in dict.fromkeys([left, right]):
         table.load()
 
@@ -194,6 +201,11 @@ def _bind(
         labelled |= label_time
     if names.reviewer:
         labelled[REVIEWER] = f"{right.value(names.reviewer, 'labels.reviewer')}::VARCHAR"
+    if names.holdout:
+        predicted["holdout"] = left.flag(names.holdout, "predictions.holdout")
+    if weight_name:
+        side, column = (labelled, LABEL_WEIGHT) if weigher is right else (predicted, SAMPLING_WEIGHT)
+        side[column] = weigher.number(weight_name, "labels.weight")
 
     return ClassifierBinding(
         workspace=left.workspace,

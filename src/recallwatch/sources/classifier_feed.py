@@ -12,10 +12,17 @@ import polars as pl
 
 from recallwatch.config import Monitor
 from recallwatch.errors import InputError
+from recallwatch.labelling.findings import LOOKS_BLOCKED
 from recallwatch.quality.user_suite import UserSuite, load_suite
 from recallwatch.sources.batches import Batch
 from recallwatch.sources.classifier_binding import ClassifierBinding, bind_classifier
-from recallwatch.sources.classifier_values import count_decisions, count_labels, find_classes, select_coded
+from recallwatch.sources.classifier_values import (
+    count_decisions,
+    count_labels,
+    find_classes,
+    refuse_chances_as_weights,
+    select_coded,
+)
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.feed import Feed, Folded, Job
 from recallwatch.sources.id_sample import sample_ids
@@ -27,6 +34,7 @@ from recallwatch.sources.values import find_slices
 from recallwatch.sources.workspace import Workspace
 from recallwatch.tallies.batch import FoldBatch, resolve
 from recallwatch.tallies.classes import Classes
+from recallwatch.tallies.label_weights import NO_WEIGHTS, Seen
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.schema import NEGATIVE, POSITIVE
 
@@ -39,7 +47,10 @@ _TALLIED_SETTINGS: dict[str, bool | set[str]] = {
     "labels": {"id", "missing", "match"},
 }
 # These count only once they are set, so that a store from before they existed is not read again for their sake.
-_TALLIED_IF_SET = {"predictions": {"abstain"}, "labels": {"reviewer", "ignore"}}
+_TALLIED_IF_SET = {
+    "predictions": {"abstain", "holdout"},
+    "labels": {"reviewer", "ignore", "weight", "sampling", "censored"},
+}
 _COLUMNS_A_VERDICT = 20  # the memory that counting a reviewer's vote takes, in columns of scores
 
 
@@ -53,7 +64,10 @@ class ClassifierJob:
 
     def fold(self, connection: duckdb.DuckDBPyConnection) -> Folded:
         joined = self.reader.read(connection, self.batch)
-        return Folded(self.fold_batch(joined, self.reader.layout, self.detail), self._suite_problems(joined))
+        layout, problems = self.reader.layout, self._suite_problems(joined)
+        for day in set(layout.label_weights.filter(seen=Seen.LOOKS_BLOCKED.value)["day"]) & set(self.batch.days):
+            problems[day] = [*problems.get(day, ()), LOOKS_BLOCKED]
+        return Folded(self.fold_batch(joined, layout, self.detail), problems)
 
     def _suite_problems(self, joined: pl.DataFrame) -> dict[date, list[str]]:
         layout = self.reader.layout
@@ -86,21 +100,23 @@ class ClassifierFeed(Feed):
         negative = self.monitor.labels.negative
         return self.classes.names[self.classes.code(negative)] if negative else None
 
-    def pull(self, days: Collection[date]) -> Pull | None:
+    def pull(self, days: Collection[date], label_weights: pl.DataFrame) -> Pull | None:
         """None if no prediction falls on these days."""
         binding, chosen = self.binding, self.surveyed(days)
         if chosen.is_empty():
             return None
         slices = find_slices(binding, binding.predictions, binding.clock.within(chosen["day"]))
-        selection = select_coded(binding, self.classes, self.labels, count_decisions(binding), slices)
+        selection = select_coded(binding, self.classes, self.labels, count_decisions(binding), slices, label_weights)
         n_columns = len(binding.score_names) + len(binding.extra)
         if binding.monitor.labels.reviewer:
             n_predictions = int(self.survey.predictions.days["n"].sum())
             n_columns += ceil(_COLUMNS_A_VERDICT * sum(self.labels.values()) / n_predictions)
         return Pull(binding, chosen, selection, n_columns, by_side=binding.is_joined_by_id)
 
-    def stage(self, days: Collection[date], detail: Detail = Detail.USUAL) -> Sequence[Job]:
-        if not (pull := self.pull(days)):
+    def stage(
+        self, days: Collection[date], detail: Detail = Detail.USUAL, label_weights: pl.DataFrame = NO_WEIGHTS
+    ) -> Sequence[Job]:
+        if not (pull := self.pull(days, label_weights)):
             return []
         reader, extra = pull.selection.reader, self.binding.extra
         return [ClassifierJob(batch, reader, self.fold_batch, detail, extra) for batch in pull.batches()]
@@ -121,6 +137,7 @@ def survey_classifier(
         for table in (binding.prediction_table, binding.label_table)
     ):
         workspace.leave_room_for_scans(len(binding.prediction_columns) + len(binding.label_columns))
+    refuse_chances_as_weights(binding)
     labels, given = count_labels(binding), monitor.labels
     classes = find_classes(binding, labels, learned)
     if classes.binary and classes.negative_is_known and not given.negative:

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+import polars as pl
+
 from recallwatch.errors import InputError, listing
 from recallwatch.sources.classifier_binding import ClassifierBinding
 from recallwatch.sources.reader import Selection, select
@@ -19,6 +21,7 @@ from recallwatch.tallies.classes import (
     without,
     written_names,
 )
+from recallwatch.tallies.label_weights import LABEL_WEIGHT, NO_WEIGHTS, SAMPLING_WEIGHT
 from recallwatch.tallies.schema import BAD, NEGATIVE
 
 
@@ -71,12 +74,27 @@ def _new_class_names(binding: ClassifierBinding, declared: Classes, labels: Mapp
     return list(written_names({values[0]: 1 for values in spellings.values()}).values())
 
 
+def refuse_chances_as_weights(binding: ClassifierBinding) -> None:
+    """Taken as weights, chances would double the bias that they were logged to remove."""
+    if not (name := binding.monitor.labels.weight):
+        return
+    in_labels = LABEL_WEIGHT in binding.label_columns
+    column, query = (LABEL_WEIGHT, binding.labels) if in_labels else (SAMPLING_WEIGHT, binding.predictions)
+    least, most = binding.workspace.row(f"SELECT min({column}), max({column}) FROM ({query}) WHERE {column} > 0")
+    if least is not None and least < most <= 1:
+        raise InputError(
+            f"Column {name!r} runs from {least:g} to {most:g}, like the chance of being labelled. "
+            f"Set {binding.workspace.setting('labels.weight')} to a column that holds one over that chance."
+        )
+
+
 def select_coded(
     binding: ClassifierBinding,
     classes: Classes,
     labels: Mapping[str, int],
     decisions: Mapping[str, int],
     slices: dict[str, Sequence[str | None]],
+    label_weights: pl.DataFrame = NO_WEIGHTS,
 ) -> Selection:
     """Every bound column, with labels and decisions as their classes' codes."""
     monitor, bound = binding.monitor, [*binding.prediction_columns, *binding.label_columns]
@@ -90,5 +108,7 @@ def select_coded(
         codes = decision_codes(classes, decisions, binding.decision_name, flag, setting, monitor.predictions.abstain)
         columns["decision"] = code_sql("decision", codes)
     n_scores, has_ids = len(binding.score_names), bool(binding.ids.names)
-    layout = Layout(monitor, classes, slices, n_scores, binding.single_precision, has_ids, binding.horizon.as_of)
+    layout = Layout(
+        monitor, classes, slices, n_scores, binding.single_precision, has_ids, binding.horizon.as_of, label_weights
+    )
     return select(binding, layout, columns)

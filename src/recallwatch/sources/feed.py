@@ -15,6 +15,7 @@ from recallwatch.sources.binding import Binding
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.reader import Reader
 from recallwatch.sources.survey import Survey, find_rows, prediction_days_labelled_on
+from recallwatch.tallies.label_weights import NO_WEIGHTS
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.schema import Tallies
 
@@ -79,7 +80,9 @@ class Feed(ABC):
         return self.negative_class if self.monitor.labels.missing == "negative" else None
 
     @abstractmethod
-    def stage(self, days: Collection[date], detail: Detail = Detail.USUAL) -> Sequence[Job]:
+    def stage(
+        self, days: Collection[date], detail: Detail = Detail.USUAL, label_weights: pl.DataFrame = NO_WEIGHTS
+    ) -> Sequence[Job]:
         """Jobs that together fold these days. Where batches cannot be read apart, this deals the rows into files."""
 
     def confirm_unchanged(self) -> None:

@@ -146,6 +146,14 @@ class Table(ABC):
             return f"{identifier(column)}::VARCHAR"
         return identifier(column)
 
+    def flag(self, column: str, setting: str) -> str:
+        """SQL that is true or false as the column says yes or no, false for no value, and null for any other."""
+        value = self.value(column, setting)
+        is_blank = (
+            f"{value} IS NULL OR isnan({value})" if self.types[column] in ("FLOAT", "DOUBLE") else f"{value} IS NULL"
+        )
+        return f"if({is_blank}, false, coalesce(try_cast({value} AS BOOLEAN), try_cast({value} AS DOUBLE) <> 0))"
+
     def segment(self, column: str) -> str:
         """SQL for a column whose values are equal just when their text is."""
         spelled = {"BOOLEAN": "::VARCHAR", "FLOAT": " + 0::FLOAT", "DOUBLE": " + 0::DOUBLE"}  # -0.0 + 0 is 0.0

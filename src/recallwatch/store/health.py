@@ -10,6 +10,7 @@ from recallwatch.store import requests
 from recallwatch.store.alerts import ReferenceDays, alert_rows, judged_through, reference_days, unwatched
 from recallwatch.store.connection import Store
 from recallwatch.store.runs import Runs, runs_of
+from recallwatch.store.state import LabelFindings
 from recallwatch.zones import zone
 
 # A daily run may start late and take a while, so a missed one shows half a day after it was due.
@@ -36,6 +37,8 @@ class Health:
     silenced_until: date | None  # the whole monitor
     silence_reason: str | None
     left_out: tuple[str, ...]  # sentences on the rows that are in no figure
+    label_correction: str | None  # what is done about labels that are no fair sample
+    label_gap: str | None  # what the labels cannot tell, and what to label
     problems: tuple[str, ...] = ()  # why `status --check` fails, as sentences
     notes: tuple[str, ...] = ()  # worth knowing, and no reason to fail
 
@@ -58,6 +61,7 @@ class Health:
             "stale": self.stale,
             "undelivered": self.undelivered > 0,
             "silenced": self.is_silenced,
+            "needs labels": self.label_gap is not None,
             "learning": not self.watches_drift,
         }
         return next((state for state, holds in states.items() if holds), "ok")
@@ -77,6 +81,7 @@ def _health(store: Store, config: Config, monitor: Monitor, now: datetime, stale
     silences = {incident: held for incident in pages if (held := requests.silence_in_force(asked, today, incident))}
     [(undelivered,)] = store.rows("SELECT count(*) FROM deliveries WHERE monitor = ? AND status = 'pending'", name)
     [(days,)] = store.rows("SELECT count(*) FROM data_quality WHERE monitor = ? AND n_rows > 0", name)
+    labelling = store.state(name, LabelFindings) or LabelFindings()
     found = Health(
         monitor=name,
         as_of=judged_through(store, name),
@@ -96,6 +101,8 @@ def _health(store: Store, config: Config, monitor: Monitor, now: datetime, stale
         silenced_until=silence.last_day if silence else None,
         silence_reason=silence.reason if silence else None,
         left_out=_left_out(runs),
+        label_correction=labelling.correction,
+        label_gap=labelling.gap,
     )
     notes = [f"Silenced through {silence.last_day}: {silence.reason}"] if silence else []
     if found.silenced_incidents:
@@ -105,6 +112,7 @@ def _health(store: Store, config: Config, monitor: Monitor, now: datetime, stale
             notes.append(f"Incident {incident} is silenced through {held.last_day}: {held.reason}")
     if learning and found.has_predictions:
         notes.append(learning.sentence)
+    notes += filter(None, [found.label_gap, found.label_correction])
     if not channels_for(config, monitor, "page"):
         notes.append("Its pages go to no channel. Add one under [channels], or act on `status --check`.")
     return replace(found, problems=tuple(_problems(found, now)), notes=(*notes, *found.left_out))

@@ -100,6 +100,11 @@ class StoredSums:
         query = statement("target_metric", metric=identifier(metric), same_unit=SAME_UNIT)
         return self._query(query, length=length, **self._days(first, last))
 
+    def untold(self, units: list[Unit], metric: str, length: int, first: int, last: int) -> pl.DataFrame:
+        register_units(self.store, numbered(units))
+        query = statement("target_untold", metric=identifier(metric), same_unit=SAME_UNIT)
+        return self._query(query, length=length, **self._days(first, last))
+
     def _days(self, first: int, last: int) -> dict[str, date]:
         return {"origin": self.calendar.first, "first": self.calendar.date(first), "last": self.calendar.date(last)}
 

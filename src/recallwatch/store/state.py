@@ -79,3 +79,12 @@ class Estimated(StoredState, frozen=True):
 
     curves: str  # a fingerprint of the reference's calibration
     restated_at: int | None  # of the last restatement that they allow for, in microseconds
+
+
+class LabelFindings(StoredState, frozen=True):
+    """What the latest days' labels showed, in sentences. See labelling/findings.py."""
+
+    stored_as = "label findings"
+
+    correction: str | None = None
+    gap: str | None = None

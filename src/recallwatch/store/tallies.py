@@ -55,6 +55,10 @@ def count_cells_and_bins(store: Store, monitor: str, first: date, last: date) ->
     return n_cells, n_bins
 
 
+def read_label_weights(store: Store, monitor: str, days: Collection[date]) -> pl.DataFrame:
+    return read(store, "label_weights", monitor, on_days(days))
+
+
 def replace_tallies(store: Store, monitor: str, stored_days: Collection[date], tallies: Tallies) -> None:
     for name, rows in tallies.frames().items():
         if stored_days:

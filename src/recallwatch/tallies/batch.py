@@ -1,7 +1,7 @@
 """From a batch of joined source rows to its tallies."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -13,11 +13,13 @@ from recallwatch.tallies.answers import answers, needs_no_score
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.days import fold_days
 from recallwatch.tallies.fold import Folding
+from recallwatch.tallies.label_weights import LABEL_WEIGHT, NO_WEIGHTS, SAMPLING_WEIGHT, known_weights, weighed
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.repeats import resolve_repeats
 from recallwatch.tallies.rows import Revisions, Rows, Slices, clean_scores, clean_weights, implied_decisions
-from recallwatch.tallies.schema import BAD, EPOCH, NEGATIVE, UNKNOWN, Tallies
-from recallwatch.tallies.versions import is_live
+from recallwatch.tallies.schema import BAD, EPOCH, NEGATIVE, POSITIVE, UNKNOWN, Tallies
+from recallwatch.tallies.strata import count_strata
+from recallwatch.tallies.versions import is_live, live_twins
 from recallwatch.tallies.votes import VOTES, disputes, fold_votes
 
 
@@ -32,6 +34,7 @@ class Layout:
     single_precision: bool
     has_ids: bool
     as_of: date
+    label_weights: pl.DataFrame = field(default_factory=lambda: NO_WEIGHTS)  # of the batch's days, or more
 
     @property
     def segment_columns(self) -> dict[str, str]:
@@ -46,6 +49,8 @@ class Resolved:
     rows: Rows
     faults: dict[str, Mask]
     live: Mask | None  # None if every version is
+    blocked: Mask  # flagged by a model that blocks, and not let through
+    known_weights: Floats | None  # from `labels.weight`
 
 
 FoldBatch = Callable[[pl.DataFrame, Layout, Detail], Tallies]  # a kind's `fold_batch`
@@ -57,7 +62,8 @@ def fold_batch(
     if joined.is_empty():
         return Tallies.of()
     batch = resolve(joined, layout)
-    rows, faults, parts = batch.rows, batch.faults, []
+    rows, faults = with_label_weights(batch, layout.label_weights), batch.faults
+    parts = [Tallies.of(strata=[strata_of(batch, layout)])]
     if batch.live is not None:
         shadow = rows.where(~batch.live)
         shadow = replace(shadow, segments={VERSION_SEGMENT: shadow.segments[VERSION_SEGMENT]})
@@ -115,10 +121,47 @@ def resolve(joined: pl.DataFrame, layout: Layout) -> Resolved:
     }
     rows = Rows(day, decision, label, age, scores, score_type, weight, segments, _revisions(frame, earlier))
     faults |= {"n_unusable": unusable, "n_unusable_bad_labels": unusable & (label == BAD), "n_early_labels": age < 0}
-    if monitor.labels.missing == "negative":
-        rows = _with_silence_as_negative(rows, layout, faults.get("n_missing_ids", np.False_))
     live = is_live(frame, segments[VERSION_SEGMENT], monitor.live_version) if monitor.live_version else None
-    return Resolved(frame, rows, faults, live)
+    blocked = _blocked(frame, decision, live) if monitor.is_censored else np.zeros(len(frame), bool)
+    known = None
+    if column := next((name for name in (LABEL_WEIGHT, SAMPLING_WEIGHT) if name in frame), None):
+        known, is_bad = known_weights(frame[column].to_numpy(), label >= 0)
+        faults["n_bad_weights"] = faults.get("n_bad_weights", np.False_) | is_bad
+    if monitor.labels.missing == "negative":
+        rows = _with_silence_as_negative(rows, layout, blocked, faults.get("n_missing_ids", np.False_))
+    return Resolved(frame, rows, faults, live, blocked, known)
+
+
+def strata_of(batch: Resolved, layout: Layout) -> pl.DataFrame:
+    """The `strata` tally. It leaves out days that cannot tell of a bias, which spares most monitors its cost."""
+    rows, labels, is_censored = batch.rows, layout.monitor.labels, layout.monitor.is_censored
+    has_label, silence_is_a_label = rows.label >= 0, labels.missing == "negative"
+    if silence_is_a_label:  # a blocked row then passes for a negative, which only the scores can give away
+        is_telling = is_censored or (layout.classes.binary and bool(rows.scores) and labels.sampling == "auto")
+    else:
+        is_telling = is_censored or (labels.sampling == "auto" and not has_label.all())
+    # A row that is at fault may be unlabelled for that reason alone.
+    counted = ~batch.faults["n_unusable"] if batch.live is None else batch.live & ~batch.faults["n_unusable"]
+    if not is_telling or not counted.any():
+        return Tallies.of().strata
+    shows_outcome = has_label | ~batch.blocked if silence_is_a_label else has_label
+    strata = count_strata(rows, counted, shows_outcome, is_review=has_label & batch.blocked)
+    has_unlabelled_rows = (pl.col("n_labeled") < pl.col("n")).any().over("day")
+    return strata if silence_is_a_label or is_censored else strata.filter(has_unlabelled_rows)
+
+
+def with_label_weights(batch: Resolved, label_weights: pl.DataFrame) -> Rows:
+    if label_weights.is_empty() and batch.known_weights is None:
+        return batch.rows
+    twin = None if batch.live is None else live_twins(batch.frame, batch.live)
+    return weighed(batch.rows, label_weights, is_review=batch.blocked, known=batch.known_weights, twin=twin)
+
+
+def _blocked(frame: pl.DataFrame, decision: Integers, live: Mask | None) -> Mask:
+    blocked: Mask = decision == POSITIVE
+    if "holdout" in frame:
+        blocked &= ~frame["holdout"].fill_null(False).to_numpy()
+    return blocked if live is None else blocked[live_twins(frame, live)]
 
 
 def _thresholds(monitor: Monitor, day: Integers) -> float | Floats:
@@ -134,12 +177,15 @@ def _revisions(frame: pl.DataFrame, earlier: pl.DataFrame) -> Revisions:
     return Revisions(*(found[name].to_numpy().astype(np.int32) for name in ("index", "label", "since", "until")))
 
 
-def _with_silence_as_negative(rows: Rows, layout: Layout, no_id: Mask | np.bool_) -> Rows:
-    """Once the wait is over, a row with no label is a negative as of that age, until a label says otherwise."""
+def _with_silence_as_negative(rows: Rows, layout: Layout, blocked: Mask, no_id: Mask | np.bool_) -> Rows:
+    """Once the wait is over, a row with no label is a negative as of that age, until a label says otherwise.
+
+    A blocked row is silent whatever it was, so it stays unlabelled.
+    """
     labels, past = layout.monitor.labels, rows.revisions
     wait = labels.wait_days or 0
     negative = NEGATIVE if layout.classes.binary else layout.classes.code(labels.negative or "")
-    waited = rows.day <= (layout.as_of - EPOCH).days - wait
+    waited = (rows.day <= (layout.as_of - EPOCH).days - wait) & ~blocked
     first_age = rows.age.copy()
     np.minimum.at(first_age, past.row, past.since)
     late = np.flatnonzero(waited & (first_age > wait))

@@ -16,7 +16,17 @@ from recallwatch.config.sources import MAX_LABEL_AGE
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.ranks import Detail, SortedByGroup
 from recallwatch.tallies.rows import Revisions, Rows, Slices
-from recallwatch.tallies.schema import BIN_EDGES, BIN_STEPS, BY_DAY, NEGATIVE, NO_SCORE, POSITIVE, SLICE, UNKNOWN
+from recallwatch.tallies.schema import (
+    BIN_EDGES,
+    BIN_STEPS,
+    BY_DAY,
+    NEGATIVE,
+    NO_SCORE,
+    POSITIVE,
+    SLICE,
+    UNKNOWN,
+    LabelBasis,
+)
 from recallwatch.tallies.sums import Keys, Terms, blocks, no_terms, sum_by
 
 Parts = dict[str, list[pl.DataFrame]]  # by the name of the tally
@@ -26,7 +36,8 @@ _BIN_OF_STEP = (np.searchsorted(BIN_EDGES[:-1], (np.arange(BIN_STEPS + 1) + 0.5)
 _ROWS_AT_ONCE = 500_000  # a fold has a fixed cost, so few rows are folded for several classes at once
 CELL = [*SLICE, "bin", "flagged", "actual"]
 _SIZES = ["n", "weight", "weight_sq"]
-_SUMS = ["score_sum", "log_loss_sum", "brier_sum"]
+_SUMS = ["score_sum", "log_loss_sum", "brier_sum", "unseen_weight"]
+_ROUNDING = 1e-6  # less weight than this is what is left of sums that cancel
 
 
 @dataclass(frozen=True)
@@ -97,12 +108,12 @@ def confusion_counts(outcomes: pl.DataFrame, names: Sequence[str], folding: Fold
     """The `confusion` tally, from sizes by the codes of the `actual` and `predicted` class."""
     named = pl.col("actual", "predicted").replace_strict(dict(enumerate(names)), default=None, return_dtype=pl.String)
     cells = outcomes.group_by(*folding.by, *SLICE, "actual", "predicted").agg(pl.col("n", "weight").sum())
-    return cells.with_columns(named)
+    return cells.filter((pl.col("n") > 0) | (pl.col("weight").abs() > _ROUNDING)).with_columns(named)
 
 
 def _fold(rows: Rows, folding: Folding) -> Parts:
     cells = _cells(rows, folding)
-    parts = {"bins": [cells.group_by(*folding.by, *CELL).agg(pl.col(*_SIZES, *_SUMS).sum())]}
+    parts = {"bins": [cells.group_by(*folding.by, *CELL).agg(pl.col(*_SIZES, *_SUMS).sum(), pl.col("basis").max())]}
     if "day" in folding.by:
         parts["arrivals"] = [_arrivals(rows, cells, folding)]
     if rows.scores and folding.ranks:
@@ -135,7 +146,8 @@ def _cells(rows: Rows, folding: Folding) -> pl.DataFrame:
     if "day" in folding.by:
         keys = {"age": np.clip(rows.age, 0, MAX_LABEL_AGE, out=np.empty(len(rows), np.int16), casting="unsafe")} | keys
     cells = _by_slice(rows, keys, terms, folding)
-    return cells.with_columns(pl.lit(0.0).alias(name) for name in _SUMS if name not in cells.columns)
+    absent = {name: pl.lit(0.0) for name in _SUMS} | {"basis": pl.lit(LabelBasis.ALL)}
+    return cells.with_columns(**{name: value for name, value in absent.items() if name not in cells.columns})
 
 
 def _scored(rows: Rows) -> tuple[Integers, Terms]:
@@ -169,7 +181,30 @@ def _scored(rows: Rows) -> tuple[Integers, Terms]:
 
 
 def _by_slice(rows: Rows, keys: Keys, terms: Terms, folding: Folding) -> pl.DataFrame:
-    """Sizes and weighted sums for each group, slice and combination of keys."""
+    """Sizes and weighted sums for each group, slice and combination of keys, one of which is `actual`."""
+    if (sampling := rows.sampling) is None:
+        return _summed(rows, keys, terms, folding)
+
+    def with_unseen(block: slice) -> dict[str, Floats]:
+        return {**terms(block), "unseen_weight": sampling.unseen[block].astype(np.float64)}
+
+    # The labelled cells get the weight that their labels stand for, and the unlabelled cell the rest of all rows'.
+    keys, no_label = (
+        {**keys, "basis": sampling.basis},
+        {"actual": pl.lit(UNKNOWN, pl.Int64), "age": pl.lit(0, pl.Int64)},
+    )
+    no_label = {name: value for name, value in no_label.items() if name in keys}
+    labelled = _summed(rows, keys, terms, folding).filter(pl.col("actual") != UNKNOWN)
+    label_free = {name: key for name, key in keys.items() if name not in no_label}
+    everything = _summed(replace(rows, weight=sampling.own_weight), label_free, with_unseen, folding)
+    place = [*folding.by, *SLICE, *label_free]
+    taken = labelled.drop(no_label).with_columns(-pl.exclude(place))
+    left = pl.concat([everything, taken], how="diagonal").group_by(place, maintain_order=True).sum()
+    left = left.filter((pl.col("n") > 0) | (pl.col("basis") != LabelBasis.ALL)).with_columns(**no_label)
+    return pl.concat([labelled.with_columns(unseen_weight=0.0), left], how="diagonal")
+
+
+def _summed(rows: Rows, keys: Keys, terms: Terms, folding: Folding) -> pl.DataFrame:
     slicings: list[tuple[str | None, Slices]] = [*rows.segments.items()] or [(None, _whole(rows))]
     groupings = [{**rows.keys(folding.by), "slice": slices.codes, **keys} for _, slices in slicings]
     sums = sum_by(groupings, terms if rows.weight is None else partial(_weighted, terms, rows.weight))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recallwatch.arrays import Floats, Integers, Mask
-from recallwatch.tallies.schema import UNKNOWN
+from recallwatch.tallies.schema import UNKNOWN, LabelBasis
 
 ScoreType = Literal["probability", "logit", "rank"]
 
@@ -38,6 +38,18 @@ class Revisions:
 
 
 @dataclass(frozen=True)
+class Sampling:
+    """For rows whose labels stand for other rows too. Their `weight` is then that of a label."""
+
+    own_weight: Floats  # of the prediction alone
+    basis: Integers  # a LabelBasis
+    unseen: Mask  # no label stands for the row
+
+    def take(self, index: Integers) -> Self:
+        return type(self)(self.own_weight[index], self.basis[index], self.unseen[index])
+
+
+@dataclass(frozen=True)
 class Rows:
     day: Integers  # days since 1970
     decision: Integers  # a class's code, or UNKNOWN
@@ -50,9 +62,15 @@ class Rows:
     segments: dict[str, Slices] = field(default_factory=dict)
     revisions: Revisions = field(default_factory=Revisions.none)
     groups: dict[str, Integers] = field(default_factory=dict)  # what else to fold by, such as a jackknife's groups
+    sampling: Sampling | None = None
 
     def __len__(self) -> int:
         return len(self.day)
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether some labels stand for other rows too."""
+        return self.sampling is not None and bool((self.sampling.basis != LabelBasis.ALL).any())
 
     def keys(self, by: Sequence[str]) -> dict[str, Integers]:
         return {name: self.day if name == "day" else self.groups[name] for name in by}
@@ -70,6 +88,7 @@ class Rows:
             segments={name: Slices(slices.values, slices.codes[index]) for name, slices in self.segments.items()},
             revisions=Revisions.none(),
             groups={name: codes[index] for name, codes in self.groups.items()},
+            sampling=self.sampling and self.sampling.take(index),
         )
 
     def where(self, keep: Mask) -> Self:

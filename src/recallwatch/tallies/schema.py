@@ -14,6 +14,7 @@ Tallies add by stacking. A very large day is folded in parts and long lists are 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from enum import IntEnum
 from functools import cache
 from typing import Self
 
@@ -25,9 +26,7 @@ EPOCH = date(1970, 1, 1)  # arrays count days from here
 # Codes of `actual` and `flagged`, and in rows also a class's position among the declared ones.
 POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
 BAD = -2  # in rows only: a value that is no class; tallied as UNKNOWN
-ABSTAINED = (
-    -3
-)  # in logged decisions only: one that is declared to be no answer. A `flagged` of UNKNOWN is any abstention
+ABSTAINED = -3  # in logged decisions only: declared to be no answer. A `flagged` of UNKNOWN is any abstention
 
 # Score bins are the ten of ECE with the outer two cut finer, since a rare-event model lives inside one tenth.
 # Bin i spans BIN_EDGES[i] to BIN_EDGES[i + 1]. Scores that are no probabilities all go in bin 0.
@@ -35,6 +34,15 @@ BIN_STEPS = 10 * 128  # a power of two per tenth, so that rounding never moves a
 BIN_EDGES = np.array([0, 1, 4, 13, 26, 64, *range(128, 1153, 128), 1216, 1254, 1267, 1276, 1279, 1280]) / BIN_STEPS
 TENTH_OF_BIN = np.floor(BIN_EDGES[:-1] * 10 + 1e-9).astype(np.int8)
 NO_SCORE = -1  # the bin of rows with a bad score or none
+
+
+class LabelBasis(IntEnum):
+    """What a label stands for."""
+
+    ALL = 0  # its own row
+    REWEIGHTED = 1  # the rows of its stratum, as learned from the counts
+    WEIGHTED = 2  # as many rows as `labels.weight` says
+
 
 BY_DAY: tuple[str, ...] = ("day",)
 SLICE = ["segment", "segment_value"]
@@ -72,9 +80,16 @@ SCHEMAS = {
         {**_DAY_AND_SLICE, "actual": pl.String(), "predicted": pl.String(), "n": pl.Int64(), "weight": pl.Float64()}
     ),
     # Every prediction, by score bin, decision and latest label. The three sums are weighted; the last two are
-    # meaningful for labelled rows with a probability.
+    # meaningful for labelled rows with a probability. Where a label stands for other rows, its cell holds their weight
+    # too, and the unlabelled cell holds what is left, which may be negative. A sum over `actual` is thus always that
+    # of all rows. `unseen_weight` is of the rows that no label stands for.
     "bins": pl.Schema(
-        {**_CELL, **_SIZES, "score_sum": pl.Float64(), "log_loss_sum": pl.Float64(), "brier_sum": pl.Float64()}
+        {
+            **_CELL,
+            **_SIZES,
+            **dict.fromkeys(["score_sum", "log_loss_sum", "brier_sum", "unseen_weight"], pl.Float64()),
+            "basis": pl.Int8(),
+        }
     ),
     # The labelled cells of `bins` by the label's age in whole days. A correction is -1 and +1 at its own age, so
     # the sum over ages up to a is the day as it looked a days later. Labels with no time have age 0.
@@ -114,6 +129,15 @@ SCHEMAS = {
             **dict.fromkeys(["n", "n_judged", "n_reviewer_right", "n_model_right"], pl.Int64()),
         }
     ),
+    # The live rows of one decision and step of the score, on a day that has unlabelled rows: see tallies/strata.py.
+    "strata": pl.Schema(
+        {
+            "day": pl.Date(),
+            "decision": pl.Int16(),
+            "step": pl.Int16(),
+            **dict.fromkeys(["n", "n_labeled", "n_positive", "n_reviews", "n_positive_reviews"], pl.Int64()),
+        }
+    ),
     # A day with predictions, and its faults.
     "profile": pl.Schema({"day": pl.Date(), **dict.fromkeys(DAY_COUNTS, pl.Int64())}),
     # What the labels dated `label_day` changed in a day's totals. Labels with no time have the day's own date.
@@ -149,6 +173,7 @@ class Tallies:
     ranks: pl.DataFrame
     matches: pl.DataFrame
     votes: pl.DataFrame
+    strata: pl.DataFrame
     profile: pl.DataFrame
     label_days: pl.DataFrame
     by: tuple[str, ...] = BY_DAY  # the group key

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from recallwatch.arrays import Mask
+from recallwatch.arrays import Integers, Mask
 from recallwatch.tallies.rows import Slices
 
 
@@ -18,3 +18,11 @@ def is_live(rows: pl.DataFrame, versions: Slices, listed: Sequence[str]) -> Mask
     if np.count_nonzero(preference < unlisted) > 1:
         live &= pl.col("key").is_null() | (pl.col("preference") == pl.col("preference").min().over("key", "day"))
     return ranked.select(live).to_series().to_numpy()
+
+
+def live_twins(rows: pl.DataFrame, live: Mask) -> Integers:
+    """For each row, the position of the live version's row of its `key` and `day`, or its own if there is none."""
+    numbered = rows.select("key", "day").with_row_index()
+    twins = numbered.filter(live).drop_nulls("key").unique(["key", "day"])
+    found = numbered.join(twins, on=["key", "day"], how="left", maintain_order="left")
+    return found["index_right"].fill_null(found["index"]).to_numpy()
