@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import duckdb
 import polars as pl
@@ -82,6 +83,17 @@ def test_a_dashboard_that_holds_the_store_does_not_stop_a_run(project):
     assert project.query("SELECT max(day) FROM metrics").item() == day(4)
 
 
+def test_a_dashboard_that_attaches_the_store_again_sees_the_new_one(project):
+    project.run(day(2))
+    with duckdb.connect(project.store, read_only=True), duckdb.connect() as dashboard:
+        for as_of in (day(2), day(4)):
+            project.run(as_of)
+            dashboard.execute(
+                f"DETACH DATABASE IF EXISTS monitoring; ATTACH '{project.store}' AS monitoring (READ_ONLY)"
+            )
+            assert dashboard.sql("SELECT max(day) FROM monitoring.metrics").fetchall() == [(as_of,)]
+
+
 def test_a_program_that_may_write_to_the_store_is_named_and_its_log_is_never_replayed(project, cli):
     project.run(day(2))
     write = "import duckdb, sys; db = duckdb.connect(sys.argv[1]); db.sql(sys.argv[2]); print(flush=True); input()"
@@ -146,3 +158,9 @@ def test_a_store_full_of_replaced_rows_is_compacted(project, monkeypatch):
     allocated = project.query("SELECT estimated_size FROM duckdb_tables() WHERE table_name = 'ranks'").item()
     assert allocated == len(project.query("FROM internal.ranks"))
     assert_same_history(project.history(), before)
+
+
+def test_only_the_store_names_its_internal_tables():
+    root = Path(__file__).parents[2]
+    files = [file for folder in ("src", "flows", "tasks") for file in (root / folder).rglob("*.py")]
+    assert {file.parent.name for file in files if "internal." in file.read_text()} == {"store"}

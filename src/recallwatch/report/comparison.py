@@ -10,10 +10,9 @@ from recallwatch.kinds import kind_of
 from recallwatch.report import diagnostics
 from recallwatch.report.figures import Drawn, slices_of
 from recallwatch.report.periods import Period
-from recallwatch.report.reading import rows_of
 from recallwatch.report.selection import is_headline, is_overall
 from recallwatch.store.connection import Store
-from recallwatch.store.packing import unpack
+from recallwatch.store.report_reads import tally_rows
 from recallwatch.store.tallies import on_days
 from recallwatch.tallies.schema import SLICE, UNIT
 
@@ -60,8 +59,7 @@ class Comparison:
         )
 
     def _read(self, tally: str, columns: list[str], keys: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
-        rows = rows_of(self.store, f"internal.{tally}", self.monitor.name, keys, on_days(set(days["day"])), columns)
-        return unpack(tally, rows) if "packed" in rows.columns else rows
+        return tally_rows(self.store, tally, self.monitor.name, keys, on_days(set(days["day"])), columns)
 
     def _by_period(self, tally: str, columns: list[str], keys: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
         return self._read(tally, columns, keys, days).join(days, on="day")

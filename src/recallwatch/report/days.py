@@ -11,6 +11,7 @@ from recallwatch.metrics.agreement import agreement_of
 from recallwatch.store import tallies
 from recallwatch.store.connection import Store
 from recallwatch.store.history import labels_are_timed
+from recallwatch.store.report_reads import labels_by_age, slice_days
 
 _FAULTS = {
     "n_duplicates": "Repeated ids, counted once",
@@ -77,11 +78,7 @@ def label_arrival(store: Store, monitor: str, until: date) -> dict[str, Any] | N
         until,
     )
     last = last_final or until
-    labels = store.frame(
-        """SELECT day, greatest(label_day - day, 0) AS age, n_labeled, n_positive
-        FROM internal.label_days WHERE monitor = ? AND day BETWEEN ? AND ? AND (n_labeled <> 0 OR n_positive <> 0)""",
-        *(monitor, last - timedelta(_ARRIVAL_DAYS - 1), last),
-    )
+    labels = labels_by_age(store, monitor, last - timedelta(_ARRIVAL_DAYS - 1), last)
     if labels.is_empty():
         return None
     counts = pl.col("n_labeled", "n_positive")
@@ -103,10 +100,7 @@ def label_arrival(store: Store, monitor: str, until: date) -> dict[str, Any] | N
 
 def version_changes(store: Store, monitor: Monitor, first: date, last: date) -> pl.DataFrame:
     """The `day` on which each `version` began, or came back."""
-    present = store.frame(
-        "SELECT DISTINCT day, segment_value AS version FROM internal.bins WHERE monitor = ? AND segment = ?",
-        *(monitor.name, VERSION_SEGMENT),
-    )
+    present = slice_days(store, monitor.name, VERSION_SEGMENT).rename({"segment_value": "version"})
     place = pl.col("day").rank("dense").cast(pl.Int64)
     return (
         present.sort("day", "version")

@@ -8,6 +8,7 @@ from typing import Any
 from recallwatch.store.alerts import alert_rows
 from recallwatch.store.connection import Store
 from recallwatch.store.health import Health
+from recallwatch.store.report_reads import labels_since_onset
 
 MOST_INCIDENTS, MOST_ALERTS_OF_INCIDENT, MOST_NOTICES, MOST_RESOLVED = 50, 12, 20, 5
 TOLD_IN_FULL = 3  # incidents; the others get a line each
@@ -75,11 +76,7 @@ def _incident(alert: Alert) -> tuple[str, str]:
 
 def _with_evidence(store: Store, alert: Alert) -> Alert:
     """The labels are those known now for the days since the onset; the message keeps those that raised the alert."""
-    [(n_labeled,)] = store.rows(
-        """SELECT coalesce(sum(n) FILTER (actual >= 0), 0) FROM internal.bins
-        WHERE monitor = ? AND day >= ? AND (segment, segment_value, class) IS NOT DISTINCT FROM (?, ?, ?)""",
-        *(alert[key] for key in ("monitor", "started_on", "segment", "segment_value", "class")),
-    )
+    n_labeled = labels_since_onset(store, alert)
     headline, *detail = _SENTENCE_END.split(alert["message"], maxsplit=1)
     return alert | {"headline": headline, "detail": "".join(detail), "n_labeled": n_labeled}
 

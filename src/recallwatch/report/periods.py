@@ -23,13 +23,6 @@ class Period:
         return f"{self.kind}-{self.window_days}" if self.window_days else self.kind
 
 
-def last_day_with_predictions(store: Store, monitor: str, through: date = date.max) -> date | None:
-    found: date | None = store.rows(
-        "SELECT max(day) FROM internal.bins WHERE monitor = ? AND day <= ?", monitor, through
-    )[0][0]
-    return found
-
-
 def latest_windows(store: Store, monitor: str, until: date) -> list[Period]:
     """Of each length, shortest first: the last final window with labels, and the last window if it is provisional.
 

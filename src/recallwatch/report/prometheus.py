@@ -8,11 +8,12 @@ from pathlib import Path
 from recallwatch.catalog import EVERY_METRIC
 from recallwatch.config import Config
 from recallwatch.report.files import refuse_inputs, replacing
-from recallwatch.report.periods import Period, last_day_with_predictions, latest_windows, period_metrics
+from recallwatch.report.periods import Period, latest_windows, period_metrics
 from recallwatch.store.connection import Store
 from recallwatch.store.files import read_store
 from recallwatch.store.health import Health, health
 from recallwatch.store.outbox import deliveries
+from recallwatch.store.report_reads import last_day_with_predictions
 
 Sample = tuple[str, dict[str, object], float | date | None]  # the gauge's name, its labels and its value
 

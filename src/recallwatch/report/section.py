@@ -12,13 +12,14 @@ from recallwatch.report import days
 from recallwatch.report.comparison import Comparison
 from recallwatch.report.figures import figures
 from recallwatch.report.page import Section
-from recallwatch.report.periods import OVERALL, Period, last_day_with_predictions, latest_windows, period_metrics
+from recallwatch.report.periods import OVERALL, Period, latest_windows, period_metrics
 from recallwatch.report.selection import MOST_LISTED, Wishes, chart_order, is_headline, is_overall, listed, worst_first
 from recallwatch.report.timelines import series_names, timelines
 from recallwatch.sources.clock import runs_of
 from recallwatch.store.alerts import alert_rows
 from recallwatch.store.connection import Store
 from recallwatch.store.health import Health
+from recallwatch.store.report_reads import last_day_with_predictions
 from recallwatch.tallies.schema import UNIT
 
 YEAR, QUARTER = 366, 92

@@ -7,9 +7,9 @@ import polars as pl
 
 from recallwatch.catalog import Shown, metric_names
 from recallwatch.config import Monitor
-from recallwatch.report.reading import rows_of
 from recallwatch.sql import identifier
 from recallwatch.store.connection import Store
+from recallwatch.store.report_reads import rows_of
 from recallwatch.tallies.schema import UNIT
 
 _COUNTS = ["n", "n_labeled"]  # the same for every class of a slice
