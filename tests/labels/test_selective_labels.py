@@ -80,7 +80,7 @@ def test_known_weights_touch_only_what_needs_labels():
     ("chance", "known", "where"),
     [
         (SCORE >= 0.5, {"precision"}, "of unflagged rows, so recall cannot"),
-        (SCORE >= 0.3, {"precision"}, "unflagged rows with a score under 0.3,"),
+        (SCORE >= 0.3, {"precision"}, "unflagged rows with a score under 0.29"),
         (SCORE < 0.5, set(), "of flagged rows, so recall and precision"),
         (np.where(SCORE > 0.9, 0, 0.5), set(), "flagged rows with a score from 0.9"),
     ],
@@ -92,6 +92,8 @@ def test_what_no_label_shows_is_null_with_the_reason(chance, known, where):
     assert {name for name in ("recall", "precision", "accuracy", "roc_auc", "ece") if found[name] is not None} == known
     assert found.flag_rate == pytest.approx((SCORE >= 0.5).mean())
     assert found.top[0].recall is None
+    assert (found.averages, found.micro_f1, found.left_out_of_averages) == ({}, None, {})
+    assert None in found.confusion_matrix[0]
     assert where in " ".join(found.notes)
     assert audit(rows).failed == ["labelling"]
     for tool, options in ((threshold, {}), (compare, {"against_threshold": 0.4})):

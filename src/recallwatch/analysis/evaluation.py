@@ -31,6 +31,7 @@ from recallwatch.tallies.fold import Folding
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.schema import SLICE, UNKNOWN, Tallies
 
+_Matrix = list[list[float | None]]
 _AVERAGED = ["precision", "recall", "f1", "f_beta"]  # as in scikit-learn's classification report
 _OF_ALL_CLASSES = metric_names(lambda metric: metric.is_only_of_all_classes)
 
@@ -157,13 +158,18 @@ def _figures(
     lacks_negatives: bool = False,
 ) -> Result:
     by_class = _by_class(kind.class_rows(metrics.filter(OVERALL), classes, monitor), kind)
-    averages = _averages(by_class, monitor)
-    metrics = _with_averages_over(by_class, metrics, kind, monitor)
+    is_incomplete = headline(metrics)["label_basis"] == "incomplete"
+    # An average of the classes that the labels happen to cover would pass for one of them all.
+    to_average = by_class.clear() if is_incomplete else by_class
+    metrics = _with_averages_over(to_average, metrics, kind, monitor)
     if lacks_negatives:
         metrics = only_where(metrics, Needs.NEGATIVES, False)
-        by_class, averages = by_class.clear(), averages.clear()
+        by_class = to_average = by_class.clear()
     slices = metrics.filter(~OVERALL, pl.col("class").is_null()).drop("class").sort(SLICE, nulls_last=True)
     positive, matrix = kind.positive_class(classes), _matrix(confusion, classes)
+    if is_incomplete:
+        matrix = _without_hidden_columns(matrix, by_class, classes)
+    averages = records(_averages(to_average, monitor)) if len(to_average) else []
     averaged = _AVERAGED if positive is not None else metric_names(lambda metric: kind.name in metric.kinds)
     return Result(
         headline(metrics),
@@ -173,8 +179,8 @@ def _figures(
         confusion_matrix=[row[:-1] for row in matrix],
         abstained_by_class=[row[-1] for row in matrix],
         per_class=records(by_class),
-        averages=Result({row.pop("average"): row for row in records(averages)}),
-        left_out_of_averages=Result(classes_left_out(by_class, averaged)),
+        averages=Result({row.pop("average"): row for row in averages}),
+        left_out_of_averages=Result(classes_left_out(to_average, averaged)),
         slices=records(slices),
     )
 
@@ -204,7 +210,7 @@ def _with_averages_over(by_class: pl.DataFrame, metrics: pl.DataFrame, kind: Kin
     )
 
 
-def _matrix(confusion: pl.DataFrame, classes: Classes) -> list[list[float]]:
+def _matrix(confusion: pl.DataFrame, classes: Classes) -> _Matrix:
     """True classes down, predicted classes across, and a last column for no answer."""
     cells = confusion.filter(OVERALL, pl.col("actual").is_not_null())
     position = pl.col("actual", "predicted").replace_strict(
@@ -218,3 +224,10 @@ def _matrix(confusion: pl.DataFrame, classes: Classes) -> list[list[float]]:
     np.add.at(matrix, (cells["actual"].to_numpy(), cells["predicted"].to_numpy()), cells["weight"].to_numpy())
     whole = matrix.astype(np.int64)
     return [list(row) for row in (whole if (whole == matrix).all() else matrix).tolist()]
+
+
+def _without_hidden_columns(matrix: _Matrix, by_class: pl.DataFrame, classes: Classes) -> _Matrix:
+    """Empties the column of each predicted class that has rows for which no label stands."""
+    hidden = set(by_class.filter(pl.col("tp").is_null())["class"])
+    columns = [*classes.names, None]
+    return [[None if name in hidden else n for name, n in zip(columns, row, strict=True)] for row in matrix]

@@ -166,16 +166,28 @@ class _Learner:
 def _stratum_weights(rows: Floats, labels: Floats) -> tuple[Floats, Integers]:
     """Each stratum's weight and how it is seen, from counts over [stratum, day] with the nearest days first."""
     rows_so_far, labels_so_far = rows.cumsum(1), labels.cumsum(1)
-    all_rows, all_labels, strata = rows_so_far[:, -1:], labels_so_far[:, -1:], np.arange(len(rows))
+    strata = np.arange(len(rows))
     # Days are added until there are enough labels, but never past a change in the rate.
-    change = deviance(labels_so_far, rows_so_far, all_labels - labels_so_far, all_rows - rows_so_far)
-    last = np.minimum((labels_so_far < _ENOUGH_LABELS).sum(1), rows.shape[1] - 1)
-    last = np.where(change.max(1) > CLEAR, np.minimum(last, change.argmax(1)), last)
+    last = np.minimum((labels_so_far < _ENOUGH_LABELS).sum(1), _last_at_one_rate(rows_so_far, labels_so_far))
     weight = quotient(rows_so_far[strata, last], labels_so_far[strata, last])
-    is_paused = (weight == 0) & (rows[:, 0] > 0) & (all_labels[:, 0] > 0) & (last < _LONGEST_PAUSE_DAYS)
+    is_paused = (weight == 0) & (rows[:, 0] > 0) & labels.any(1) & (last < _LONGEST_PAUSE_DAYS)
     if is_paused.any():  # the other strata's labels would tilt every window that holds the day
         return np.zeros(len(rows)), np.full(len(rows), _CODE[Seen.ON_OTHER_DAYS])
     return weight, np.where(weight > 0, _CODE[Seen.BY_LABELS], _CODE[Seen.NEVER])
+
+
+def _last_at_one_rate(rows_so_far: Floats, labels_so_far: Floats) -> Integers:
+    """How far each stratum's rate holds, by binary segmentation: cut at the clearest change, and look again."""
+    n_strata, n_days = rows_so_far.shape
+    last = np.full((n_strata, 1), n_days - 1)
+    while True:
+        all_rows, all_labels = (np.take_along_axis(sums, last, 1) for sums in (rows_so_far, labels_so_far))
+        rows, labels = np.minimum(rows_so_far, all_rows), np.minimum(labels_so_far, all_labels)
+        change = deviance(labels, rows, all_labels - labels, all_rows - rows)
+        has_changed = change.max(1) > CLEAR
+        if not has_changed.any():
+            return last[:, 0]
+        last[has_changed, 0] = change.argmax(1)[has_changed]
 
 
 def _sums(place: Integers, values: Floats, size: int) -> Floats:

@@ -11,7 +11,7 @@ from recallwatch.report.page import Section
 from recallwatch.tallies.schema import SLICE, UNIT
 
 _IN_TABLES = [
-    *("place", "out_of", "paging", "weakest_class", "mistaken_for", "positives"),
+    *("place", "out_of", "paging", "weakest_class", "mistaken_for", "positives", "label_basis"),
     *metric_names(lambda metric: Shown.TABLES in metric.shown),
 ]
 
@@ -31,13 +31,18 @@ def figures(charted: pl.DataFrame, drawn: Drawn) -> Section:
         diagnostics.mistaken_for(drawn.confusion), on=PERIOD_UNIT, how="left", nulls_equal=True, maintain_order="left"
     ).with_columns(positives=pl.col("tp") + pl.col("fn"))
     of_charted = metrics.join(charted, on=UNIT, how="semi", nulls_equal=True)
+    # A curve or a matrix of only the rows that labels stand for would show the figure that the metrics withhold.
+    incomplete = metrics.filter(pl.col("label_basis") == "incomplete")
+    shown = [name for name in (*EVERY_METRIC, "label_basis") if name in metrics.columns]
     return {
         "units": charted,
         "rows": metrics.select(*PERIOD_UNIT, *(name for name in _IN_TABLES if name in metrics.columns)),
-        "figures": of_charted.select(*PERIOD_UNIT, *(name for name in EVERY_METRIC if name in metrics.columns)),
-        "curves": drawn.curves,
+        "figures": of_charted.select(*PERIOD_UNIT, *shown),
+        "curves": drawn.curves.join(incomplete, on=PERIOD_UNIT, how="anti", nulls_equal=True, maintain_order="left"),
         "reliability": diagnostics.reliability(drawn.bins),
-        "matrices": diagnostics.matrices(drawn.confusion),
+        "matrices": diagnostics.matrices(
+            drawn.confusion.join(incomplete, on=["period", *SLICE], how="anti", nulls_equal=True)
+        ),
     }
 
 

@@ -8,9 +8,12 @@ from recallwatch.cli.output import cell
 Row = Mapping[str, Any]
 
 
+_ROUNDED_FROM = 100  # decimals of a larger sum are noise
+
+
 def count(value: float | None) -> float | None:
-    """A sum of weights, which is a whole number when there are none."""
-    return int(value) if value is not None and value == int(value) else value
+    """A sum of weights, shown as a whole number if it is one or is large."""
+    return round(value) if value is not None and (value == int(value) or value >= _ROUNDED_FROM) else value
 
 
 def interval(row: Row, metric: str) -> str:

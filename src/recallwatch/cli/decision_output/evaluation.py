@@ -74,9 +74,13 @@ def _show_confusion(classes: Sequence[str], matrix: Sequence[Sequence[float]], a
         answers.append("(no answer)")
         matrix = [[*row, n] for row, n in zip(matrix, abstained, strict=True)]
     if len(classes) <= _MOST_MATRIX_CLASSES:
-        rows = [[name, *counts] for name, counts in zip(classes, matrix, strict=True)]
+        rows = [[name, *map(count, counts)] for name, counts in zip(classes, matrix, strict=True)]
         print_table("Confusion matrix", ["Actual \\ predicted", *answers], rows)
         return
     mistakes = [(classes[i], answers[j], n) for i, row in enumerate(matrix) for j, n in enumerate(row) if n and i != j]
     commonest = sorted(mistakes, key=lambda mistake: -mistake[2])[:10]
-    print_table("Commonest mistakes (--json has the whole matrix)", ["Actual", "Predicted", "Rows"], commonest)
+    print_table(
+        "Commonest mistakes (--json has the whole matrix)",
+        ["Actual", "Predicted", "Rows"],
+        [(*pair, count(n)) for *pair, n in commonest],
+    )

@@ -12,7 +12,9 @@ function curvesPart(view) {
     section.kind !== "detection" && curveCard(view, "roc", "ROC curve", "fpr", "recall", "roc_auc"),
     curveCard(view, "precision-recall", "Precision and recall", "recall", "precision", "average_precision"),
   ].filter(Boolean);
-  const uncurved = view.now?.recall == null && note("With no positive label in this window, there are no curves.");
+  const uncurved =
+    view.now?.recall == null &&
+    note(lacksLabels(view) ?? "With no positive label in this window, there are no curves.");
   if (cards.length)
     return part(
       "curves",
@@ -25,6 +27,7 @@ function curvesPart(view) {
   const chartedOnly = section.kind !== "binary" && view.now?.n_labeled;
   const why =
     awaitsNegatives(view) ??
+    lacksLabels(view) ??
     (chartedOnly ? "Choose a class to see its curves." : "This window has no labelled scores.");
   return part("curves", "Scores", why);
 }
@@ -33,6 +36,9 @@ const awaitsNegatives = ({ section, period }) =>
   section.waits_for_negatives && period.kind === "provisional"
     ? "No label means a negative only once a day is final, so this needs a final window."
     : null;
+
+const lacksLabels = ({ now }) =>
+  now?.label_basis === "incomplete" ? "No label stands for some of this window's rows, so this cannot be drawn." : null;
 
 const rowFor = (frame, period, unit) => frame.find((row) => row.period === period && sameUnit(row, unit));
 

@@ -8,8 +8,9 @@ function matrixPart(view) {
   const ofClasses = section.kind === "multiclass" && unit.class == null;
   const content = ofClasses
     ? classMatrix(view)
-    : now?.tp + now?.fn + (now?.fp ?? 0) + (now?.tn ?? 0) > 0 && binaryMatrix(view);
-  return card("confusion", "Confusion matrix", content || note(awaitsNegatives(view) ?? "This window has no labels."));
+    : !lacksLabels(view) && now?.tp + now?.fn + (now?.fp ?? 0) + (now?.tn ?? 0) > 0 && binaryMatrix(view);
+  const why = awaitsNegatives(view) ?? lacksLabels(view) ?? "This window has no labels.";
+  return card("confusion", "Confusion matrix", content || note(why));
 }
 
 function matrixCell(share, isRight, ...content) {

@@ -111,7 +111,14 @@ function context({ section, period, periods }) {
   );
 }
 
+const LABEL_BASES = {
+  reweighted: "Labels are no fair sample here. Each stands for the rows like it, and counts are estimates for all rows.",
+  weighted: "Each label stands for as many rows as its weight says, and counts are estimates for all rows.",
+  incomplete: "No label stands for some of these rows, so the figures that need them are empty.",
+};
+
 function whyUndefined(view, name) {
+  if (view.now.label_basis === "incomplete") return "needs more labels";
   if (name === "recall") return "no positive label";
   return awaitsNegatives(view) ? "needs a final window" : "nothing labelled is flagged";
 }
@@ -153,7 +160,8 @@ function tiles(view) {
       name === "accuracy" && `majority: ${decimal(now.majority_accuracy)}`,
     ),
   );
-  const positives = now.tp != null && !section.weighted && `${count(now.tp + now.fn)} positive`;
+  const isCounted = !section.weighted && !(now.label_basis in LABEL_BASES);
+  const positives = now.tp != null && isCounted && `${count(now.tp + now.fn)} positive`;
   const labels =
     section.kind === "detection"
       ? tile("n_labeled", "Annotated objects", count(now.tp + now.fn), counted(now.n, "detection"))
@@ -191,6 +199,7 @@ function sectionBody(view) {
       el("h2", {}, [isMonitor && view.section.name, unitText(view.unit)].filter(Boolean).join(" · ")),
       isMonitor && context(view),
       tiles(view),
+      view.now?.label_basis in LABEL_BASES && note(LABEL_BASES[view.now.label_basis]),
     ),
     isMonitor && timelinesPart(view),
     slicesPart(view),

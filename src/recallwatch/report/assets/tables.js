@@ -149,6 +149,7 @@ const classRows = ({ section, period, unit }) =>
   section.rows.filter((row) => row.period === period.key && row.class != null && sameSlice(row, unit));
 
 function leftOutOfAverages(rows) {
+  if (rows.some((row) => row.label_basis === "incomplete")) return [];
   const reasons = { precision: "was never predicted", recall: "has no true rows" };
   return Object.entries(reasons).map(([name, reason]) => {
     const classes = rows.filter((row) => row[name] == null).map((row) => row.class);

@@ -119,7 +119,9 @@ function timelineCard(view, spec, height = spec.wide ? 250 : 170) {
     main,
     (spec.lines.length > 1 && spec.title) || metricTitle(view, main),
     spec.lines.length > 1 && legend(keys),
-    spec.lines.length ? timeline(view, spec, height) : note("Undefined on these days: no positive label has come."),
+    spec.lines.length
+      ? timeline(view, spec, height)
+      : note(lacksLabels(view) ?? "Undefined on these days: no positive label has come."),
   );
   figure.classList.toggle("wide", Boolean(spec.wide));
   return figure;
