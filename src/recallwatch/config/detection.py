@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _FOR_CLASSIFIERS = {
     "": {"costs", "suite"},
-    "predictions.": {"scores", "decision", "confidence", "positive", "weight", "holdout", "abstain"},
+    "predictions.": {"scores", "decision", "confidence", "positive", "weight", "holdout", "holdout_value", "abstain"},
     "labels.": {
         "label",
         "outcomes",

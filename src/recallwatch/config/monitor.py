@@ -60,7 +60,7 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
     def _consistent(self) -> Self:
         check_task(self)
         for side, source in (("predictions", self.predictions), ("labels", self.labels)):
-            if self.database is None and source.file is None:
+            if self.database is None and source.file is None and source.query is None:
                 raise ValueError(f"{side} have no place to come from. Set database (a DuckDB file), or {side}.file")
         scores = self.predictions.scores
         if scores and self.classes and set(scores) != set(self.classes):

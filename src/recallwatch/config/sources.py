@@ -39,6 +39,7 @@ class Predictions(Source, PredictedBoxes):
     version: str = "model_version"
     weight: str | None = None
     holdout: str | None = None
+    holdout_value: Value | None = None
     abstain: Values = ()
 
     @model_validator(mode="after")

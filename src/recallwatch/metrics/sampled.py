@@ -10,6 +10,7 @@ from recallwatch.tallies.schema import POSITIVE, LabelBasis
 
 # Rows that no label stands for are ignored while they could not move recall or precision by more than this.
 _NEGLIGIBLE_SHARE = 0.01
+_NEGLIGIBLE_GAP = 0.3  # of the standard error that a side's total would have if each row were drawn on its own
 _NEARLY_NONE = 1e-9  # of one label: stands in for a count of none, whose logarithm is needed
 
 _flagged = pl.col("flagged") == POSITIVE
@@ -54,7 +55,10 @@ def sampling_facts(*, is_post_stratified: pl.Expr) -> dict[str, pl.Expr]:
     sampled = (is_weighted | is_reweighted).fill_null(False)
     has_unseen_flagged = pl.col("unseen_flagged") > _NEGLIGIBLE_SHARE * (tp + fp)
     has_unseen_unflagged = pl.col("unseen_unflagged") > _NEGLIGIBLE_SHARE * (tp + fn)
-    hits, misses = (_unit(*side, is_post_stratified) for side in (("tp", "fp", "flagged"), ("fn", "tn", "unflagged")))
+    hits, misses = (
+        _unit(*side, is_post_stratified | (is_weighted & _adds_up(*side)))
+        for side in (("tp", "fp", "flagged"), ("fn", "tn", "unflagged"))
+    )
     # Precision is a share within one side, so knowing that side's total tells nothing more of it.
     true_flags, false_flags = (_unit(*side, "flagged", pl.lit(False)) for side in (("tp", "fp"), ("fp", "tp")))
     bounds = {"recall": _bounds(tp, hits, fn, misses), "precision": _bounds(tp, true_flags, fp, false_flags)}
@@ -99,6 +103,12 @@ def _needs_flagged(name: str) -> bool:
 
 def _needs_unflagged(name: str, metric: Metric) -> bool:
     return name not in ("tp", "fp") and metric.among is not Among.FLAGGED
+
+
+def _adds_up(count: str, other: str, side: str) -> pl.Expr:
+    """Whether known weights come to their side's rows, as when a fixed number of each side were drawn."""
+    gap = pl.col(count) + pl.col(other) - pl.col(f"{side}_weight")
+    return gap**2 <= _NEGLIGIBLE_GAP**2 * (pl.col(f"{count}_sq") + pl.col(f"{other}_sq"))
 
 
 def _unit(count: str, other: str, side: str, is_post_stratified: pl.Expr) -> pl.Expr:

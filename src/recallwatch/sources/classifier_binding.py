@@ -113,7 +113,7 @@ def _find_names(left: Table, right: Table, monitor: Monitor, *, has_ids: bool) -
         weight=left.require(given.weight, "predictions.weight", "number") if given.weight else None,
         segments=find_segments(left, monitor, optional_column(left, given, "predictions.version", "text")),
         outcomes={name: right.require(column, "labels.outcomes", "label") for name, column in outcomes.items()},
-        label=None if outcomes else right.require(labelled.label, "labels.label", "label"),
+        label=None if outcomes or not labelled.label else right.require(labelled.label, "labels.label", "label"),
         label_time=optional_column(right, labelled, "labels.time", "time"),
         reviewer=right.require(labelled.reviewer, "labels.reviewer", "text") if labelled.reviewer else None,
         holdout=left.require(given.holdout, "predictions.holdout", "label") if given.holdout else None,
@@ -188,7 +188,7 @@ def _bind(
         predicted["decision"] = left.value(names.decision, "predictions.decision")
     if names.weight:
         predicted["weight"] = left.number(names.weight, "predictions.weight")
-    labelled["label"] = right.value(names.label, "labels.label") if names.label else _outcome_sql(names.outcomes)
+    labelled["label"] = _label_sql(right, names, monitor)
     extra_columns = {}
     for position, (name, wanted) in enumerate(extra.items()):
         side, column = (
@@ -202,7 +202,7 @@ def _bind(
     if names.reviewer:
         labelled[REVIEWER] = f"{right.value(names.reviewer, 'labels.reviewer')}::VARCHAR"
     if names.holdout:
-        predicted["holdout"] = left.flag(names.holdout, "predictions.holdout")
+        predicted["holdout"] = _holdout_sql(left, names.holdout, monitor.predictions.holdout_value)
     if weight_name:
         side, column = (labelled, LABEL_WEIGHT) if weigher is right else (predicted, SAMPLING_WEIGHT)
         side[column] = weigher.number(weight_name, "labels.weight")
@@ -230,6 +230,23 @@ def _bind(
         label_name=names.label or ", ".join(names.outcomes.values()),
         extra=extra_columns,
     )
+
+
+def _holdout_sql(table: Table, column: str, value: str | None) -> str:
+    if value is None:
+        return table.flag(column, "predictions.holdout")
+    text = f"{table.value(column, 'predictions.holdout')}::VARCHAR"
+    return f"coalesce(lower(trim({text})) = lower(trim({literal(value)})), false)"
+
+
+def _label_sql(table: Table, names: _Names, monitor: Monitor) -> str:
+    if names.label:
+        return table.value(names.label, "labels.label")
+    if names.outcomes:
+        return _outcome_sql(names.outcomes)
+    # With no column, the table either lists the positives, as chargebacks do, or labels nothing.
+    given = monitor.labels
+    return literal(given.positive or "1") if given.missing == "negative" else "NULL::VARCHAR"
 
 
 def _outcome_sql(columns: Mapping[str, str]) -> str:

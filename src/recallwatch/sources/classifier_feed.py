@@ -48,7 +48,7 @@ _TALLIED_SETTINGS: dict[str, bool | set[str]] = {
 }
 # These count only once they are set, so that a store from before they existed is not read again for their sake.
 _TALLIED_IF_SET = {
-    "predictions": {"abstain", "holdout"},
+    "predictions": {"abstain", "holdout", "holdout_value"},
     "labels": {"reviewer", "ignore", "weight", "sampling", "censored"},
 }
 _COLUMNS_A_VERDICT = 20  # the memory that counting a reviewer's vote takes, in columns of scores

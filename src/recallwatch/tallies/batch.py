@@ -125,7 +125,7 @@ def resolve(joined: pl.DataFrame, layout: Layout) -> Resolved:
     blocked = _blocked(frame, decision, live) if monitor.is_censored else np.zeros(len(frame), bool)
     known = None
     if column := next((name for name in (LABEL_WEIGHT, SAMPLING_WEIGHT) if name in frame), None):
-        known, is_bad = known_weights(frame[column].to_numpy(), label >= 0)
+        known, is_bad = known_weights(frame[column].to_numpy(), rows.day, label >= 0)
         faults["n_bad_weights"] = faults.get("n_bad_weights", np.False_) | is_bad
     if monitor.labels.missing == "negative":
         rows = _with_silence_as_negative(rows, layout, blocked, faults.get("n_missing_ids", np.False_))

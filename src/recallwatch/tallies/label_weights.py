@@ -53,15 +53,23 @@ def weighed(rows: Rows, strata: pl.DataFrame, *, is_review: Mask, known: Floats 
         unseen = has_strata & strata["seen"].is_in(UNSEEN).to_numpy()[stratum]
         basis[has_strata] = LabelBasis.REWEIGHTED
     if known is not None:
-        weight, unseen, basis[:] = known, unseen & (rows.label < 0), LabelBasis.WEIGHTED
+        is_known = ~np.isnan(known)
+        weight, unseen = np.where(is_known, known, weight), unseen & ~(is_known & (rows.label >= 0))
+        basis[is_known] = LabelBasis.WEIGHTED
     own = np.ones(len(rows)) if rows.weight is None else rows.weight
     return replace(rows, weight=own * weight, sampling=Sampling(own, basis, unseen))
 
 
-def known_weights(column: Floats, is_labelled: Mask) -> tuple[Floats, Mask]:
-    """From `labels.weight`, and which labels have a bad one. Such a label stands for its own row alone."""
-    weight, is_bad = clean_weights(column)
-    return np.where(is_bad, 1, weight), is_bad & is_labelled
+def known_weights(column: Floats, day: Integers, is_labelled: Mask) -> tuple[Floats, Mask]:
+    """From `labels.weight`, and which labels have a bad one.
+
+    A label with no weight, or a bad one, stands for its own row alone, as a queue's labels do beside a sample's.
+    On a day with no weights at all there was no sample, and the result is NaN.
+    """
+    weight, is_unusable = clean_weights(column)
+    was_sampled = np.isin(day, np.unique(day[~is_unusable]))
+    is_bad = is_unusable & ~np.isnan(column) & is_labelled
+    return np.where(was_sampled, np.where(is_unusable, 1, weight), np.nan), is_bad
 
 
 def _stratum_of_each(rows: Rows, strata: pl.DataFrame) -> tuple[Integers, Mask]:
