@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from recallwatch.analysis.comparison import compare
     from recallwatch.analysis.evaluation import evaluate
     from recallwatch.analysis.explanation import explain
+    from recallwatch.analysis.picking.picks import sample
     from recallwatch.analysis.rebalancing import rebalance
     from recallwatch.analysis.thresholds import threshold
     from recallwatch.analysis.window import window
@@ -26,6 +27,7 @@ __all__ = [
     "evaluate_coco",
     "explain",
     "rebalance",
+    "sample",
     "threshold",
     "window",
 ]
@@ -39,6 +41,7 @@ _HOMES = {
     "evaluate_coco": "detection.coco",
     "explain": "analysis.explanation",
     "rebalance": "analysis.rebalancing",
+    "sample": "analysis.picking.picks",
     "threshold": "analysis.thresholds",
     "window": "analysis.window",
 }

@@ -8,6 +8,7 @@ Each tool's module, and those that serve it alone:
     audit       auditing: checks, leakage
     explain     explanation: evidence, expectation, missed
     rebalance   rebalancing: resampling
+    sample      picking/
 
 The rest are shared. `loading` makes a `sample` from a monitor's `window`, or from a file or frame (`file_sample`).
 """

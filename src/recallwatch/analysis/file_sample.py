@@ -77,6 +77,11 @@ def read_sample(
     return sample.noting(*notes, *_threshold_notes(sample, options))
 
 
+def columns_of(data: Any, format: FileFormat) -> list[str]:
+    with _opened(data, format, "UTC") as table:
+        return list(table.columns)
+
+
 def read_columns(data: Any, wanted: Mapping[str, Wanted], format: FileFormat) -> pl.DataFrame:
     with _opened(data, format, "UTC") as table:
         return table.read(wanted)

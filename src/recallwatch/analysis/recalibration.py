@@ -7,13 +7,13 @@ import numpy as np
 
 from recallwatch.analysis.measuring import POOLED, headline
 from recallwatch.analysis.result import Result
-from recallwatch.arrays import Floats
+from recallwatch.arrays import Floats, Mask
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.kinds import BINARY
 from recallwatch.signals.drift.curves import fit_line
 from recallwatch.tallies.fold import fold_class
 from recallwatch.tallies.rows import Rows
-from recallwatch.tallies.schema import Tallies
+from recallwatch.tallies.schema import POSITIVE, Tallies
 from recallwatch.tallies.sums import sum_by
 
 CLIP = 1e-12
@@ -27,7 +27,7 @@ def recalibration(fit_on: Rows, judge_on: Rows) -> Result | None:
     fit_on, judge_on = (_usable(rows) for rows in (fit_on, judge_on))
     if not len(judge_on) or not 0 < np.count_nonzero(fit_on.label) < len(fit_on):
         return None
-    intercept, slope = _fit(fit_on)
+    intercept, slope = fit_log_odds(_inputs(fit_on), fit_on.label == POSITIVE, fit_on.weight)
     corrected = replace(judge_on, scores=[intercept + slope * _inputs(judge_on)], score_type="logit")
     before, after = _calibration(judge_on), _calibration(corrected)
     x = "logit(score)" if fit_on.score_type == "probability" else "score"
@@ -54,11 +54,11 @@ def _inputs(rows: Rows) -> Floats:
     return log_odds
 
 
-def _fit(rows: Rows) -> tuple[float, float]:
-    x = _inputs(rows)
+def fit_log_odds(x: Floats, is_positive: Mask, weight: Floats | None = None) -> tuple[float, float]:
+    """The intercept and slope of a logistic regression."""
     centre, spread = x.mean(), x.std() if x.max() > x.min() else 1.0
-    z, weight = (x - centre) / spread, np.ones(len(x)) if rows.weight is None else rows.weight / rows.weight.mean()
-    terms = {"size": weight, "positives": weight * rows.label, "z": weight * z}
+    z, weight = (x - centre) / spread, np.ones(len(x)) if weight is None else weight / weight.mean()
+    terms = {"size": weight, "positives": weight * is_positive, "z": weight * z}
     keys = {"step": np.round(z * _STEPS_PER_DEVIATION).astype(np.int64)}
     [groups] = sum_by([keys], lambda block: {name: term[block] for name, term in terms.items()})
     size, positives, z_sum = (groups[name].to_numpy()[None] for name in terms)

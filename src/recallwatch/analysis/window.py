@@ -13,6 +13,7 @@ from pydantic import Field, PositiveInt
 from recallwatch.analysis.options import Options, validated
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample, sample_of, stacked
+from recallwatch.analysis.unstored import surveyed_days
 from recallwatch.arrays import Mask
 from recallwatch.config import VERSION_SEGMENT, Config, Monitor, load_config
 from recallwatch.config.base import Section
@@ -29,6 +30,7 @@ from recallwatch.store.files import read_store
 from recallwatch.store.history import learned_classes, read_history
 from recallwatch.store.tallies import read_label_weights, read_tallies
 from recallwatch.tallies.batch import resolve
+from recallwatch.tallies.label_weights import NO_WEIGHTS
 from recallwatch.tallies.schema import Tallies
 
 LEAST_DEFAULT_DAYS = 28
@@ -52,6 +54,7 @@ class Window:
     as_of: date | None  # how far the store has got, if that is not today: rows are read as they stood then
     is_default: bool
     notes: tuple[str, ...] = ()
+    is_stored: bool = True
 
     def __repr__(self) -> str:
         return f"Window({self.monitor.name!r}, {self.first} to {self.last})"
@@ -126,6 +129,8 @@ class Window:
 
     @cached_property
     def label_weights(self) -> pl.DataFrame:
+        if not self.is_stored:
+            return NO_WEIGHTS
         with read_store(self.config.store) as store:
             return read_label_weights(store, self.monitor.name, self.days)
 
@@ -148,7 +153,7 @@ class Window:
             )
         sample = stacked(list(self.batches(segments, extra, shadows=shadows)))
         n_read, n_stored = len(sample.rows), self.n_rows if shadows else self.history["n_predictions"].sum()
-        if n_read != n_stored:
+        if self.is_stored and n_read != n_stored:
             return sample.noting(
                 f"The source now has {n_read:,} predictions on these days, and the store {n_stored:,}."
             )
@@ -208,24 +213,35 @@ def window(
     last: date | str | None = None,
     days: int | None = None,
     store: str | Path | None = None,
+    to_label: bool = False,
 ) -> Window:
     """A monitor's days from `first` to `last`, to pass to a decision tool in place of a frame.
 
     By default they end on the latest day whose labels are complete, and span the monitor's longest window, 28 days
     or four of its batches, whichever is most. `monitor` may be left out when the configuration has one.
+
+    `to_label` is for `sample`. It needs no store, and ends on the latest day if labels come only from samples.
     """
     loaded = load_config(config, store, [monitor] if monitor else None)
     if len(loaded.monitors) > 1:
         raise InputError(f"{config} has the monitors {listing(loaded.monitors)}. Choose one with --monitor.")
     [only] = loaded.monitors.values()
-    return window_of(loaded, only, validated(Span, {"first": first, "last": last, "days": days}))
+    span = validated(Span, {"first": first, "last": last, "days": days})
+    if to_label and not _has_stored_days(loaded, only):
+        only, history, notes = surveyed_days(loaded, only)
+        chosen = _chosen_days(only, history, span, to_label=True)
+        return Window(loaded, only, chosen["day"][0], chosen["day"][-1], chosen, None, False, notes, is_stored=False)
+    return window_of(loaded, only, span, to_label=to_label)
 
 
-def window_of(config: Config, monitor: Monitor, span: Span) -> Window:
-    if span.first and span.last and span.days:
-        raise InputError("--from, --to and --days are given together. Keep two of them.")
-    if span.first and span.last and span.first > span.last:
-        raise InputError(f"--from {span.first} is after --to {span.last}. Swap them.")
+def _has_stored_days(config: Config, monitor: Monitor) -> bool:
+    if not config.store.exists():
+        return False
+    with read_store(config.store) as store:
+        return bool(read_history(store, monitor.name).days["n_predictions"].sum())
+
+
+def window_of(config: Config, monitor: Monitor, span: Span, *, to_label: bool = False) -> Window:
     with read_store(config.store) as store:
         history = read_history(store, monitor.name).days
         learned = learned_classes(store, monitor.name)
@@ -237,12 +253,27 @@ def window_of(config: Config, monitor: Monitor, span: Span) -> Window:
     if monitor.labels.missing == "unknown" and (negative := learned.get(monitor.labels.positive or "")):
         labels = monitor.labels.model_copy(update={"negative": monitor.labels.negative or negative})
         monitor = monitor.model_copy(update={"labels": labels})
+    chosen = _chosen_days(monitor, history, span, to_label=to_label)
+    # A run with no --as-of takes labels up to its own start, which is later than its as-of day.
+    replayed = bool(run) and run[0][0] + timedelta(monitor.lag_days + 1) < run[0][1]
+    # Rows that have been labelled since that day must not be picked again.
+    as_of = run[0][0] if replayed and not to_label else None
+    return Window(config, monitor, chosen["day"][0], chosen["day"][-1], chosen, as_of, not span.model_fields_set)
+
+
+def _chosen_days(monitor: Monitor, history: pl.DataFrame, span: Span, *, to_label: bool) -> pl.DataFrame:
+    if span.first and span.last and span.days:
+        raise InputError("--from, --to and --days are given together. Keep two of them.")
+    if span.first and span.last and span.first > span.last:
+        raise InputError(f"--from {span.first} is after --to {span.last}. Swap them.")
     held = history.filter(pl.col("n_predictions") > 0)
     if held.is_empty():
         raise InputError(f"The store has no predictions of monitor {monitor.name!r}. Run `recallwatch backfill` first.")
     of_batches = window_of_batches(monitor, history["n_predictions"].to_numpy())
     length = timedelta((span.days or max(*monitor.windows, LEAST_DEFAULT_DAYS, of_batches)) - 1)
     final = held.filter(pl.col("final_on").is_not_null(), pl.col("day") >= (span.first or date.min))
+    if to_label and monitor.labels.missing == "unknown" and (monitor.labels.weight or not history["n_labeled"].sum()):
+        final = held  # no label will come unless it is asked for
     last = span.last or (
         span.first + length if span.first and span.days else max(final["day"], default=held["day"][-1])
     )
@@ -253,7 +284,4 @@ def window_of(config: Config, monitor: Monitor, span: Span) -> Window:
             f"Monitor {monitor.name!r} has no predictions on the days asked for. It has some from {held['day'][0]} "
             f"to {held['day'][-1]}: choose among those with --from and --to."
         )
-    # A run with no --as-of takes labels up to its own start, which is later than its as-of day.
-    replayed = bool(run) and run[0][0] + timedelta(monitor.lag_days + 1) < run[0][1]
-    as_of = run[0][0] if replayed else None
-    return Window(config, monitor, chosen["day"][0], chosen["day"][-1], chosen, as_of, not span.model_fields_set)
+    return chosen

@@ -88,7 +88,7 @@ class Given:
     last: Annotated[date | None, _day("--to", "The last day. Default: the latest whose labels are complete.")] = None
     days: Annotated[int | None, _in(_WINDOW, "--days", "N", "How many days. Default: 28.")] = None
 
-    def data(self) -> Any:
+    def data(self, *, to_label: bool = False) -> Any:
         """The file's path, or the monitor's window."""
         if self.file:
             for key, name in _WINDOW_OPTIONS.items():
@@ -103,7 +103,9 @@ class Given:
             raise InputError("This works on one monitor at a time. Give --monitor once.")
         chosen = self.monitor[0] if self.monitor else None
         config = self.config or DEFAULT_CONFIG
-        return window(config, chosen, first=self.first, last=self.last, days=self.days, store=self.store)
+        return window(
+            config, chosen, first=self.first, last=self.last, days=self.days, store=self.store, to_label=to_label
+        )
 
     def keywords(self) -> dict[str, Any]:
         if (self.cost_fp is None) != (self.cost_fn is None):

@@ -17,6 +17,12 @@ def write_frame(frame: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
     write(frame.lazy(), path)
 
 
+def is_defused(frame: pl.DataFrame) -> pl.Series:
+    """The rows with a value that a CSV file would hold with an apostrophe added."""
+    text = pl.all().cast(pl.String)
+    return frame.select(pl.any_horizontal(_defused(text) != text)).to_series()
+
+
 def _write_parquet(frame: pl.LazyFrame, path: Path) -> None:
     with replacing(path) as draft:
         try:
