@@ -90,7 +90,7 @@ WAREHOUSES = {
     ),
     "only positives are listed": (
         {"predictions": PREDICTIONS, "chargebacks": "SELECT i AS prediction_id, later AS filed, r FROM cases WHERE y"},
-        {"labels.missing": "negative", "labels.wait_days": 4, "labels.label": "is_listed", "labels.time": "filed"},
+        {"labels.missing": "negative", "labels.wait_days": 4, "labels.label": "", "labels.time": "filed"},
     ),
     "customers scored daily, labelled by day": (
         {

@@ -43,6 +43,8 @@ def init(
     label_id: Annotated[str | None, _answer("The prediction that a label belongs to.")] = None,
     label_time: Annotated[str | None, _answer("When a label became known.")] = None,
     reviewer: Annotated[str | None, _answer("Who gave a label, where several people vote.")] = None,
+    label_weight: Annotated[str | None, _answer("How many rows a label stands for.")] = None,
+    holdout: Annotated[str | None, _answer("What marks the flagged rows that were let through.")] = None,
     positive: Annotated[str | None, _answer("The class that the model looks for.", "VALUE")] = None,
     negative: Annotated[str | None, _answer("The other class.", "VALUE")] = None,
     live_version: Annotated[str | None, _answer("The version whose decisions are used.", "VALUE")] = None,
@@ -78,7 +80,8 @@ def init(
         "monitor": monitor, "store": store, "predictions": predictions, "labels": labels, "id": id, "time": time,
         "score": score, "decision": decision, "version": version, "label": label, "label-id": label_id,
         "label-time": label_time, "positive": positive, "negative": negative, "live-version": live_version,
-        "threshold": threshold, "wait-days": wait_days, "reviewer": reviewer,
+        "threshold": threshold, "wait-days": wait_days,
+        "label-weight": label_weight, "holdout": holdout, "reviewer": reviewer,
     }  # fmt: skip
     given = {option: str(answer) for option, answer in answers.items() if answer is not None}
     chooser = Chooser(given, _ask if sys.stdin and sys.stdin.isatty() else None)

@@ -22,13 +22,15 @@ from recallwatch.sources.tables import DatabaseTable, FileTable, Table
 from recallwatch.sources.values import class_values
 from recallwatch.sources.views import catalog
 from recallwatch.sources.workspace import Workspace
-from recallwatch.sql import identifier
+from recallwatch.sql import identifier, literal
 
 logger = logging.getLogger(__name__)
 
 _MOST_SAMPLE_CELLS = 2_000_000
 _MOST_SAMPLE_ROWS = 100_000
 _DATA_FILE = re.compile(r"\.(parquet|(csv|tsv|jsonl|ndjson)(\.gz)?|duckdb|db|ddb)$", re.IGNORECASE)
+_READERS = {".parquet": "read_parquet({})", ".jsonl": "read_json({})", ".ndjson": "read_json({})"}
+_TEXT_READER = "read_csv({}, all_varchar = true)"  # so that an id such as 007 stays as it is
 _KEPT_TYPES = re.compile(r"BOOLEAN|VARCHAR|FLOAT|DOUBLE|U?(TINY|SMALL|BIG)INT|U?INTEGER|DATE|TIMESTAMP.*")
 
 
@@ -52,6 +54,14 @@ class Candidate:
     @property
     def file(self) -> Path | None:
         return self.source.path if isinstance(self.source, FileTable) else None
+
+    @property
+    def name_in_queries(self) -> str:
+        """For a query in the configuration. That has no folder of its own, so it names a file in full."""
+        if self.file is None:
+            return ".".join(map(identifier, self.name.split(".", 1)))
+        reader = next((_READERS[end] for end in map(str.lower, self.file.suffixes) if end in _READERS), _TEXT_READER)
+        return reader.format(literal(self.file))
 
     @cached_property
     def sample(self) -> pl.DataFrame:
@@ -80,6 +90,11 @@ class Candidate:
 
     def having(self, test: Callable[[Column], object]) -> list[Column]:
         return [column for column in self.columns.values() if test(column)]
+
+    def set_aside(self, columns: Sequence[Column]) -> None:
+        """Keep columns whose role is known from being taken for another."""
+        for column in columns:
+            del self.columns[column.name]
 
     def some_ids(self, ids: Sequence[str]) -> str:
         """SQL that keeps all the rows of a sample of ids."""

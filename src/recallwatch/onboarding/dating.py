@@ -34,7 +34,7 @@ def choose_time(table: Candidate, chooser: Chooser) -> str | None:
     return chooser.choose("time", question, strengths) if strengths else None
 
 
-def _choose_label_time(pairing: Pairing, taken: Collection[str], chooser: Chooser) -> str | None:
+def choose_label_time(pairing: Pairing, taken: Collection[str], chooser: Chooser) -> str | None:
     table = pairing.table
     if named := chooser.named("label-time", list(table.columns)):
         return named
@@ -67,7 +67,7 @@ def set_label_time(
 ) -> None:
     chosen = {setting.path for setting in draft.chosen()}
     taken = [theirs for _, theirs in ids] + ([] if pairing.ids else [time])
-    label_time = _choose_label_time(pairing, taken, chooser)
+    label_time = choose_label_time(pairing, taken, chooser)
     delay = _label_delay(table, pairing, ids, time, label_time) if label_time else None
     if label_time:
         draft.set("labels", "time", label_time, "when the label became known")
@@ -78,12 +78,14 @@ def set_label_time(
     else:
         finding = "labels have no time, so their delay is unknown"
         draft.findings.append("Labels have no time column, so they count as known on their prediction's day.")
+    draft.wait_days = int(chooser.given.get("wait-days", delay[1] if delay else 0))
     if "labels.missing" in chosen:
         question = "Only positives are listed. After how many days does no label mean a negative?"
         days = chooser.number("wait-days", question) if not delay or "wait-days" in chooser.given else max(delay[1], 1)
-        draft.set("labels", "wait_days", int(days), finding)
+        draft.wait_days = int(days)
+        draft.set("labels", "wait_days", draft.wait_days, finding)
     elif "wait-days" in chooser.given:
-        draft.set("labels", "wait_days", int(chooser.given["wait-days"]), finding)
+        draft.set("labels", "wait_days", draft.wait_days, finding)
     else:
         draft.suggest("labels", "wait_days", delay[1] if delay else 7, f"learned unless set; {finding}")
 

@@ -39,6 +39,7 @@ class Draft:
     store: str = "monitoring.duckdb"
     settings: list[Setting] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
+    wait_days: int = 0  # by when nearly all labels have come, whether or not that is set
     trouble: str | None = None  # why a run would refuse it
 
     def set(self, section: Section, key: str, value: Any, reason: str = "") -> None:
@@ -48,8 +49,20 @@ class Draft:
         """Write a setting as a comment."""
         self._put(Setting(section, key, value, reason, is_active=False))
 
+    def set_query(self, section: Section, query: str, reason: str) -> None:
+        self.remove(*(f"{section}.{key}" for key in ("table", "file", "encoding", "delimiter", "decimal")))
+        self.set(section, "query", f"{query}\n", reason)
+
+    def remove(self, *paths: str) -> None:
+        self.settings = [setting for setting in self.settings if setting.path not in paths]
+
+    def value(self, path: str) -> Any:
+        """None unless it is set."""
+        return next((setting.value for setting in self.chosen() if setting.path == path), None)
+
     def _put(self, setting: Setting) -> None:
-        self.settings = [other for other in self.settings if other.path != setting.path] + [setting]
+        self.remove(setting.path)
+        self.settings.append(setting)
 
     def plain(self, value: Any) -> Any:
         if not isinstance(value, Path):
@@ -80,6 +93,8 @@ def toml_value(value: Any) -> str:
         return "{ " + ", ".join(f"{_key(key)} = {toml_value(inner)}" for key, inner in value.items()) + " }"
     if isinstance(value, list):
         return "[" + ", ".join(map(toml_value, value)) + "]"
+    if isinstance(value, str) and value.endswith("\n") and "'''" not in value and value.replace("\n", "").isprintable():
+        return f"'''\n{value}'''"  # a query, which is easier to read and to edit with nothing escaped
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
@@ -93,4 +108,4 @@ def _line(key: str, value: Any, reason: str) -> str:
         return setting
     comment = "# " + re.sub(r"[\x00-\x1f\x7f]", " ", reason)
     line = f"{setting.ljust(_COMMENT_COLUMN - 2)}  {comment}"
-    return line if len(line) <= _LONGEST_LINE else f"{comment}\n{setting}"
+    return line if len(line) <= _LONGEST_LINE and "\n" not in line else f"{comment}\n{setting}"

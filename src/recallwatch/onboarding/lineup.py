@@ -243,7 +243,7 @@ class Lineup:
         is_read_alike = score.within(0, 1) == ((in_unit or 0) > 0.94)
         if given is not None:
             self.draft.set("monitor", "threshold", float(given), _FLAGGED)
-        elif decision and is_read_alike and (cut := _cut(score.sample, decision.sample)) is not None:
+        elif decision and is_read_alike and (cut := threshold_between(score.sample, decision.sample)) is not None:
             self.draft.set("monitor", "threshold", cut, f"where {decision.name} changes; logged decisions come first")
         elif not (decision or is_probability or score.says(LOGIT)):
             question = (
@@ -273,7 +273,7 @@ def _written(table: Candidate, column: str) -> dict[str, str]:
     return names
 
 
-def _cut(scores: pl.Series, decisions: pl.Series) -> float | None:
+def threshold_between(scores: pl.Series, decisions: pl.Series) -> float | None:
     """The roundest threshold that gives the decisions, if one does."""
     rows = pl.DataFrame({"score": as_numbers(scores), "decision": as_classes(decisions)}).drop_nulls()
     ranges = rows.group_by("decision").agg(low=pl.col("score").min(), high=pl.col("score").max()).sort("low")

@@ -1,7 +1,7 @@
 """Where the labels are, and how they join the predictions."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 import polars as pl
@@ -10,7 +10,7 @@ from recallwatch.errors import InputError, listing
 from recallwatch.files.relations import column_key
 from recallwatch.onboarding.candidates import Candidate
 from recallwatch.onboarding.chooser import Chooser
-from recallwatch.onboarding.columns import Column, says, share, words
+from recallwatch.onboarding.columns import Column, as_classes, as_numbers, says, share, words
 from recallwatch.onboarding.evidence import sum_to_one
 from recallwatch.onboarding.outputs import Output, says_decision, stems
 from recallwatch.sql import identifier
@@ -22,7 +22,10 @@ _MAYBE_LABEL = "is was did has class result status fraud churn churned default d
 _LABEL_TABLE = "label outcome truth actual feedback review annotation result target verdict resolution"
 _EVENT_TABLE = "chargeback click conversion dispute fraud churn default purchase claim cancellation refund"
 _MOST_TABLES, _MOST_JOINS, _MOST_LABELS, _MOST_JOINED_ROWS = 12, 4, 30, 300_000
-_SURE_ENOUGH = 2.75
+_SURE_ENOUGH, _NAMED_LABEL = 2.75, 3
+_MOST_FLAG_RATE, _NEARLY_ALL = 0.35, 0.99
+_WHICH_TABLE = "Which table holds the labels?"
+SPARE_TABLE = "backup bak old tmp temp copy test train training stg staging"
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,11 @@ class Pairing:
     rows: pl.DataFrame
     labels: pl.Series
     outcomes: dict[str, str] = field(default_factory=dict)
+    reviews: "Pairing | None" = None  # a second table, of verdicts on flagged rows alone
+
+    @property
+    def lists_positives(self) -> bool:
+        return self.label == ANY_ROW or as_classes(self.labels).drop_nulls().n_unique() == 1
 
 
 def choose_pairing(
@@ -54,7 +62,7 @@ def choose_pairing(
         raise InputError(
             f"Found no labels for the predictions in {predictions.name}: no column of classes beside them, or in a "
             f"table that shares their ids. {shown}. Add the labels' file to the command, or name the columns with "
-            "--label, --id and --label-id."
+            "--label, --id and --label-id. If there are none yet, `recallwatch sample` picks the rows to label first."
         )
 
     def narrow(option: str, question: str, names: list[str], least: float = 0) -> list[Pairing]:
@@ -64,7 +72,16 @@ def choose_pairing(
         chosen = chooser.choose(option, question, strengths, least)
         return [pairing for name, pairing in zip(names, found, strict=True) if name == chosen]
 
-    found = narrow("labels", "Which table holds the labels?", [pairing.table.name for pairing in found])
+    rivals, reviews = _rivals(found, outputs[0]), None
+    listings = [pairing for pairing in rivals if pairing.lists_positives]
+    if len(rivals) == 2 and len(listings) == 1:
+        [other] = [pairing for pairing in rivals if pairing is not listings[0]]
+        if _covers_only_flagged(other, outputs[0]):
+            rivals, reviews = listings, other
+    if reviews or len(rivals) > 1:  # a table's name is then no reason to prefer it
+        chosen = chooser.choose("labels", _WHICH_TABLE, {pairing.table.name: 0 for pairing in rivals})
+        found = [pairing for pairing in found if pairing.table.name == chosen]
+    found = narrow("labels", _WHICH_TABLE, [pairing.table.name for pairing in found])
     name = found[0].table.name
     if found[0].ids:
         ids = [pairing.ids or ("", "") for pairing in found]
@@ -73,7 +90,31 @@ def choose_pairing(
         found = narrow("id", f"Which column of {predictions.name} is its id?", [ours for ours, _ in ids])
     labels = [pairing.label for pairing in found]
     elsewhere = "" if found[0].ids else " (If the labels are in another file, add that to the command.)"
-    return narrow("label", f"Which column of {name} is the true outcome?{elsewhere}", labels, _SURE_ENOUGH)[0]
+    best = narrow("label", f"Which column of {name} is the true outcome?{elsewhere}", labels, _SURE_ENOUGH)[0]
+    return replace(best, reviews=reviews)
+
+
+def _rivals(found: Sequence[Pairing], output: Output) -> list[Pairing]:
+    """The best pairing of each other table that is plainly one of labels."""
+    best: dict[str, Pairing] = {}
+    for pairing in sorted(found, key=lambda pairing: pairing.strength):
+        name, column = pairing.table.name, pairing.table.columns.get(pairing.label)
+        if not pairing.ids or pairing.strength < _SURE_ENOUGH or says(name, SPARE_TABLE):
+            continue
+        is_telling = pairing.lists_positives or output.evidence(pairing.rows, pairing.labels) > 1
+        is_named = column is not None and _name_strength(column) >= _NAMED_LABEL
+        if is_named or (is_telling and says(name, f"{_LABEL_TABLE} {_EVENT_TABLE}")):
+            best[name] = pairing
+    return sorted(best.values(), key=lambda pairing: -pairing.strength)
+
+
+def _covers_only_flagged(pairing: Pairing, output: Output) -> bool:
+    """As far as can be told before the decision is known: its rows have the top scores, or one decision."""
+    values, is_labelled = pairing.rows[output.columns[-1]], pairing.labels.is_not_null()
+    if output.kind == "decision":
+        return values.filter(is_labelled).n_unique() == 1
+    rank = as_numbers(values).rank() / len(values)
+    return share(rank.filter(is_labelled) > 1 - _MOST_FLAG_RATE) > _NEARLY_ALL
 
 
 def _table_strength(table: Candidate, predictions: Candidate) -> float:

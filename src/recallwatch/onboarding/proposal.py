@@ -2,34 +2,29 @@
 
 import re
 import shlex
-import tomllib
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from recallwatch.config import Config
 from recallwatch.config.base import as_list
 from recallwatch.config.command_line import SETTING_OF_OPTION, option
 from recallwatch.config.files import FileFormat
-from recallwatch.config.load import DEFAULT_MEMORY, describe
+from recallwatch.config.load import DEFAULT_MEMORY
 from recallwatch.errors import InputError, listing
 from recallwatch.files.relations import column_key
-from recallwatch.kinds import kind_of
-from recallwatch.onboarding import dating, identity
+from recallwatch.onboarding import censoring, dating, identity
 from recallwatch.onboarding.candidates import Candidate, find_paths, find_tables, relative_to_cwd
 from recallwatch.onboarding.chooser import Chooser
-from recallwatch.onboarding.columns import says
+from recallwatch.onboarding.columns import Column, says
 from recallwatch.onboarding.draft import Draft, Section
+from recallwatch.onboarding.label_weights import set_label_weight
 from recallwatch.onboarding.lineup import Lineup
 from recallwatch.onboarding.outputs import Output, find_outputs
-from recallwatch.onboarding.pairing import ANY_ROW, Pairing, choose_pairing
+from recallwatch.onboarding.pairing import ANY_ROW, SPARE_TABLE, Pairing, choose_pairing
 from recallwatch.onboarding.reviewing import set_reviewer
 from recallwatch.onboarding.segments import set_segments
-from recallwatch.sources.clock import Horizon
-from recallwatch.sources.workspace import Workspace, open_workspace
-from recallwatch.sql import identifier
+from recallwatch.onboarding.trial import try_draft
+from recallwatch.onboarding.two_tables import with_reviews
+from recallwatch.sources.workspace import open_workspace
 
 _PREDICTIONS = "prediction pred score scored scoring inference model output forecast decision"
 _GENERIC = f"{_PREDICTIONS} log logs data main warehouse export fct fact stg raw tbl csv tsv jsonl parquet gz duckdb db"
@@ -37,7 +32,7 @@ _GENERIC = f"{_PREDICTIONS} log logs data main warehouse export fct fact stg raw
 _EVALUATED = [
     *("label", "outcomes", "positive", "negative", "score", "scores", "confidence", "decision", "score_type"),
     *FileFormat.model_fields,
-    *("flag", "threshold", "abstain", "ignore"),
+    *("flag", "threshold", "abstain", "ignore", "label_weight"),
 ]
 
 
@@ -48,15 +43,15 @@ def propose(
     database, files = find_paths(sources)
     with open_workspace(database, DEFAULT_MEMORY, timezone) as workspace:
         workspace.leave_no_room_for_batches()
-        draft = _draft(find_tables(workspace, format, files), database, folder, chooser, segments)
-        draft.trouble = _trouble(draft, workspace)
-    return draft
+        return _draft(find_tables(workspace, format, files), database, folder, chooser, segments)
 
 
 def _draft(
     tables: list[Candidate], database: Path | None, folder: Path, chooser: Chooser, segments: Sequence[str]
 ) -> Draft:
     table, outputs = _choose_predictions(tables, chooser)
+    holdouts = censoring.named_holdouts(table, chooser)
+    table.set_aside([column for column in holdouts if column.name not in segments])
     pairing = choose_pairing(table, outputs, tables, chooser)
     output = _choose_output(outputs, pairing, chooser)
     time = dating.choose_time(table, chooser)
@@ -73,6 +68,9 @@ def _draft(
     _set_place(draft, "labels", pairing.table)
     _set_label(draft, pairing)
     used = Lineup(draft, table, output, pairing, chooser).settle()
+    censoring.undo_logged_action(draft, table, holdouts)
+    set_label_weight(draft, table, pairing, chooser)
+    used += filter(None, [draft.value("labels.weight")])
     if time is None:
         raise _undated(draft, table, pairing)
     draft.set("predictions", "time", time, dating.day_span(table, time))
@@ -83,26 +81,39 @@ def _draft(
         used.append(reviewer)
     dating.set_label_time(draft, table, pairing, ids, time, chooser)
     set_segments(draft, table, output, time, [*used, version or time, *(ours for ours, _ in ids)], segments)
-    for column in table.having(lambda column: column.says("weight") and column.numbers is not None)[:1]:
+    for column in table.having(
+        lambda column: column.says("weight") and column.numbers is not None and column.name not in used
+    )[:1]:
         draft.suggest("predictions", "weight", column.name, "if rows should count by it")
     draft.suggest("monitor", "lag_days", 1, "2 if yesterday's rows are loaded after the daily run")
+    return _settle_labelling(draft, table, output, pairing, holdouts, chooser)
+
+
+def _settle_labelling(
+    draft: Draft, table: Candidate, output: Output, pairing: Pairing, holdouts: list[Column], chooser: Chooser
+) -> Draft:
+    """Tries the draft as a run would, and adds what that shows of how rows come by their labels."""
+    workspace = table.workspace
+    could_block = draft.value("labels.weight") is None and not (
+        draft.value("classes") or draft.value("predictions.scores")
+    )
+    trial = try_draft(draft, workspace, censoring.possible_holdouts(table, draft, holdouts) if could_block else ())
+    if could_block and len(trial.counts) and censoring.set_censoring(draft, trial.counts, holdouts, pairing, chooser):
+        trial = try_draft(draft, workspace)
+    if pairing.reviews and not trial.trouble:
+        try:
+            both = with_reviews(draft, table, output, pairing, pairing.reviews)
+            if (of_both := try_draft(both, workspace)).trouble:
+                raise InputError(of_both.trouble)
+            draft, trial = both, of_both
+        except InputError as error:
+            draft.findings.append(
+                f"{pairing.reviews.table.name} holds reviews of flagged rows alone, and is left out. To use them too, "
+                f"set labels.query to a UNION ALL of both tables' id, label and time. Init could not: {error}"
+            )
+    draft.findings += trial.findings.sentences
+    draft.trouble = trial.trouble
     return draft
-
-
-def _trouble(draft: Draft, workspace: Workspace) -> str | None:
-    """Opens the sources just as a run will."""
-    with suppress(OSError):  # paths are resolved through the folder; writing the file will report a fault
-        draft.folder.mkdir(parents=True, exist_ok=True)
-    try:
-        config = Config.model_validate(tomllib.loads(draft.toml()), context={"folder": draft.folder})
-        monitor = config.monitors[draft.name]
-        feed = kind_of(monitor).survey(workspace, monitor, Horizon.at(monitor.timezone, monitor.lag_days), {})
-        feed.stage(feed.survey.predictions.days["day"].tail(3).to_list())
-        return None
-    except ValidationError as error:
-        return describe(error)
-    except InputError as error:
-        return str(error)
 
 
 def _choose_predictions(tables: list[Candidate], chooser: Chooser) -> tuple[Candidate, list[Output]]:
@@ -114,7 +125,7 @@ def _choose_predictions(tables: list[Candidate], chooser: Chooser) -> tuple[Cand
         name: min(outputs[0].strength, 4)
         + 1.5 * says(name, _PREDICTIONS)
         + 3 * bool(table.having(lambda column: column.is_time))
-        - 2 * says(name, "backup bak old tmp temp copy test train training stg staging")
+        - 2 * says(name, SPARE_TABLE)
         for name, (table, outputs) in found.items()
         if outputs
     }
@@ -180,16 +191,8 @@ def _set_label(draft: Draft, pairing: Pairing) -> None:
         if not pairing.outcomes:
             values = sorted(table.columns[pairing.label].classes)
             draft.set("labels", "label", pairing.label, f"holds {listing(values, 5)}" if values else "")
-    elif table.file:
-        raise InputError(
-            f"{table.name} seems to list only the positives, with no label column. Add a column `label` that is 1 in "
-            "every row, or name the column of outcomes with --label."
-        )
     else:
-        name = ".".join(map(identifier, table.name.split(".", 1)))
-        draft.settings = [setting for setting in draft.settings if setting.path != "labels.table"]
-        draft.set("labels", "query", f"SELECT *, 1 AS is_listed FROM {name}", f"{table.n_rows:,} rows")
-        draft.set("labels", "label", "is_listed", "each row is a positive")
+        draft.set("labels", "label", "", "there is no such column: each row is a positive")
 
 
 def _undated(draft: Draft, table: Candidate, pairing: Pairing) -> InputError:
