@@ -18,6 +18,7 @@ TELEMETRY_OFF = {"NML_DISABLE_USAGE_LOGGING": "1", "DO_NOT_TRACK": "1", "PREFECT
 class Timing:
     seconds: float
     gigabytes: float
+    cpu_seconds: float
 
 
 def timed(*command: object, repeats: int = 1) -> Timing:
@@ -29,16 +30,17 @@ def _once(command: list[str]) -> Timing:
     environment = os.environ | TELEMETRY_OFF | {"PREFECT_HOME": str(WORK / "prefect")}
     for name in ("PREFECT_API_URL", "PYTHONDONTWRITEBYTECODE"):
         environment.pop(name, None)
-    with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile("r") as peak:
+    with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile("r") as usage:
         # A child starts from its parent's peak memory, so a small process stands between this one and the command.
         start = time.perf_counter()
-        command = ["/usr/bin/time", "--format=%M", f"--output={peak.name}", *command]
+        command = ["/usr/bin/time", "--format=%M %U %S", f"--output={usage.name}", *command]
         status = subprocess.run(command, stdout=output, stderr=output, env=environment).returncode
         seconds = time.perf_counter() - start
         if status:
             output.seek(0)
             sys.exit(f"{' '.join(command)} failed:\n{output.read().decode()[-3000:]}")
-        return Timing(seconds, int(peak.read()) * 1024 / 1e9)
+        kibibytes, user, system = map(float, usage.read().split())
+        return Timing(seconds, kibibytes * 1024 / 1e9, user + system)
 
 
 def peer_python(name: str, *requirements: str) -> Path:

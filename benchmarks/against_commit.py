@@ -1,0 +1,88 @@
+"""This checkout beside an earlier commit, on the same data, taking turns. Prints the medians of three.
+
+    python -m benchmarks.against_commit COMMIT [WORK ...] [--rows N] [--repeats N]
+
+The works are backfill, evaluate, classes, slices and monitors; the default is the first two.
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import astuple
+from pathlib import Path
+from statistics import median
+
+from benchmarks.processes import WORK, Timing, peer_python, timed
+from benchmarks.speed import RECALLWATCH, all_labelled, joined_file
+from benchmarks.warehouse import Shape, generate
+
+CHECKOUT = Path(__file__).parents[1]
+Work = Callable[[Path], Timing]  # takes the command to time
+
+
+def installed(commit: str) -> Path:
+    """That commit's command, in an environment of its own with the same versions of the libraries."""
+    full = subprocess.run(["git", "rev-parse", commit], cwd=CHECKOUT, capture_output=True, text=True, check=True)
+    name = full.stdout.strip()
+    pins = ("--constraints", str(CHECKOUT / "infra" / "constraints.txt"))
+    return peer_python(name, f"git+file://{CHECKOUT}@{name}", *pins).with_name("recallwatch")
+
+
+def backfill_of(shape: Shape) -> Work:
+    folder = generate(shape, WORK)
+
+    def work(program: Path) -> Timing:
+        (folder / "monitoring.duckdb").unlink(missing_ok=True)
+        shutil.rmtree(folder / "monitoring.duckdb.work", ignore_errors=True)
+        return timed(program, "backfill", "--as-of", all_labelled(shape), "--config", folder / "recallwatch.toml")
+
+    return work
+
+
+def evaluation_of(shape: Shape) -> Work:
+    joined = joined_file(generate(shape, WORK))
+    return lambda program: timed(program, "evaluate", joined, "--label", "label", "--score", "score")
+
+
+WORKS: dict[str, Callable[[int], Work]] = {
+    "backfill": lambda rows: backfill_of(Shape(rows=rows)),
+    "evaluate": lambda rows: evaluation_of(Shape(rows=rows // 10)),
+    "classes": lambda rows: backfill_of(Shape(rows=rows * 3 // 1000, classes=100)),
+    "slices": lambda rows: backfill_of(Shape(rows=rows // 10, slices=1000)),
+    "monitors": lambda rows: backfill_of(Shape(rows=rows * 3 // 1000, monitors=20)),
+}
+
+
+def medians(timings: list[Timing]) -> Timing:
+    return Timing(*map(median, zip(*map(astuple, timings), strict=True)))
+
+
+def described(timing: Timing) -> str:
+    return f"{timing.seconds:.1f} s, {timing.cpu_seconds:.1f} CPU s, {timing.gigabytes:.2f} GB"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("commit")
+    parser.add_argument("works", nargs="*", metavar="WORK", default=["backfill", "evaluate"])
+    parser.add_argument("--rows", type=int, default=100_000_000, help="the largest warehouse; the others scale with it")
+    parser.add_argument("--repeats", type=int, default=3)
+    given = parser.parse_args()
+    if unknown := set(given.works) - set(WORKS):
+        sys.exit(f"No work is called {', '.join(unknown)}. Choose from {', '.join(WORKS)}.")
+    earlier = installed(given.commit)
+    for name in given.works:
+        work = WORKS[name](given.rows)
+        turns = [(work(RECALLWATCH), work(earlier)) for _ in range(given.repeats)]
+        now, then = (medians(list(side)) for side in zip(*turns, strict=True))
+        print(
+            f"{name:10}{described(now)} against {described(then)}: {now.seconds / then.seconds:.2f} times as long, "
+            f"{now.cpu_seconds / then.cpu_seconds:.2f} in CPU time",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
