@@ -49,9 +49,9 @@ def test_versions_are_paired_on_the_ids_that_they_share(rows):
     assert width(paired.differences.brier) < width(unpaired.differences.brier)
 
 
-def test_a_reviewer_is_compared_on_the_rows_that_they_saw(tmp_path, cli, rows):
-    review = pl.when(pl.col("id") < 500).then(pl.when("label").then(pl.lit("block")).otherwise(pl.lit("allow")))
-    rows.with_columns(review=review).write_csv(tmp_path / "rows.csv")
+def test_a_reviewer_is_compared_in_their_own_words(tmp_path, cli, rows):
+    review = pl.when("label").then(pl.lit("block")).otherwise(pl.lit("allow"))
+    rows.head(500).with_columns(review=review).write_csv(tmp_path / "rows.csv")
     arguments = ["compare", tmp_path / "rows.csv", "--score", "a", "--against-decision", "review"]
     assert "--against-flag" in cli(*arguments).stderr
     found = cli(*arguments, "--against-flag", "block", "--json").json

@@ -62,6 +62,14 @@ def test_an_even_sample_and_a_promised_one_are_left_alone():
     assert audit(QUEUE, sampling="random").checks.labelling.status == "fail"
 
 
+@pytest.mark.parametrize(("flags_labelled", "basis"), [(0.87, "all"), (0.7, "reweighted")])
+def test_a_few_lost_labels_are_weighed_only_if_that_matters(flags_labelled, basis):
+    rows = shown(np.where(SCORE >= 0.5, flags_labelled, 0.99))
+    found = evaluate(rows)
+    assert rows["label"].is_not_null().mean() > 0.95
+    assert (found.label_basis, found.recall) == (basis, pytest.approx(TRUE["recall"], abs=0.04))
+
+
 def test_known_weights_touch_only_what_needs_labels():
     chance = chances("bands", SCORE)
     rows = shown(chance, w=pl.when(pl.Series(chance > DRAW)).then(pl.Series(1 / chance)))

@@ -30,7 +30,7 @@ def labels_are_selective(sample: Sample) -> Result:
             "it does not. Remove that setting, and the figures are corrected."
         )
         return answer("fail", evidence, labeled_share=share)
-    evidence = f"{share:.1%} of rows have a label, and neither the decision nor the score clearly changes that."
+    evidence = f"{share:.1%} of rows have a label, and neither decision nor score changes that enough to matter."
     return answer("pass", evidence, labeled_share=share)
 
 

@@ -17,6 +17,9 @@ MATERIAL_RATIO = 1.1
 # Once labels are known to be uneven, three standard deviations are enough: a needless split costs nothing, and a missed
 # one leaves a bias.
 _LIKELY = 9.0
+# Labels count as complete if only a few rows lack one, even unevenly. Those are mostly rows that had no outcome, such
+# as cancelled flights, for which other rows should not stand in. The last limit bounds the error if they did have one.
+_NEARLY_ALL, _MOST_OF_A_STRATUM, _SLIGHT_CHANGE = 0.95, 0.5, 0.04
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,21 @@ def find_strata(counts: LabelCounts, *, binary: bool) -> Integers | None:
         else:
             undivided += [part[side], part[~side]]
     return stratum
+
+
+def is_nearly_complete(counts: LabelCounts, positives: Floats, stratum: Integers) -> bool:
+    """For a binary model: whether nearly all rows have labels, and weights would hardly move recall or precision."""
+    rows, labels = (np.bincount(stratum, values) for values in (counts.rows, counts.labels))
+    if labels.sum() < _NEARLY_ALL * rows.sum() or (labels < _MOST_OF_A_STRATUM * rows).any():
+        return False
+    flagged = counts.decision == POSITIVE
+
+    def recall_and_precision(weight: Floats) -> Floats:
+        hits = (weight * positives)[flagged].sum()
+        return quotient(np.full(2, hits), np.array([weight @ positives, (weight * counts.labels)[flagged].sum()]))
+
+    change = recall_and_precision(quotient(rows, labels)[stratum]) - recall_and_precision(np.ones(len(stratum)))
+    return bool(np.abs(change).max() < _SLIGHT_CHANGE)
 
 
 def _best_split(counts: LabelCounts, part: Integers, bar: float) -> Mask | None:

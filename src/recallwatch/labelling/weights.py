@@ -16,7 +16,7 @@ import polars as pl
 from recallwatch.arrays import Floats, Integers, Mask, quotient
 from recallwatch.config import Monitor
 from recallwatch.labelling.blocking import looks_blocked, reviews_are_fair
-from recallwatch.labelling.partition import LabelCounts, find_strata
+from recallwatch.labelling.partition import LabelCounts, find_strata, is_nearly_complete
 from recallwatch.labelling.shares import CLEAR, deviance
 from recallwatch.tallies.label_weights import LABEL_WEIGHTS, Seen
 from recallwatch.tallies.schema import EPOCH, POSITIVE
@@ -54,8 +54,7 @@ def learn_weights(
         strata = strata.with_columns(n_labeled=pl.col("n_labeled") - pl.col("n_reviews"))
     # Where silence is a label, it is known from the first day which rows will have one.
     is_settled = pl.lit(True) if labels.missing == "negative" else is_final
-    may_hide_blocks = binary and labels.missing == "negative" and not monitor.is_censored
-    learner = _Learner(strata, is_settled, binary=binary, by_holdout=by_holdout, may_hide_blocks=may_hide_blocks)
+    learner = _Learner(strata, is_settled, monitor, binary=binary, by_holdout=by_holdout)
     if monitor.is_censored:  # the verdict on reviews is of the whole history
         since = date.min
 
@@ -85,9 +84,10 @@ class _Learner:
     """An entry is a pair of a decision and a step that occurs on some day. Entries are in order of both."""
 
     def __init__(
-        self, strata: pl.DataFrame, is_settled: pl.Expr, *, binary: bool, by_holdout: bool, may_hide_blocks: bool
+        self, strata: pl.DataFrame, is_settled: pl.Expr, monitor: Monitor, *, binary: bool, by_holdout: bool
     ) -> None:
-        self._binary, self._by_holdout, self._may_hide_blocks = binary, by_holdout, may_hide_blocks
+        self._binary, self._by_holdout, self._is_censored = binary, by_holdout, monitor.is_censored
+        self._may_hide_blocks = binary and monitor.labels.missing == "negative" and not monitor.is_censored
         entries = strata.select("decision", "step").unique().sort("decision", "step").with_row_index("entry")
         self._decision, self._step = entries["decision"].to_numpy(), entries["step"].to_numpy()
         self._strata = strata.join(entries, on=["decision", "step"]).sort("day", "entry")
@@ -113,6 +113,8 @@ class _Learner:
             return self._without_flagged() if is_blocked else None
         counts = LabelCounts(self._decision, self._step, sums["n"], sums["n_labeled"], sums["expected"])
         if (stratum := find_strata(counts, binary=self._binary)) is None:
+            return None
+        if self._binary and not self._is_censored and is_nearly_complete(counts, sums["n_positive"], stratum):
             return None
 
         shape = (int(stratum.max()) + 1, end - first)  # [stratum, day]
