@@ -42,3 +42,13 @@ def test_flights_that_often_flag_nothing_are_no_silent_failure(pages):
 
 def test_a_weekday_business_rarely_pages_for_its_days_off(pages):
     assert len(pages("chicago_food", date(2014, 12, 30), 'holidays = "US"').filter(signal="no_data")) <= 6
+
+
+def test_young_hotel_bookings_at_christmas_are_no_drift(pages):
+    found = pages("hotel_cancellations", date(2017, 1, 10), "").filter(subject="drift")
+    assert not found["opened_on"].is_between(date(2016, 12, 1), date(2017, 1, 10)).any()
+
+
+def test_the_streetcar_model_s_fall_in_auc_pages(pages):
+    found = pages("ttc_streetcar", date(2023, 6, 30), "start = 2021-07-01").filter(subject="drift")
+    assert found["opened_on"].is_between(date(2023, 3, 1), date(2023, 6, 30)).any()

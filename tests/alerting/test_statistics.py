@@ -6,29 +6,28 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
 from recallwatch.signals.drift.cells import sigmoid
-from recallwatch.signals.drift.contrasts import Estimates
+from recallwatch.signals.drift.contrasts import Contrasts
 from recallwatch.signals.drift.curves import fit_line
 from recallwatch.signals.drift.noise import fit_noise
-from recallwatch.signals.drift.spans import Spans, as_normal, binomial_deviance
+from recallwatch.signals.drift.spans import Spans
+from recallwatch.signals.drift.wander import fit_wander, persistence_of, wander_of_mean
 
 
 @pytest.mark.parametrize(("expected", "seen"), [(0.05, 3), (0.5, 6), (3, 13), (40, 68)])
 def test_the_strength_of_a_rare_count_matches_the_poisson_tail(expected, seen):
-    shift, variance, error, jump, freedom = (np.full((1, 1, 4), v) for v in (seen - expected, expected, 1e-9, 1, 1e9))
-    spans = Spans(np.array([1]), shift, variance, error, jump, freedom, variance, jump)
-    assert spans.strength()[0, 0, 0] == pytest.approx(stats.norm.isf(stats.poisson.sf(seen - 1, expected)), abs=0.12)
+    strength = one_span(seen - expected, expected, step=1, degrees_of_freedom=1e9).strength()
+    assert strength[0, 0, 0] == pytest.approx(stats.norm.isf(stats.poisson.sf(seen - 1, expected)), abs=0.12)
 
 
-def test_one_surprise_at_an_extreme_score_is_as_likely_as_its_score_says():
-    steps, rows, rate = np.array([1.0, 1.0]), np.array([2.0, 2.0]), np.array([0.001, 0.999])
-    plain = 1 / np.sqrt(rows @ (rate * (1 - rate)))
-    assert plain > 15
-    assert np.sqrt(binomial_deviance(plain, steps, rows, rate)) == pytest.approx(stats.norm.isf(0.002), abs=0.3)
+@pytest.mark.parametrize("degrees_of_freedom", [13, 55])
+def test_the_strength_of_a_mean_with_an_estimated_variance_is_that_of_student_s_t(degrees_of_freedom):
+    strength = one_span(5, 1, step=0, degrees_of_freedom=degrees_of_freedom).strength()
+    assert strength[0, 0, 0] == pytest.approx(stats.norm.isf(stats.t.sf(5, degrees_of_freedom)), abs=0.01)
 
 
-@pytest.mark.parametrize("freedom", [13, 55])
-def test_student_s_t_as_a_normal_deviate(freedom):
-    assert as_normal(25.0, freedom) == pytest.approx(stats.norm.isf(stats.t.sf(5, freedom)), abs=0.01)
+def one_span(shift, variance, step, degrees_of_freedom):
+    values = shift, 1 / variance, 0, 1e-9, step, degrees_of_freedom, 1 / variance, 1
+    return Spans(*(np.full((1, 1, 5), float(value)) for value in values))
 
 
 def test_the_calibration_line_matches_scikit_learn():
@@ -42,15 +41,28 @@ def test_the_calibration_line_matches_scikit_learn():
     assert line == pytest.approx([fitted.intercept_[0], fitted.coef_[0, 0]], abs=1e-3)
 
 
-def test_noise_tells_bursts_from_shocks_and_finds_weekdays_and_memory():
+def test_noise_tells_bursts_from_day_shocks_and_finds_weekdays():
     rng, days = np.random.default_rng(0), np.arange(700)
     size = np.array([2000.0, 400, 50, 20])[:, None] * rng.lognormal(0, 0.2, (700, 1, 1))
-    shock = rng.normal(size=700)
-    for index in days[1:]:
-        shock[index] = 0.6 * shock[index - 1] + 0.8 * shock[index]
-    drift = (0.1 * shock + 0.4 * (days % 7 == 5))[:, None, None] + rng.normal(size=size.shape) * np.sqrt(3 / size)
-    noise = fit_noise(Estimates(drift, size, 0 * size, size), days, days % 7)
-    assert noise.clustering[0, 0] == pytest.approx(3, rel=0.25)
-    assert noise.shock[0, 0] == pytest.approx(0.01, rel=0.25)
-    assert noise.memory[0, 0] == pytest.approx(0.6, abs=0.12)
-    assert noise.usual[0, 0, 5] - noise.usual[0, 0, 0] == pytest.approx(0.4, abs=0.05)
+    shared = 0.1 * rng.normal(size=700) + 0.4 * (days % 7 == 5)
+    estimate = shared[:, None, None] + rng.normal(size=size.shape) * np.sqrt(3 / size)
+    noise = fit_noise(Contrasts(estimate, size, 0 * size, size), days % 7, persistence=0)
+    assert noise.dispersion[0, 0] == pytest.approx(3, rel=0.25)
+    assert noise.day_variance[0, 0] == pytest.approx(0.01, rel=0.25)
+    assert noise.weekday_effect[5, 0, 0] - noise.weekday_effect[0, 0, 0] == pytest.approx(0.4, abs=0.05)
+
+
+def test_wander_is_found_where_there_is_some_and_a_slow_trend_is_not_taken_for_it():
+    rng, days = np.random.default_rng(0), np.arange(365)
+    white, wander = rng.normal(size=(2, 365, 200, 1))
+    for day in days[1:]:
+        wander[day] = 0.9 * wander[day - 1] + np.sqrt(1 - 0.9**2) * wander[day]
+
+    def variance_of_a_month(series):
+        return np.median(wander_of_mean(fit_wander(series - series.mean(0), np.ones_like(series), 0), np.array([28])))
+
+    assert variance_of_a_month(white + wander) == pytest.approx(wander[:28].mean(0).var(), rel=0.3)
+    assert variance_of_a_month(white) < 0.1 / 28
+    trend = days[:, None, None] / 365
+    assert variance_of_a_month(white + trend) < trend.var() / 2
+    assert (persistence_of(white[:56, 0]), persistence_of(wander[:56, 0])) == (0, 1)

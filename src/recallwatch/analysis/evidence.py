@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import polars as pl
 
-from recallwatch.analysis.expectation import MISSES, daily_misses, summed
+from recallwatch.analysis.expectation import MISSES, daily_misses, expected_misses, summed
 from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.window import Span
 from recallwatch.catalog import EVERY_METRIC, Basis, Needs
@@ -28,13 +28,15 @@ _SHOWN = [
     *("recall", "recall_lower", "recall_upper", "precision", "ece"),
 ]
 _METRIC_OF_SIGNAL = {"coverage": "coverage", "new_class": "fn"}  # where it is not among those always shown
+_BLAMED_BY = {"recall": "recall", "mix": "recall", "precision": "precision", "calibration": "ece"}
 _QUALITY = ["n_rows", "n_duplicates", "n_bad_scores", "n_bad_labels", "is_final", "passed", "problems"]
 
 
 class Evidence:
     def __init__(self, store: Store, monitor: Monitor, alert: Result, span: Span) -> None:
         self.store, self.monitor, self.alert = store, monitor, alert
-        history = read_history(store, monitor.name).days
+        self.history = read_history(store, monitor.name)
+        history = self.history.days
         [(reached,)] = store.rows("SELECT max(as_of) FROM runs WHERE monitor = ? AND status = 'ok'", monitor.name)
         self.as_of = max(reached or alert.opened_on, alert.opened_on)
         self.first = max(span.first or alert.started_on, min([alert.started_on, *history["day"][:1]]))
@@ -64,8 +66,10 @@ class Evidence:
 
     def result(self, related: list[Result]) -> Result:
         bins = self._read("bins", self.shown)
-        arrivals = self._read("arrivals", self.reference)
-        misses = daily_misses(bins, arrivals, self.young, self.as_of)
+        expected = expected_misses(
+            self.store, self.monitor, self.history, self.reference, self.shown, self.as_of, self.alert["class"]
+        )
+        misses = daily_misses(bins, expected)
         in_alert = pl.col("day") >= self.first
         before = self._pooled(self._read("bins", self.reference), self.reference)
         during = (
@@ -96,7 +100,7 @@ class Evidence:
 
     def _read(self, tally: str, days: Sequence[date]) -> pl.DataFrame:
         where, name = tallies.on_days(days), self.alert["class"]
-        if name is not None and tally != "arrivals":  # whose classes are not stored apart, and are compared one by one
+        if name is not None:
             where += f" AND coalesce(class = {literal(name)}, true)"
         return tallies.read(self.store, tally, self.monitor.name, where)
 
@@ -145,7 +149,7 @@ class Evidence:
         overall_before = records(overall)[0] if len(overall) else dict.fromkeys(self.columns)
         before = before.rename({name: f"reference_{name}" for name in self.columns})
         slices = during.drop_nulls("segment").join(before, on=SLICE, how="left", nulls_equal=True)
-        metric = self.metric or {"recall": "recall", "calibration": "ece"}.get(self.alert.signal, "flag_rate")
+        metric = self.metric or _BLAMED_BY.get(self.alert.signal, "flag_rate")
         before_or_overall = pl.col(f"reference_{metric}").fill_null(pl.lit(overall_before[metric], pl.Float64))
         blame = (
             pl.col("excess_missed") if metric == "recall" else (pl.col(metric) - before_or_overall).abs() * pl.col("n")

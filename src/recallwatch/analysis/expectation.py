@@ -1,41 +1,74 @@
-"""How many positives a day missed, beside how many the reference would have."""
+"""How many positives each day and slice missed, beside how many the reference would have."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from datetime import date
 
+import numpy as np
 import polars as pl
 
-from recallwatch.config.sources import MAX_LABEL_AGE
-from recallwatch.metrics.formulas import ratio
-from recallwatch.tallies.schema import POSITIVE, SLICE, UNIT
+from recallwatch.config import Monitor
+from recallwatch.history.days import DayHistory
+from recallwatch.signals.calendar import Calendar
+from recallwatch.signals.drift.baseline import BaselineFitter
+from recallwatch.signals.drift.misses import count_errors
+from recallwatch.signals.drift.snapshots import Snapshots
+from recallwatch.signals.reference import Durations, comparable_days
+from recallwatch.store.alerts_tallies import StoredTallies, numbered
+from recallwatch.store.connection import Store
+from recallwatch.tallies.schema import POSITIVE, SLICE
 
 MISSES = ["positives", "missed", "expected_missed", "n_missed"]  # the last counts rows, and the others weigh them
+_EXPECTED = pl.Schema({"day": pl.Date(), **dict.fromkeys(SLICE, pl.String()), "expected_missed": pl.Float64()})
+_DAYS_AT_ONCE = 32
 
 
-def daily_misses(bins: pl.DataFrame, reference: pl.DataFrame, young: Collection[date], as_of: date) -> pl.DataFrame:
-    """MISSES for each day and slice, summed over classes. `reference` holds the reference's `arrivals`.
-
-    Labels that come first differ from those that come last, so a young day is compared with the reference as it looked
-    when it was as young. A slice that the reference lacks is compared with overall.
-    """
+def daily_misses(bins: pl.DataFrame, expected: pl.DataFrame) -> pl.DataFrame:
+    """MISSES for each day and slice, summed over classes. An abstention is a miss."""
     is_binary = bins["class"].null_count() == len(bins)
-    counted = [pl.col("actual") == POSITIVE, pl.col("class").is_not_null() | is_binary]
     is_miss = pl.col("flagged") != POSITIVE
-    sums = {"positives": pl.col("weight").sum(), "missed": (pl.col("weight") * is_miss).sum()}
-    age = pl.when(pl.col("day").is_in(list(young))).then((as_of - pl.col("day")).dt.total_days())
-    daily = bins.filter(counted).group_by("day", *UNIT).agg(**sums, n_missed=(pl.col("n") * is_miss).sum())
-    daily = daily.with_columns(age=age.otherwise(MAX_LABEL_AGE)).sort("age")
+    daily = (
+        bins.filter(pl.col("actual") == POSITIVE, pl.col("class").is_not_null() | is_binary)
+        .group_by("day", *SLICE)
+        .agg(
+            positives=pl.sum("weight"),
+            missed=(pl.col("weight") * is_miss).sum(),
+            n_missed=(pl.col("n") * is_miss).sum(),
+        )
+    )
+    return daily.join(expected, on=["day", *SLICE], how="left", nulls_equal=True)
 
-    missed, positives = (pl.col(name).cum_sum().over(UNIT) for name in ("missed", "positives"))
-    by_age = reference.filter(counted).group_by(*UNIT, "age").agg(**sums).sort("age")
-    # An as-of join never matches nulls, so units are joined as text.
-    own = pl.struct(UNIT).struct.json_encode()
-    overall = pl.struct(*(pl.lit(None, pl.String).alias(name) for name in SLICE), "class").struct.json_encode()
-    for name, unit in (("own_rate", own), ("overall_rate", overall)):
-        rates = by_age.select(pl.col("age").cast(pl.Int64), ratio(missed, positives).alias(name), unit=own)
-        daily = daily.with_columns(unit=unit).join_asof(rates, on="age", by="unit", check_sortedness=False)
-    expected = pl.col("positives") * pl.coalesce("own_rate", "overall_rate")
-    return summed(daily.with_columns(expected_missed=expected), "day", *SLICE)
+
+def expected_misses(
+    store: Store,
+    monitor: Monitor,
+    history: DayHistory,
+    reference: Sequence[date],
+    days: Sequence[date],
+    as_of: date,
+    class_: str | None,
+) -> pl.DataFrame:
+    """`expected_missed` for each day and slice, of one class or of all, just as a page counts it."""
+    if not reference:
+        return _EXPECTED.to_frame()
+    calendar = Calendar(history, as_of)
+    today = calendar.size - 1
+    if not len(fitted := comparable_days(reference, calendar, today)):
+        return _EXPECTED.to_frame()
+    snapshots = Snapshots(StoredTallies(store, monitor, calendar.first, calendar.size))
+    fitter = BaselineFitter(monitor, snapshots, calendar, Durations.on(today, monitor, calendar), today)
+    baseline = fitter.fit(fitted, only_oldest=True)
+    units = numbered(snapshots.units).filter(pl.col("class").eq_missing(pl.lit(class_, pl.String)))
+    wanted = np.array([calendar.index(day) for day in days if day >= calendar.first], int)
+    frames = [_EXPECTED.to_frame()]
+    for start in range(0, len(wanted), _DAYS_AT_ONCE):
+        part = wanted[start : start + _DAYS_AT_ONCE]
+        for day, expected in zip(part, count_errors(baseline, part, today).expected_missed, strict=True):
+            frames.append(
+                units.select(
+                    pl.lit(calendar.date(day)).alias("day"), *SLICE, expected_missed=expected[units["unit"].to_numpy()]
+                )
+            )
+    return pl.concat(frames)
 
 
 def summed(misses: pl.DataFrame, *by: str) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, timedelta
 from typing import Protocol
 
 import numpy as np
@@ -10,22 +10,16 @@ import polars as pl
 
 from recallwatch.arrays import Integers
 from recallwatch.config import Monitor
-from recallwatch.config.alerting import LEAST_REFERENCE_DAYS
 from recallwatch.config.monitor import VERSION_SEGMENT
 from recallwatch.incidents import lifecycle
 from recallwatch.signals import coverage, notices, shortfalls, targets
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.data_quality import judge_loss, judge_quality
-from recallwatch.signals.drift.baseline import fit_baseline
 from recallwatch.signals.drift.cells import Cells, Unit
-from recallwatch.signals.drift.contrasts import RECALL
-from recallwatch.signals.drift.evidence import Evidence
-from recallwatch.signals.drift.findings import DRIFT
-from recallwatch.signals.drift.recovery import RECOVERY_DAYS
-from recallwatch.signals.drift.watch import REFERENCE_LEFT, DriftWatch
+from recallwatch.signals.drift.signal import DriftSignal
 from recallwatch.signals.new_classes import NewClasses
-from recallwatch.signals.records import Alert, Origin, Verdict
-from recallwatch.signals.reference import Period, Reference, grow
+from recallwatch.signals.records import DRIFT, MIX, Alert, Origin, Verdict
+from recallwatch.signals.reference import Period, Reference, learn
 from recallwatch.signals.shortfalls.supplies import Supplies
 from recallwatch.signals.silent_failures import FLAGS, LABELS, PREDICTIONS, LabelLag, SilentFailures
 from recallwatch.signals.silent_failures.schedule import Schedule
@@ -33,8 +27,9 @@ from recallwatch.signals.target_counts import Outcomes
 from recallwatch.signals.threshold_mismatch import judge_threshold
 from recallwatch.signals.traffic import Traffic
 
-GONE_DAYS = 28
-_EXPLAINED_BY_A_REFERENCE = (DRIFT, FLAGS, notices.SUBJECT, coverage.SIGNAL, *shortfalls.SUBJECTS)
+GONE_DAYS = 28  # without rows, after which a slice's alerts are retired
+IDLE_DAYS = 14  # after the last news and its labels, from which days can be skipped
+EXPLAINED_BY_A_REFERENCE = (DRIFT, MIX, FLAGS, notices.SUBJECT, coverage.SIGNAL, *shortfalls.SUBJECTS)
 
 
 class Tallies(Cells, Protocol):
@@ -74,24 +69,23 @@ class Judge:
         self._coverage = coverage.CoverageWatch(schedule, traffic, self._is_live)
         live = [unit for unit in tallies.every_unit if self._is_live(unit)]
         self.targets = targets.target_watches(monitor, calendar, sums, live)
-        self._drift: DriftWatch | None = None
-        self._drift_fit: object = None
+        self._drift = DriftSignal(monitor, calendar, tallies, self._is_live)
 
-    def judge_days(self, state: State, origin: Origin, moves: Sequence[tuple[date, Period]] = ()) -> State:
+    def judge_days(self, state: State, origin: Origin, moves: Sequence[Period] = ()) -> State:
         """Each day after the state's up to the calendar's last, or that one again if there is none. `moves` are
-        changes of reference, each made at the end of its day."""
-        calendar, pending = self.calendar, sorted(moves, key=lambda move: move[0])
+        accepted periods, each made the reference at the end of its day."""
+        calendar, pending = self.calendar, sorted(moves, key=lambda period: period.accepted_on)
         last = calendar.size - 1
-        eventful = np.flatnonzero(calendar.eventful())
+        eventful = np.flatnonzero(calendar.eventful)
         today = min(max(calendar.index(state.as_of) + 1, 0) if state.as_of else 0, last)
         while True:
-            while pending and calendar.index(pending[0][0]) < today:
-                state = move_reference(state, pending.pop(0)[1], self.monitor, calendar)
+            while pending and calendar.index(pending[0].accepted_on) < today:
+                state = move_reference(state, pending.pop(0), self.monitor, calendar)
             state = self.step(state, today, origin)
             if today == last:
                 break
             today = self._next_day(state, today, eventful, last)
-        for _, period in pending:
+        for period in pending:
             state = move_reference(state, period, self.monitor, calendar)
         return state
 
@@ -100,11 +94,9 @@ class Judge:
         if not any(alert.is_open and alert.subject == PREDICTIONS for alert in state.alerts):
             return today + 1
         following = int(eventful.searchsorted(today, "right"))
-        needs_lag = not (self.calendar.timed and self._drift)
-        waits = [self.monitor.labels.wait_days or state.label_lag.wait * needs_lag]
-        if self._drift:
-            waits.append(int(self._drift.evidence.baseline.ages[-1]))
-        if following and today - eventful[following - 1] <= max(waits) + 2 * RECOVERY_DAYS:
+        needs_lag = not (self.calendar.timed and self._drift.is_watching)
+        waits = [self.monitor.labels.wait_days or state.label_lag.wait * needs_lag, self._drift.oldest_age]
+        if following and today - eventful[following - 1] <= max(waits) + IDLE_DAYS:
             return today + 1
         return int(eventful[following]) if following < len(eventful) else last
 
@@ -123,12 +115,10 @@ class Judge:
         self._silent.judge(today, state.alerts, first if first < today - 7 else 0, lag, verdict)
         self._shortfalls.judge(today, state.alerts, verdict)
         failed_days = judge_quality(calendar, today, standing, state.failed_days, verdict)
-        clustering = 1.0
-        if drift := self._drift_watch(state.reference):
-            since = drift.judge(today, standing, since, verdict, labels_flow=not labels_have_stopped)
-            clustering = max(round(float(drift.evidence.baseline.noise.clustering[-1, 0, RECALL]), 1), 1.0)
+        alerts = [alert for alert in state.alerts if alert.alert_id not in verdict.closed]
+        since = self._drift.judge(today, state.reference, alerts, since, verdict, labels_flow=not labels_have_stopped)
         for target in self.targets:
-            target.judge(today, state.alerts, clustering, verdict)
+            target.judge(today, state.alerts, self._drift.dispersion, verdict)
         self._coverage.judge(today, state.alerts, state.reference.period, verdict)
         self._notices.judge(today, state.alerts, state.reference.period, verdict)
         self._new_classes.judge(today, standing, verdict)
@@ -137,7 +127,9 @@ class Judge:
         day, alerts = calendar.date(today), state.alerts
         if verdict.found or verdict.closed or verdict.revised:
             alerts = lifecycle.advance(alerts, verdict, monitor.name, day, origin)
-        reference = grow(state.reference, monitor, calendar, alerts, today)
+        reference = state.reference
+        if day != state.as_of or not reference.complete:  # a day that is judged again has been learned from already
+            reference = learn(reference, monitor, calendar, alerts, today)
         return State(reference, day, alerts, calendar.date(since) if since else date.min, failed_days, lag)
 
     def _is_live(self, unit: Unit) -> bool:
@@ -162,39 +154,29 @@ class Judge:
                 verdict.closed[alert.alert_id] = "retired"
         return after
 
-    def _drift_watch(self, reference: Reference) -> DriftWatch | None:
-        if (fit := (reference.period, reference.fitted, reference.fitted_on)) == self._drift_fit:
-            return self._drift
-        self._drift_fit, self._drift = fit, None
-        calendar, known_on = self.calendar, self.calendar.index(reference.fitted_on)
-        days = np.array([calendar.index(day) for day in reference.fitted], int)
-        days = days[days >= 0]
-        days = days[calendar.passed(known_on)[days] & (calendar.labelled(days, known_on) > 0)]
-        if len(days) >= LEAST_REFERENCE_DAYS:
-            calibrated = self.monitor.has_probabilities
-            evidence = Evidence(
-                self.tallies, calendar, fit_baseline(self.tallies, calendar, days, known_on, calibrated)
-            )
-            if reference.period.last is None:
-                earliest = days[max(round(REFERENCE_LEFT * len(days)), LEAST_REFERENCE_DAYS) - 1] + 1
-            else:
-                earliest = calendar.index(reference.period.last) + 1
-            live = np.array([self._is_live(unit) for unit in self.tallies.units])
-            self._drift = DriftWatch(self.monitor, evidence, live, int(earliest))
-        return self._drift
-
 
 def move_reference(state: State, period: Period, monitor: Monitor, calendar: Calendar) -> State:
-    """Takes the reference from another period, and closes the alerts that had begun by its end."""
+    """Takes the reference from another period, and closes the alerts that had begun by its end.
+
+    If the period names an incident, only its alerts close.
+    """
     if state.as_of is None:
         return replace(state, reference=Reference(period))
     explained = [
-        alert.alert_id
+        alert
         for alert in state.alerts
-        if alert.subject in _EXPLAINED_BY_A_REFERENCE and period.source != "learned"
-        if alert.started_on <= (period.last or date.max)
+        if alert.subject in EXPLAINED_BY_A_REFERENCE and (period.source != "learned" or period.only_closes)
+        if alert.started_on <= (period.last or date.max) or period.only_closes
+        if period.incident_id in (None, alert.incident_id)
     ]
-    verdict = Verdict(closed=dict.fromkeys(explained, "accepted"))
+    verdict = Verdict(closed={alert.alert_id: "accepted" for alert in explained})
+    if period.only_closes:  # the days of a drift that has passed stay out of the reference, as any page's do
+        verdict.closed |= {alert.alert_id: "recovered" for alert in explained if alert.subject == DRIFT}
     alerts = lifecycle.advance(state.alerts, verdict, monitor.name, state.as_of, "live")
-    reference = grow(Reference(period), monitor, calendar, alerts, calendar.index(state.as_of))
+    before = state.reference
+    if period.only_closes:
+        recovered_on = state.as_of + timedelta(1) if "recovered" in verdict.closed.values() else state.recovered_on
+        return replace(state, alerts=alerts, reference=replace(before, period=period), recovered_on=recovered_on)
+    former = (before.former or before.days) if before.fitted_on and period.source == "accepted" else ()
+    reference = learn(Reference(period, former=former), monitor, calendar, alerts, calendar.index(state.as_of))
     return replace(state, alerts=alerts, reference=reference)

@@ -17,7 +17,9 @@ def advance(alerts: Sequence[Alert], verdict: Verdict, monitor: str, today: date
         derived_id(monitor, *finding.key, today, sum(a.key == finding.key and a.opened_on == today for a in alerts))
         for finding in found
     ]
-    pages = [(finding, alert_id) for finding, alert_id in zip(found, ids, strict=True) if finding.pages]
+    pages = [
+        (finding, alert_id) for finding, alert_id in zip(found, ids, strict=True) if finding.pages and not finding.joins
+    ]
     incident_id = _incident_to_join(alerts, [finding for finding, _ in pages], today)
     if pages and not incident_id:
         incident_id = derived_id("incident", pages[0][1])
@@ -25,7 +27,7 @@ def advance(alerts: Sequence[Alert], verdict: Verdict, monitor: str, today: date
         Alert(
             **vars(finding),
             alert_id=alert_id,
-            incident_id=incident_id if finding.pages else None,
+            incident_id=(finding.joins or incident_id) if finding.pages else None,
             opened_on=today,
             origin=origin,
         )
@@ -35,7 +37,7 @@ def advance(alerts: Sequence[Alert], verdict: Verdict, monitor: str, today: date
 
 def _prominence(finding: Finding) -> tuple[object, ...]:
     """The cause before its symptoms, and recall, which is easier to act on, before calibration."""
-    order = ["no_data", "data_quality", "coverage", "recall", "target", "calibration"]
+    order = ["no_data", "data_quality", "coverage", "recall", "precision", "target", "calibration"]
     return not finding.pages, not finding.doubled, order.index(finding.signal) if finding.pages else 0
 
 

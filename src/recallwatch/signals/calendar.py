@@ -1,6 +1,7 @@
 """A monitor's days as arrays, and what was known about them on any as-of day."""
 
 from datetime import date, timedelta
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -93,6 +94,17 @@ class Calendar:
         np.minimum.at(first, self.label_of[reached], self.label_on[reached])
         return first
 
+    @cached_property
+    def first_labelled_on(self) -> Integers:
+        return self.first_reaching(np.ones(self.size))
+
+    def newest_label_age(self, days: Integers, today: Integers) -> Integers:
+        """The age of the last label that each of these days had by today, or 0 with none."""
+        newest = np.append(-1, self._label_keys)[self._label_keys.searchsorted(days * NEVER + today, "right")]
+        found: Integers = np.maximum(newest - days * NEVER - days, 0)
+        return found
+
+    @cached_property
     def eventful(self) -> Mask:
         """The days on which anything new became known."""
         eventful: Mask = self.rows > 0

@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 from recallwatch.signals.drift.cells import Unit
 
-PAGING = ("recall", "calibration", "coverage", "target", "no_data", "data_quality")
+PAGING = ("recall", "precision", "calibration", "coverage", "target", "no_data", "data_quality")
+DRIFT = "drift"  # the subject of alerts that compare with the reference
+MIX = "mix"  # the signal and subject of the notice that traffic has moved between slices
 # Past this age an incident has been acknowledged and put aside, so nobody would notice something joining it.
 JOINING_DAYS = 7
 Origin = Literal["live", "replay"]
@@ -26,7 +28,8 @@ class Finding:
     observed_value: float | None
     message: str  # its first sentence stands alone
     details: dict[str, Any] = field(default_factory=dict)
-    doubled: bool = field(default=False, compare=False)  # an alert with this key is open at half the size or less
+    doubled: bool = field(default=False, compare=False)  # an alert with this key is open, and this is clearly worse
+    joins: str | None = field(default=None, compare=False)  # the open incident that it is another view of
 
     @property
     def key(self) -> tuple[str, str, Unit]:

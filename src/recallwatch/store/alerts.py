@@ -4,22 +4,58 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from recallwatch.config import Monitor
-from recallwatch.config.alerting import LEAST_REFERENCE_DAYS
-from recallwatch.store.connection import Store
+from pydantic import BaseModel
 
-STATE = "alerting"  # the name of the fact that holds what one day's judging hands to the next
+from recallwatch.config import Monitor
+from recallwatch.sql import statement
+from recallwatch.store.connection import Store
+from recallwatch.store.state import StoredState
+
+
+class StoredReference(BaseModel, frozen=True, defer_build=True):
+    """The fields of a Period and of a Reference, in signals/reference.py. Its days are in `reference_days`."""
+
+    source: str = "learned"
+    first: date = date.min
+    last: date | None = None
+    accepted_on: date = date.min
+    incident_id: str | None = None
+    only_closes: bool = False
+    complete: bool = False
+    fitted_on: date = date.min  # the earliest date while it is not in use
+    early: tuple[date, ...] = ()
+    former: tuple[date, ...] = ()
+    kept: tuple[tuple[str | None, str | None, str | None], ...] = ()
+    expected_on: date | None = None
+
+
+class StoredLabelLag(BaseModel, frozen=True, defer_build=True):
+    newest: date | None = None
+    days: int = 0
+    usual: int | None = None
+
+
+class Alerting(StoredState, frozen=True):
+    """What one day's judging hands to the next, besides the alerts. alerts_state.py says what each field is."""
+
+    stored_as = "alerting"
+
+    as_of: date | None = None
+    reference: StoredReference = StoredReference.model_construct()
+    recovered_on: date = date.min
+    failed_days: tuple[date, ...] = ()
+    label_lag: StoredLabelLag = StoredLabelLag.model_construct()
+    told: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (pydantic copies it)
+    has_run: bool = False
+    inputs: str = ""
 
 
 @dataclass(frozen=True)
 class ReferenceDays:
     days: tuple[date, ...]  # ascending, with gaps where a day was empty, failed quality or was under an alert
-    complete: bool  # if not, later days may still join
+    complete: bool  # it has its full early days, or all the days of a fixed period
     source: str  # "learned", "configured" or "accepted"
-
-    @property
-    def usable(self) -> bool:
-        return len(self.days) >= LEAST_REFERENCE_DAYS
+    usable: bool  # whether drift can page
 
 
 @dataclass(frozen=True)
@@ -30,35 +66,41 @@ class Unwatched:
     sentence: str
 
 
+def _state(store: Store, monitor: str) -> Alerting:
+    return store.state(monitor, Alerting) or Alerting()
+
+
 def unwatched(store: Store, monitor: Monitor) -> Unwatched | None:
     """None once drift can page."""
-    reference = reference_days(store, monitor.name)
+    reference, stored = reference_days(store, monitor.name), _state(store, monitor.name).reference
     if reference.usable:
         return None
+    if stored.expected_on:
+        when = f"Drift should be able to page from {stored.expected_on}."
+    elif stored.last and reference.days:
+        when = "That is too few, so drift cannot page until you widen `reference`."
+    else:
+        when = "Drift cannot page until labels have come and their days can be compared."
+    count = f"{len(reference.days)} healthy, labelled {'day' if len(reference.days) == 1 else 'days'}"
     return Unwatched(
-        None,
-        f"No usable reference yet: the {reference.source} one has {len(reference.days)} final, healthy days of "
-        f"the {LEAST_REFERENCE_DAYS} needed. Until then drift cannot page; targets and silent failures can.",
+        stored.expected_on,
+        f"No usable reference yet: the {reference.source} one has {count}. {when} "
+        "Targets and missing data page already.",
     )
 
 
 def reference_days(store: Store, monitor: str) -> ReferenceDays:
     """The days that a monitor is now judged against."""
     days = store.rows("SELECT day FROM reference_days WHERE monitor = ? ORDER BY day", monitor)
-    state = (store.fact(monitor, STATE) or {}).get("reference", {})
-    return ReferenceDays(tuple(day for (day,) in days), state.get("complete", False), state.get("source", "learned"))
+    stored = _state(store, monitor).reference
+    return ReferenceDays(tuple(day for (day,) in days), stored.complete, stored.source, stored.fitted_on > date.min)
 
 
 def alert_rows(store: Store, monitors: list[str], *, only_open: bool) -> list[dict[str, Any]]:
     """Rows of the `alerts` view, oldest first."""
-    found = store.connection.sql(
-        """SELECT * EXCLUDE (details, position) FROM internal.alerts
-        WHERE list_contains(?, monitor) AND (resolved_on IS NULL OR NOT ?) ORDER BY opened_on, monitor, position""",
-        params=[monitors, only_open],
-    )
+    found = store.connection.sql(statement("alerts"), params=[monitors, only_open])
     return [dict(zip(found.columns, row, strict=True)) for row in found.fetchall()]
 
 
 def judged_through(store: Store, monitor: str) -> date | None:
-    as_of = (store.fact(monitor, STATE) or {}).get("as_of")
-    return date.fromisoformat(as_of) if as_of else None
+    return _state(store, monitor).as_of

@@ -9,17 +9,19 @@ import polars as pl
 
 from recallwatch.arrays import Integers
 from recallwatch.config import Monitor
-from recallwatch.signals.drift.cells import Block, Unit, Units, make_block
-from recallwatch.sql import literal
+from recallwatch.signals.drift.cells import DayCells, RankedScores, Unit, Units, cells_by_day
+from recallwatch.sql import statement
 from recallwatch.store.connection import Store
 from recallwatch.store.packing import arrival_runs
-from recallwatch.store.tallies import read_stored
-from recallwatch.tallies.schema import NO_SCORE, UNIT, UNKNOWN
+from recallwatch.store.tallies import on_days, read, read_stored
+from recallwatch.tallies.schema import NEGATIVE, NO_SCORE, UNIT, UNKNOWN
 
-# Past this many pairs of slice and class, a slice's classes are judged together. Each pair costs about 80 kB.
+# Past this many pairs of slice and class, a slice's classes are judged together. Each pair costs about 200 kB.
 MOST_UNITS = 3000
 ROWS_A_BLOCK = 400_000
 UNIT_DAYS_A_BLOCK = 50_000
+# Where labels come late, a day is read at several ages: for its own verdict, and later as part of the reference.
+DAYS_KEPT_WITH_LATE_LABELS = 200
 SAME_UNIT = " AND ".join(f"t.{column} IS NOT DISTINCT FROM u.{column}" for column in UNIT)
 
 
@@ -39,50 +41,60 @@ class StoredTallies:
 
     def __init__(self, store: Store, monitor: Monitor, first: date, size: int) -> None:
         self.store, self.name, self.first, self.size = store, monitor.name, first, size
-        # A missed box is known only from its label.
-        self._predicted = "bin >= 0" if monitor.task == "detection" else "true"
-        self.layers = 2 if monitor.predictions.weight else 1
-        self._monitor = f"monitor = {literal(monitor.name)}"
-        self._day = f"(day - DATE '{first}')::INTEGER AS day"
-        found = store.rows(f"SELECT DISTINCT {', '.join(UNIT)} FROM internal.bins WHERE {self._monitor}")
-        self.units = Units(Unit(*unit) for unit in found)
-        self.every_unit = list(self.units)
+        self.every_unit = list(Units(Unit(*unit) for unit in store.rows(statement("alerting_units"), self.name, first)))
+        # A true class that the model cannot answer has no recall to lose.
+        answerable = {None, *monitor.declared_classes}
+        self._judged = [unit for unit in self.every_unit if monitor.kind != "multiclass" or unit.class_ in answerable]
+        self.units = Units(self._judged)
         if len(self.units) > MOST_UNITS:
             self.units = Units(unit for unit in self.units if unit.segment is None or unit.class_ is None)
-        counts = "coalesce(sum(n_cells), 0), count(DISTINCT day)"
-        rows, days = store.rows(f"SELECT {counts} FROM internal.arrivals WHERE {self._monitor}")[0]
+        [(rows, days)] = store.rows(statement("alerting_size"), self.name)
         self._block_days = max(min(ROWS_A_BLOCK * days // max(rows, 1), UNIT_DAYS_A_BLOCK // len(self.units), 366), 1)
-        self._blocks: dict[int, Block] = {}
+        self._blocks: dict[int, list[DayCells]] = {}  # by their first day, the least recently used first
+        self._blocks_kept = 2
         self._days_with_rows: dict[str | None, dict[str | None, Integers]] = {}
 
     def _between(self, first: int, last: int) -> str:
-        return f"{self._monitor} AND day BETWEEN '{self.first + timedelta(first)}' AND '{self.first + timedelta(last)}'"
+        return f"day BETWEEN '{self._date(first)}' AND '{self._date(last)}'"
 
-    def block(self, day: int) -> Block:
-        first = int(day - day % self._block_days)
-        if first not in self._blocks:
-            self._blocks = dict(list(self._blocks.items())[-1:]) | {first: self._read_block(first)}
-        return self._blocks[first]
+    def _date(self, day: int) -> date:
+        return self.first + timedelta(int(day))
 
-    def _read_block(self, first: int) -> Block:
-        days = min(self._block_days, self.size - first)
-        where, position = self._between(first, first + days - 1), self.units.position
-        places = [position.get(unit, position[unit._replace(class_=None)]) for unit in self.every_unit]
-        units = numbered(self.every_unit, places)
+    def day_cells(self, day: int) -> DayCells:
+        first = day - day % self._block_days
+        block = self._blocks.pop(first, None) or self._read_block(
+            range(first, min(first + self._block_days, self.size))
+        )
+        self._blocks[first] = block
+        if len(self._blocks) > self._blocks_kept:
+            del self._blocks[next(iter(self._blocks))]
+        return block[day - first]
+
+    def _read_block(self, days: range) -> list[DayCells]:
+        position = self.units.position
+        units = numbered(
+            self._judged, [position.get(unit, position[unit._replace(class_=None)]) for unit in self._judged]
+        )
         # A multiclass headline takes its calibration from the top class and its recall from the classes.
         is_headline = pl.col("class").is_null() & self.units.multiclass
-        is_pooled = pl.col("class").is_not_null() & pl.col("segment").is_not_null() & (len(places) > len(self.units))
-        arrivals = self._arrivals(units.with_columns(is_headline=is_headline, is_pooled=is_pooled), where)
+        is_pooled = pl.col("class").is_not_null() & pl.col("segment").is_not_null() & (len(units) > len(self.units))
+        marked = units.with_columns(is_headline=is_headline, is_pooled=is_pooled)
+        arrivals = self._arrivals(marked, self._between(days[0], days[-1]))
         arrivals["bin"][arrivals["is_pooled"]] = NO_SCORE
-        arrivals["flagged"][arrivals["is_headline"]] = UNKNOWN
+        # An abstention flags nothing.
+        arrivals["flagged"] = np.where(arrivals["is_headline"], UNKNOWN, np.maximum(arrivals["flagged"], NEGATIVE))
+        if arrivals["age"].any():
+            self._blocks_kept = DAYS_KEPT_WITH_LATE_LABELS // self._block_days + 2
         register_units(self.store, units.filter(~is_pooled))
-        scores = self.store.frame(
-            f"""SELECT {self._day}, unit, bin, sum(weight) AS weight, sum(score_sum) AS score_sum
-                FROM internal.bins AS t JOIN units AS u ON {SAME_UNIT}
-                WHERE {where} AND bin >= 0 AND weight > 0 GROUP BY ALL"""
-        )
-        columns = {column.name: column.to_numpy() for column in scores}
-        return make_block(first, (days, len(self.units), self.layers), arrivals, columns)
+        query = statement("alerting_scores", same_unit=SAME_UNIT)
+        scores = self.store.frame(query, self.name, self.first, self._date(days[0]), self._date(days[-1]))
+        return cells_by_day(days, len(self.units), arrivals, {column.name: column.to_numpy() for column in scores})
+
+    def ranked_scores(self, days: Integers) -> RankedScores:
+        ranks = read(self.store, "ranks", self.name, on_days([self._date(day) for day in days]))
+        ranks = ranks.join(numbered(self.units), on=UNIT, nulls_equal=True)
+        lists = ["scores", "negatives", "positives"]
+        return RankedScores(*(column.to_numpy() for column in ranks.select("unit", *lists).explode(lists)))
 
     def _arrivals(self, units: pl.DataFrame, where: str) -> dict[str, Any]:
         """The cells of these units as arrays, with the units' other columns in place of their names."""
@@ -96,10 +108,7 @@ class StoredTallies:
 
     def days_with_rows(self, unit: Unit) -> Integers:
         if unit.segment not in self._days_with_rows:
-            found = self.store.frame(
-                f"SELECT DISTINCT segment_value, {self._day} FROM internal.bins WHERE {self._monitor} AND segment = ?",
-                unit.segment,
-            )
+            found = self.store.frame(statement("alerting_slice_days"), self.name, self.first, unit.segment)
             groups = found.sort("day").partition_by("segment_value", as_dict=True)
             self._days_with_rows[unit.segment] = {value: rows["day"].to_numpy() for (value,), rows in groups.items()}
         return self._days_with_rows[unit.segment].get(unit.value, np.zeros(0, int))

@@ -1,6 +1,5 @@
 """An open store: frames in and out, and the format check."""
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -89,15 +88,6 @@ class Store:
 
     def forget_state(self, monitor: str, kind: type[StoredState]) -> None:
         self.execute("DELETE FROM internal.facts WHERE monitor = ? AND name = ?", monitor, kind.stored_as)
-
-    def fact(self, monitor: str, name: str) -> Any:
-        """A small JSON value remembered about a monitor, or None."""
-        found = self.rows("SELECT value FROM internal.facts WHERE monitor = ? AND name = ?", monitor, name)
-        return json.loads(found[0][0]) if found else None
-
-    def set_fact(self, monitor: str, name: str, value: Any) -> None:
-        self.execute("DELETE FROM internal.facts WHERE monitor = ? AND name = ?", monitor, name)
-        self.execute("INSERT INTO internal.facts VALUES (?, ?, ?)", monitor, name, json.dumps(value, default=str))
 
     def is_bloated(self) -> bool:
         """Whether replaced rows, which DuckDB is slow to reclaim and never gives back, take much of the file."""

@@ -119,5 +119,5 @@ def accepts_in_force(requests: list[Request], monitor: Monitor) -> list[Request]
 
 def reference_period(store: Store, monitor: Monitor) -> tuple[date, date] | None:
     """The days that the reference is taken from, if they were chosen. An accept with no end runs to `date.max`."""
-    accepts = accepts_in_force(stored(store, monitor.name), monitor)
+    accepts = [accept for accept in accepts_in_force(stored(store, monitor.name), monitor) if accept.first_day]
     return (accepts[-1].first_day or date.min, accepts[-1].last_day or date.max) if accepts else monitor.reference

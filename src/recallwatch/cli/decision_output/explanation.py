@@ -21,10 +21,12 @@ _HEADERS = {
 _OF_MISSES = ["positives", "missed", "expected_missed", "recall"]
 _DAY_COLUMNS = {
     "recall": ["n", *_OF_MISSES, "precision"],
+    "precision": ["n", "n_labeled", "flag_rate", "prevalence", "precision", "recall"],
     "calibration": ["n_labeled", "mean_score", "prevalence", "ece", "recall"],
     "no_data": ["n", "n_labeled"],
     "data_quality": ["n_rows", "n_labeled", "n_duplicates", "n_bad_scores", "n_bad_labels"],
 }
+_COMPARED = {"calibration": ["ece"], "precision": ["precision"]}
 _OF_SCORES = ["n", "mean_score", "flag_rate"]
 
 
@@ -34,7 +36,7 @@ def show_explanation(result: Result) -> None:
     print_text(f"Alert {alert.alert_id} ({alert.signal}), opened on {alert.opened_on}, {state}")
     print_text(f"{alert.message}\n")
 
-    is_of_misses = alert.signal == "recall" or metric == "recall"
+    is_of_misses = alert.signal in ("recall", "mix") or metric == "recall"
     columns = _DAY_COLUMNS.get("recall" if is_of_misses else alert.signal, _OF_SCORES)
     columns = ["n", "n_labeled", metric] if metric and not is_of_misses else columns
     columns = defined(result.days, list(dict.fromkeys(columns)))
@@ -50,7 +52,7 @@ def show_explanation(result: Result) -> None:
     print_table(f"Day by day: {place}", ["Day", *map(_header, columns), ""], days + totals)
 
     if result.slices and alert.signal not in ("no_data", "data_quality"):
-        compared = [metric] if metric else ["ece"] if alert.signal == "calibration" else _OF_SCORES[1:]
+        compared = [metric] if metric else _COMPARED.get(alert.signal, _OF_SCORES[1:])
         columns = ["n_labeled", *(column for name in compared for column in (name, f"reference_{name}"))]
         columns = [*_OF_MISSES[:3], "excess_missed", "recall", "reference_recall"] if is_of_misses else columns
         shown = result.slices[:_MOST_SLICES]

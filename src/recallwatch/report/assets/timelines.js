@@ -1,8 +1,8 @@
 // Metrics day by day, with the reference, targets, incidents, version changes and provisional days marked.
 
 const TIMELINES = [
-  { lines: ["recall", "estimated_recall"], wide: true, signals: ["recall"] },
-  { lines: ["precision"] },
+  { lines: ["recall", "estimated_recall"], wide: true, signals: ["recall", "mix"] },
+  { lines: ["precision"], signals: ["precision"] },
   { lines: ["coverage"], signals: ["coverage"] },
   { lines: ["map", "map_50"], title: "Mean average precision" },
   { lines: ["accuracy", "majority_accuracy"], title: "Accuracy" },
@@ -293,7 +293,7 @@ function eventsOn({ section, unit }, day) {
 /** The one chart that shows an alert best, for the top of the page. */
 function glance(section, unit, { signal, subject, since, raised }) {
   const days = Math.max(dayNumber(section.last) - dayNumber(since) + 60, 90);
-  const isDrift = ["recall", "calibration", "target"].includes(signal);
+  const isDrift = ["recall", "precision", "calibration", "mix", "target"].includes(signal);
   const view = {
     ...viewOf(section, { unit, days, window: isDrift ? null : 1 }),
     only: [{ started_on: since, opened_on: raised }],

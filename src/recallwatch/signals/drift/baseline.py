@@ -1,117 +1,254 @@
-"""The reference as it looked at each stage of its labels' arrival, so that a young day meets its like."""
+"""The reference as it is fitted: what to expect of a day at each stage of its labels' arrival."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from recallwatch.arrays import Floats, Integers, Mask
+from recallwatch.arrays import Floats, Integers, Mask, quotient
+from recallwatch.config import Monitor
 from recallwatch.signals.calendar import Calendar
-from recallwatch.signals.drift.cells import BINS, COLUMNS, Cells, Units, blocks, logit, ratio, sigmoid
-from recallwatch.signals.drift.contrasts import LEVEL, contrasts, estimates
+from recallwatch.signals.drift.cells import (
+    ACTUAL_AXIS,
+    BIN_MIDDLES,
+    DECISIONS,
+    FLAGGED,
+    SCORES,
+    Counts,
+    Units,
+    logit,
+    sigmoid,
+)
+from recallwatch.signals.drift.contrasts import CALIBRATION, Contrasts, Drift, Expected, contrasts
 from recallwatch.signals.drift.curves import Curves, fit_curves
-from recallwatch.signals.drift.noise import Noise, fit_noise
+from recallwatch.signals.drift.label_ages import label_ages
+from recallwatch.signals.drift.noise import Noise, fit_noise, usual_contrast
+from recallwatch.signals.drift.snapshots import Snapshot, Snapshots, in_parts, stacked
+from recallwatch.signals.drift.threshold_moves import ThresholdMoves
+from recallwatch.signals.drift.wander import persistence_of
+from recallwatch.signals.reference import Durations
+from recallwatch.tallies.schema import NEGATIVE, POSITIVE
 from recallwatch.threads import in_threads
 
-# A stage begins at the age by which the reference had this share of its positives. The last is maturity.
-STAGE_SHARES = np.array([0.04, 0.12, 0.25, 0.4, 0.55, 0.7, 0.85, 0.95])
-MATURE_SHARE = 0.995
-# A slice that the reference saw on fewer days has no reference of its own.
-LEAST_DAYS = 5
-_CELLS_AT_ONCE = 1500  # days times units; more would leave the processor's cache
+# A slice that the reference saw on fewer days, or on under a third of a short one, is compared with overall instead.
+LEAST_SLICE_DAYS = 5
+# A young stage is fitted on the newest days alone, since the pace of labels changes and each stage costs a pass.
+YOUNG_STAGE_DAYS = 56
+# Labels never arrive at quite the reference's pace. So the allowance for those to come may be off by this share.
+PACE_ERROR = 0.15
+BLIND_SPOT_PER_LEVEL = 0.1  # about how far a shift of one in the level moves the blind spot
+Arrays = TypeVar("Arrays")
 
-Arrays = TypeVar("Arrays", Curves, Noise)
+
+@dataclass(frozen=True)
+class Normal:
+    """What is normal for each unit at one stage. The unit is each array's first axis, or its last but one in Noise."""
+
+    counts: Floats  # [unit, actual, column], pooled over the days
+    curves: Curves
+    testable: Mask  # [unit, test]
+    mean: Floats  # [unit, test]: the contrast of a healthy day
+    mean_variance: Floats  # [unit, test]
+    is_own: Mask  # [unit]; if not, all of this is overall's
+
+
+@dataclass(frozen=True)
+class Stage:
+    age: int  # at which it begins
+    is_mature: bool
+    days: Integers
+    labelled_share: float  # of their predictions
+    thresholds: dict[float, float]  # the share of their predictions that each decided
+    normal: Normal
+    noise: Noise
 
 
 @dataclass(frozen=True)
 class Baseline:
-    days: Integers
-    ages: Integers  # at which each stage begins
-    labelled_share: Floats  # [stage]
-    counts: Floats  # [stage, unit, actual, column]
-    curves: Curves  # by stage
-    noise: Noise  # by stage
-    has_own: Mask  # [unit]; a new version is compared with overall instead
-    calibrated: bool
+    snapshots: Snapshots
+    calendar: Calendar
+    moves: ThresholdMoves
+    known_on: int
+    stages: list[Stage]  # the youngest first
+
+    @property
+    def units(self) -> Units:
+        return self.snapshots.units
+
+    @property
+    def oldest(self) -> Stage:
+        return self.stages[-1]
+
+    def expected(self, stage: Stage, days: Integers) -> Expected:
+        return self.moves.expected(days, stage.normal.curves, stage.normal.counts, stage.thresholds)
+
+    def contrasts(self, stage: Stage, days: Integers, seen: list[Snapshot]) -> Contrasts:
+        """Of these days as they are `seen`, less what is usual for a healthy day of their weekday."""
+        normal = stage.normal
+        found = _contrasts(seen, normal.curves, self.expected(stage, days), self.units, normal.testable)
+        usual = normal.mean + stage.noise.weekday_effect[self.calendar.weekday[days]]
+        return found._replace(estimate=found.estimate - usual)
 
 
-def pick(arrays: Arrays, index: Any) -> Arrays:
-    return type(arrays)(*(getattr(arrays, field.name)[index] for field in fields(arrays)))
+class BaselineFitter:
+    """Fits days with the labels that they had by `known_on`."""
+
+    def __init__(
+        self, monitor: Monitor, snapshots: Snapshots, calendar: Calendar, durations: Durations, known_on: int
+    ) -> None:
+        self.monitor, self.snapshots, self.calendar = monitor, snapshots, calendar
+        self.durations, self.known_on, self.units = durations, known_on, snapshots.units
+
+    def fit(self, days: Integers, *, only_oldest: bool = False) -> Baseline:
+        days = days[-(self.snapshots.days_kept // 2) :]  # cuts a year short only for a great many units
+        return self._fit(days, self._moves(days), None, only_oldest)
+
+    def fit_after_accept(self, days: Integers, former: Integers, kept: Mask) -> Baseline:
+        """A few accepted days can show the new level, but not the noise. That comes from the `former` reference, which
+        the `kept` units go on using altogether."""
+        former = former[-(self.snapshots.days_kept // 2) :]
+        return self._fit(days, self._moves(np.union1d(former, days)), (former, kept), only_oldest=False)
+
+    def _moves(self, days: Integers) -> ThresholdMoves:
+        final = days[self.calendar.final_on[days] <= self.known_on]
+        return ThresholdMoves(self.monitor, self.calendar, self.snapshots.cells, final if len(final) else days)
+
+    def _fit(
+        self, days: Integers, moves: ThresholdMoves, lent: tuple[Integers, Mask] | None, only_oldest: bool
+    ) -> Baseline:
+        plan = label_ages(self.calendar, days, self.known_on, self.durations.least_days)
+        stages, last_age = [], int(plan.ages[-1])
+        for age in [last_age] if only_oldest else plan.ages.tolist():
+            is_mature = plan.reach_maturity and age == last_age
+            own_days = self._days_of_stage(days, age, last_age, is_mature)
+            if lent is None or not len(former := self._days_of_stage(lent[0], age, last_age, is_mature)):
+                stages.append(self._stage(own_days, age, is_mature, moves, None))
+            else:
+                before = self._stage(former, age, is_mature, moves, None)
+                after = self._stage(own_days, age, is_mature, moves, before.noise)
+                stages.append(replace(after, normal=_choose(lent[1], before.normal, after.normal)))
+        baseline = Baseline(self.snapshots, self.calendar, moves, self.known_on, stages)
+        return replace(
+            baseline,
+            stages=[
+                *(_with_pace_error(self._aligned(baseline, stage), stages[-1]) for stage in stages[:-1]),
+                stages[-1],
+            ],
+        )
+
+    def _days_of_stage(self, days: Integers, age: int, last_age: int, is_mature: bool) -> Integers:
+        if is_mature:
+            return days[(days + age <= self.known_on) | (self.calendar.final_on[days] <= self.known_on)]
+        old_enough = days[days + last_age <= self.known_on]
+        if len(old_enough) < YOUNG_STAGE_DAYS:
+            old_enough = days[days + age <= self.known_on]
+        return old_enough[-YOUNG_STAGE_DAYS:]
+
+    def _stage(self, days: Integers, age: int, is_mature: bool, moves: ThresholdMoves, noise: Noise | None) -> Stage:
+        calendar, units = self.calendar, self.units
+        ages = self.known_on - days if is_mature else np.full(len(days), age)
+        seen = self.snapshots.of(days, ages)
+        counts, logits, days_seen = _pooled(seen, units)
+        curves = fit_curves(counts, logits, units.overall)
+        testable = self._testable(counts.weight)
+        thresholds, weekdays = moves.mix_of(days), calendar.weekday[days]
+        daily = _contrasts(seen, curves, moves.expected(days, curves, counts.weight, thresholds), units, testable)
+
+        is_own = (days_seen >= min(LEAST_SLICE_DAYS, max(len(days) / 3, 1))) | units.is_overall
+        like = np.where(is_own, np.arange(len(units)), units.overall)
+        noise = noise or _of_units(fit_noise(daily, weekdays, persistence_of(_traffic(seen, units))), like, axis=-2)
+        mean, mean_variance = usual_contrast(daily, weekdays, noise)
+        normal = Normal(counts.weight, curves, testable & (mean_variance > 0), mean, mean_variance, is_own)
+        normal = replace(_of_units(normal, like, axis=0), is_own=is_own)
+        labelled_share = calendar.labelled(days, days + ages).sum() / calendar.predictions[days].sum()
+        return Stage(age, is_mature, days, labelled_share, thresholds, normal, noise)
+
+    def _testable(self, counts: Floats) -> Mask:
+        """With one class only, as while a missing label may yet turn out positive, only recall can be compared."""
+        units, testable = self.units, np.zeros((len(counts), len(Drift)), bool)
+        has_probabilities = self.monitor.has_probabilities and bool(counts[..., SCORES].any())
+        testable[:, Drift.RECALL] = True
+        if has_probabilities:
+            testable[:, CALIBRATION] = (counts[..., SCORES].sum(-1) > 0).all(-1)[:, None]
+        else:  # with probabilities, a fall in precision shows in calibration
+            negatives = np.bincount(units.headline, counts[:, NEGATIVE, DECISIONS].sum(-1), len(units))
+            testable[:, Drift.PRECISION] = negatives[units.headline] > 0
+        return testable
+
+    def _aligned(self, baseline: Baseline, stage: Stage) -> Stage:
+        """A young stage's few days may be of another season than the whole reference. Their final labels tell."""
+        oldest = baseline.oldest
+        if not oldest.is_mature or len(stage.days) >= len(oldest.days) or stage.days[-1] > oldest.days[-1]:
+            return stage
+        daily = baseline.contrasts(oldest, stage.days, self.snapshots.of(stage.days, self.known_on - stage.days))
+        weights = oldest.noise.weights(daily.information, daily.size)
+        shift = quotient((weights * daily.estimate).sum(0), weights.sum(0))
+        return replace(stage, normal=replace(stage.normal, mean=stage.normal.mean - shift))
 
 
-def _stack(parts: list[Arrays]) -> Arrays:
-    return type(parts[0])(*(np.stack([getattr(part, field.name) for part in parts]) for field in fields(parts[0])))
+def _with_pace_error(stage: Stage, oldest: Stage) -> Stage:
+    """Widens a young stage's error, the more so the further its labels are from the final ones."""
 
-
-def fit_baseline(cells: Cells, calendar: Calendar, days: Integers, known_on: int, calibrated: bool) -> Baseline:
-    """From the labels that `days` had by `known_on`."""
-    units = cells.units
-    ages = _stage_ages(calendar, days, known_on)
-    row_of = np.full(calendar.size + 1, -1)
-    row_of[days] = np.arange(len(days))
-    logits = np.zeros((len(days), len(units), BINS))
-    arrivals = []
-    for block in blocks(cells, days[0], days[-1]):
-        inside = days[(days >= block.first) & (days < block.end)]
-        logits[row_of[inside]] = block.logits[inside - block.first]
-        found = block.arrivals
-        arrivals.append(found[(row_of[found.day] >= 0) & (found.day + found.age <= known_on)])
-
-    counts = np.zeros((len(days), len(units), cells.layers, 2, COLUMNS))
-    pooled, curves, noises = [], [], []
-    for earlier, age in zip([-1, *ages[:-1]], [*ages[:-1], known_on], strict=True):
-        for found in arrivals:
-            new = found[(found.age > earlier) & (found.age <= age)]
-            new.add_to(counts, row_of[new.day])
-        size = counts[:, :, 0, :, :BINS].sum(2)
-        mean_score = ratio((size * sigmoid(logits)).sum(0), size.sum(0))
-        total = counts.sum(0)
-        curve = fit_curves(total, np.where(mean_score > 0, logit(mean_score), logits[0]), units.overall)
-        daily = estimates(_contrasts(counts, logits, curve, units, calibrated))
-        # With one class only, as while a missing label may still turn out positive, there is no curve to compare.
-        daily.precision[..., LEVEL:] *= (total[:, 0, :, :BINS].sum(-1) > 0).all(-1)[:, None]
-        pooled.append(total[:, 0])
-        curves.append(curve)
-        noises.append(fit_noise(daily, days, calendar.weekday[days]))
-
-    labelled_days = np.maximum.reduceat(counts[:, :, 0].any((2, 3)), units.headlines, axis=1).sum(0)
-    has_own = labelled_days[units.headlines.searchsorted(units.headline)] >= LEAST_DAYS
-    like = np.s_[:, np.where(units.is_version & ~has_own, units.overall, np.arange(len(units)))]
-    shares = [calendar.labelled(days, np.minimum(days + age, known_on)).sum() for age in ages]
-    return Baseline(
-        days,
-        ages,
-        np.array(shares) / max(calendar.predictions[days].sum(), 1),
-        np.stack(pooled)[like],
-        pick(_stack(curves), like),
-        pick(_stack(noises), like),
-        has_own,
-        calibrated,
-    )
-
-
-def _contrasts(counts: Floats, logits: Floats, curves: Curves, units: Units, calibrated: bool) -> Floats:
-    parts = parts_of(len(counts), units)
-    found = in_threads(lambda days: contrasts(counts[days], logits[days], curves, units, calibrated), parts)
-    return np.concatenate(list(found), axis=1)
-
-
-def parts_of(n_days: int, units: Units) -> list[slice]:
-    step = max(_CELLS_AT_ONCE // len(units), 1)
-    return [slice(start, start + step) for start in range(0, n_days, step)]
-
-
-def _stage_ages(calendar: Calendar, days: Integers, known_on: int) -> Integers:
-    known = np.isin(calendar.label_of, days) & (calendar.label_on <= known_on)
-    age = (calendar.label_on - calendar.label_of)[known]
-    labels, positives = calendar.labels[known], calendar.positives[known]
-
-    def ages_at(changes: Integers, shares: Floats | float) -> Integers:
-        # Corrections that cancel out still change how a day looks, so they count as arrivals.
-        arrived = np.bincount(age, np.abs(changes), 1).cumsum()
-        found: Integers = np.searchsorted(arrived, np.atleast_1d(shares) * arrived[-1])
+    def summary(normal: Normal) -> Floats:
+        labels, curves = normal.counts[..., DECISIONS].sum(-1), normal.curves
+        level = logit(quotient(labels[:, POSITIVE], labels.sum(-1)))
+        found = np.zeros_like(normal.mean)
+        found[:, Drift.RECALL], found[:, Drift.PRECISION] = logit(curves.recall), logit(curves.precision)
+        found[:, Drift.LEVEL], found[:, Drift.BLIND_SPOT] = level, BLIND_SPOT_PER_LEVEL * level
+        found[:, Drift.SLOPE] = curves.slope
         return found
 
-    leading = positives if positives.any() else labels
-    mature = max(ages_at(labels, MATURE_SHARE)[0], ages_at(leading, MATURE_SHARE)[0])
-    return np.unique(np.append(ages_at(leading, STAGE_SHARES), mature))
+    error = PACE_ERROR * (summary(stage.normal) - summary(oldest.normal))
+    return replace(stage, normal=replace(stage.normal, mean_variance=stage.normal.mean_variance + error**2))
+
+
+def _pooled(seen: list[Snapshot], units: Units) -> tuple[Counts, Floats, Integers]:
+    """The days' total counts, the logit of each bin's mean score, and on how many days each unit's slice had labels."""
+    weight, squared = np.zeros((2, *seen[0].counts.weight.shape))
+    scores, days_seen = np.zeros(seen[0].logits.shape), np.zeros(len(units.headlines), int)
+    is_weighted = any(one.counts.is_weighted for one in seen)
+    for part in in_parts(seen):
+        counts, logits = stacked(seen[part])
+        weight += counts.weight.sum(0)
+        if is_weighted:
+            squared += counts.squared.sum(0)
+        size = np.einsum("duac->duc", counts.weight)
+        scores += np.einsum("dub,dub->ub", size[..., SCORES], sigmoid(logits))
+        days_seen += (np.add.reduceat(np.einsum("duc->du", size), units.headlines, axis=1) > 0).sum(0)
+    size = weight[..., SCORES].sum(ACTUAL_AXIS)
+    logits = logit(np.where(size > 0, quotient(scores, size), BIN_MIDDLES))
+    counts = Counts(weight, squared if is_weighted else weight)
+    return counts, logits, days_seen[units.headlines.searchsorted(units.headline)]
+
+
+def _traffic(seen: list[Snapshot], units: Units) -> Floats:
+    """[day, (positive, flagged, score)]: means over the labelled rows, overall or of the first of many classes."""
+    unit = 1 if units.multiclass else 0
+    counts = np.array([one.counts.weight[unit] for one in seen])  # [day, actual, column]
+    size = counts.sum(ACTUAL_AXIS)
+    sums = counts[:, POSITIVE, DECISIONS].sum(-1), size[:, FLAGGED], size[:, SCORES] @ BIN_MIDDLES
+    return quotient(np.stack(sums, -1), size[:, DECISIONS].sum(-1, keepdims=True))
+
+
+def _contrasts(seen: list[Snapshot], curves: Curves, expected: Expected, units: Units, testable: Mask) -> Contrasts:
+    def of_part(days: slice) -> Contrasts:
+        part = Expected(expected.recall[days], expected.precision[days])
+        return contrasts(*stacked(seen[days]), curves, part, units, testable)
+
+    return Contrasts(*map(np.concatenate, zip(*in_threads(of_part, in_parts(seen)), strict=True)))
+
+
+def _of_units(arrays: Arrays, units: Integers, axis: int) -> Arrays:
+    """A dataclass of arrays, with these units in place of its own."""
+    held: Any = arrays
+    if not is_dataclass(held):
+        return held.take(units, axis) if np.ndim(held) else held  # type: ignore[no-any-return]
+    return type(arrays)(*(_of_units(getattr(held, field.name), units, axis) for field in fields(held)))
+
+
+def _choose(where: Mask, chosen: Arrays, other: Arrays) -> Arrays:
+    """Of two dataclasses of arrays [unit, ...], the first's values where the mask holds and the second's elsewhere."""
+    held: Any = chosen
+    if not is_dataclass(held):
+        return np.where(where.reshape(-1, *[1] * (held.ndim - 1)), held, other)  # type: ignore[call-overload,no-any-return]
+    return type(chosen)(*(_choose(where, getattr(held, f.name), getattr(other, f.name)) for f in fields(held)))

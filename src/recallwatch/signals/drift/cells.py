@@ -1,22 +1,24 @@
 """Tallies as the arrays that drift is judged on. Days are counted from the monitor's first."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from recallwatch.arrays import Floats, Integers, Mask
+from recallwatch.arrays import Floats, Integers
 from recallwatch.config.monitor import VERSION_SEGMENT
 from recallwatch.tallies.schema import BIN_EDGES
 
-# Dense counts are [day, unit, layer, actual, column]. The first layer is weight and the last squared weight, so one
-# layer serves a monitor with no weights. The columns are the score bins, then the two decisions.
+# Counts end in the axes [unit, actual, column]. The columns are the score bins and then the two decisions, so each
+# labelled row is counted twice: once by its score and once by its decision.
 BINS = len(BIN_EDGES) - 1
 UNFLAGGED, FLAGGED = BINS, BINS + 1
 COLUMNS = BINS + 2
+SCORES, DECISIONS = slice(BINS), slice(BINS, COLUMNS)
+ACTUAL_AXIS = -2
 BIN_MIDDLES = (BIN_EDGES[:-1] + BIN_EDGES[1:]) / 2  # stands in for the mean score of an empty bin
-TINY = 1e-12
+_SURE = 1e-7  # a share closer than this to 0 or 1 is taken to be this close, so that its log odds are finite
 
 
 class Unit(NamedTuple):
@@ -45,6 +47,7 @@ class Units(Sequence[Unit]):
         segments = list(dict.fromkeys(unit.segment for unit in self._units))
         self.segment = np.array([segments.index(unit.segment) for unit in self._units])  # 0 is overall
         self.is_version = np.array([unit.segment == VERSION_SEGMENT for unit in self._units])
+        self.is_overall = self.segment == 0
         self.multiclass = len(self.headlines) < len(self)
 
     def __getitem__(self, position: Any) -> Any:
@@ -54,81 +57,100 @@ class Units(Sequence[Unit]):
         return len(self._units)
 
 
-@dataclass(frozen=True)
-class Arrivals:
-    """Changes to dense counts, one for each entry of these arrays."""
+class Counts(NamedTuple):
+    """Labelled rows, as [..., unit, actual, column]."""
 
-    day: Integers
-    age: Integers
-    cell: Integers  # position in one day's counts, flattened
-    amount: Floats
-
-    def __getitem__(self, keep: Mask | Integers | slice) -> "Arrivals":
-        return Arrivals(self.day[keep], self.age[keep], self.cell[keep], self.amount[keep])
-
-    def add_to(self, counts: Floats, rows: Integers) -> None:
-        """`rows` says where on the first axis of `counts` each entry goes."""
-        np.add.at(counts.reshape(-1), rows.astype(np.int64) * counts[0].size + self.cell, self.amount)
-
-
-@dataclass(frozen=True)
-class Block:
-    """The tallies of consecutive days."""
-
-    first: int
-    arrivals: Arrivals
-    logits: Floats  # [day, unit, bin]: of the mean score of every prediction, labelled or not
+    weight: Floats
+    squared: Floats  # the sum of squared weights. Where every row weighs 1, it is the very same array
 
     @property
-    def end(self) -> int:
-        return self.first + len(self.logits)
+    def is_weighted(self) -> bool:
+        return self.squared is not self.weight
+
+    @staticmethod
+    def stack(parts: Sequence["Counts"]) -> "Counts":
+        weight = np.array([part.weight for part in parts])
+        is_weighted = any(part.is_weighted for part in parts)
+        return Counts(weight, np.array([part.squared for part in parts]) if is_weighted else weight)
+
+
+@dataclass(frozen=True)
+class DayCells:
+    """What one day's labels added to its counts, as entries in the order of the labels' ages."""
+
+    ages: Integers  # [entry]
+    # [entry]: places in the flattened counts. The place past their end takes rows with no score or no decision.
+    by_score: Integers
+    by_decision: Integers
+    weight: Floats  # [entry]
+    squared: Floats  # [entry], or the very same array
+    logits: Floats  # [unit, bin]: of the mean score of every prediction, labelled or not
+
+    def counts(self, entries: slice) -> Counts:
+        shape = len(self.logits), 2, COLUMNS
+        size = shape[0] * 2 * COLUMNS
+
+        def summed(amounts: Floats) -> Floats:
+            total = np.bincount(self.by_score[entries], amounts[entries], size + 1)
+            total += np.bincount(self.by_decision[entries], amounts[entries], size + 1)
+            return total[:size].reshape(shape).astype(float, copy=False)
+
+        weight = summed(self.weight)
+        return Counts(weight, weight if self.squared is self.weight else summed(self.squared))
+
+
+class RankedScores(NamedTuple):
+    """Labelled scores in the score column's own units, as cells of equal or nearly equal scores."""
+
+    unit: Integers
+    score: Floats
+    negatives: Floats
+    positives: Floats
 
 
 class Cells(Protocol):
-    """Reads a monitor's tallies a block at a time, so that memory does not grow with its history."""
+    """Reads a monitor's tallies a few days at a time, so that memory does not grow with its history."""
 
     units: Units
-    layers: int
 
-    def block(self, day: int) -> Block:
-        """The block that holds a day."""
+    def day_cells(self, day: int) -> DayCells: ...
+
+    def ranked_scores(self, days: Integers) -> RankedScores: ...
 
     def days_with_rows(self, unit: Unit) -> Integers:
         """The days on which the unit's slice has predictions, ascending."""
 
 
-def blocks(cells: Cells, first: int, last: int) -> Iterator[Block]:
-    while first <= last:
-        yield (block := cells.block(first))
-        first = block.end
+def cells_by_day(days: range, n_units: int, arrivals: dict[str, Any], scores: dict[str, Any]) -> list[DayCells]:
+    """From columns of the `arrivals` tally, and of `bins` summed by day, unit and bin. `unit` is a position."""
+    row = (arrivals["unit"].astype(np.int32) * 2 + arrivals["actual"]) * COLUMNS
+    nowhere = n_units * 2 * COLUMNS
+    by_score = np.where(arrivals["bin"] >= 0, row + arrivals["bin"], nowhere)
+    by_decision = np.where(arrivals["flagged"] >= 0, row + UNFLAGGED + arrivals["flagged"], nowhere)
+    day = (arrivals["day"] - days.start).astype(np.int16)  # 16 bits sort fastest
+    order = np.lexsort((arrivals["age"], day))
+    ages, by_score, by_decision, weight = (
+        v.take(order) for v in (arrivals["age"], by_score, by_decision, arrivals["weight"])
+    )
+    squared = None if np.array_equal(arrivals["weight"], arrivals["weight_sq"]) else arrivals["weight_sq"].take(order)
 
-
-def make_block(first: int, shape: tuple[int, int, int], arrivals: dict[str, Any], scores: dict[str, Any]) -> Block:
-    """From columns of the `arrivals` tally, and of `bins` summed by day, unit and bin. `shape` is the number of days,
-    units and layers, and `unit` is a position."""
-    days, units, layers = shape
-    parts = []
-    for column, known in (
-        (arrivals["bin"], arrivals["bin"] >= 0),
-        (UNFLAGGED + arrivals["flagged"], arrivals["flagged"] >= 0),
-    ):
-        for layer, name in enumerate(("weight", "weight_sq")[:layers]):
-            cell = ((arrivals["unit"] * layers + layer) * 2 + arrivals["actual"]) * COLUMNS + column
-            parts.append([values[known] for values in (arrivals["day"], arrivals["age"], cell, arrivals[name])])
-    means = np.tile(BIN_MIDDLES, (days, units, 1))
-    means[scores["day"] - first, scores["unit"], scores["bin"]] = scores["score_sum"] / scores["weight"]
-    return Block(first, Arrivals(*map(np.concatenate, zip(*parts, strict=True))), logit(means))
+    means = np.tile(BIN_MIDDLES, (len(days), n_units, 1))
+    means[scores["day"] - days.start, scores["unit"], scores["bin"]] = scores["score_sum"] / scores["weight"]
+    ends = np.bincount(day, minlength=len(days)).cumsum().tolist()
+    found = []
+    for start, end, logits in zip([0, *ends[:-1]], ends, logit(means), strict=True):
+        own = slice(start, end)
+        own_weight = weight[own]
+        own_squared = own_weight if squared is None else squared[own]
+        found.append(DayCells(ages[own], by_score[own], by_decision[own], own_weight, own_squared, logits))
+    return found
 
 
 def logit(share: Any) -> Any:
-    share = np.maximum(np.minimum(share, 1 - 1e-7), 1e-7)
+    share = np.maximum(np.minimum(share, 1 - _SURE), _SURE)
     return np.log(share / (1 - share))
 
 
-def sigmoid(odds: Any) -> Any:
-    return 1 / (1 + np.exp(-np.maximum(np.minimum(odds, 30), -30)))
-
-
-def ratio(top: Any, bottom: Any) -> Any:
-    """Zero where the bottom, which is never negative, is nothing but rounding error."""
-    return top * (bottom > TINY) / np.maximum(bottom, TINY)
+def sigmoid(log_odds: Any) -> Any:
+    """Three times as fast as SciPy's `expit`, and never exactly 0 or 1."""
+    return 1 / (1 + np.exp(-np.maximum(np.minimum(log_odds, 30), -30)))

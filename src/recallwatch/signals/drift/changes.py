@@ -1,154 +1,190 @@
 """What a significant shift amounts to in plain quantities, and whether it is for the worse."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from recallwatch.arrays import Floats, Mask
-from recallwatch.signals.drift.cells import BINS, TINY, logit, ratio, sigmoid
-from recallwatch.signals.drift.contrasts import BLIND, LEVEL, SLOPE
+from recallwatch.arrays import Floats, Mask, quotient
+from recallwatch.metrics.areas import binned_roc_auc
+from recallwatch.signals.drift.cells import SCORES, logit, sigmoid
+from recallwatch.signals.drift.contrasts import CALIBRATION, Drift
 from recallwatch.signals.drift.curves import fit_line
-from recallwatch.signals.drift.evidence import Evidence
+from recallwatch.signals.drift.misses import Errors
+from recallwatch.signals.drift.recent import RecentDays
+from recallwatch.tallies.schema import NEGATIVE, POSITIVE
 
 # Where recall is near 0 or 1, or the model nearly perfect, a clear shift in log odds can still be a handful of rows.
-LEAST_RECALL_DROP = 0.005
-LEAST_CHANGE = 0.09  # relative, of the slope or of the positive rate at low scores
-LEAST_MISPLACED = 0.015  # share of the rarer class that the reference's curve puts in the wrong bins
+LEAST_FALL = 0.005  # in recall, precision or AUC
+LEAST_RELATIVE_CHANGE = 0.09  # of the slope, or of the positive rate at low scores
+LEAST_MISPLACED = 0.015  # the share of the rarer class that the reference's curve puts in the wrong bins
+# Standard errors by which AUC must fall to be worse, and rise to be better.
+RANKS_WORSE_AT, RANKS_BETTER_AT = 2.0, 3.5
+# A model that has got better has a steeper slope, and shows it in its AUC at least this share as clearly.
+CLARITY_OF_AN_IMPROVEMENT = 0.3
+_WEAK_PRIOR = 4.0, 2.0  # only keeps a fitted line finite
 
 
 @dataclass(frozen=True)
-class RecallChange:
+class Fall:
+    """Of recall or precision."""
+
     before: float
     now: float  # adjusted to what it should be once the labels are in
-    positives: float  # effective number
-    extra_misses: float
+    labels: float  # the effective number that it rests on
+    extra_misses: float  # in the labels so far, as are the false alarms
     extra_false_alarms: float
+    eventual_extra_misses: float
 
     @property
     def is_harmful(self) -> bool:
-        return self.before - self.now >= min(LEAST_RECALL_DROP, self.before / 2)
+        return self.before - self.now >= min(LEAST_FALL, self.before / 2)
+
+
+def recall_fall(errors: Errors, unit: int) -> Fall:
+    total = Errors(*(values[:, unit].sum() for values in vars(errors).values()))
+    before, usual, now = (
+        float(1 - quotient(missed, total.positives))
+        for missed in (total.settled_missed, total.expected_missed, total.missed)
+    )
+    now = _as_if_settled(now, usual, before)
+    return Fall(
+        float(before),
+        now,
+        float(quotient(total.positives**2, total.squared_positives)),
+        float(total.missed - total.expected_missed),
+        float(total.false_alarms - total.usual_false_alarms),
+        float(total.eventual_positives * (before - now)),
+    )
+
+
+def precision_fall(errors: Errors, unit: int, before: float) -> Fall:
+    total = Errors(*(values[:, unit].sum() for values in vars(errors).values()))
+    hits = total.positives - total.missed
+    flagged = hits + total.false_alarms
+    now = _as_if_settled(quotient(hits, flagged), quotient(hits, hits + total.expected_false_alarms), before)
+    extra_false_alarms = float(total.false_alarms - total.expected_false_alarms)
+    return Fall(before, now, float(quotient(flagged**2, total.squared_flagged)), 0.0, extra_false_alarms, 0.0)
+
+
+def _as_if_settled(now: Floats | float, usual_at_that_age: Floats | float, usual: Floats | float) -> float:
+    """A share among young labels, moved by as many log odds as the reference's moved when the rest came in."""
+    if 0 < now < 1 and 0 < usual_at_that_age < 1:
+        return float(sigmoid(logit(now) + logit(usual) - logit(usual_at_that_age)))
+    return float(now)
+
+
+class Rates(NamedTuple):
+    """Of some scores: their mean, and the share of positives at them in the reference and now."""
+
+    score: float
+    before: float
+    now: float
+
+    @property
+    def is_further_from_the_scores(self) -> bool:
+        return bool(abs(logit(self.now) - logit(self.score)) > abs(logit(self.before) - logit(self.score)))
 
 
 @dataclass(frozen=True)
 class CalibrationChange:
     labels: float  # effective number
-    mean_score: float
-    rate_before: float  # the share of positives that the reference had at these scores
-    rate_now: float
+    level: Rates
+    lowest: Rates  # of the scores at which the blind-spot test counts a positive as a surprise
+    lowest_up_to: float
     slope_before: float
     slope_now: float
-    low_before: float  # the same two shares among the lowest scores
-    low_now: float
-    low_score: float  # the highest mean score among those
     is_material: bool
-    worsened: tuple[bool, bool, bool]  # level, slope and low scores, each against the diagonal
     ranks_better: bool
     ranks_worse: bool
 
     def is_harmful(self, test: int) -> bool:
         """Scores that have moved towards the truth are an improvement, and so is a model that has got better."""
-        # Those two tests look mostly within days. What pages must also show in the days taken together.
-        if test == BLIND and self.low_now < (1 + LEAST_CHANGE) * self.low_before:
-            return False
-        if test == SLOPE and abs(self.slope_now - self.slope_before) < LEAST_CHANGE * abs(self.slope_before):
-            return False
-        return self.is_material and not self.ranks_better and (self.worsened[test - LEVEL] or self.ranks_worse)
+        # The last two tests look within days. What pages must also show in the days taken together.
+        if test == Drift.LEVEL:
+            is_further, shows = self.level.is_further_from_the_scores, True
+        elif test == Drift.SLOPE:
+            before, now = (abs(np.log(max(slope, 1e-3))) for slope in (self.slope_before, self.slope_now))
+            is_further = now > before
+            shows = abs(self.slope_now - self.slope_before) >= LEAST_RELATIVE_CHANGE * abs(self.slope_before)
+        else:
+            is_further = self.lowest.is_further_from_the_scores
+            shows = self.lowest.now >= (1 + LEAST_RELATIVE_CHANGE) * self.lowest.before
+        return shows and self.is_material and not self.ranks_better and (is_further or self.ranks_worse)
 
 
-def recall_change(evidence: Evidence, unit: int, onset: int) -> RecallChange:
-    units, baseline, slots = evidence.cells.units, evidence.baseline, evidence.slots(onset)
-    classes = np.flatnonzero((units.headline == unit) & ~units.is_headline)
-    parts = classes if len(classes) else np.array([unit])
-    counts = evidence.counts[np.ix_(slots, parts)][..., BINS:]
-    reference = baseline.counts[:, parts, :, BINS:]
-    flag_rates = ratio(reference[..., 1], reference.sum(-1))
-    weight = counts[:, :, 0].sum(-1)  # [day, part, actual]
-    negatives, positives = weight.sum((0, 1))
-    false_alarms, hits = counts[:, :, 0, :, 1].sum((0, 1))
-    usual_false_alarms, usual_hits = (weight * flag_rates[evidence.stages[slots]]).sum((0, 1))
-    before = ratio((weight * flag_rates[-1])[..., 1].sum(), positives)
-    now = ratio(hits, positives)
-    if 0 < now < 1 and 0 < usual_hits < positives:
-        now = sigmoid(logit(now) + logit(before) - logit(usual_hits / positives))
-    return RecallChange(
-        float(before),
-        float(now),
-        float(ratio(positives**2, counts[:, :, -1, 1].sum())),
-        float(usual_hits - hits),
-        float(false_alarms - usual_false_alarms) if negatives and len(parts) == 1 else 0.0,
-    )
-
-
-def calibration_change(evidence: Evidence, unit: int, onset: int) -> CalibrationChange:
-    slots, span = evidence.slots(onset), evidence.span(onset, np.array([unit]))
-    baseline, stages = evidence.baseline, evidence.stages[slots]
-    counts, logits = evidence.counts[slots, unit, :, :, :BINS], evidence.logits[slots, unit].astype(float)
-    offset, slope = baseline.curves.offset[:, unit], baseline.curves.slope[:, unit]
-    daily = counts[:, 0].sum(1)
-    observed, size = counts[:, 0].sum(0), daily.sum(0)
-    scores, expected, mature = (
-        (daily * sigmoid(odds)).sum(0)
-        for odds in (logits, offset[stages] + slope[stages, None] * logits, offset[-1] + slope[-1] * logits)
-    )
-    total = max(size.sum(), TINY)
-    rows = float(ratio(total**2, counts[:, -1].sum()))
-
-    def shares(where: Mask) -> tuple[float, float, float]:
-        """The mean score, and the positive rate before and now as they would be with all labels in."""
-        score, before, usual, now = (
-            ratio(v[where].sum(), size[where].sum()) for v in (scores, mature, expected, observed[1])
+def calibration_change(recent: RecentDays, unit: int, onset: int) -> CalibrationChange | None:
+    """None if no day since the onset has both classes to compare."""
+    days = [seen for seen in recent.since(onset) if seen.stage.normal.testable[unit, Drift.LEVEL]]
+    if not days:
+        return None
+    weight = np.array([seen.snapshot.counts.weight[unit, :, SCORES] for seen in days])  # [day, actual, bin]
+    logits = np.array([seen.snapshot.logits[unit] for seen in days])  # [day, bin]
+    at_own_age = [seen.stage.normal.curves for seen in days]
+    settled, daily = recent.baseline.oldest.normal.curves, weight.sum(1)
+    offsets, slopes = np.array([c.offset[unit] for c in at_own_age]), np.array([c.slope[unit] for c in at_own_age])
+    # The positives in each bin as the scores say, and as the reference would have at the days' ages and in the end.
+    scores, expected, usual = (
+        (daily * sigmoid(log_odds)).sum(0)
+        for log_odds in (
+            logits,
+            offsets + slopes[:, None] * logits,
+            settled.offset[unit] + settled.slope[unit] * logits,
         )
-        return float(score), float(before), float(sigmoid(logit(now) + logit(before) - logit(usual)))
+    )
+    observed, size = weight.sum(0), daily.sum(0)
+    squared = sum(seen.snapshot.counts.squared[unit, :, SCORES].sum() for seen in days)
+    rows_per_weight = quotient(size.sum(), squared)
 
-    def is_further(score: float, before: float, now: float) -> bool:
-        return bool(abs(logit(now) - logit(score)) > abs(logit(before) - logit(score)))
+    def rates(bins: Mask) -> Rates:
+        score, before, at_that_age, now = (
+            quotient(positives[bins].sum(), size[bins].sum())
+            for positives in (scores, usual, expected, observed[POSITIVE])
+        )
+        return Rates(float(score), float(before), _as_if_settled(now, at_that_age, before))
 
-    # The scores at which the blind-spot test counts a positive as a surprise.
-    low = (size > 0) & (baseline.curves.blindness[-1, unit] > baseline.curves.centres[-1, unit, 1])
-    level, lowest = shares(size > 0), shares(low)
-    mean_logits = logit(ratio(scores, size))
-    turn = _slope(observed[1] * rows / total, size * rows / total, mean_logits, logit(ratio(expected, size)))
-    slope_before = 1 + _slope(mature * rows / total, size * rows / total, mean_logits, mean_logits)
-    slope_now = slope_before + turn
+    mean_logits = logit(quotient(scores, size))
 
-    reference = baseline.counts[:, unit, :, :BINS]
-    alike = np.tensordot(ratio(daily.sum(1), reference.sum((1, 2))[stages]), reference[stages], 1)
-    gain = _ranking(observed) - _ranking(alike)
-    rarer = observed.sum(1).min()
-    auc = np.clip(_ranking(alike), 0.01, 0.99)
-    error = np.sqrt(span.dispersion[0, 0, SLOPE] * auc * (1 - auc) / 2 / max(rarer * rows / total, 1))
-    # A model that has got better shows it in its ranking about as clearly as in its calibration, and in a steeper
-    # slope. Any other gain in ranking must stand on its own.
-    needed = max(1, 0.3 * span.strength()[0, 0, LEVEL:].max()) if turn > 0 else 3.5
-    losses = np.logaddexp(0, np.stack([mean_logits, -mean_logits])) * (size > 0)
-    # Each class keeps the reference's share, since fewer positives alone would lower the loss.
-    excess_loss = (losses * (observed * ratio(alike.sum(1), observed.sum(1))[:, None] - alike)).sum()
+    def slope_against(positives: Floats, log_odds: Floats) -> float:
+        rows = (positives * rows_per_weight)[None], (size * rows_per_weight)[None]
+        [[_, slope]] = fit_line(*rows, mean_logits[None], log_odds[None], np.zeros((1, 2)), _WEAK_PRIOR)
+        return float(slope)
+
+    turn = slope_against(observed[POSITIVE], logit(quotient(expected, size)))
+    slope_before = 1 + slope_against(usual, mean_logits)
+
+    # The reference's rows, in the same mix of ages as these days.
+    references = np.array([seen.stage.normal.counts[unit, :, SCORES] for seen in days])
+    alike = np.einsum("d,dab->ab", quotient(daily.sum(1), references.sum((1, 2))), references)
+    span, rarer = recent.span(onset, np.array([unit])), observed.sum(-1).min()
+    dispersion = (span.error**2 * span.information)[0, 0, Drift.SLOPE]
+    gain, error = _gain_in_auc(observed, alike, rarer * rows_per_weight, dispersion)
+    clarity = span.strength()[0, 0, CALIBRATION].max()
+    better_at = max(1, CLARITY_OF_AN_IMPROVEMENT * clarity) if turn > 0 else RANKS_BETTER_AT
+    is_low = (size > 0) & (settled.blind_score[unit] > 0)
     return CalibrationChange(
-        rows,
-        *level,
-        slope_before,
-        slope_now,
-        *lowest[1:],
-        float(ratio(scores, size)[low].max(initial=0)),
-        is_material=bool(np.abs(observed[1] - expected).sum() >= LEAST_MISPLACED * rarer),
-        worsened=(
-            is_further(*level),
-            abs(np.log(max(slope_now, 1e-3))) > abs(np.log(max(slope_before, 1e-3))),
-            is_further(*lowest),
-        ),
-        ranks_better=bool(rarer > 0 and gain > needed * error and excess_loss < 0),
-        ranks_worse=bool(rarer > 0 and -gain > max(2 * error, 0.005)),
+        labels=float(size.sum() * rows_per_weight),
+        level=rates(size > 0),
+        lowest=rates(is_low),
+        lowest_up_to=float(quotient(scores, size)[is_low].max(initial=0)),
+        slope_before=slope_before,
+        slope_now=slope_before + turn,
+        is_material=bool(np.abs(observed[POSITIVE] - expected).sum() >= LEAST_MISPLACED * rarer),
+        ranks_better=bool(gain > better_at * error and _excess_loss(observed, alike, mean_logits) < 0),
+        ranks_worse=bool(-gain > max(RANKS_WORSE_AT * error, LEAST_FALL)),
     )
 
 
-def _slope(positives: Floats, size: Floats, logits: Floats, expected: Floats) -> float:
-    """How much steeper outcomes are than the `expected` log odds."""
-    return float(
-        fit_line(positives[None], size[None], logits[None], expected[None], np.zeros((1, 2)), (4.0, 2.0))[0, 1]
-    )
+def _gain_in_auc(now: Floats, before: Floats, rarer_rows: Floats, dispersion: float) -> tuple[float, float]:
+    """Between counts [actual, bin], with a rough standard error."""
+    area_now, area_before = (binned_roc_auc(counts[POSITIVE], counts[NEGATIVE]) for counts in (now, before))
+    if area_now is None or area_before is None:
+        return 0.0, 0.0
+    area = min(max(area_before, 0.01), 0.99)
+    return area_now - area_before, float(np.sqrt(dispersion * area * (1 - area) / 2 / max(float(rarer_rows), 1)))
 
 
-def _ranking(counts: Floats) -> float:
-    """The area under the ROC curve of [actual, bin]."""
-    negatives, positives = counts
-    return float(ratio(positives @ (negatives.cumsum() - negatives / 2), positives.sum() * negatives.sum()))
+def _excess_loss(now: Floats, before: Floats, logits: Floats) -> float:
+    """The rise in log loss. Each class keeps its share of before, since fewer positives alone would lower the loss."""
+    losses = np.logaddexp(0, np.stack([logits, -logits])) * (now.sum(0) > 0)  # [actual, bin]
+    return float((losses * (now * quotient(before.sum(-1), now.sum(-1))[:, None] - before)).sum())

@@ -1,99 +1,148 @@
-"""How far each day and unit is from the reference, on four tests, and how much sampling alone would explain."""
+"""How far each day is from the reference on each test, and how much of that sampling alone would explain.
 
+Each test is a score test. Its statistic is U = sum of f * (outcome - expected), and a day's contrast is U over the
+change in U that one unit of drift would make.
+"""
+
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from recallwatch.arrays import Floats
-from recallwatch.signals.drift.cells import BINS, FLAGGED, TINY, UNFLAGGED, Units, ratio
-from recallwatch.signals.drift.curves import BLIND_SHARE, Curves, shapes
-
-# RECALL: the fall in recall, in log odds. LEVEL: the rise in log odds of a positive at any given score.
-# SLOPE: the change in the calibration slope. BLIND: the share of positives that are scored like negatives.
-RECALL, LEVEL, SLOPE, BLIND = TESTS = range(4)
-TWO_SIDED = np.array([False, True, True, False])
-# A day with less information than this cannot tell its own level, and sampling outweighs any shock to it.
-LARGE_DAY_INFORMATION = 5.0
-OWN_CENTRE_SHARE = 0.5
+from recallwatch.arrays import Floats, Mask, quotient
+from recallwatch.signals.drift.cells import ACTUAL_AXIS, FLAGGED, SCORES, UNFLAGGED, Counts, Units
+from recallwatch.signals.drift.curves import MOST_LOGIT, Curves
+from recallwatch.tallies.schema import NEGATIVE, POSITIVE
 
 
-def contrasts(counts: Floats, logits: Floats, curves: Curves, units: Units, calibrated: bool) -> Floats:
-    """[quantity, day, unit, test]. The quantities are a score statistic, its change for a unit of drift, its
-    variance and third cumulant if rows are independent, and the day's size: its information on one log odds."""
-    weight, squares = counts[:, :, 0], counts[:, :, -1]
-    found = np.zeros((5, *weight.shape[:2], len(TESTS)))
-    heaviness = curves.heaviness
+class Drift(IntEnum):
+    """The tests, by what they measure. Open alerts store these numbers."""
 
-    recall = curves.recall
-    positives = weight[..., 1, BINS:].sum(-1)
-    information = positives * recall * (1 - recall)
-    row = recall * heaviness[..., 1, UNFLAGGED] + (1 - recall) * heaviness[..., 1, FLAGGED]
-    # A day may have heavier rows than the reference's, and is then worth fewer of them.
-    rescaled = squares[..., BINS:] / heaviness[..., BINS:]
-    row = row * ratio(rescaled[..., 1, :].sum(-1), positives)
-    score = recall * positives - weight[..., 1, FLAGGED]
-    third = information * (2 * recall - 1) * row**2
-    found[..., RECALL] = score, information, information * row, third, ratio(information, row)
-    if units.multiclass:  # summed over classes, so that a change in their mix is no change in recall
-        found[..., RECALL][..., units.headlines] = np.add.reduceat(found[..., RECALL], units.headlines, axis=2)
-    if calibrated:
-        found[..., LEVEL:] = _calibration(score_cells(counts, logits, curves), curves)
-    return found
+    RECALL = 0  # the fall in recall, in log odds
+    LEVEL = 1  # the rise in the log odds of a positive at any given score
+    SLOPE = 2  # the change in the calibration slope
+    BLIND_SPOT = 3  # the share of positives that are scored like negatives
+    PRECISION = 4  # the fall in precision, in log odds
 
 
-class ScoreCells(NamedTuple):
-    """The calibration tests as sums of `shape * (positives - size * rate)`. Arrays are [day, unit, test, bin]."""
-
-    shape: Floats
-    positives: Floats
-    size: Floats
-    rate: Floats
-    row: Floats  # the weight of one effective row
+def by_test(*, recall: float, level: float, slope: float, blind_spot: float, precision: float) -> Floats:
+    return np.array([recall, level, slope, blind_spot, precision], float)
 
 
-def score_cells(counts: Floats, logits: Floats, curves: Curves) -> ScoreCells:
-    weight, squares = counts[:, :, 0, :, :BINS], counts[:, :, -1, :, :BINS]
-    positives, size = weight[..., 1, :], weight.sum(-2)
-    rate = curves.rate(logits)
-    heaviness = curves.heaviness[..., None, :BINS]
-    information = size * rate * (1 - rate)
-    shape = np.ones((*rate.shape[:-1], 3, BINS))
-    shape[..., 1:, :] = shapes(logits, curves.blindness)
-    # Centred on the day's own scores, slope and blindness are deaf to a day that merely has more positives. Centred
-    # on the reference's, they also hear whether days with higher scores have more. A large day is centred between.
-    is_large = (information / heaviness.mean(-3)[..., 0, :]).sum(-1, keepdims=True) >= LARGE_DAY_INFORMATION
-    own = ratio(np.vecdot(shape[..., 1:, :], information[..., None, :]), information.sum(-1, keepdims=True))
-    shape[..., 1:, :] -= (curves.centres + OWN_CENTRE_SHARE * is_large * (own - curves.centres))[..., None]
-
-    rates = np.broadcast_to(rate[..., None, :], shape.shape)
-    scale = ratio((squares / curves.heaviness[..., :BINS]).sum((-1, -2)), size.sum(-1))[..., None, None]
-    row = scale * ((1 - rates) * heaviness[..., 1, :, :] + rates * heaviness[..., 0, :, :])
-    return ScoreCells(shape, positives[..., None, :], size[..., None, :], rates, np.maximum(row, TINY))
+TWO_SIDED = by_test(recall=False, level=True, slope=True, blind_spot=False, precision=False) > 0
+CALIBRATION = slice(Drift.LEVEL, Drift.BLIND_SPOT + 1)
+SIGNAL_TESTS = {
+    "recall": slice(Drift.RECALL, Drift.RECALL + 1),
+    "precision": slice(Drift.PRECISION, Drift.PRECISION + 1),
+    "calibration": CALIBRATION,
+}
+# Slope and blind spot are judged within the day, so that a day which merely has more positives does not show in them.
+# The day's own level is a random effect with this variance in log odds, so a day of a few rows borrows the usual one.
+DAY_LEVEL_VARIANCE = 0.25
+# Only this share of the day's level is taken out. A model that fails moves the level too, and that is evidence.
+OWN_LEVEL_SHARE = 0.5
+_NO_RESPONSE = 1e-9
 
 
-def _calibration(cells: ScoreCells, curves: Curves) -> Floats:
-    shape, positives, size, rate, row = cells
-    information = size * rate * (1 - rate)
-    spread = shape * shape * information
-    response = spread.sum(-1)
-    blinding = np.expm1(curves.blindness) / BLIND_SHARE - 1
-    response[..., 2] = np.maximum(np.vecdot(shape[..., 2, :] * information[..., 2, :], blinding), 0)
-    spread *= row
-    score, third = np.vecdot(shape, positives - size * rate), np.vecdot(spread, shape * (1 - 2 * rate) * row)
-    return np.array([score, response, spread.sum(-1), third, (information / row).sum(-1)])
+class Expected(NamedTuple):
+    """What the reference would give at each day's threshold, as [day, unit]."""
+
+    recall: Floats
+    precision: Floats
 
 
-class Estimates(NamedTuple):
+class Contrasts(NamedTuple):
     """Arrays are [day, unit, test]."""
 
-    drift: Floats
-    precision: Floats  # under sampling alone; 0 with no evidence
-    jump: Floats  # third cumulant over variance: about the step that one label makes
-    size: Floats
+    estimate: Floats
+    information: Floats  # one over its variance if rows are independent; 0 with no evidence
+    step: Floats  # about how far one surprising label moves the estimate, which sets the skew
+    size: Floats  # the day's information about a shift of all its log odds alike
 
 
-def estimates(found: Floats) -> Estimates:
-    score, response, variance, third, size = found
-    response = response * ((variance > 1e-9 * response) & (response > 1e-9))
-    jump = ratio(ratio(third, variance), response)
-    return Estimates(ratio(score, response), ratio(response**2, variance), jump, size * (response > 0))
+class _Scores(NamedTuple):
+    """Sums that add over classes."""
+
+    statistic: Floats
+    response: Floats  # to one unit of drift
+    variance: Floats
+    squared_steps: Floats  # the square of each row's step, weighted by its part of the variance
+
+
+def contrasts(
+    counts: Counts, logits: Floats, curves: Curves, expected: Expected, units: Units, testable: Mask
+) -> Contrasts:
+    """Of counts [day, unit, actual, column] and logits [day, unit, bin]. `testable` is [unit, test]."""
+    weight, row_weight = counts.weight, _row_weights(counts, curves)
+    sums = np.zeros((len(_Scores._fields), *expected.recall.shape, len(Drift)))
+    hits = np.s_[..., POSITIVE, FLAGGED]
+    for test, errors, share in (
+        (Drift.RECALL, np.s_[..., POSITIVE, UNFLAGGED], expected.recall),
+        (Drift.PRECISION, np.s_[..., NEGATIVE, FLAGGED], expected.precision),
+    ):
+        if testable[:, test].any():
+            found = np.array(_of_share(weight[hits], weight[errors], share, row_weight[hits], row_weight[errors]))
+            if units.multiclass:  # summed over classes, so that a change in their mix is no drift
+                found[..., units.headlines] = np.add.reduceat(found, units.headlines, axis=-1)
+            sums[..., test] = found
+    if testable[:, CALIBRATION].any():
+        found_by_test = _of_calibration(weight[..., SCORES], row_weight[..., SCORES], logits, curves)
+        for test, scores in found_by_test.items():
+            sums[..., test] = scores
+
+    statistic, response, variance, squared_steps = sums
+    response *= testable & (response > _NO_RESPONSE) & (variance > _NO_RESPONSE * response)
+    step = quotient(np.sqrt(quotient(squared_steps, variance)), response)
+    information = quotient(response**2, variance)
+    size = information.copy()
+    size[..., CALIBRATION] = information[..., [Drift.LEVEL]]
+    return Contrasts(quotient(statistic, response), information, step, size * (information > 0))
+
+
+def _row_weights(counts: Counts, curves: Curves) -> Floats:
+    """What one row of each cell weighs. A day's few misses cannot say, so it is the reference's, scaled as the
+    weights of all the day's rows in that column are."""
+    if not counts.is_weighted and (curves.row_weight == 1).all():
+        return curves.row_weight
+    total = counts.weight.sum(ACTUAL_AXIS, keepdims=True)
+    scale = quotient((counts.squared / curves.row_weight).sum(ACTUAL_AXIS, keepdims=True), total)
+    return curves.row_weight * np.where(scale > 0, scale, 1)
+
+
+def _of_share(hits: Floats, errors: Floats, share: Floats, hit_weight: Floats, error_weight: Floats) -> _Scores:
+    """For a fall in the share that hits have of hits and errors."""
+    information = (hits + errors) * share * (1 - share)
+    variance = information * (share * error_weight + (1 - share) * hit_weight)
+    # Where hits are the rare outcome, a fall has a short tail, which the normal one covers.
+    step = np.maximum(share * error_weight - (1 - share) * hit_weight, 0)
+    return _Scores(share * errors - (1 - share) * hits, information, variance, variance * step**2)
+
+
+def _of_calibration(weight: Floats, row_weight: Floats, logits: Floats, curves: Curves) -> dict[Drift, _Scores]:
+    positives, size = weight[..., POSITIVE, :], weight[..., POSITIVE, :] + weight[..., NEGATIVE, :]
+    rate = curves.rate(logits)  # [day, unit, bin], as are all down to the sums
+    of_positive, of_negative = (1 - rate) * row_weight[..., POSITIVE, :], rate * row_weight[..., NEGATIVE, :]
+    expected = size * rate
+    residual, information = positives - expected, expected * (1 - rate)
+    variance = information * (of_positive + of_negative)
+    squared_steps = variance * (of_positive - of_negative) ** 2
+    level = _Scores(*(np.einsum("dub->du", terms) for terms in (residual, information, variance, squared_steps)))
+    level_information = level.response + quotient(level.variance, level.response) / DAY_LEVEL_VARIANCE
+
+    def within_the_day(f: Floats, drift_in_log_odds: Floats) -> _Scores:
+        """With U's regression on the score of the day's own level taken out, in part."""
+        f = f - OWN_LEVEL_SHARE * quotient(np.vecdot(f, information), level_information)[..., None]
+        squares = f * f
+        return _Scores(
+            np.vecdot(f, residual),
+            np.vecdot(f * drift_in_log_odds, information),
+            np.vecdot(squares, variance),
+            np.vecdot(squares * squares, squared_steps),
+        )
+
+    centred = logits.clip(-MOST_LOGIT, MOST_LOGIT) - curves.mean_logit[:, None]
+    return {
+        Drift.LEVEL: level,
+        Drift.SLOPE: within_the_day(centred, centred),
+        Drift.BLIND_SPOT: within_the_day(curves.blind_score, curves.blind_odds - 1),
+    }

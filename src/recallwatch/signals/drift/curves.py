@@ -1,73 +1,96 @@
-"""What the reference says to expect: each unit's recall and its own calibration curve."""
+"""What the reference says to expect of each unit: its recall, its precision and its own calibration curve."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from recallwatch.arrays import Floats, Integers
-from recallwatch.signals.drift.cells import BINS, FLAGGED, UNFLAGGED, logit, ratio, sigmoid
+from recallwatch.arrays import Floats, Integers, quotient
+from recallwatch.signals.drift.cells import ACTUAL_AXIS, FLAGGED, SCORES, UNFLAGGED, Counts, logit, sigmoid
+from recallwatch.tallies.schema import NEGATIVE, POSITIVE
 
-NEWTON_STEPS = 7
-# Prior standard deviations of (intercept, slope) and of one bin's departure from that line, in log odds. Overall is
-# drawn loosely to the diagonal and a slice to overall, so a small slice borrows a curve and a large one keeps its own.
-OVERALL_LINE, OVERALL_BIN = (4.0, 1.0), 0.7
-SLICE_LINE, SLICE_BIN = (0.7, 0.3), 0.3
+
+class _Prior(NamedTuple):
+    """Standard deviations in log odds."""
+
+    line: tuple[float, float]  # of the intercept and the slope
+    bin: float  # of one bin's departure from the line
+
+
+# Overall is drawn loosely to the diagonal and a slice to overall, so a small slice borrows a curve and a large one
+# keeps its own.
+OVERALL_PRIOR, SLICE_PRIOR = _Prior((4.0, 1.0), 0.7), _Prior((0.7, 0.3), 0.3)
 # The blind-spot test is the most powerful one against this share of positives being scored like negatives.
 BLIND_SHARE = 0.1
-# A few labels at extreme scores must not outweigh all the rest.
-LEVERAGE_LIMIT, SURPRISE_LIMIT = 7.0, 10.0
+# A few labels at extreme scores must not outweigh all the rest. These cap a logit, and a positive's likelihood ratio.
+MOST_LOGIT, MOST_LIKELIHOOD_RATIO = 7.0, 10.0
+
+_LINE_STEPS, _BIN_STEPS, _CONVERGED = 21, 7, 1e-4  # of Newton's method
+_TYPICAL_LOGIT = 3  # turns a step in the slope into one in log odds
 
 
 @dataclass(frozen=True)
 class Curves:
-    """Each array leads with the unit, after any axes of stage or day."""
-
-    recall: Floats
-    offset: Floats  # [bin]: a bin's positive rate is sigmoid(offset + slope * logit(its mean score))
-    slope: Floats
-    blindness: Floats  # [bin]: the log likelihood ratio of a positive in this bin, were the model partly blind
-    centres: Floats  # [(logit, blindness)]: their means, weighted by information
-    heaviness: Floats  # [actual, column]: squared weight over weight, which is 1 without weights
+    recall: Floats  # [unit]
+    precision: Floats  # [unit]
+    offset: Floats  # [unit, bin]: a bin's positive rate is sigmoid(offset + slope * logit(its mean score))
+    slope: Floats  # [unit]
+    # [unit, bin]: the rise in a bin's odds if every positive were scored like a negative, as a multiple of them.
+    blind_odds: Floats
+    blind_score: Floats  # [unit, bin]: the log likelihood ratio of a positive in the bin, less its mean
+    mean_logit: Floats  # [unit]. Both means are weighted by Fisher information
+    row_weight: Floats  # [unit, actual, column]: the sum of squared weights over that of weights
 
     def rate(self, logits: Floats) -> Floats:
-        rate: Floats = sigmoid(self.offset + self.slope[..., None] * logits)
+        rate: Floats = sigmoid(self.offset + self.slope[:, None] * logits)
         return rate
 
 
-def fit_curves(counts: Floats, logits: Floats, overall: Integers) -> Curves:
-    """From the reference's counts [unit, layer, actual, column] and mean logits [unit, bin]."""
-    weight, squares = counts[:, 0], counts[:, -1]
-    heaviness = _heaviness(weight, squares)
-    hits, misses = (weight[:, 1, column] for column in (FLAGGED, UNFLAGGED))
-    # Half a label on each side, so that a reference with no miss does not make one impossible.
-    hits, misses = hits + heaviness[:, 1, FLAGGED] / 2, misses + heaviness[:, 1, UNFLAGGED] / 2
+def fit_curves(counts: Counts, logits: Floats, overall: Integers) -> Curves:
+    """From the reference's pooled counts and mean logits [unit, bin]. `overall` is the overall unit of each unit."""
+    weight, row_weight = counts.weight, _row_weights(counts, overall)
+    # Half a row is added to each cell (Jeffreys' prior), so that a reference with no miss does not make one impossible.
+    smoothed = weight + row_weight / 2
+    hits = smoothed[:, POSITIVE, FLAGGED]
+    recall = hits / (hits + smoothed[:, POSITIVE, UNFLAGGED])
+    precision = hits / (hits + smoothed[:, NEGATIVE, FLAGGED])
 
-    total = weight[..., :BINS].sum(1)
-    share = ratio(weight[:, 1, :BINS], total)
-    row = (1 - share) * heaviness[:, 1, :BINS] + share * heaviness[:, 0, :BINS]
-    positives, size = weight[:, 1, :BINS] / row, total / row
+    total = weight[..., SCORES].sum(ACTUAL_AXIS)
+    share = quotient(weight[:, POSITIVE, SCORES], total)
+    design_effect = (1 - share) * row_weight[:, POSITIVE, SCORES] + share * row_weight[:, NEGATIVE, SCORES]
+    positives, size = weight[:, POSITIVE, SCORES] / design_effect, total / design_effect  # effective numbers of rows
+    offset, slope = _fit_calibration(positives, size, logits, overall)
+
+    rate = sigmoid(offset + slope[:, None] * logits)
+    prior_odds = quotient(weight[:, POSITIVE, SCORES].sum(-1), weight[:, NEGATIVE, SCORES].sum(-1))
+    blind_odds = np.minimum(prior_odds[:, None] * (1 - rate) / rate, MOST_LIKELIHOOD_RATIO / BLIND_SHARE)
+    blind_score = np.log1p(BLIND_SHARE * blind_odds)
+    information = size * rate * (1 - rate)
+    shares = quotient(information, information.sum(-1, keepdims=True))
+    blind_score -= np.vecdot(shares, blind_score)[:, None]
+    mean_logit = np.vecdot(shares, logits.clip(-MOST_LOGIT, MOST_LOGIT))
+    return Curves(recall, precision, offset, slope, blind_odds, blind_score, mean_logit, row_weight)
+
+
+def _fit_calibration(positives: Floats, size: Floats, logits: Floats, overall: Integers) -> tuple[Floats, Floats]:
+    """Each unit's offsets [unit, bin] and slope: a logistic line, and each bin's departure from it."""
     line = np.tile([0.0, 1.0], (len(size), 1))
-    bump = np.zeros_like(size)
+    departures = np.zeros_like(size)
     is_overall = overall == np.arange(len(overall))
-    for units, line_sd, bin_sd in ((is_overall, OVERALL_LINE, OVERALL_BIN), (~is_overall, SLICE_LINE, SLICE_BIN)):
+    for units, prior in ((is_overall, OVERALL_PRIOR), (~is_overall, SLICE_PRIOR)):
         if size[units].any():
             seen = positives[units], size[units]
-            prior, prior_bump = line[overall[units]], bump[overall[units]]
-            line[units] = fit_line(*seen, logits[units], prior_bump, prior, line_sd)
-            straight = line[units, :1] + line[units, 1:] * logits[units]
-            bump[units] = _fit_bumps(*seen, straight, prior_bump, bin_sd)
-    offset = line[:, :1] + bump
-    rate = sigmoid(offset + line[:, 1:] * logits)
-    prior_odds = ratio(weight[:, 1, :BINS].sum(1), weight[:, 0, :BINS].sum(1))[:, None]
-    blindness = np.log1p(np.minimum(BLIND_SHARE * prior_odds * (1 - rate) / rate, SURPRISE_LIMIT))
-    information = size * rate * (1 - rate)
-    centres = ratio(np.vecdot(shapes(logits, blindness), information[:, None]), information.sum(1, keepdims=True))
-    return Curves(hits / (hits + misses), offset, line[:, 1], blindness, centres, heaviness)
+            prior_line, prior_departures = line[overall[units]], departures[overall[units]]
+            line[units] = fit_line(*seen, logits[units], prior_departures, prior_line, prior.line)
+            departures[units] = _fit_departures(*seen, _along(line[units], logits[units]), prior_departures, prior.bin)
+    intercept, slope = line.T
+    return intercept[:, None] + departures, slope
 
 
-def shapes(logits: Floats, blindness: Floats) -> Floats:
-    """[..., (slope, blind), bin]: how each of those drifts would move the bins' log odds."""
-    return np.stack(np.broadcast_arrays(np.clip(logits, -LEVERAGE_LIMIT, LEVERAGE_LIMIT), blindness), axis=-2)
+def _along(line: Floats, logits: Floats) -> Floats:
+    intercept, slope = line.T
+    log_odds: Floats = intercept[:, None] + slope[:, None] * logits
+    return log_odds
 
 
 def fit_line(
@@ -77,38 +100,49 @@ def fit_line(
     design = np.stack([np.ones_like(logits), logits], axis=1)
     penalty = 1 / np.square(prior_sd)
     line = prior.copy()
-    line[:, 0] += logit(ratio(positives.sum(1) + 0.5, size.sum(1) + 1)) - logit(
-        ratio((size * sigmoid(offset + line[:, :1] + line[:, 1:] * logits)).sum(1) + 0.5, size.sum(1) + 1)
-    )
-    for _ in range(3 * NEWTON_STEPS):
-        rate = sigmoid(offset + line[:, :1] + line[:, 1:] * logits)
+    # It starts from the intercept that gives the right number of positives.
+    expected, rows = (size * sigmoid(offset + _along(line, logits))).sum(-1), size.sum(-1) + 1
+    line[:, 0] += logit((positives.sum(-1) + 0.5) / rows) - logit((expected + 0.5) / rows)
+    for _ in range(_LINE_STEPS):
+        rate = sigmoid(offset + _along(line, logits))
         gradient = design @ (positives - size * rate)[..., None] - (penalty * (line - prior))[..., None]
         curvature = (design * (size * rate * (1 - rate))[:, None]) @ design.mT + np.diag(penalty)
         step = np.linalg.solve(curvature, gradient)[..., 0]
         # A full step overshoots where outcomes are nearly separated. Each row stops on its own, so that its result
         # does not depend on which other rows are fitted with it.
-        length = np.abs(step * [1, 3]).max(1, keepdims=True)
-        line += step / np.maximum(length, 1) * (length > 1e-4)
-        if length.max() <= 1e-4:
+        length = np.abs(step * [1, _TYPICAL_LOGIT]).max(-1, keepdims=True)
+        line += step / np.maximum(length, 1) * (length > _CONVERGED)
+        if length.max() <= _CONVERGED:
             break
     return line
 
 
-def _fit_bumps(positives: Floats, size: Floats, straight: Floats, prior: Floats, prior_sd: float) -> Floats:
-    bump = prior.copy()
-    for _ in range(NEWTON_STEPS):
-        rate = sigmoid(straight + bump)
-        gradient = positives - size * rate - (bump - prior) / prior_sd**2
-        bump += np.clip(gradient / (size * rate * (1 - rate) + 1 / prior_sd**2), -1, 1)
-    return bump
+def _fit_departures(positives: Floats, size: Floats, straight: Floats, prior: Floats, prior_sd: float) -> Floats:
+    departures = prior.copy()
+    for _ in range(_BIN_STEPS):
+        rate = sigmoid(straight + departures)
+        gradient = positives - size * rate - (departures - prior) / prior_sd**2
+        departures += np.clip(gradient / (size * rate * (1 - rate) + 1 / prior_sd**2), -1, 1)
+    return departures
 
 
-def _heaviness(weight: Floats, squares: Floats) -> Floats:
-    """By cell, since weights often depend on the label or the score. A sparse cell borrows from its label's rows."""
-    typical = ratio(squares.sum((1, 2), keepdims=True), weight.sum((1, 2), keepdims=True))
-    typical = np.where(typical > 0, typical, 1.0)
-    by_label = ratio(squares.sum(2, keepdims=True), weight.sum(2, keepdims=True))
-    by_label = np.where(by_label > 0, by_label, typical)
-    rows = ratio(weight**2, squares)
-    heaviness: Floats = (rows * ratio(squares, weight) + by_label) / (rows + 1)
-    return heaviness
+def _row_weights(counts: Counts, overall: Integers) -> Floats:
+    """By cell, since weights often depend on the label or the score.
+
+    A sparse cell borrows one row: a slice's from overall, and overall's from the other label in the same column. So a
+    miss is known to weigh 100 before any has been sampled, if the unflagged negatives do.
+    """
+    weight, squared = counts
+    if not counts.is_weighted:
+        return np.ones_like(weight)
+    own = quotient(squared, weight)
+    of_label, of_column = (
+        quotient(squared.sum(axis, keepdims=True), weight.sum(axis, keepdims=True)) for axis in (-1, ACTUAL_AXIS)
+    )
+    other_label = np.flip(own, ACTUAL_AXIS)
+    in_proportion = quotient(other_label * own[..., [FLAGGED]], other_label[..., [FLAGGED]])
+    borrowed = np.where(in_proportion > 0, in_proportion, np.maximum(of_label, of_column))
+    rows = quotient(weight**2, squared)
+    of_overall = ((rows * own + np.where(borrowed > 0, borrowed, 1)) / (rows + 1))[overall]
+    row_weight: Floats = (rows * own + of_overall) / (rows + 1)
+    return row_weight

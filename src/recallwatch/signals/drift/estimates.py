@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from recallwatch.signals.drift.cells import BIN_MIDDLES, BINS, COLUMNS, Units, logit, ratio
+from recallwatch.arrays import quotient
+from recallwatch.signals.drift.cells import BIN_MIDDLES, BINS, COLUMNS, Counts, Units, logit
 from recallwatch.signals.drift.curves import fit_curves
 
 
@@ -16,7 +17,7 @@ def reference_curves(pooled: pl.DataFrame, units: Units) -> pl.DataFrame:
     sums = np.zeros((len(units), 3, 2, COLUMNS))
     sums[unit, :, actual, bin] = pooled.select("weight", "score_sum", "weight_sq").to_numpy()
     size, scores = sums[:, 0, :, :BINS].sum(1), sums[:, 1, :, :BINS].sum(1)
-    means = np.where(size > 0, ratio(scores, size), BIN_MIDDLES)
-    curves = fit_curves(sums[:, ::2], logit(means), units.overall)
+    means = np.where(size > 0, quotient(scores, size), BIN_MIDDLES)
+    curves = fit_curves(Counts(sums[:, 0], sums[:, 2]), logit(means), units.overall)
     unit, bin = np.nonzero(np.broadcast_to(size[units.overall].any(1, keepdims=True), size.shape))
     return pl.DataFrame({"unit": unit, "bin": bin, "offset": curves.offset[unit, bin], "slope": curves.slope[unit]})

@@ -4,112 +4,149 @@ from datetime import date
 
 import numpy as np
 
-from recallwatch.arrays import Mask
+from recallwatch.arrays import Floats, Mask
 from recallwatch.config import Monitor
-from recallwatch.signals.drift.cells import Unit
-from recallwatch.signals.drift.changes import CalibrationChange, RecallChange
-from recallwatch.signals.drift.contrasts import BLIND, LEVEL, SLOPE
-from recallwatch.signals.drift.evidence import Evidence
+from recallwatch.signals.drift.cells import Unit, Units
+from recallwatch.signals.drift.changes import CalibrationChange, Fall
+from recallwatch.signals.drift.contrasts import Drift
+from recallwatch.signals.drift.mix import MixEffect
+from recallwatch.signals.drift.recent import RecentDays
 from recallwatch.signals.wording import counted, percent, place, slice_name
 
 # The onset is an estimate, so a version that began this near to it is worth naming.
-VERSION_NEARNESS = 3
+VERSION_NEARNESS, MOST_VERSIONS_NAMED = 3, 3
+# A slice stands out if its share of a shift exceeds its share of the labels by this much.
+STANDS_OUT_BY = 0.15
 
 
-def about_recall(change: RecallChange, unit: Unit, since: date, days: int, monitor: Monitor) -> list[str]:
-    name = "Recall over all classes" if monitor.declared_classes and unit.class_ is None else "Recall"
-    sentences = [
-        f"{name}{place(unit)} fell from {change.before:.3f} to {change.now:.3f} since {since}, "
-        f"on {counted(change.positives, _labels(monitor, 'positive label'))}.",
-        f"That is {counted(change.extra_misses, 'more missed positive')} than usual.",
-    ]
-    if monitor.costs:
-        cost = change.extra_misses * monitor.costs.fn + change.extra_false_alarms * monitor.costs.fp
-        verb = "cost" if cost >= 0 else "saved"
-        sentences.append(
-            f"With the change in false alarms, this has {verb} about {abs(cost):,.0f} ({abs(cost) / days:,.0f} a day)."
+class Wording:
+    """The sentences about one unit's drift since one day."""
+
+    def __init__(self, monitor: Monitor, unit: Unit, since: date, *, is_weighted: bool, is_young: bool) -> None:
+        self.monitor, self.unit, self.since = monitor, unit, since
+        self.is_weighted, self.is_young = is_weighted, is_young
+        self.of_all_classes = bool(monitor.declared_classes) and unit.class_ is None
+
+    def about_recall(self, fall: Fall, days: int, *, can_project: bool) -> list[str]:
+        so_far = " so far" if self.is_young else ""
+        sentences = [self._fell("Recall", fall, "positive label")]
+        more = f"That is {self._more(fall.extra_misses, 'missed positive')} than usual{so_far}"
+        if self.is_young and can_project and fall.eventual_extra_misses > fall.extra_misses:
+            more += f", and should reach about {fall.eventual_extra_misses:,.0f} once these days have all their labels"
+        sentences.append(f"{more}.")
+        if costs := self.monitor.costs:
+            false_alarms = 0 if self.of_all_classes else fall.extra_false_alarms * costs.fp
+            cost = fall.extra_misses * costs.fn + false_alarms
+            total = f"{'cost' if cost >= 0 else 'saved'} about {abs(cost):,.0f}"
+            rate = so_far or f" ({abs(cost) / days:,.0f} a day)"
+            sentences.append(f"With the change in false alarms, this has {total}{rate}.")
+        return sentences
+
+    def about_precision(self, fall: Fall) -> list[str]:
+        so_far = " so far" if self.is_young else ""
+        return [
+            self._fell("Precision", fall, "labelled flag"),
+            f"That is {self._more(fall.extra_false_alarms, 'false alarm')} than usual for as many hits{so_far}.",
+        ]
+
+    def _fell(self, metric: str, fall: Fall, label: str) -> str:
+        name = f"{metric} over all classes" if self.of_all_classes else metric
+        return (
+            f"{name}{place(self.unit)} fell from {fall.before:.3f} to {fall.now:.3f} since {self.since}, "
+            f"on {self._labels(fall.labels, label)}."
         )
-    return sentences
+
+    def _more(self, number: float, error: str) -> str:
+        """A prediction's weight may be money, which is no number of rows."""
+        if column := self.monitor.predictions.weight:
+            return f"{number:,.0f} more of {column} in {error}s"
+        return f"{'about ' if self.is_weighted else ''}{counted(number, f'more {error}')}"
+
+    def _labels(self, number: float, noun: str) -> str:
+        return counted(number, f"effective {noun}" if self.is_weighted else noun)
+
+    def about_calibration(self, change: CalibrationChange, test: int) -> tuple[list[str], float, float]:
+        """With the reference's value and the observed one."""
+        outcome = "right" if self.of_all_classes or self.monitor.task == "detection" else "positive"
+        if test == Drift.LEVEL:
+            score, before, now = change.level
+            if now > before:
+                verdict = "have become too low" if now > score else f"turn out {outcome} more often than they did"
+            else:
+                verdict = "have become too high" if now < score else f"turn out {outcome} less often than they did"
+            figures = (
+                f"They average {percent(score)}, and {percent(now)} are {outcome} "
+                f"where the reference would have had {percent(before)}."
+            )
+        elif test == Drift.SLOPE:
+            before, now = change.slope_before, change.slope_now
+            if now > before:
+                verdict = "have become underconfident" if now > 1 else "separate outcomes more sharply than they did"
+            else:
+                verdict = "have become overconfident" if now < 1 else "separate outcomes less sharply than they did"
+            figures = (
+                f"Outcomes at high and low scores are {'more' if now > before else 'less'} certain than they were: "
+                f"the calibration slope went from {before:.2f} to {now:.2f} (1 is ideal)."
+            )
+        else:
+            _, before, now = change.lowest
+            verdict = "have become overconfident at the low end"
+            figures = (
+                f"Positives are turning up where the model sees none: {percent(now)} of the lowest scores "
+                f"(up to about {percent(change.lowest_up_to)}) against {percent(before)} in the reference."
+            )
+        name = "Top-class scores" if self.of_all_classes else "Scores"
+        opening = f"{name}{place(self.unit)} {verdict} since {self.since}, on {self._labels(change.labels, 'label')}."
+        return [opening, figures], before, now
 
 
-def about_calibration(
-    change: CalibrationChange, test: int, unit: Unit, since: date, monitor: Monitor
-) -> tuple[list[str], float, float]:
-    """With the reference's value and the observed one."""
-    of_top_class = bool(monitor.declared_classes) and unit.class_ is None
-    outcome = "right" if of_top_class or monitor.task == "detection" else "positive"
-    if test == LEVEL:
-        values = change.rate_before, change.rate_now
-        too_low = change.rate_now > change.mean_score
-        verdict = "have become too low" if too_low else "have become too high"
-        figures = (
-            f"They average {percent(change.mean_score)}, and {percent(change.rate_now)} are {outcome} "
-            f"where the reference would have had {percent(change.rate_before)}."
-        )
-    elif test == SLOPE:
-        values = change.slope_before, change.slope_now
-        steeper = change.slope_now > change.slope_before
-        verdict = "have become underconfident" if steeper else "have become overconfident"
-        figures = (
-            f"Outcomes are {'more' if steeper else 'less'} certain than high and low scores say: "
-            f"the calibration slope went from {change.slope_before:.2f} to {change.slope_now:.2f} (1 is ideal)."
-        )
-    else:
-        values = change.low_before, change.low_now
-        verdict = "have become overconfident at the low end"
-        figures = (
-            f"Positives are turning up where the model sees none: {percent(change.low_now)} of the lowest scores "
-            f"(up to about {percent(change.low_score)}) against {percent(change.low_before)} in the reference."
-        )
-    name = "Top-class scores" if of_top_class else "Scores"
-    opening = f"{name}{place(unit)} {verdict} since {since}, on {counted(change.labels, _labels(monitor, 'label'))}."
-    return [opening, figures], *values
-
-
-def clearest_test(change: CalibrationChange, fired: int, significant: Mask) -> int:
-    """A change of slope is easier to act on than the positives at low scores that come with it."""
-    return SLOPE if fired == BLIND and significant[SLOPE] and change.is_harmful(SLOPE) else fired
-
-
-def _labels(monitor: Monitor, noun: str) -> str:
-    return f"effective {noun}" if monitor.predictions.weight else noun
-
-
-def about_source(evidence: Evidence, unit: int, test: int, onset: int, live: Mask) -> list[str]:
-    """Which slice, and which class, holds most of a shift."""
-    units = evidence.cells.units
-    spans = evidence.span(onset)
-    information = spans.information[0, :, test] * live
-    excess = spans.shift[0, :, test] * information * np.sign(spans.shift[0, unit, test])
+def about_source(units: Units, unit: int, excess: Floats, size: Floats) -> list[str]:
+    """Which slice, and which class, holds most of a shift. `excess` and `size` are of every unit."""
     sentences = []
-    slices = (units.overall == unit) & (units.segment > 0)
+    slices = (units.overall == unit) & ~units.is_overall
     classes = (units.headline == unit) & ~units.is_headline
     for parts, noun in ((slices, "slice"), (classes, "class")):
-        groups = [parts & (units.segment == segment) for segment in np.unique(units.segment[parts])]
         choices = []
-        for group in (group for group in groups if np.count_nonzero(information[group]) > 1):
-            worst = int(np.argmax(np.where(group, excess, -np.inf)))
-            blame = excess[worst] / max(np.maximum(excess[group], 0).sum(), 1e-12)
-            choices.append((blame, information[worst] / information[group].sum(), worst))
+        for segment in np.unique(units.segment[parts]):
+            group = np.flatnonzero(parts & (units.segment == segment) & (size > 0))
+            if len(group) > 1 and excess[unit] > 0:
+                worst = group[excess[group].argmax()]
+                share = min(excess[worst] / excess[unit], 1)
+                choices.append((share - size[worst] / size[group].sum(), share, worst))
         if choices:
-            blame, size, worst = max(choices, key=lambda choice: choice[0] - choice[1])
+            lead, share, worst = max(choices)
             name = slice_name(units[worst]) if noun == "slice" else f"class {units[worst].class_}"
-            if blame - size < 0.15:
-                sentences.append(f"No {noun} stands out.")
-            else:
-                sentences.append(f"{'Most of it' if blame >= 0.5 else 'The largest part'} ({blame:.0%}) is in {name}.")
+            part = "Most of it" if share >= 0.5 else "The largest part"
+            sentences.append(
+                f"{part} ({share:.0%}) is in {name}." if lead >= STANDS_OUT_BY else f"No {noun} stands out."
+            )
     return sentences
 
 
-def about_versions(evidence: Evidence, onset: int, today: int, live: Mask) -> list[str]:
-    units = evidence.cells.units
-    starts = {
-        units[unit].value: evidence.cells.days_with_rows(units[unit])[0]
-        for unit in np.flatnonzero(units.is_version & units.is_headline & live)
-    }
+def about_versions(recent: RecentDays, onset: int, live: Mask) -> list[str]:
+    units, cells = recent.units, recent.baseline.snapshots.cells
+    versions = np.flatnonzero(units.is_version & units.is_headline & live)
+    starts = {units[unit].value: cells.days_with_rows(units[unit])[0] for unit in versions}
+    starts = {version: start for version, start in starts.items() if start <= recent.today}
     new = [
-        f"Model version {version} began on {evidence.calendar.date(start)}."
+        f"Model version {version} began on {recent.calendar.date(start)}."
         for version, start in starts.items()
-        if abs(start - onset) <= VERSION_NEARNESS and 0 < start <= today
+        if start > 0 and abs(start - onset) <= VERSION_NEARNESS
     ]
-    return new[:3] or (["No new model version began then."] if any(s <= today for s in starts.values()) else [])
+    return new[:MOST_VERSIONS_NAMED] or (["No new model version began then."] if starts else [])
+
+
+def about_part_of_mix(units: Units, effects: list[MixEffect], test: int, shift: float) -> list[str]:
+    """Of one span's shift."""
+    effect = max(effects, key=lambda effect: effect.explained[0, test], default=None)
+    if effect is None or not 0 < (explained := effect.explained[0, test]) < shift:
+        return []
+    return [f"About {explained / shift:.0%} of it comes from a change in the mix of {units[effect.slices[0]].segment}."]
+
+
+def about_mix(fall: Fall, since: date, grown: Unit, share_before: float, share_now: float) -> str:
+    return (
+        f"Recall fell from {fall.before:.3f} to {fall.now:.3f} since {since} because the traffic changed: "
+        f"{slice_name(grown)} went from {share_before:.0%} to {share_now:.0%} of the positives. "
+        f"Within each {grown.segment} there is no clear fall, so this does not page."
+    )

@@ -1,174 +1,183 @@
 """How much a healthy day varies, learned from the reference.
 
-A day's contrast has its sampling variance times `clustering + shock * size`. Clustering is rows that come in bursts,
-so its part shrinks with volume. The shock is whatever moves a whole day's log odds, so its part does not, and it may
-carry over to the next day.
+A day's contrast has its sampling variance times `dispersion + day_variance * size`, as in a beta-binomial model.
+Dispersion is rows that come in bursts, so its part shrinks with volume. The day variance is of whatever moves a whole
+day's log odds, so its part does not.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import fdtri
 
-from recallwatch.arrays import Floats, Integers, Mask
-from recallwatch.signals.drift.cells import ratio
-from recallwatch.signals.drift.contrasts import LARGE_DAY_INFORMATION, Estimates
+from recallwatch.arrays import Floats, Integers, quotient
+from recallwatch.signals.drift.contrasts import Contrasts
+from recallwatch.signals.drift.wander import DAYS_A_BLOCK, fit_wander, wander_of_mean
 
-# A unit's variance is drawn to that of all units with the weight of this many days, unless it clearly differs.
-POOLED_DAYS = 20
-# Prior mean and standard deviation of the correlation between one day's shock and the next.
-MEMORY_PRIOR = 0.2, 0.3
-CLUSTERING_PRIOR_SD = 3.0
-TAILS_RANGE = 1 / 40, 1 / 5
-# One freak day in the reference counts as this many robust standard deviations, or it would blind the monitor.
-OUTLIER = 6.0
+DAY_AXIS, UNIT_AXIS = 0, 1
+DAYS_AND_UNITS = DAY_AXIS, UNIT_AXIS
+WEEKDAYS = 7
+
+# An odd day in the reference counts as at most this many robust standard deviations, or it would deafen the monitor.
+MOST_DEVIATIONS = 5.0
+_SD_PER_MAD = 1.4826
+# A unit's variance is drawn to that of all units with the weight of this many days, unless it differs from theirs by
+# more than so many standard errors.
+POOLED_DAYS, DIFFERENT_AT = 20, 3.0
+# The variance is never taken to be below that of sampling. Knowing so is worth about this many days.
+PRIOR_DAYS = 5
+DISPERSION_PRIOR_SD = 3.0
+# Weekdays get their own means where an F test finds them at this level. Otherwise they stay in the variance.
+WEEKDAY_P_VALUE = 0.01
+# A day is near enough to normal for that test if one label moves it by less than this many standard deviations.
+NEAR_NORMAL_STEP = 0.7
+_SCORING_STEPS = 4
 
 
 @dataclass(frozen=True)
 class Noise:
-    """Arrays are [unit, test], after any axes of stage or day."""
+    """Arrays are [unit, test], but for the last three."""
 
-    usual: Floats  # [unit, test, weekday]: the contrast of a healthy day
-    clustering: Floats
-    shock: Floats
-    skew: Floats  # of the shock
-    tails: Floats  # of the shock: one over the degrees of freedom of a Student's t with its kurtosis
-    memory: Floats
-    # Volumes that the reference never saw depend on a split between clustering and shock that it may not settle.
-    size_range: Floats  # [unit, test, (low, high)]
-    doubt: Floats  # [unit, test, (clustering, shock)]: standard errors
-    weight: Floats  # of the whole reference
-    error: Floats  # the standard error of its mean
-    freedom: Floats  # degrees of freedom of the variance
+    dispersion: Floats
+    day_variance: Floats
+    # The usual range of a day's size. Only within it can the reference tell the two terms apart.
+    least_size: Floats
+    most_size: Floats
+    degrees_of_freedom: Floats
+    shock_share: Floats  # the share of an average day's variance that is not that of independent rows
+    day_weight: Floats  # one over the variance of an average day
+    weekday_effect: Floats  # [weekday, unit, test]
+    wander: Floats  # [correlation, unit, test]: see wander.py
+    persistence: float  # of the traffic from day to day, from 0 to 1
 
-    def weights(self, precision: Floats, size: Floats) -> Floats:
-        """One over each day's variance."""
-        low, high = self.size_range[..., 0], self.size_range[..., 1]
-        dispersion = (
-            self.clustering
-            + self.shock * size
-            + self.doubt[..., 0] * np.maximum(1 - size / low, 0)
-            + self.doubt[..., 1] * np.maximum(size - high, 0)
-        )
-        weights: Floats = precision / np.maximum(dispersion, 1)
+    def weights(self, information: Floats, size: Floats) -> Floats:
+        """One over each day's variance. An unusually small day is taken to suffer bursts alone, and an unusually
+        large one day shocks alone: in each case the more cautious reading."""
+        usual = size.clip(self.least_size, self.most_size)
+        excess = self.dispersion - 1 + self.day_variance * usual
+        excess *= np.maximum(quotient(size, usual), 1)
+        weights: Floats = information / np.maximum(1 + excess, 1)
         return weights
 
 
-def fit_noise(reference: Estimates, days: Integers, weekdays: Integers) -> Noise:
-    drift, precision, jump, size = reference
-    seen = precision > 0
-    count = seen.sum(0)
-    typical = ratio(size.sum(0), count)
-    drift = _without_outliers(drift, precision)
-    rough = ratio((precision * (drift - _mean(drift, precision)) ** 2).sum(0), count - 1)
-    weights = precision / (1 + np.maximum(rough - 1, 0) * ratio(size, typical))
-    usual, spent = _weekday_means(drift, weights, weekdays, typical >= LARGE_DAY_INFORMATION)
-    residual = (drift - np.moveaxis(usual, -1, 0)[weekdays]) * seen
-    # Corrected for the means fitted, and for their error on days to come.
-    squares = residual**2 * precision * ratio(count + spent - 1, np.maximum(count - spent, 1))
-    # A square says little about variance where it rests on a label or two.
-    worth = seen * (count > 1) * 2 / (2 + jump**2 * precision)
+def fit_noise(daily: Contrasts, weekdays: Integers, persistence: float) -> Noise:
+    information, size, seen = daily.information, daily.size, daily.information > 0
+    n_days = seen.sum(DAY_AXIS)
+    squared_skew = daily.step**2 * information
+    estimate = _winsorised(daily)
 
-    clustering, shock, doubt = _pooled_variance(squares, size, worth)
-    days_worth = worth.sum(0)
-    own = ratio((worth * squares / (clustering + shock * size)).sum(0), days_worth)
-    borrowed = POOLED_DAYS * np.exp(-(np.log(np.maximum(own, 1e-3)) ** 2) * days_worth / 16)
-    scale = (days_worth * own + borrowed) / (days_worth + borrowed)
-    clustering, shock = scale * clustering, scale * shock
-    weights = precision / np.maximum(clustering + shock * size, 1)
+    # A first guess at the days' weights, from all their excess variance taken as day shocks.
+    typical = quotient(size.sum(DAY_AXIS), n_days)
+    inflation = quotient((information * (estimate - _mean(estimate, information)) ** 2).sum(DAY_AXIS), n_days - 1)
+    weights = information / (1 + np.maximum(inflation - 1, 0) * quotient(size, typical))
+    residual = (estimate - _mean(estimate, weights)) * seen
+    weekday_effect, weekday_means = _weekday_effects(residual, weights, weekdays, _mean(squared_skew, weights))
+    residual -= weekday_effect[weekdays] * seen
 
-    standard = residual * np.sqrt(weights)
-    shock_share = shock * size / np.maximum(clustering + shock * size, 1)
-    memory = _memory(standard, shock_share, days)
-    skew = ratio((standard**3 * shock_share**1.5).sum((0, 1)), (shock_share**3).sum((0, 1)) + 10)
-    fourth = (standard**4 - 6 * standard**2 + 3) * shock_share**2
-    tails = np.clip(fourth.sum((0, 1)) / ((shock_share**4).sum((0, 1)) + 10) / 6, *TAILS_RANGE)
-    total = weights.sum(0)
-    carried = (shock_share * weights).sum(0) * carry_over(memory, len(days))
-    spread = np.sqrt(ratio(((size - typical) ** 2 * seen).sum(0), count))
-    dispersion = np.maximum(clustering + shock * typical - 1, 0)
+    # What lasts for weeks is wander, so the variance of a day is measured about the mean of its own few weeks.
+    local, block_means = _about_block_means(residual, weights)
+    left = np.maximum(n_days - block_means - weekday_means, 0)
+    squares = local**2 * information * quotient(n_days + weekday_means, left)
+    # A square says little about variance where it rests on a label or two: its own variance is 2 + skew squared.
+    worth = seen * quotient(left, n_days) * 2 / (2 + squared_skew)
+    dispersion, day_variance = _pooled_variance(squares, size, worth)
+
+    days_worth = worth.sum(DAY_AXIS)
+    own_scale = quotient((worth * squares / (dispersion + day_variance * size)).sum(DAY_AXIS), days_worth)
+    differs = np.log(np.maximum(own_scale, 1e-3)) ** 2 * days_worth / 2 > DIFFERENT_AT**2
+    borrowed = POOLED_DAYS * ~differs
+    scale = (days_worth * own_scale + borrowed) / (days_worth + borrowed)
+    dispersion, day_variance = scale * dispersion, scale * day_variance
+
+    spread = np.sqrt(quotient(((size - typical) ** 2 * seen).sum(DAY_AXIS), n_days))
+    weights = information / np.maximum(dispersion + day_variance * size, 1)
+    has_others = (n_days > 0).sum(0) > 1
     return Noise(
-        usual=usual + _mean(residual, weights)[..., None],
-        clustering=clustering,
-        shock=shock,
-        skew=np.broadcast_to(skew, shock.shape),
-        tails=np.broadcast_to(tails, shock.shape),
-        memory=np.broadcast_to(memory, shock.shape),
-        size_range=np.stack([np.maximum(typical - spread, typical / 4) + 1e-12, typical + spread], axis=-1),
-        doubt=np.stack([np.minimum(2 * doubt[0], dispersion), doubt[1] * scale], axis=-1),
-        weight=total,
-        error=ratio(np.sqrt(total + carried), total),
-        freedom=np.maximum(count - spent, 4) + borrowed * ((count > 0).sum(0) > 1),
+        dispersion=dispersion,
+        day_variance=day_variance,
+        least_size=np.maximum(typical - spread, typical / 4),
+        most_size=typical + spread,
+        degrees_of_freedom=left + PRIOR_DAYS + borrowed * has_others,
+        shock_share=1 - 1 / np.maximum(dispersion + day_variance * typical, 1),
+        day_weight=weights.mean(DAY_AXIS),
+        weekday_effect=weekday_effect,
+        wander=fit_wander(residual, weights, persistence),
+        persistence=persistence,
     )
 
 
-def carry_over(memory: Floats, days: Floats | Integers | int) -> Floats:
-    """What first-order autocorrelation adds to the variance of a sum over days, as a share of it."""
-    added: Floats = 2 * memory / (1 - memory) * (1 - (1 - memory**days) / (days * (1 - memory)))
-    return added
+def usual_contrast(daily: Contrasts, weekdays: Integers, noise: Noise) -> tuple[Floats, Floats]:
+    """The mean contrast of healthy days, as [unit, test], and its variance. That is 0 where no day has evidence."""
+    weights = noise.weights(daily.information, daily.size)
+    mean = _mean(_winsorised(daily) - noise.weekday_effect[weekdays], weights)
+    total = weights.sum(DAY_AXIS)
+    [wander] = wander_of_mean(noise.wander, np.array([len(weekdays)]))
+    return mean, quotient(1 + wander * total, total)
 
 
 def _mean(values: Floats, weights: Floats) -> Floats:
-    mean: Floats = ratio((values * weights).sum(0), weights.sum(0))
-    return mean
+    return quotient((values * weights).sum(DAY_AXIS), weights.sum(DAY_AXIS))
 
 
-def _without_outliers(drift: Floats, precision: Floats) -> Floats:
-    seen = precision > 0
+def _winsorised(daily: Contrasts) -> Floats:
+    estimate, information, step, _ = daily
+    seen = information > 0
+    middle = seen.sum(DAY_AXIS, keepdims=True) // 2
 
     def median(values: Floats) -> Floats:
-        ordered = np.sort(np.where(seen, values, np.inf), axis=0)
-        middle: Floats = np.where(seen.any(0), np.take_along_axis(ordered, seen.sum(0)[None] // 2, 0)[0], 0)
-        return middle
+        ordered = np.sort(np.where(seen, values, np.inf), axis=DAY_AXIS)
+        return np.where(seen.any(DAY_AXIS), np.take_along_axis(ordered, middle, DAY_AXIS), 0)
 
-    centre = median(drift)
-    spread = np.maximum(1.4826 * median(np.abs(drift - centre) * np.sqrt(precision)), 2)
-    # A day with few labels is left alone: for it a large contrast is one label.
-    reach = OUTLIER * spread / np.sqrt(np.maximum(precision, 1e-12))
-    return np.where(precision > 4, np.clip(drift, centre - reach, centre + reach), drift)
-
-
-def _weekday_means(drift: Floats, weights: Floats, weekdays: Integers, large: Mask) -> tuple[Floats, Floats]:
-    """[unit, test, weekday], shrunk to the common mean (James and Stein), and the degrees of freedom spent."""
-    member = (weekdays[:, None] == np.arange(7)).astype(float)
-    mean = _mean(drift, weights)
-    totals = np.tensordot(weights, member, (0, 0))
-    effects = ratio(np.tensordot(weights * (drift - mean), member, (0, 0)), totals)
-    groups = (totals > 0).sum(-1)
-    between = (totals * effects**2).sum(-1)
-    within = (weights * (drift - mean) ** 2).sum(0) - between
-    left = (weights > 0).sum(0) - groups
-    statistic = ratio(ratio(between, groups - 1), ratio(np.maximum(within, 1e-6), left))
-    # About the 1% point of F, which holds only for days large enough to be near normal. A weekday effect that is
-    # not this clear is left in the variance.
-    clear = large & (left >= 7) & (statistic > 2.8 + 28 / np.maximum(left, 1))
-    kept = clear * (1 - 1 / np.maximum(statistic, 1))
-    return mean[..., None] + kept[..., None] * effects, 1 + kept * (groups - 1)
+    centre = median(estimate)
+    spread = np.maximum(_SD_PER_MAD * median(np.abs(estimate - centre) * np.sqrt(information)), 1)
+    # On a day with few labels a large contrast is only a label or two, so the reach grows by as many steps.
+    reach = MOST_DEVIATIONS * (quotient(spread, np.sqrt(information)) + step)
+    return np.clip(estimate, centre - reach, centre + reach)
 
 
-def _pooled_variance(squares: Floats, size: Floats, worth: Floats) -> tuple[Floats, Floats, tuple[Floats, Floats]]:
-    """Each test's clustering and shock over all units, by Fisher scoring, and their standard errors."""
-    clustering = np.ones(squares.shape[-1])
-    shock = np.maximum(ratio((worth * (squares - 1)).sum((0, 1)), (worth * size).sum((0, 1))), 0)
-    prior = 1 / CLUSTERING_PRIOR_SD**2
-    for _ in range(5):
-        weights = worth / (2 * (clustering + shock * size) ** 2)
-        plain, once, twice, excess, excess_once = (
-            (weights * values).sum((0, 1)) for values in (1, size, size**2, squares - 1, (squares - 1) * size)
-        )
-        plain = plain + prior
-        settled = plain - ratio(once**2, twice)
-        extra = np.clip((excess - ratio(once * excess_once, twice)) / settled, 0, np.maximum(excess / plain, 0))
-        clustering, shock = 1 + extra, np.maximum(ratio(excess_once - extra * once, twice), 0)
-    return clustering, shock, (1 / np.sqrt(settled), np.sqrt(ratio(plain / settled, twice)))
+def _about_block_means(residual: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The residuals about the means of blocks of days, and how many such means each unit and test has."""
+    n_blocks = max(round(len(residual) / DAYS_A_BLOCK), 1)
+    local, means = [], np.zeros(residual.shape[1:])
+    for part, part_weights in zip(np.array_split(residual, n_blocks), np.array_split(weights, n_blocks), strict=True):
+        local.append(part - _mean(part, part_weights))
+        means += part_weights.any(DAY_AXIS)
+    return np.concatenate(local), means
 
 
-def _memory(standard: Floats, shock_share: Floats, days: Integers) -> Floats:
-    """Each test's autocorrelation of shocks. Units share their days, so together they count as the best one."""
-    follows = np.flatnonzero(np.diff(days) == 1)
-    shared = np.sqrt(shock_share[follows] * shock_share[follows + 1])
-    products = standard[follows] * standard[follows + 1] + 1 / len(days)  # fitting the mean biases them down
-    seen = ratio((shared * products).sum((0, 1)), (shared**2).sum((0, 1)))
-    evidence = (shared**2).sum(0).max(0)
-    mean, sd = MEMORY_PRIOR
-    memory: Floats = np.clip((evidence * seen + mean / sd**2) / (evidence + 1 / sd**2), 0, 0.9)
-    return memory
+def _weekday_effects(
+    residual: Floats, weights: Floats, weekdays: Integers, squared_skew: Floats
+) -> tuple[Floats, Floats]:
+    """[weekday, unit, test], shrunk to zero (James and Stein), and the degrees of freedom that they take."""
+    weighted = weights * residual
+    totals = np.array([weights[weekdays == weekday].sum(DAY_AXIS) for weekday in range(WEEKDAYS)])
+    effects = quotient(np.array([weighted[weekdays == weekday].sum(DAY_AXIS) for weekday in range(WEEKDAYS)]), totals)
+    df_between = (totals > 0).sum(0) - 1
+    df_within = (weights > 0).sum(DAY_AXIS) - df_between - 1
+    between = (totals * effects**2).sum(0)
+    within = (weighted * residual).sum(DAY_AXIS) - between
+    f_ratio = quotient(quotient(between, df_between), quotient(np.maximum(within, 1e-6), df_within))
+    is_clear = (squared_skew < NEAR_NORMAL_STEP**2) & (df_within >= WEEKDAYS) & (f_ratio > 1)
+    is_clear[is_clear] = f_ratio[is_clear] > fdtri(df_between[is_clear], df_within[is_clear], 1 - WEEKDAY_P_VALUE)
+    kept = is_clear * (1 - 1 / np.maximum(f_ratio, 1))
+    return kept * effects, kept * df_between
+
+
+def _pooled_variance(squares: Floats, size: Floats, worth: Floats) -> tuple[Floats, Floats]:
+    """Each test's dispersion and day variance over all units.
+
+    This is a gamma regression of `squares - 1` on `size`, by Fisher scoring, with neither coefficient negative.
+    """
+    excess = squares - 1
+    dispersion = np.ones(squares.shape[-1])
+    day_variance = np.maximum(quotient((worth * excess).sum(DAYS_AND_UNITS), (worth * size).sum(DAYS_AND_UNITS)), 0)
+    for _ in range(_SCORING_STEPS):
+        w = worth / (2 * (dispersion + day_variance * size) ** 2)
+        wx = w * size
+        sum_w = np.einsum("dut->t", w) + 1 / DISPERSION_PRIOR_SD**2
+        sum_x = np.einsum("dut->t", wx)
+        sum_xx, sum_y, sum_xy = (np.einsum("dut,dut->t", a, b) for a, b in ((wx, size), (w, excess), (wx, excess)))
+        intercept = (sum_y - quotient(sum_x * sum_xy, sum_xx)) / (sum_w - quotient(sum_x**2, sum_xx))
+        intercept = np.clip(intercept, 0, np.maximum(sum_y / sum_w, 0))
+        dispersion, day_variance = 1 + intercept, np.maximum(quotient(sum_xy - intercept * sum_x, sum_xx), 0)
+    return dispersion, day_variance

@@ -6,23 +6,27 @@ from enum import IntEnum
 import numpy as np
 
 from recallwatch.arrays import Mask
-from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.drift.changes import calibration_change
-from recallwatch.signals.drift.contrasts import TESTS
-from recallwatch.signals.drift.evidence import Evidence
-from recallwatch.signals.drift.findings import SIGNAL_TESTS, through
+from recallwatch.signals.drift.contrasts import SIGNAL_TESTS, Drift
+from recallwatch.signals.drift.open_drifts import DriftDetails
+from recallwatch.signals.drift.recent import RecentDays
 from recallwatch.signals.records import Alert
 
-# A week at least, so that a fault that shows only on some weekdays stays one alert.
-RECOVERY_DAYS = 7
-LENGTHS = np.array([RECOVERY_DAYS, 8, 10, 12, 14, 18, 24, 32, 45, 64, 90, 128, 180, 270, 366])
-LEAST_EVIDENCE_DAYS = 3
+# The spans that are tried, as multiples of the shortest: a week, so that a fault on some weekdays stays one alert.
+LENGTHS = np.array([1, 8 / 7, 10 / 7, 12 / 7, 2, 2.5, 3, 4, 6, 9, 13, 18, 26])
+LEAST_DAYS = 3  # with evidence, or all the batches of the shortest span if it has fewer
+# A span is quiet if no test is this strong and its shift is under this share of the one that raised the alert.
+QUIET_BELOW, QUIET_SHARE = 2.0, 1 / 2
+# The drift is gone if the shift is also under this share of what it was measured at since, by so many standard errors.
+GONE_SHARE, CLEARLY, PROBABLY = 1 / 3, 4.0, 2.5
+PROBABLY_AFTER = 12 / 7  # times the shortest span
 # A drift too faint to show in this share of the longest span is over, whatever its size was.
-FORGOTTEN_SHARE = 0.55
-# Standard errors below the drift's size: to be clearly over, and from twelve days on to be probably over.
-CLEARLY, PROBABLY, PROBABLY_DAYS = 4.0, 2.5, 12
-# A drifting model's days vary more than the reference's did.
-DRIFTING_VARIANCE = 2.0
+FORGOTTEN_SHARE = 0.5
+DRIFTING_AT = 2.5
+DRIFTING_VARIANCE = 2.0  # a drifting model's days vary this many times as much as the reference's did
+# A retrained model may differ from the reference by being better. That is looked into from this strength on, and
+# only every so many days, since it is costly.
+DIFFERENT_AT, LOOKED_INTO_EVERY = 4.0, 7
 
 
 class Outlook(IntEnum):
@@ -35,63 +39,75 @@ class Outlook(IntEnum):
 
 
 @dataclass(frozen=True)
-class _Progress:
+class Progress:
     outlook: Outlook
-    began: int = 0
+    began: int = 0  # the first day of the recovery
 
 
-def recoveries(evidence: Evidence, alerts: list[Alert]) -> dict[tuple[str, str, Unit], int]:
-    """The keys of the alerts that are over, with the day on which each recovery began.
+def recovered(progress: dict[str, Progress], alerts: list[Alert]) -> list[Alert]:
+    """The alerts that are over, given the progress of each by its id.
 
     An incident's alerts are views of one drift. So the weaker ones stay open while another still shows it, and close
-    with the first to show clearly that it has gone.
+    with the first to show that it has gone.
     """
-    progress = {alert.key: _progress(evidence, alert) for alert in alerts}
-    over = {}
+    over = []
     for alert in alerts:
-        own = progress[alert.key]
-        incident = {progress[other.key].outlook for other in alerts if other.incident_id == alert.incident_id}
-        if own.outlook == Outlook.OVER or (
-            Outlook.DRIFTING not in incident and own.outlook >= Outlook.QUIET and max(incident) >= Outlook.PROBABLY_OVER
-        ):
-            over[alert.key] = own.began
+        own = progress[alert.alert_id].outlook
+        incident = {progress[other.alert_id].outlook for other in alerts if other.incident_id == alert.incident_id}
+        follows = Outlook.DRIFTING not in incident and own >= Outlook.QUIET and max(incident) >= Outlook.PROBABLY_OVER
+        if own == Outlook.OVER or follows:
+            over.append(alert)
     return over
 
 
-def _progress(evidence: Evidence, alert: Alert) -> _Progress:
-    calendar, since = evidence.calendar, evidence.last - through(alert, evidence.calendar)
-    if since < RECOVERY_DAYS:
-        return _Progress(Outlook.UNKNOWN)
-    lengths = np.append(LENGTHS[min(since, evidence.horizon) > LENGTHS], min(since, evidence.horizon))
-    unit, test, tests = evidence.cells.units.position[alert.unit], alert.details["test"], SIGNAL_TESTS[alert.signal]
-    spans = evidence.spans(lengths, 0, np.array([unit]))
-    enough = spans.days[:, 0, test] >= LEAST_EVIDENCE_DAYS
+def progress_of(recent: RecentDays, alert: Alert) -> Progress:
+    details, calendar, durations = DriftDetails.of(alert), recent.calendar, recent.durations
+    shortest = durations.recovery_span
+    since = min(recent.last - calendar.index(details.through_day), recent.horizon)
+    if since < shortest:
+        return Progress(Outlook.UNKNOWN)
+    lengths = (shortest * LENGTHS).round().astype(int)
+    lengths = np.append(lengths[lengths < since], since)
+    unit, test, tests = recent.units.position[alert.unit], details.test, SIGNAL_TESTS[alert.signal]
+    spans = recent.spans(lengths, 0, np.array([unit]))
+    enough = spans.days[:, 0, test] >= min(LEAST_DAYS, shortest // durations.cadence.days)
     if not enough.any():
-        return _Progress(Outlook.UNKNOWN)
-    strength, sign = spans.strength()[:, 0], np.sign(alert.details["shift"])
-    shift, worst = spans.shift[:, 0, test] * sign, strength[:, tests].max(1)
-    quiet = enough & (worst < 2) & (shift < abs(alert.details["shift"]) / 2)
-    outlooks: dict[Outlook, Mask] = {}
+        return Progress(Outlook.UNKNOWN)
+
+    strength, sign = spans.strength()[:, 0], np.sign(details.shift)
+    shift = spans.shift[:, 0, test] * sign
+    quiet = enough & (strength[:, tests].max(1) < QUIET_BELOW) & (shift < QUIET_SHARE * abs(details.shift))
     if quiet.any():
         # The size that raised an alert is flattered by luck, so it is measured again on all days before the span.
-        drift = evidence.span(calendar.index(alert.started_on), np.array([unit]), evidence.last - lengths)
-        size = drift.shift[:, 0, test] * sign
-        variance = DRIFTING_VARIANCE * spans.variance + drift.variance + np.maximum(spans.jump * drift.shift, 0)
+        before = recent.span(calendar.index(alert.started_on), np.array([unit]), recent.last - lengths)
+        size = before.shift[:, 0, test] * sign
+        variance = DRIFTING_VARIANCE / spans.weight + 1 / before.weight + spans.step * np.abs(before.shift)
         below = (size - shift) / np.sqrt(variance[:, 0, test])
-        gone = quiet & (shift < size / 3)
-        outlooks = {
-            Outlook.OVER: gone & (below > CLEARLY) | quiet & (lengths >= FORGOTTEN_SHARE * evidence.horizon),
-            Outlook.PROBABLY_OVER: gone & (below > PROBABLY) & (lengths >= PROBABLY_DAYS) & (worst < 1.5),
+        gone = quiet & (shift < GONE_SHARE * size)
+        outlooks: dict[Outlook, Mask] = {
+            Outlook.OVER: (gone & (below > CLEARLY)) | (quiet & (lengths >= FORGOTTEN_SHARE * recent.horizon)),
+            Outlook.PROBABLY_OVER: gone & (below > PROBABLY) & (lengths >= round(PROBABLY_AFTER * shortest)),
             Outlook.QUIET: quiet,
         }
-    for outlook, holds in outlooks.items():
-        if holds.any():
-            return _Progress(outlook, evidence.last + 1 - int(lengths[holds.argmax()]))
+        outlook, holds = next((outlook, holds) for outlook, holds in outlooks.items() if holds.any())
+        return Progress(outlook, recent.last + 1 - int(lengths[holds.argmax()]))
 
-    shortest = int(enough.argmax())
-    first, differing = evidence.last + 1 - int(lengths[shortest]), strength[shortest]
-    if alert.signal == "calibration" and differing[tests].max() > 4:  # a retrained model differs by being better
-        change = calibration_change(evidence, unit, first)
-        if not any(change.is_harmful(test) for test in TESTS[tests] if differing[test] > 2):
-            return _Progress(Outlook.OVER, first)
-    return _Progress(Outlook.DRIFTING if differing[tests].max() > 2.5 else Outlook.UNCLEAR)
+    newest = strength[enough.argmax()]
+    is_due = recent.last % LOOKED_INTO_EVERY == 0 or not durations.cadence.is_daily
+    for span in (enough.argmax(), len(lengths) - 1) if alert.signal == "calibration" and is_due else ():
+        if strength[span, tests].max() > DIFFERENT_AT:
+            first = recent.last + 1 - int(lengths[span])
+            change = calibration_change(recent, unit, first)
+            differing = [test for test in list(Drift)[tests] if strength[span, test] > QUIET_BELOW]
+            if change and not any(map(change.is_harmful, differing)):
+                return Progress(Outlook.OVER, first)
+    return Progress(Outlook.DRIFTING if newest[tests].max() > DRIFTING_AT else Outlook.UNCLEAR)
+
+
+def is_receding(recent: RecentDays, alert: Alert) -> bool:
+    """Whether the newest days already show that the drift has passed, though it is too soon to close its alert."""
+    details, unit = DriftDetails.of(alert), recent.units.position[alert.unit]
+    spans = recent.spans(recent.lengths, recent.calendar.index(details.through_day) + 1, np.array([unit]))
+    shift, size = spans.shift[:, 0, details.test] * np.sign(details.shift), abs(details.shift)
+    below = (size - shift) * np.sqrt(spans.weight[:, 0, details.test] / DRIFTING_VARIANCE)
+    return bool(((shift < GONE_SHARE * size) & (below > PROBABLY)).any())

@@ -1,33 +1,36 @@
 """The strength of the evidence that a span of days differs from the reference."""
 
-from dataclasses import dataclass
-from statistics import NormalDist
-from typing import Any
+from dataclasses import dataclass, fields
 
 import numpy as np
+from scipy.special import ndtri, stdtr
 
-from recallwatch.arrays import Floats, Integers
-from recallwatch.signals.drift.cells import TINY, ratio
+from recallwatch.arrays import Floats, Integers, quotient
 from recallwatch.signals.drift.contrasts import TWO_SIDED
+
+_LEAST_TAIL = 1e-300
+_NO_SKEW = 1e-3  # a step of this many standard errors gives a normal tail, and keeps the counts below finite
 
 
 @dataclass(frozen=True)
 class Spans:
     """Arrays are [span, unit, test]."""
 
-    lengths: Integers
-    shift: Floats  # the weighted mean contrast
-    variance: Floats  # of that mean
-    reference_variance: Floats  # of what it is compared with
-    jump: Floats  # third cumulant over variance
-    freedom: Floats
+    shift: Floats  # the mean contrast, with days weighted by one over their variance
+    weight: Floats  # the sum of those weights
+    wander: Floats  # what slow wander adds to the variance of the shift
+    reference_variance: Floats  # of the level that it is compared with
+    step: Floats  # the third cumulant of the shift over its variance
+    degrees_of_freedom: Floats
     information: Floats  # proportional to the labels that it rests on
     days: Floats  # that have evidence
 
+    def of_units(self, units: Integers) -> "Spans":
+        return Spans(*(getattr(self, field.name)[:, units] for field in fields(self)))
+
     @property
-    def dispersion(self) -> Floats:
-        """All variance over that of sampling alone."""
-        return self.error**2 * self.information
+    def variance(self) -> Floats:
+        return 1 / self.weight + self.wander
 
     @property
     def error(self) -> Floats:
@@ -41,44 +44,27 @@ class Spans:
     def strength(self, allowed: Floats | float = 0.0) -> Floats:
         """How far each harmful shift goes beyond what is `allowed`, which may be infinite, as a normal deviate.
 
-        Counts of rare events are skewed, which a normal tail would understate many times over. So the span and the
-        reference are treated as two Poisson counts with the same first three cumulants, and compared by deviance.
+        Counts of rare events are skewed, and a normal tail would understate their chance many times over. So the span
+        and the reference are taken as two Poisson counts with the same variances and step, and compared by a
+        likelihood-ratio test. Its root is read as a Student's t, since the variance is an estimate.
         """
         excess = np.maximum(self.harm - allowed, 0)
-        jump = np.maximum(self.jump * np.sign(self.shift), 1e-3 * np.sqrt(self.variance))
-        variance = self.variance + jump * np.minimum(allowed, np.abs(self.shift))
-        expected = variance / jump**2
-        reference = expected * variance / self.reference_variance
-        count = expected + np.maximum(excess / jump - 1 / 3, 0)  # a third, for continuity
-        pooled = np.log1p((count - expected) / (expected + reference))
-        deviance = 2 * (count * (np.log(count / expected) - pooled) - reference * pooled)
-        return as_normal(deviance, self.freedom)
+        step = np.maximum(self.step, _NO_SKEW * np.sqrt(self.variance))
+        # A Poisson count's variance grows with its mean, so the shift that is allowed brings its own.
+        variance = self.variance + step * np.minimum(allowed, np.abs(self.shift))
+        expected = variance / step**2
+        in_reference = expected * variance / self.reference_variance
+        count = expected + np.maximum(excess / step - 1 / 3, 0)  # a third of a step, for continuity
+        pooled = np.log1p((count - expected) / (expected + in_reference))
+        deviance = 2 * (count * (np.log(count / expected) - pooled) - in_reference * pooled)
+        return normal_deviate(stdtr(self.degrees_of_freedom, -np.sqrt(np.maximum(deviance, 0))))
+
+    def share_of(self, part: int, whole: int) -> Floats:
+        """[span, test]: the share of one unit's evidence that another has."""
+        return quotient(self.information[:, part], self.information[:, whole])
 
 
-def as_normal(squared: Any, freedom: Any) -> Floats:
-    """The normal deviate with the tail of a Student's t, given squared (Wallace's approximation)."""
-    deviate: Floats = np.sqrt((freedom - 0.5) * np.log1p(np.maximum(squared, TINY) / freedom))
+def normal_deviate(tail: Floats) -> Floats:
+    """The number of standard deviations that is exceeded with each probability."""
+    deviate: Floats = -ndtri(np.clip(tail, _LEAST_TAIL, 0.5))
     return deviate
-
-
-def binomial_deviance(plain: float, steps: Floats, rows: Floats, rate: Floats) -> float:
-    """The squared normal deviate of a sum of `steps` times binomial counts that is `plain` standard errors high.
-
-    This is the saddlepoint tail of the whole distribution. Three cumulants are not enough where a few rows at extreme
-    scores decide the sum: one surprise at each end would cancel the skew of the other.
-    """
-    steps = steps / np.sqrt(max((steps**2 * rows * rate * (1 - rate)).sum(), TINY))
-    plain = min(plain, float(np.maximum(steps * (1 - rate), -steps * rate) @ rows))  # no sum is higher than this
-    tilts = np.geomspace(0.02, 3, 60)[:, None] * min(plain, 8)
-    logs = np.logaddexp(np.log1p(-rate), np.log(rate) + tilts * steps)
-    gains = tilts[:, 0] * plain - (logs - tilts * steps * rate) @ rows
-    best = int(gains.argmax())
-    tilted = np.exp(np.log(rate) + tilts[best] * steps - logs[best])
-    spread = steps**2 * rows * tilted * (1 - tilted)
-    jump = ratio(spread @ np.abs(steps), spread.sum())
-    return float(2 * (gains[best] - tilts[best, 0] * jump / 4))  # a quarter of a jump, for continuity
-
-
-def deviate(tail: float) -> float:
-    """The normal deviate that is exceeded with this probability."""
-    return -NormalDist().inv_cdf(min(max(tail, 1e-300), 0.5))

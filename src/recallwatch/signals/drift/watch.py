@@ -1,183 +1,281 @@
-"""When a recall or calibration alert opens, and when it has doubled."""
+"""One day's verdict on drift: which alerts open, which have worsened and which are over."""
 
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
 
 import numpy as np
 
 from recallwatch.arrays import Floats, Mask
 from recallwatch.config import Monitor
-from recallwatch.signals.drift.cells import BINS, Unit, ratio
+from recallwatch.signals.drift.baseline import Baseline
+from recallwatch.signals.drift.cells import DECISIONS, Unit
 from recallwatch.signals.drift.changes import calibration_change
-from recallwatch.signals.drift.contrasts import RECALL, TESTS
-from recallwatch.signals.drift.evidence import Evidence
-from recallwatch.signals.drift.findings import DRIFT, SIGNAL_TESTS, Describer, sizes_of, through
+from recallwatch.signals.drift.comparison import Comparison, Strengths
+from recallwatch.signals.drift.contrasts import SIGNAL_TESTS, Drift, by_test
+from recallwatch.signals.drift.findings import OVERALL, Describer
 from recallwatch.signals.drift.limits import limits
-from recallwatch.signals.drift.recovery import recoveries
+from recallwatch.signals.drift.mix import new_slice_variance
+from recallwatch.signals.drift.noise import WEEKDAYS
+from recallwatch.signals.drift.open_drifts import DriftDetails, explained_by_others, known_shifts, sizes_of
+from recallwatch.signals.drift.recent import RecentDays
+from recallwatch.signals.drift.recovery import DRIFTING_VARIANCE, QUIET_BELOW, is_receding, progress_of, recovered
+from recallwatch.signals.drift.seasons import YEAR, LastYear
 from recallwatch.signals.drift.spans import Spans
-from recallwatch.signals.records import JOINING_DAYS, Alert, Finding, Verdict
-from recallwatch.signals.reference import USUAL_DAYS
+from recallwatch.signals.drift.wander import wander_of_mean
+from recallwatch.signals.records import DRIFT, JOINING_DAYS, MIX, Alert, Finding, Verdict
+from recallwatch.signals.reference import Durations
 
 # A general drift is significant in every slice, and nobody reads a page with a thousand alerts.
 MOST_A_DAY = 8  # of each signal
 # Once a day pages anyway, this strength is enough to say that recall, or overall, is part of it. Waiting for full
 # significance would only page the same drift again.
-COMPANION_LIMIT = np.full(len(TESTS), 2.3)
-# A span that reaches into a learned reference must leave this share of it, to be compared with.
-REFERENCE_LEFT = 0.6
+COMPANION_LIMIT = 2.3
+# Over years every model moves a little. This is added to the tolerance against the early days, so that the slow check
+# pages for about four times as much: for recall, five points or so.
+SLOW_TOLERANCE = by_test(recall=0.06, level=0.08, slope=0.04, blind_spot=0.01, precision=0.08)
+# The more a healthy model wanders, the less any reference has seen of its extremes. Limits are raised by up to
+# these shares, for the wander that is measured and for traffic that has spells.
+WANDER_CAUTION, PERSISTENCE_CAUTION = 0.25, 0.2
+# A drift that passed by itself may have been the model's own tail, and its days never joined the reference. Each such
+# incident in the past year, up to a few, raises the limits by this share.
+PASSED_CAUTION, MOST_PASSED = 0.12, 3
+SLOW_CHECK_EVERY = 7  # days with news
+SAME_AS_OVERALL = 0.999  # a slice with this share of all labels would only repeat overall's alerts
 
 
 class DriftWatch:
     """Judges days against one fit of the reference."""
 
-    def __init__(self, monitor: Monitor, evidence: Evidence, live: Mask, earliest: int) -> None:
-        self.evidence, self.earliest = evidence, earliest
-        self.units, self.calendar, baseline = evidence.cells.units, evidence.calendar, evidence.baseline
-        self.describer = Describer(monitor, evidence, live)
-        labels = np.add.reduceat(baseline.counts[-1, :, :, BINS:].sum((1, 2)), self.units.headlines)
-        is_everything = labels[self.units.headlines.searchsorted(self.units.headline)] >= 0.999 * labels[0]
-        repeats_overall = is_everything & baseline.has_own & (self.units.segment > 0)
-        judged = live & (baseline.has_own | self.units.is_version) & ~repeats_overall
+    def __init__(
+        self,
+        monitor: Monitor,
+        baseline: Baseline,
+        durations: Durations,
+        live: Mask,
+        seasons_from: int | None,
+        fit_early_days: Callable[[], Baseline] | None,
+    ) -> None:
+        self.monitor, self.durations, self.live = monitor, durations, live
+        self.units, self.calendar = baseline.units, baseline.calendar
+        self._seasons_from, self._fit_early_days = seasons_from, fit_early_days
+        self.recent = RecentDays(baseline, durations, new_slice_variance(baseline))
+        self._usual = self._comparison(self.recent, is_with_early_days=False)
+
+        normal, units = baseline.oldest.normal, self.units
+        labels = np.bincount(units.headline, normal.counts[..., DECISIONS].sum((1, 2)), len(units))[units.headline]
+        repeats_overall = (labels >= SAME_AS_OVERALL * labels[OVERALL]) & normal.is_own & ~units.is_overall
+        testable = self.recent.testable() & (live & ~repeats_overall)[:, None]
         # A short reference has not met the rarer kinds of day yet.
-        budget = monitor.false_pages_per_year * min(len(baseline.days) / USUAL_DAYS, 1) ** 2
-        # Bursts raise every test's variance, and a reference says little about how large the largest can be.
-        testable = baseline.noise.weight[-1] > 0
-        budget /= max(min(baseline.noise.clustering[-1, 0, testable[0]], default=1), 1)
-        self.limits = limits(self.units, judged, baseline.has_own, testable, budget)
+        n_days = max(len(stage.days) for stage in baseline.stages)
+        budget = monitor.false_pages_per_year * min(n_days / durations.early_days, 1) ** 2
+        persistence = self.recent.fullest_stage.noise.persistence
+        self._caution = 1 + WANDER_CAUTION * self._wander_share() + PERSISTENCE_CAUTION * persistence
+        self._limits = cache(lambda n_new_slices: limits(units, testable, normal.is_own, n_new_slices, budget))
+        self._is_new_slice = ~normal.is_own & units.is_headline & live
+
+    @property
+    def dispersion(self) -> float:
+        """How many times the variance of independent rows the model's misses have, where they come in bursts."""
+        return max(round(float(self.recent.baseline.oldest.noise.dispersion[OVERALL, Drift.RECALL]), 1), 1.0)
+
+    def _wander_share(self) -> float:
+        """Of the variance of a week's mean, overall, on the test where it is greatest."""
+        stage = self.recent.fullest_stage
+        [wander] = wander_of_mean(self.recent.wander, np.array([WEEKDAYS]))[:, OVERALL]
+        week_weight = WEEKDAYS * stage.noise.day_weight[OVERALL]
+        return float((wander * week_weight / (1 + wander * week_weight)).max())
+
+    def _comparison(self, recent: RecentDays, *, is_with_early_days: bool) -> Comparison:
+        last_year = None if self._seasons_from is None else LastYear(recent, self._seasons_from)
+        return Comparison(recent, self.live, last_year, is_with_early_days)
+
+    @cached_property
+    def _early(self) -> Comparison | None:
+        if self._fit_early_days is None:
+            return None
+        baseline = self._fit_early_days()
+        # The early days are too few to show how the model wanders, so the reference says.
+        stage = replace(baseline.oldest, noise=replace(baseline.oldest.noise, wander=self.recent.wander))
+        baseline = replace(baseline, stages=[stage])
+        recent = RecentDays(baseline, self.durations, new_slice_variance(baseline) + SLOW_TOLERANCE**2)
+        return self._comparison(recent, is_with_early_days=True)
 
     def judge(self, today: int, alerts: list[Alert], since: int, verdict: Verdict, *, labels_flow: bool) -> int:
-        """Adds to the verdict. Spans start no earlier than `since`; returns that day for tomorrow."""
-        self.evidence.advance(today)
-        # Of alerts that share a key, the newest speaks for all.
-        standing = {
-            alert.key: alert for alert in alerts if alert.subject == DRIFT and alert.unit in self.units.position
-        }
-        for key, began in recoveries(self.evidence, list(standing.values())).items():
-            verdict.closed |= {alert.alert_id: "recovered" for alert in alerts if alert.key == key}
-            del standing[key]
-            # Otherwise the drift's days would raise it again, here or on any slice that shares its rows.
-            since = max(since, began)
+        """Adds to the verdict. Spans start no earlier than `since`. Returns the day on which a recovery began, or 0."""
+        recent = self.recent
+        recent.advance(today)
+        caution = self._caution + PASSED_CAUTION * min(self._passed_incidents(alerts, today), MOST_PASSED)
+        alerts = [alert for alert in alerts if alert.is_open]
+        drifts = [alert for alert in alerts if alert.subject == DRIFT and alert.unit in self.units.position]
+        recovery_began = self._close_recovered(drifts, today, verdict)
+        since = max(since, recovery_began)
+        drifts = [alert for alert in drifts if alert.alert_id not in verdict.closed]
 
-        start, watched = max(since, self.earliest), list(standing.values())
-        spans = self.evidence.spans(self.evidence.lengths, start)
-        limit = self.limits
+        spans = recent.spans(recent.lengths, since)
+        limit = caution * self._limits(max(int(spans.days[-1, self._is_new_slice].any(-1).sum()), 1))
         if not labels_flow:  # days cut off from their labels lack whichever class is confirmed last
-            limit = np.where(np.arange(limit.shape[1]) == RECALL, limit, np.inf)
-        # Strength is never above the plain deviate, so most days end here.
-        plain = spans.harm / spans.error
-        if not watched and not (plain > limit).any():
-            return since
-        allowed, found = self._explained(spans, watched), []
-        if (plain - allowed / spans.error > limit).any():
-            found = self._findings(spans.strength(allowed).max(0), limit, start, today)
-        found += self._escalation(spans, watched, limit, today, verdict)
-        companions = self._overall_companions(found, watched, today)
-        companions += self._recall_companions([*found, *companions], watched, start, today)
-        if watched and found:
+            limit = np.where(np.arange(len(Drift)) == Drift.RECALL, limit, np.inf)
+        known = known_shifts(spans, self.units, drifts) if drifts else 0.0
+        # A drifting model's days vary more than the reference's did, so news about its rows must be that much clearer.
+        news_limit = limit * np.where(np.any(known, axis=0) if drifts else False, np.sqrt(DRIFTING_VARIANCE), 1)
+        strengths = self._usual.strengths(spans, recent.lengths, since, news_limit, known)
+        found = self._findings(self._usual, strengths.of_drift - news_limit, since, drifts, known)
+        if found or drifts:
+            found = self._with_companions(found, drifts, spans, limit, since)
+            self._keep_sizes_current(drifts, found, today, verdict)
+        elif self._is_day_of_slow_check(today):
+            found = self._slow_findings(today, since, limit)
+        verdict.found += found
+
+        self._judge_mix(alerts, None if found or drifts else strengths, limit, since, verdict)
+        return recovery_began
+
+    def _passed_incidents(self, alerts: list[Alert], today: int) -> int:
+        a_year_ago = self.calendar.date(today - YEAR)
+        passed = [alert for alert in alerts if alert.resolution == "recovered" and alert.subject == DRIFT]
+        return len({alert.incident_id for alert in passed if alert.opened_on > a_year_ago})
+
+    def _judge_mix(
+        self, alerts: list[Alert], strengths: Strengths | None, limit: Floats, since: int, verdict: Verdict
+    ) -> None:
+        """The notice that overall recall would have paged but for the mix of slices. Under a page it is no news."""
+        recall = OVERALL, Drift.RECALL
+        if notice := next((alert for alert in alerts if alert.subject == MIX), None):
+            lengths, onset = self.recent.lengths, self.calendar.index(notice.started_on)
+            spans = self.recent.spans(lengths[lengths >= self.durations.recovery_span], onset)
+            if (spans.harm / spans.error)[:, *recall].max() < QUIET_BELOW:
+                verdict.closed[notice.alert_id] = "recovered"
+        elif strengths and strengths.mix and strengths.with_mix[recall] > limit[recall]:
+            is_explained = strengths.of_drift[recall] < QUIET_BELOW
+            if is_explained and (found := Describer(self.monitor, self._usual).mix_notice(strengths.mix, since)):
+                verdict.found.append(found)
+
+    def _close_recovered(self, drifts: list[Alert], today: int, verdict: Verdict) -> int:
+        """Returns the day on which the latest of their recoveries began. If spans reached further back, the drift's
+        days would raise it again, here or on any slice that shares its rows."""
+        newest = list({alert.key: alert for alert in drifts}.values())  # of alerts that share a key, it speaks for all
+        progress = {}
+        for alert in newest:
+            details = DriftDetails.of(alert)
+            comparison = (self._early if details.is_slow else None) or self._usual
+            comparison.recent.advance(today)
+            progress[alert.alert_id] = progress_of(comparison.recent, alert)
+            if (receding := is_receding(comparison.recent, alert)) != details.is_receding:
+                verdict.revised[alert.alert_id] = replace(details, is_receding=receding).stored()
+        over = recovered(progress, newest)
+        keys = {alert.key for alert in over}
+        verdict.closed |= {alert.alert_id: "recovered" for alert in drifts if alert.key in keys}
+        return max((progress[alert.alert_id].began for alert in over), default=0)
+
+    def _findings(
+        self, comparison: Comparison, excess: Floats, since: int, drifts: Sequence[Alert], known: Floats | float
+    ) -> list[Finding]:
+        """For the strongest few of the shifts whose strength has an `excess` [unit, test] over its limit."""
+        if not (excess > 0).any():
+            return []
+        describer, open_keys, found = Describer(self.monitor, comparison), {alert.key for alert in drifts}, []
+        for signal, tests in SIGNAL_TESTS.items():
+            by_unit = excess[:, tests].max(1)
+            strongest = sorted(np.flatnonzero(by_unit > 0).tolist(), key=lambda unit: (unit != OVERALL, -by_unit[unit]))
+            for unit in sorted(strongest[:MOST_A_DAY], key=lambda unit: not self.units.is_overall[unit]):
+                worsened = (signal, DRIFT, self.units[unit]) in open_keys
+                already = known[-1, unit] if isinstance(known, np.ndarray) and worsened else 0.0
+                found.append(describer.finding(signal, unit, excess[unit], since, already, worsened=worsened))
+        findings = [finding for finding in found if finding]
+        # One alert is enough to say that a drift has worsened.
+        worse = [finding for finding in findings if finding.doubled]
+        return worse[:1] + [finding for finding in findings if not finding.doubled]
+
+    def _is_day_of_slow_check(self, today: int) -> bool:
+        every = SLOW_CHECK_EVERY if self.durations.cadence.is_daily else 1
+        return bool(self.calendar.eventful[today] and self.calendar.eventful[: today + 1].sum() % every == 0)
+
+    def _slow_findings(self, today: int, since: int, limit: Floats) -> list[Finding]:
+        """Against the early days, which a slow decay cannot drag down with it as it does the reference."""
+        if not (early := self._early):
+            return []
+        early.recent.advance(today)
+        shortest = self.durations.longest_span // 2
+        if early.recent.last + 1 - since < shortest:
+            return []
+        lengths = early.recent.lengths[early.recent.lengths >= shortest]
+        limit = np.where(early.recent.baseline.oldest.normal.is_own[:, None], limit, np.inf)
+        strengths = early.strengths(early.recent.spans(lengths, since), lengths, since, limit, 0.0)
+        return self._findings(early, strengths.of_drift - limit, since, [], 0.0)
+
+    def _with_companions(
+        self, found: list[Finding], drifts: list[Alert], spans: Spans, limit: Floats, since: int
+    ) -> list[Finding]:
+        companions = self._overall_companions(found, drifts)
+        if drifts and found:
             # A first overall alert would open a second incident, so it must be more than today's slices explain.
-            slices = [finding for finding in (*found, *companions) if finding.unit.segment is not None]
-            beyond = spans.strength(self._explained(spans, [*watched, *slices])).max(0) > limit
+            slices = [finding for finding in found if finding.unit.segment is not None]
+            beyond = spans.strength(explained_by_others(spans, self.units, [*drifts, *slices])).max(0) > limit
             found = [
                 finding
                 for finding in found
                 if finding.doubled
                 or finding in slices
-                or beyond[self.units.position[finding.unit], finding.details["test"]]
+                or beyond[self.units.position[finding.unit], DriftDetails.of(finding).test]
             ]
-        verdict.found += found + companions
-        return since
+        found += companions
+        return found + self._recall_companions(found, drifts, limit, since)
 
-    def _explained(self, spans: Spans, alerts: Sequence[Finding]) -> Floats:
-        """The shift that open alerts account for in each unit that shares rows with them.
-
-        A part is news if it is twice as bad as the alerted whole, and a whole if its alerted parts fall short of
-        explaining it, or have doubled their share of it (a bad release rolling out).
-        """
-        units, information, size = self.units, spans.information, np.abs(spans.shift)
-        allowed = np.zeros_like(size)
-        groups: dict[tuple[int, bool], Floats] = {}
-        for alert in alerts:
-            unit, tests = units.position[alert.unit], SIGNAL_TESTS[alert.signal]
-            shares_rows = (units.segment != units.segment[unit]) | (units.headline == units.headline[unit])
-            if alert.signal == "recall" and not units.is_headline[unit]:
-                shares_rows &= units.is_headline | (units.overall == units.overall[unit])
-            held = np.minimum(information[:, unit], 2 * alert.details["share"] * information[:, units.overall[unit]])
-            reach = np.minimum(2, 1.25 * ratio(held[:, None, tests], information[..., tests])) * shares_rows[:, None]
-            group = groups.setdefault((units.segment[unit], units.is_headline[unit]), np.zeros_like(size))
-            group[..., tests] += reach * size[:, unit, None, tests]
-            if units.multiclass and not units.segment[unit]:  # a class's slices are measured against that class
-                of_class = 2 * size[:, units.overall, tests] * (shares_rows & (units.segment > 0))[:, None]
-                allowed[..., tests] = np.maximum(allowed[..., tests], of_class)
-            allowed[:, unit, tests] = np.inf
-        return reduce(np.maximum, groups.values(), allowed)
-
-    def _findings(self, strength: Floats, limit: Floats, start: int, today: int) -> list[Finding]:
-        found = []
-        for signal, tests in SIGNAL_TESTS.items():
-            excess = (strength - limit)[:, tests].max(1)
-            strongest = sorted(np.flatnonzero(excess > 0).tolist(), key=lambda unit: (unit > 0, -excess[unit]))
-            for unit in sorted(strongest[:MOST_A_DAY], key=lambda unit: self.units.segment[unit] > 0):
-                found.append(self.describer.finding(signal, unit, strength[unit], limit[unit], start, today))
-        return [finding for finding in found if finding]
-
-    def _overall_companions(self, found: list[Finding], alerts: list[Alert], today: int) -> list[Finding]:
+    def _overall_companions(self, found: list[Finding], drifts: list[Alert]) -> list[Finding]:
         """Overall, where it shows more of a drift than a slice that pages."""
         companions: list[Finding] = []
         for finding in found:
-            overall, onset = (
-                self.units.position[Unit(class_=finding.unit.class_)],
-                self.calendar.index(finding.started_on),
-            )
-            if all(
-                known.key != (finding.signal, DRIFT, self.units[overall]) for known in (*alerts, *found, *companions)
-            ):
-                explained = abs(finding.details["shift"]) * finding.details["share"]
-                strength = self.evidence.span(onset, np.array([overall])).strength(explained)[0, 0]
-                strength *= np.array(TESTS) == finding.details["test"]
-                if companion := self.describer.finding(
-                    finding.signal, overall, strength, COMPANION_LIMIT, onset, today
-                ):
-                    companions.append(companion)
+            overall, details = Unit(class_=finding.unit.class_), DriftDetails.of(finding)
+            if all(other.key != (finding.signal, DRIFT, overall) for other in (*drifts, *found, *companions)):
+                unit, onset = self.units.position[overall], self.calendar.index(finding.started_on)
+                strength = self._strength_since(onset, unit, abs(details.shift) * details.share)
+                excess = np.where(np.arange(len(Drift)) == details.test, strength - COMPANION_LIMIT, 0)
+                describer = Describer(self.monitor, self._usual)
+                companions += filter(None, [describer.finding(finding.signal, unit, excess, onset)])
         return companions
 
-    def _recall_companions(self, found: list[Finding], alerts: list[Alert], start: int, today: int) -> list[Finding]:
-        """Recall, where calibration has paged lately because ranking got worse."""
-        opened = {alert.incident_id: self.calendar.index(alert.opened_on) for alert in reversed(alerts)}
-        joinable = [alert for alert in alerts if today - opened[alert.incident_id] <= JOINING_DAYS]
+    def _recall_companions(self, found: list[Finding], drifts: list[Alert], limit: Floats, since: int) -> list[Finding]:
+        """Recall, where calibration has paged because ranking got worse. It joins that incident, however old."""
         companions: list[Finding] = []
-        for finding in sorted([*joinable, *found], key=lambda finding: finding.unit.order()):
-            unit, onset = self.units.position[finding.unit], max(self.calendar.index(finding.started_on), start)
-            if finding.signal != "calibration" or not np.isfinite(self.limits[unit, RECALL]):
+        for finding in sorted([*drifts, *found], key=lambda finding: finding.unit.order()):
+            unit, raised = self.units.position[finding.unit], [*drifts, *found, *companions]
+            has_recall = any(other.key == ("recall", DRIFT, finding.unit) for other in raised)
+            if finding.signal != "calibration" or has_recall or not np.isfinite(limit[unit, Drift.RECALL]):
                 continue
-            span = self.evidence.span(onset)
-            strength = span.strength(self._explained(span, [*alerts, *found, *companions]))[0, unit]
-            companion = self.describer.finding("recall", unit, strength, COMPANION_LIMIT, onset, today)
-            if companion and calibration_change(self.evidence, unit, onset).ranks_worse:
-                companions.append(companion)
+            onset = max(self.calendar.index(finding.started_on), since)
+            age = self.recent.today - self.calendar.index(finding.opened_on) if isinstance(finding, Alert) else 0
+            needed = COMPANION_LIMIT if age <= JOINING_DAYS else limit[unit, Drift.RECALL]
+            span = self.recent.span(onset)
+            if (span.harm / span.error)[0, unit, Drift.RECALL] <= needed:
+                continue
+            recalls = [other for other in raised if other.signal == "recall"]
+            excess = self._strength_since(onset, unit, explained_by_others(span, self.units, recalls)) - needed
+            change = calibration_change(self.recent, unit, onset) if excess[Drift.RECALL] > 0 else None
+            if change and change.ranks_worse:
+                companion = Describer(self.monitor, self._usual).finding("recall", unit, excess, onset)
+                joins = finding.incident_id if isinstance(finding, Alert) else None
+                companions += [replace(companion, joins=joins)] if companion else []
         return companions
 
-    def _escalation(
-        self, spans: Spans, alerts: list[Alert], limit: Floats, today: int, verdict: Verdict
-    ) -> list[Finding]:
-        """Raises one open alert again if its drift has doubled."""
-        for alert in sorted(alerts, key=lambda alert: (alert.signal != "recall", alert.unit.order())):
-            unit, tests = self.units.position[alert.unit], SIGNAL_TESTS[alert.signal]
-            seen, sizes = through(alert, self.calendar), np.array(alert.details["sizes"])
-            if not (spans.harm[spans.lengths <= self.evidence.last - seen, unit, tests] >= 2 * sizes[tests]).any():
-                continue
-            # The days that raised it may have more of their labels by now.
-            then = self.evidence.span(self.calendar.index(alert.started_on), np.array([unit]), np.array([seen]))
-            sizes = np.maximum(sizes, np.abs(then.shift[0, 0]))
-            later = self.evidence.spans(spans.lengths, seen + 1, np.array([unit]))
-            # It must be clearly half as large again, or noise about an unchanged drift would pass for doubling.
-            strength = (later.strength(1.5 * sizes) * (later.harm >= 2 * sizes)).max((0, 1))
-            if finding := self.describer.finding(alert.signal, unit, strength, limit[unit], seen + 1, today, sizes):
-                # The other alerts have grown with this one, and that is no further news.
-                recent = self.evidence.span(self.calendar.index(finding.started_on))
-                for other in alerts:
-                    grown = sizes_of(recent, 0, self.units.position[other.unit], None)
-                    verdict.revised[other.alert_id] = other.details | {
-                        "sizes": list(map(max, grown, other.details["sizes"]))
-                    }
-                return [finding]
-        return []
+    def _strength_since(self, onset: int, unit: int, known: Floats | float) -> Floats:
+        """[test]: of one unit's shift since a day, with every allowance made."""
+        limit = np.where(np.arange(len(self.units)) == unit, 0, np.inf)[:, None] * np.ones(len(Drift))
+        lengths = np.array([self.recent.horizon])
+        found: Floats = self._usual.strengths(self.recent.span(onset), lengths, onset, limit, known).of_drift[unit]
+        return found
+
+    def _keep_sizes_current(self, drifts: list[Alert], found: list[Finding], today: int, verdict: Verdict) -> None:
+        """Whoever was paged in the last few days is looking at the drift as it is now, so that much is no news."""
+        settling = self.durations.recovery_span
+        paged = [*(alert for alert in drifts if today - self.calendar.index(alert.opened_on) <= settling), *found]
+        paged = [alert for alert in paged if not alert.joins and not DriftDetails.of(alert).is_slow]
+        if not paged:
+            return
+        span = self.recent.span(self.calendar.index(max(alert.started_on for alert in paged)))
+        for alert in drifts:
+            details = DriftDetails.of(replace(alert, details=verdict.revised.get(alert.alert_id, alert.details)))
+            sizes = sizes_of(span, self.units.position[alert.unit])
+            if not any(alert is other for other in paged):
+                sizes = list(map(max, sizes, details.sizes))
+            verdict.revised[alert.alert_id] = replace(details, sizes=sizes).stored()

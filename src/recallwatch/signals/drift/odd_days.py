@@ -1,0 +1,59 @@
+"""One odd day, such as a holiday or a storm, is no drift. A day on which the model failed outright is."""
+
+import numpy as np
+
+from recallwatch.arrays import Floats, Integers, Mask, quotient
+from recallwatch.signals.drift.baseline import Baseline
+from recallwatch.signals.drift.contrasts import Drift
+from recallwatch.signals.drift.recent import RecentDays, SeenDay, Term
+from recallwatch.signals.drift.spans import Spans
+
+# A day that stands out counts for this many standard deviations, or for as much as its worse neighbour if that is
+# more. Only so many days of a span are excused: Christmas and New Year are odd, but a fault on every Monday is drift.
+ODD_DAY_DEVIATIONS, MOST_ODD_DAYS = 3.0, 2
+# Shocks to whole days have heavier tails than sampling has, and where traffic persists they come in spells. If they
+# are all the variance there, no day counts for more than this many standard deviations. Otherwise the cap lifts.
+SHOCK_DEVIATIONS = 2.5
+# A day is an outage, and counts in full, if it clearly lost this share of its recall or of its precision, or if its
+# level fell this far, as when every score is high. A storm brings positives at low scores, so a rise is no outage.
+OUTAGE_RECALL, OUTAGE_PRECISION, OUTAGE_LEVEL = 0.25, 0.35, -4.0
+OUTAGE_LEAST_DEVIATIONS = 4.0
+
+
+def due_to_odd_days(recent: RecentDays, spans: Spans, lengths: Integers, since: int, units: Integers) -> Floats:
+    """[span, unit, test]: the part of the shift of these units' spans that is cut from their most extreme days."""
+    seen = recent.since(since)[::-1]
+    if not seen or not recent.durations.cadence.is_daily:  # a week's or a month's batch is no odd day
+        return np.zeros_like(spans.shift)
+    terms = np.array([day.terms[:, units] for day in seen]).swapaxes(0, 1)  # [term, day, unit, test]
+    weight, weighted = terms[Term.WEIGHT], terms[Term.WEIGHTED_CONTRAST]
+    sd = np.sqrt(weight)  # of the weighted contrast
+    is_outage = _is_outage(recent.baseline, seen, units, quotient(weighted, weight))
+    is_outage &= np.abs(weighted) >= OUTAGE_LEAST_DEVIATIONS * sd
+    noise = recent.fullest_stage.noise
+    in_spells = np.where(np.arange(len(Drift)) == Drift.LEVEL, 1, noise.persistence)  # a storm always moves the level
+    shock_share = np.maximum(1 - quotient(weight, terms[Term.INFORMATION]), noise.shock_share[units])
+    cap = SHOCK_DEVIATIONS * sd / np.sqrt(np.maximum(in_spells * shock_share, 1e-6))
+    capped = np.where(is_outage, weighted, weighted.clip(-cap, cap))
+
+    oldest = recent.oldest_within(seen, lengths)
+
+    def excused(sign: int) -> Floats:
+        excess = np.maximum(sign * capped - ODD_DAY_DEVIATIONS * sd, 0)
+        padded = np.pad(excess, ((1, 1), (0, 0), (0, 0)))
+        lead = np.maximum(excess - np.maximum(padded[:-2], padded[2:]), 0) * ~is_outage
+        return np.array([np.sort(lead[: day + 1], axis=0)[-MOST_ODD_DAYS:].sum(0) for day in oldest])
+
+    cut = (weighted - capped).cumsum(0)[oldest]
+    cut = np.where(spans.shift > 0, excused(1) + cut, excused(-1) - cut)
+    return quotient(np.maximum(cut, 0), spans.weight)
+
+
+def _is_outage(baseline: Baseline, seen: list[SeenDay], units: Integers, shift: Floats) -> Mask:
+    recall, precision = baseline.expected(baseline.oldest, np.array([one.day for one in seen]))
+    is_outage = np.zeros(shift.shape, bool)
+    # A shift in log odds, times the share of errors, is the share of the hits that were lost.
+    is_outage[..., Drift.RECALL] = shift[..., Drift.RECALL] * (1 - recall[:, units]) >= OUTAGE_RECALL
+    is_outage[..., Drift.PRECISION] = shift[..., Drift.PRECISION] * (1 - precision[:, units]) >= OUTAGE_PRECISION
+    is_outage[..., Drift.LEVEL] = shift[..., Drift.LEVEL] <= OUTAGE_LEVEL
+    return is_outage
