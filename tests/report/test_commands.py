@@ -23,7 +23,7 @@ def test_report_works_during_a_run_and_takes_its_options(fleet, cli, tmp_path, m
     assert outcome.json == {"path": str(tmp_path / "report.html"), "bytes": (tmp_path / "report.html").stat().st_size}
     [section] = sections(tmp_path / "report.html").values()
     assert (section["name"], section["first"], section["last"]) == ("ranked", str(day(3)), str(day(9)))
-    assert max(period["last"] for period in section["periods"] if period["kind"] != "reference") == str(day(9))
+    assert max(period["last"] for period in section["periods"]) == str(day(9))
 
 
 def test_a_run_refreshes_the_page_and_only_a_failed_delivery_is_called_one(fraud, cli, tmp_path):

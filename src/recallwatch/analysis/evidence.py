@@ -71,7 +71,9 @@ class Evidence:
         )
         misses = daily_misses(bins, expected)
         in_alert = pl.col("day") >= self.first
-        before = self._pooled(self._read("bins", self.reference), self.reference)
+        # The first labels are no fair sample, so the reference's rates are of its final days if it has any.
+        settled = [day for day in self.reference if day not in self.young] or self.reference
+        before = self._pooled(self._read("bins", settled), settled)
         during = (
             self._pooled(bins.filter(in_alert), self.during)
             .join(summed(misses.filter(in_alert), *SLICE), on=SLICE, how="left", nulls_equal=True)

@@ -61,8 +61,8 @@ def monitor_section(store: Store, monitor: Monitor, health: Health, budget: int,
         *(name, span.first, span.until),
     )
     kind = stored_kind(monitor, has_classes=known["class"].count() > 0)
-    if health.reference.days:
-        periods.append(Period("reference", None, health.reference.days))
+    if health.reference.final:
+        periods.append(Period("reference", None, health.reference.final))
 
     most_listed = min(max(budget // (10 * _ROW_BYTES * len(periods)), 10), MOST_LISTED)
     wanted = chart_order(ranked.filter(period=opening.key), known, pages, wishes)
@@ -90,7 +90,8 @@ def monitor_section(store: Store, monitor: Monitor, health: Health, budget: int,
         "timelines": lines.join(charted, on=UNIT, how="semi", nulls_equal=True),
         "provisional": _provisional(store, name, span),
         "reference": {
-            **vars(health.reference),
+            "source": health.reference.source,
+            "complete": health.reference.complete,
             "days": runs_of(health.reference.days),
             "usable": health.reference.usable,
         },

@@ -53,6 +53,7 @@ class Alerting(StoredState, frozen=True):
 @dataclass(frozen=True)
 class ReferenceDays:
     days: tuple[date, ...]  # ascending, with gaps where a day was empty, failed quality or was under an alert
+    final: tuple[date, ...]  # those that have all their labels. Only their pooled figures are fair to show
     complete: bool  # it has its full early days, or all the days of a fixed period
     source: str  # "learned", "configured" or "accepted"
     usable: bool  # whether drift can page
@@ -91,9 +92,10 @@ def unwatched(store: Store, monitor: Monitor) -> Unwatched | None:
 
 def reference_days(store: Store, monitor: str) -> ReferenceDays:
     """The days that a monitor is now judged against."""
-    days = store.rows("SELECT day FROM reference_days WHERE monitor = ? ORDER BY day", monitor)
+    rows = store.rows(statement("reference_days"), monitor)
+    days, final = tuple(day for day, _ in rows), tuple(day for day, is_final in rows if is_final)
     stored = _state(store, monitor).reference
-    return ReferenceDays(tuple(day for (day,) in days), stored.complete, stored.source, stored.fitted_on > date.min)
+    return ReferenceDays(days, final, stored.complete, stored.source, stored.fitted_on > date.min)
 
 
 def alert_rows(store: Store, monitors: list[str], *, only_open: bool) -> list[dict[str, Any]]:

@@ -106,7 +106,9 @@ function context({ section, period, periods }) {
         : ". ",
     pooled
       ? `The ${source} reference is ${counted(pooled.n_days, "day")} from ${spanText(pooled.first, pooled.last)}${growing}. `
-      : "There is no reference yet. ",
+      : usable
+        ? "The reference's days still wait for labels, so its figures are not shown. "
+        : "There is no reference yet. ",
     section.is_silent && el("b", {}, `There are no predictions after ${dayText(section.until)}.`),
   );
 }

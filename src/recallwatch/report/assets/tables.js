@@ -112,7 +112,7 @@ function unitTable(view, rows, title, nameOf, more) {
 
 function orderText(view, rows, plural) {
   const total = rows[0].out_of;
-  const against = view.section.reference?.days.length ? " The tick and the change are against the reference." : "";
+  const against = view.reference ? " The tick and the change are against the reference." : "";
   const cut = rows.length < total ? ` Listed: ${count(rows.length)} of ${count(total)} ${plural}.` : "";
   const alerts = rows.some((row) => row.paging) ? "Open alerts first, then by" : "Ordered by";
   return `${alerts} the most that recall could be, so that a few unlucky labels do not lead.${against}${cut}`;
