@@ -1,5 +1,7 @@
 from datetime import UTC, date, datetime, timedelta
 
+from scipy.special import logit, ndtr
+
 from recallwatch.demo import warehouse
 from recallwatch.store.files import read_store
 
@@ -14,6 +16,13 @@ def test_the_demo_finds_its_two_incidents_and_nothing_else(tmp_path, cli):
     assert (scam["resolved_on"] is None, overconfident["resolved_on"] is None) == (False, True)
     with read_store(tmp_path / "monitoring.duckdb") as store:
         found = set(store.rows("SELECT incident_id, signal, segment_value FROM alerts WHERE severity = 'page'"))
+        [(basis, lower, upper)] = store.rows(
+            "SELECT label_basis, recall_lower, recall_upper FROM metrics "
+            "WHERE day = ? AND window_days = 28 AND segment IS NULL",
+            first + timedelta(warehouse.NEW_SCAM_DAYS[0] - 1),
+        )
+    assert basis == "reweighted"
+    assert lower < ndtr(warehouse.SEPARATION / 2 + logit(warehouse.FRAUD_RATE) / warehouse.SEPARATION) < upper
     assert (scam["incident_id"], "recall", warehouse.NEW_SCAM_REGION) in found
     assert {signal for incident, signal, _ in found if incident == overconfident["incident_id"]} == {"calibration"}
     assert (tmp_path / "report.html").exists()

@@ -25,7 +25,7 @@ def demo(
     from recallwatch.serve.launch import backfill_then_run
 
     yesterday = datetime.now(UTC).date() - timedelta(1)
-    print_text("Generating half a year of payments, scores and late labels...", "dim", stderr=True)
+    print_text("Generating half a year of payments, scores and late chargebacks...", "dim", stderr=True)
     config = write_demo(folder, yesterday)
     print_text("Backfilling, then catching up with a daily run, as Prefect flows...", "dim", stderr=True)
     backfill_then_run(config, yesterday - timedelta(_LIVE_DAYS))

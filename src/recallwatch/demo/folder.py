@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 
-from recallwatch.demo.warehouse import THRESHOLD, generate
+from recallwatch.demo.warehouse import LONGEST_DELAY_DAYS, THRESHOLD, generate
 from recallwatch.errors import InputError
 
 CONFIGURATION = f"""\
@@ -17,22 +17,27 @@ report = "report.html"           # rewritten by each run
 [monitors.fraud]
 database = "warehouse.duckdb"    # only ever read
 timezone = "UTC"                 # where a day begins and ends
-threshold = {THRESHOLD}                  # a score from here up flags a payment
+threshold = {THRESHOLD}                  # a score from here up flags a payment, which is then blocked
 segments = ["region"]            # each region is watched on its own too
-costs = {{ fp = 5, fn = 200 }}     # a review for nothing, and a missed fraud
+costs = {{ fp = 5, fn = 200 }}     # an honest payment blocked, and a missed fraud
 
 [monitors.fraud.predictions]
 table = "predictions"
 id = "prediction_id"
 time = "predicted_at"
 score = "score"
+holdout = "is_holdout"           # these go through at random, and show what the blocked ones were
 
-[monitors.fraud.labels]          # these come up to ten days late; how long to wait is learned
-table = "labels"
+[monitors.fraud.labels]
+table = "chargebacks"
 id = "prediction_id"
-label = "label"
-time = "labeled_at"
+time = "filed_at"
+label = ""                       # each row is a fraud, so no column says so
 positive = "fraud"
+negative = "legit"
+wait_days = {LONGEST_DELAY_DAYS}                   # chargebacks come up to this many days late,
+missing = "negative"             # and a payment that has none by then was honest,
+censored = "flagged"             # unless it was blocked
 
 # A promise that holds whatever the model did before:
 # [[monitors.fraud.targets]]
@@ -63,6 +68,6 @@ def write_demo(folder: Path, last_day: date) -> Path:
         (folder / name).unlink(missing_ok=True)
     shutil.rmtree(folder / "monitoring.duckdb.work", ignore_errors=True)
     with duckdb.connect(folder / "warehouse.duckdb") as warehouse:
-        for table, rows in zip(("predictions", "labels"), generate(last_day), strict=True):
+        for table, rows in zip(("predictions", "chargebacks"), generate(last_day), strict=True):
             warehouse.from_arrow(rows.to_arrow()).create(table)
     return config

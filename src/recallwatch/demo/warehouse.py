@@ -1,4 +1,4 @@
-"""Half a year of card payments scored by a fraud model, with two things going wrong."""
+"""Half a year of card payments, of which a fraud model blocks those that it flags, with two things going wrong."""
 
 from datetime import date, datetime, time, timedelta
 
@@ -8,9 +8,10 @@ import polars as pl
 DAYS = 180
 PAYMENTS_A_DAY = 6_000
 REGIONS = {"north": 0.35, "south": 0.3, "east": 0.2, "west": 0.15}
-FRAUD_RATE, SEPARATION, THRESHOLD, LONGEST_DELAY_DAYS = 0.05, 2.8, 0.5, 10
+FRAUD_RATE, SEPARATION, THRESHOLD, LONGEST_DELAY_DAYS = 0.05, 2.8, 0.5, 7
+HOLDOUT_SHARE = 0.1  # of payments go through whatever the model says
 
-NEW_SCAM_REGION, NEW_SCAM_DAYS, NEW_SCAM_SHARE = "east", range(90, 111), 0.45
+NEW_SCAM_REGION, NEW_SCAM_DAYS, NEW_SCAM_SHARE = "east", range(90, 111), 0.6
 OVERCONFIDENT_FROM, OVERCONFIDENCE = 155, 1.5
 
 
@@ -19,7 +20,7 @@ def first_day(last_day: date) -> date:
 
 
 def generate(last_day: date) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Predictions up to `last_day`, and the labels that had come by the end of it."""
+    """Predictions up to `last_day`, and the chargebacks that had come by the end of it."""
     rng, start = np.random.default_rng(7), first_day(last_day)
     weekend = np.arange(DAYS) % 7 >= 5  # counted from the first day, so that every date gives the same payments
     day = np.repeat(np.arange(DAYS), rng.poisson(PAYMENTS_A_DAY * np.where(weekend, 0.6, 1)))
@@ -34,17 +35,20 @@ def generate(last_day: date) -> tuple[pl.DataFrame, pl.DataFrame]:
     # Stretching the logit moves no score across 0.5: decisions stay as they were, and the probabilities are wrong.
     logit *= np.where(day >= OVERCONFIDENT_FROM, OVERCONFIDENCE, 1)
 
-    delay_days = np.minimum(rng.gamma(3, np.where(fraud, 1.2, 0.6)), LONGEST_DELAY_DAYS)
+    score, is_holdout = 1 / (1 + np.exp(-logit)), rng.random(n) < HOLDOUT_SHARE
+    is_blocked = (score >= THRESHOLD) & ~is_holdout
+
+    delay_days = np.minimum(rng.gamma(3, 0.8, n), LONGEST_DELAY_DAYS)
     seconds = np.sort(day * 86_400 + rng.integers(86_400, size=n))
     payments = pl.DataFrame(
         {
             "prediction_id": np.arange(n),
             "predicted_at": np.datetime64(start, "us") + seconds.astype("timedelta64[s]"),
-            "score": 1 / (1 + np.exp(-logit)),
+            "score": score,
+            "is_holdout": is_holdout,
             "region": region,
-            "label": np.where(fraud, "fraud", "legit"),
-            "labeled_at": np.datetime64(start, "us") + (seconds + delay_days * 86_400).astype("timedelta64[s]"),
+            "filed_at": np.datetime64(start, "us") + (seconds + delay_days * 86_400).astype("timedelta64[s]"),
         }
     )
-    labels = payments.filter(pl.col("labeled_at") <= datetime.combine(last_day, time.max)).sort("labeled_at")
-    return payments.drop("label", "labeled_at"), labels.select("prediction_id", "label", "labeled_at")
+    chargebacks = payments.filter(fraud & ~is_blocked, pl.col("filed_at") <= datetime.combine(last_day, time.max))
+    return payments.drop("filed_at"), chargebacks.select("prediction_id", "filed_at").sort("filed_at")
