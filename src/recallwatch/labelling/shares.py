@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import xlogy
 
 from recallwatch.arrays import Floats, quotient
 
@@ -18,6 +17,8 @@ def deviance(hits: ArrayLike, size: ArrayLike, other_hits: ArrayLike, other_size
 
 
 def _log_likelihood(hits: ArrayLike, size: ArrayLike) -> Floats:
+    from scipy.special import xlogy  # a tenth of the time of `evaluate`, which needs it only if labels are missing
+
     share = quotient(np.asarray(hits, float), np.asarray(size, float))
     found: Floats = xlogy(hits, share) + xlogy(np.subtract(size, hits), 1 - share)
     return found
