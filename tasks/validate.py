@@ -45,7 +45,7 @@ def validate(store: Store, feed: Feed, unmatched: Unmatched | None) -> DayHistor
         return before.since_the_outcome_changed()
 
     label_days, profile = before.label_days, _beside_todays_settings(tallies.read(store, "profile", name), feed)
-    days = calendar_days(profile, label_days, monitor.labels, horizon.through, horizon.as_of, timed=feed.timed)
+    days = calendar_days(profile, label_days, monitor, horizon.through, horizon.as_of, timed=feed.timed)
     unmatched_by = horizon.as_of if unmatched else None
     rows = profile_rows(days, label_days, monitor, inputs.reference, unmatched_by=unmatched_by, timed=feed.timed)
     days, verdicts = judge_days(days, rows, unmatched)

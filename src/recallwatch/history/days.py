@@ -5,7 +5,7 @@ from datetime import date
 
 import polars as pl
 
-from recallwatch.config.sources import Labels
+from recallwatch.config import Monitor
 from recallwatch.history.finality import final_on
 from recallwatch.tallies.schema import DAY_COUNTS
 
@@ -46,7 +46,7 @@ def young_days(days: pl.DataFrame) -> set[date]:
 
 
 def calendar_days(
-    profile: pl.DataFrame, label_days: pl.DataFrame, labels: Labels, through: date, as_of: date, *, timed: bool
+    profile: pl.DataFrame, label_days: pl.DataFrame, monitor: Monitor, through: date, as_of: date, *, timed: bool
 ) -> pl.DataFrame:
     """Every day from the profile's first to `through`, with its counts and the day on which it became final."""
     first = min(profile["day"], default=date.max)
@@ -60,7 +60,7 @@ def calendar_days(
     )
     final = pl.Series("final_on", dtype=pl.Date)
     if not days.is_empty():
-        final = final_on(days, label_days, labels, (as_of - first).days + 1, timed=timed)
+        final = final_on(days, label_days, monitor, (as_of - first).days + 1, timed=timed)
     # A day that was kept before its labels were complete never will be, and one without its negatives has none yet.
     was_kept_young = pl.col("kept_on").is_not_null() & (pl.col("final_on") <= pl.col("kept_on")).ne_missing(True)
     was_kept_young &= pl.col("n_labeled") < pl.col("n_predictions")

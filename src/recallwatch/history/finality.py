@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 
 from recallwatch.arrays import Floats, Integers, Mask
-from recallwatch.config.sources import MAX_LABEL_AGE, Labels
+from recallwatch.config import Monitor
+from recallwatch.config.sources import MAX_LABEL_AGE
 
 NEVER = 10**6
 
@@ -68,13 +69,15 @@ class _Arrivals(NamedTuple):
         return self.day + self.age
 
 
-def final_on(days: pl.DataFrame, label_days: pl.DataFrame, labels: Labels, n_known: int, *, timed: bool) -> pl.Series:
+def final_on(days: pl.DataFrame, label_days: pl.DataFrame, monitor: Monitor, n_known: int, *, timed: bool) -> pl.Series:
     """The as-of day on which each of `days`, which are consecutive, became final. The first `n_known` are over."""
     index, n = np.arange(len(days)), days["n_predictions"].to_numpy()
-    if labels.wait_days is not None:
-        final: Integers = index + labels.wait_days
+    if monitor.labels.wait_days is not None:
+        final: Integers = index + monitor.labels.wait_days
     elif timed:
-        final = _by_arrival(n, _arrivals(label_days, days, n_known), _oldest_age_seen(days, n_known))
+        # Where every row belongs to some class, no class is the positive one, so there is none to wait for.
+        patience = PATIENCE_FOR_POSITIVES_DAYS if monitor.kind in ("binary", "detection") else 0
+        final = _by_arrival(n, _arrivals(label_days, days, n_known), _oldest_age_seen(days, n_known), patience)
     else:
         final = _by_labelled_share(n, days["n_labeled"].to_numpy())
     final = np.where(n > 0, final, index)
@@ -108,14 +111,14 @@ def _oldest_age_seen(days: pl.DataFrame, n_known: int) -> Integers:
     return oldest
 
 
-def _by_arrival(n: Integers, arrivals: _Arrivals, oldest_age_seen: Integers) -> Integers:
+def _by_arrival(n: Integers, arrivals: _Arrivals, oldest_age_seen: Integers, patience: int) -> Integers:
     if not len(arrivals.day):
         return np.full(len(n), NEVER)
     as_of = np.arange(len(oldest_age_seen))
     wait, wait_for_positives = (
         _learned_wait(n, arrivals, np.abs(count), len(as_of)) for count in (arrivals.labels, arrivals.positives)
     )
-    expects_no_more_positives = (wait_for_positives >= 0) | (as_of >= PATIENCE_FOR_POSITIVES_DAYS)
+    expects_no_more_positives = (wait_for_positives >= 0) | (as_of >= patience)
     wait = np.where(wait < 0, NEVER, np.maximum(wait, wait_for_positives))
     is_trusted = (
         expects_no_more_positives
