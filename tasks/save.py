@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 
 import polars as pl
 
-from recallwatch.history.losses import decide_what_to_keep, restatements_of, side_by_side_counts
+from recallwatch.history.losses import days_weighed_otherwise, decide_what_to_keep, restatements_of, side_by_side_counts
 from recallwatch.history.profile import count_days, count_slices, has_negatives, settings_digest
 from recallwatch.history.reasons import Reason
 from recallwatch.history.snapshots import is_one_of
@@ -26,9 +26,11 @@ def save(store: Store, feed: Feed, reasons: Reasons, parts: Sequence[Folded], ru
     name = feed.monitor.name
     folded = Tallies.stack([part.tallies for part in parts])
     folded = replace(folded, profile=profiles.with_stored_content(store, name, _profile(feed, reasons, folded, parts)))
-    stored = _decide(store, feed, reasons, folded)
+    counts = profiles.stored_counts(store, name, reasons)
+    before = tallies.read_tallies(store, name, set(counts["day"]), ["confusion", "label_days"])
+    stored = _decide(feed, reasons, counts, before, folded)
     kept, replaced = stored.filter(pl.col("kept").is_not_null()), stored.filter(pl.col("kept").is_null())
-    restatements = restatements_of(replaced)
+    restatements = restatements_of(replaced, days_weighed_otherwise(before.confusion, folded.confusion))
     seam = {day for day in kept["day"] if Reason.SEAM in reasons[day]}
     with store.transaction():
         tallies.replace_tallies(store, name, set(replaced["day"]), folded.filter(~is_one_of(set(kept["day"]))))
@@ -56,11 +58,8 @@ def _profile(feed: Feed, reasons: Reasons, folded: Tallies, parts: Sequence[Fold
     ).join(feed.survey.predictions.days.select("day", n_rows="n"), on="day", how="left")
 
 
-def _decide(store: Store, feed: Feed, reasons: Reasons, folded: Tallies) -> pl.DataFrame:
+def _decide(feed: Feed, reasons: Reasons, stored: pl.DataFrame, before: Tallies, folded: Tallies) -> pl.DataFrame:
     """Each day that was stored before, beside its new counts, with why it is `kept` if it is."""
-    name = feed.monitor.name
-    stored = profiles.stored_counts(store, name, reasons)
-    before = tallies.read_tallies(store, name, set(stored["day"]), ["confusion", "label_days"])
     days = side_by_side_counts(stored, folded.profile, reasons, before.label_days, folded.label_days)
     slices, slices_now = (count_slices(each.confusion, feed.implied_class) for each in (before, folded))
     return decide_what_to_keep(days, slices, slices_now)

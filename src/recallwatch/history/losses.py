@@ -1,6 +1,6 @@
 """Which days keep their stored figures, because the sources no longer bear them out."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import date
 from enum import StrEnum
 
@@ -203,7 +203,15 @@ def _vanished(slices: pl.DataFrame, count: str, total: str) -> pl.DataFrame:
     return slices.filter(_fell(total)).filter(is_gone, is_telling | _WAS_LOSS)
 
 
-def restatements_of(replaced: pl.DataFrame) -> pl.DataFrame:
+def days_weighed_otherwise(confusion: pl.DataFrame, confusion_now: pl.DataFrame) -> set[date]:
+    """The days on which a cell of the confusion matrix has another weight than is stored."""
+    keys = ["day", *SLICE, "actual", "predicted"]
+    stored, now = (frame.group_by(keys).agg(pl.col("weight").sum()) for frame in (confusion, confusion_now))
+    both = stored.join(now, on=keys, nulls_equal=True, suffix="_now")
+    return set(both.filter(~pl.col("weight").is_close(_now("weight")))["day"])
+
+
+def restatements_of(replaced: pl.DataFrame, weighed_otherwise: Collection[date]) -> pl.DataFrame:
     """Rows of `restatements`, for those of the replaced days whose figures changed."""
     causes = pl.col("reasons").list.filter(pl.element().is_in([cause.value for cause in CAUSES])).list.join(", ")
     unnamed = (
@@ -211,6 +219,7 @@ def restatements_of(replaced: pl.DataFrame) -> pl.DataFrame:
     )
     # New scores or weights can change sums and no count, but then the predictions' own fingerprint has changed.
     changed = (pl.col("content") != _now("content")) | _has(Reason.PREDICTIONS) | _has(Reason.WEIGHTS_CHANGED)
+    changed |= (_has(Reason.LABELS) | _has(Reason.SETTINGS)) & pl.col("day").is_in(list(weighed_otherwise))
     return replaced.filter(changed).select(
         "day",
         "was_final",
