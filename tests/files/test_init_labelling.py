@@ -6,7 +6,7 @@ import duckdb
 import numpy as np
 import polars as pl
 import pytest
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 import recallwatch
 
@@ -65,6 +65,24 @@ def test_a_review_queue_gives_the_true_recall_and_a_lower_threshold(cli):
     assert recall == pytest.approx(0.49, abs=0.02)
     assert_holds(measured(cli), recall, 0.2)
     assert recallwatch.threshold(recallwatch.window(), min_recall=0.9).threshold < 0.5
+
+
+def test_a_queue_of_unsure_answers_among_several_classes_gives_the_true_accuracy(cli):
+    rng, n, names = np.random.default_rng(4), 20_000, np.array(["billing", "cancel", "tech"])
+    y = rng.integers(3, size=n)
+    p = softmax(2 * (rng.normal(size=(n, 3)) + 2 * np.eye(3)[y]), axis=1)
+    created = np.datetime64("2026-01-01", "ms") + (np.arange(n) % 20).astype("timedelta64[D]")
+    tickets = pl.DataFrame({"ticket": np.arange(n), "created": created, "intent": names[p.argmax(1)], "p": p.max(1)})
+    tickets.write_parquet("tickets.parquet")
+    reviewed = (p.max(1) < 0.7) | (rng.random(n) < 0.05)
+    reviews = tickets.select(
+        "ticket", true_intent=names[y], reviewed_at=created + rng.integers(3, size=n).astype("timedelta64[D]")
+    )
+    reviews.filter(reviewed).write_csv("reviews.csv")
+    settings, said = init(cli, "tickets.parquet", "reviews.csv")
+    assert (settings["predictions.decision"], settings["predictions.confidence"]) == ("intent", "p")
+    assert "no fair sample" in said
+    assert measured(cli).accuracy == pytest.approx(np.mean(p.argmax(1) == y), abs=0.02)
 
 
 BLOCKING = {

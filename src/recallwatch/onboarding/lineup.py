@@ -117,7 +117,9 @@ class Lineup:
             is_named = says_decision(column) and (as_labels or (is_two_way and self._leans(column)))
             # A model that flags nothing has a decision too.
             is_named |= column.is_flag and column.says("pred prediction predicted")
-            if follows or is_named:
+            # One score cannot choose among several classes, so a column that holds them does, whatever its name.
+            is_needed = output.kind == "score" and self._is_among_several(column)
+            if follows or is_named or is_needed:
                 strengths[column.name] = (
                     2 * is_named + 1.5 * follows + 1.5 * as_labels + 3 * (column.name == "prediction")
                 )
@@ -136,7 +138,10 @@ class Lineup:
         is_upper_half = (
             score.within(0.5, 1) and len(decision.classes) > 1 and not is_cut_of(score.sample, decision.sample)
         )
-        return len(decision.classes & set(self._real_classes())) > 2 or is_upper_half
+        return self._is_among_several(decision) or is_upper_half
+
+    def _is_among_several(self, decision: Column) -> bool:
+        return len(decision.classes & set(self._real_classes())) > 2
 
     def _set_classes(self, decision: Column, abstaining: list[str]) -> None:
         pairing, decided = self.pairing, without(self.table.class_values(decision.name), abstaining)
