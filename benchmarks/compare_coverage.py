@@ -20,6 +20,7 @@ class Scenario:
     prevalence: float
     paired: bool = True
     weighted: bool = False
+    reviewed: float = 1.0  # the share of the rows that a does not flag which have a label
     days: int = 1  # over more than one, the challenger has good days and bad ones
 
 
@@ -30,6 +31,7 @@ SCENARIOS = {
     "weighted": Scenario(2000, 0.2, weighted=True),
     "unpaired": Scenario(3000, 0.2, paired=False),
     "varying days": Scenario(4200, 0.2, days=28),
+    "review queue": Scenario(6000, 0.1, reviewed=0.03),
 }
 
 
@@ -66,7 +68,10 @@ def coverage(scenario, trials, truth_rows=4_000_000):
         options |= {"version": "version", "versions": ("a", "b")}
     held = []
     for seed in range(1, trials + 1):
-        found = recallwatch.compare(draw(scenario, np.random.default_rng(seed)), **options).differences
+        rng = np.random.default_rng(seed)
+        rows = draw(scenario, rng)
+        has_label = pl.Series((rows["a"].to_numpy() >= 0.5) | (rng.random(len(rows)) < scenario.reviewed))
+        found = recallwatch.compare(rows.with_columns(pl.when(has_label).then("label")), **options).differences
         held.append({name: row.lower <= b[name] - a[name] <= row.upper for name, row in found.items()})
     return pl.DataFrame(held).mean().row(0, named=True)
 

@@ -120,6 +120,22 @@ def test_the_tools_advise_on_all_rows():
     assert "100% of flagged rows and 1% of the rest" in audit(QUEUE).checks.labelling.evidence
 
 
+def test_the_rows_handed_off_and_the_coverage_are_of_all_rows():
+    for point in threshold(QUEUE, min_accuracy=0.97).trade_off:
+        assert point.coverage == pytest.approx(1 - point.n_handed_off / len(QUEUE))
+
+
+def test_a_challenger_is_not_worse_because_no_label_fell_among_its_catches():
+    """It drops a few flags, which all have labels, and catches twice as many misses, of which none has."""
+    has_label, flagged = QUEUE["label"].is_not_null().to_numpy(), SCORE >= 0.5
+    challenger = flagged.copy()
+    challenger[np.flatnonzero(flagged & TRUTH)[:60]] = False
+    challenger[np.flatnonzero(~has_label & TRUTH)[:120]] = True
+    found = compare(QUEUE.with_columns(challenger=challenger), against_decision="challenger")
+    assert (found.winner, found.n_a) == (None, has_label.sum())
+    assert found.differences.recall.upper > 60 / TRUTH.sum()
+
+
 def test_a_shadow_is_weighed_by_what_the_live_version_made_of_the_row():
     other = np.clip(SCORE + np.random.default_rng(3).normal(0, 0.2, len(SCORE)), 0, 1)
     live = QUEUE.with_row_index("id").with_columns(version=pl.lit("a"))

@@ -63,6 +63,14 @@ def test_a_review_queue_gets_its_true_recall_day_by_day_as_in_a_backfill(tmp_pat
     assert "no fair sample" in " ".join(cli("status", "--config", project.config).stdout.split())
 
 
+def test_an_audit_does_not_pass_a_queue_that_is_too_young_to_be_corrected(tmp_path):
+    predictions, labels, _ = observed(ROWS.filter(pl.col("day") < 5), "queue", 5, late=True)
+    project = Project(tmp_path, predictions=predictions, labels=labels)
+    project.backfill(day(4))
+    found = recallwatch.audit(recallwatch.window(project.config)).checks.labelling
+    assert (found.status, "not corrected" in found.evidence) == ("warn", True)
+
+
 def test_labels_that_are_only_late_change_nothing(tmp_path):
     delay = pl.when(pl.col("score") >= 0.5).then(0).otherwise(6)
     labels = ROWS.select("prediction_id", label="truth", labeled_at=pl.col("predicted_at") + pl.duration(days=delay))
@@ -95,6 +103,16 @@ def test_known_weights_in_the_labels_page_for_no_missing_flags(tmp_path):
         pytest.approx((ROWS["score"] >= 0.5).mean(), abs=0.003),
     )
     assert project.query("FROM alerts").is_empty()
+
+
+def test_corrected_weights_restate_their_day(tmp_path):
+    rows = population(days=3, per_day=200, seed=1)
+    labels = rows.select("prediction_id", label="truth", w=pl.lit(2.0)).gather_every(2)
+    project = Project(tmp_path, 'labels.weight = "w"', predictions=rows.drop("truth"), labels=labels)
+    project.run(day(2))
+    project.load(labels=labels.with_columns(w=pl.when(pl.col("prediction_id") < 100).then(3.0).otherwise("w")))
+    project.run(day(2))
+    assert project.query("SELECT day, reason FROM restatements").rows() == [(day(0), "labels changed")]
 
 
 def reviews(share, of=True):

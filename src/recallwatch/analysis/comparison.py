@@ -84,8 +84,8 @@ def compare(
         winner=better and sides.names[better == "b"],
         verdict=_verdict(sides, by_metric, metric),
         paired=sides.paired,
-        n_a=len(sides.a.rows),
-        n_b=len(sides.b.rows),
+        n_a=_n_labelled(sides.a),
+        n_b=_n_labelled(sides.b),
         n_abstained_a=_n_abstained(sides.a),
         n_abstained_b=_n_abstained(sides.b),
         resampled="days" if found.by_day else "rows",
@@ -112,9 +112,12 @@ def _usable(sides: Sides) -> Sides:
         a, b = a.where(keep[0]), b.where(keep[1])
     for name, side in zip(sides.names, (a, b), strict=True):
         if n_abstained := _n_abstained(side):
-            n_labelled = np.count_nonzero(side.rows.label >= 0)
-            notes += (f"Labelled rows that {name} does not answer: {n_abstained:,} of {n_labelled:,}.",)
+            notes += (f"Labelled rows that {name} does not answer: {n_abstained:,} of {_n_labelled(side):,}.",)
     return replace(sides, a=a, b=b, notes=notes)
+
+
+def _n_labelled(side: Sample) -> int:
+    return int(np.count_nonzero(side.rows.label >= 0))
 
 
 def _n_abstained(side: Sample) -> int:

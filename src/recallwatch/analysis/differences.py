@@ -19,11 +19,12 @@ from recallwatch.analysis.left_out import classes_left_out
 from recallwatch.analysis.measuring import areas_by_unit, exact_metrics, headline
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample
-from recallwatch.arrays import Floats, Integers
+from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.catalog import METRICS, Basis, metric_names
 from recallwatch.metrics.formulas import COUNTS, decision_metrics
 from recallwatch.metrics.totals import sums_without_each
 from recallwatch.tallies.fold import Folding
+from recallwatch.tallies.rows import Rows
 from recallwatch.tallies.schema import NEGATIVE, POSITIVE
 
 COMPARED = metric_names(lambda metric: metric.is_compared)
@@ -55,7 +56,10 @@ def differences(a: Sample, b: Sample, *, paired: bool) -> Differences:
     margins = np.full(len(COMPARED), np.nan)
     if degrees_of_freedom > 0:
         variance = (n_groups - 1) * (b_replicates - a_replicates).var(axis=_GROUP_AXIS)
-        variance += np.maximum(_continuity_variance(a, a_metrics), _continuity_variance(b, b_metrics))
+        may_differ = a.rows.decision != b.rows.decision if paired else None
+        variance += np.maximum(
+            _continuity_variance(a, a_metrics, may_differ), _continuity_variance(b, b_metrics, may_differ)
+        )
         margins = t_quantile(degrees_of_freedom, (1 + CONFIDENCE) / 2) * np.sqrt(variance)
     by_metric = {
         metric: _difference(metric, a_metrics[metric], b_metrics[metric], float(margin))
@@ -102,27 +106,45 @@ def _jackknife(side: Sample, groups: Integers, n_groups: int) -> tuple[pl.DataFr
     return exact_metrics(side, tallies, areas_by_unit(side)), of_headline.select(COMPARED).to_numpy()
 
 
-def _continuity_variance(side: Sample, metrics: Result) -> Floats:
+def _continuity_variance(side: Sample, metrics: Result, may_differ: Mask | None) -> Floats:
     """[metric]: what one more disagreement on a positive, and one on a negative, would add to the variance.
 
     This is a continuity correction for the metrics of decisions, like the pseudo-counts of Agresti and Min's interval
     for paired proportions. Without it, a handful of disagreements that happen to lean one way would look certain, and
     no disagreement would look exact.
+
+    Where labels stand for other rows, the disagreement that chance has hidden is likeliest among the rows with the
+    fewest labels. So it counts as much as the heaviest label there, as in Fay and Feuer's interval.
     """
     of_counts = [name for name in COMPARED if METRICS[name].basis is Basis.COUNTS]
+    n_rows = _most_rows_of_a_label(side.rows, may_differ)
     if any(metrics[name] is None for name in COUNTS):  # a headline over classes, which one row moves by about 1/n
-        variance = dict.fromkeys(of_counts, 2 / len(side.rows) ** 2)
+        variance = dict.fromkeys(of_counts, 2 * (n_rows / len(side.rows)) ** 2)
     else:
         observed = {name: float(metrics[name]) for name in COUNTS}
-        moved = [_moved(observed, side, POSITIVE, "tp", "fn"), _moved(observed, side, NEGATIVE, "tn", "fp")]
+        moved = [
+            _moved(observed, n_rows * _mean_weight(side.rows, label), *cells)
+            for label, cells in ((POSITIVE, ("tp", "fn")), (NEGATIVE, ("tn", "fp")))
+        ]
         formulas = decision_metrics(side.monitor.beta, side.monitor.costs)
         values = pl.DataFrame([observed, *moved]).with_columns(**formulas).select(of_counts)
         variance = values.select(((pl.all() - pl.all().first()) ** 2).sum()).row(0, named=True)
+    variance["accuracy_answered"] = variance["accuracy"]
     return np.array([variance.get(name, 0.0) for name in COMPARED])
 
 
-def _moved(counts: dict[str, float], side: Sample, label: int, right: str, wrong: str) -> dict[str, float]:
-    """The counts with one average row of this label moved from its larger cell to the other."""
-    row_weight = (counts[right] + counts[wrong]) / max(int(np.count_nonzero(side.rows.label == label)), 1)
+def _most_rows_of_a_label(rows: Rows, among: Mask | None) -> float:
+    label_weight = rows.label_weight
+    return float((label_weight if among is None else label_weight[among]).max(initial=1))
+
+
+def _mean_weight(rows: Rows, label: int) -> float:
+    weights = rows.own_weight[rows.label == label]
+    return float(weights.mean()) if len(weights) else 0.0
+
+
+def _moved(counts: dict[str, float], weight: float, right: str, wrong: str) -> dict[str, float]:
+    """The counts with this much moved from the larger of two cells to the other."""
     larger, smaller = (right, wrong) if counts[right] >= counts[wrong] else (wrong, right)
-    return counts | {larger: counts[larger] - row_weight, smaller: counts[smaller] + row_weight}
+    weight = min(weight, counts[larger])
+    return counts | {larger: counts[larger] - weight, smaller: counts[smaller] + weight}

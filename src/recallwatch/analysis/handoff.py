@@ -140,7 +140,7 @@ class _Search:
         is_as_logged = not sample.classes.binary and sample.monitor.predictions.score_type != "logit"
         is_single = sample.single_precision and is_as_logged
         n_handed_off = len(rows) - pl.col("n_flagged")
-        weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+        weight = rows.own_weight
         coverage = [weight[rows.scores[0] >= at].sum() / weight.sum() if weight.any() else None for at in thresholds]
         points = curves[period].at(thresholds, sample.monitor, list(_ACCURACY)).rename(_ACCURACY)
         points = points.with_columns(

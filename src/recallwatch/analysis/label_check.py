@@ -24,12 +24,19 @@ def labels_are_selective(sample: Sample) -> Result:
         return answer("pass", f"{share:.1%} of rows have a label, weighted by its known chance.", labeled_share=share)
     if share == 1:
         return answer("pass", "Every row has a label.", labeled_share=share)
-    if sample.monitor.labels.sampling == "random" and _is_selective(sample):
+    is_selective = _is_selective(sample)
+    if is_selective and sample.monitor.labels.sampling == "random":
         evidence = (
             'Which rows have a label depends on the decision or the score, though sampling = "random" promises that '
             "it does not. Remove that setting, and the figures are corrected."
         )
         return answer("fail", evidence, labeled_share=share)
+    if is_selective and not sample.origin.get("is_final", True):
+        evidence = (
+            "So far, which rows have a label depends on the decision or the score. The figures are not corrected for "
+            "that, since the other labels may still come. If they will not, set labels.wait_days to how long they take."
+        )
+        return answer("warn", evidence, labeled_share=share)
     evidence = f"{share:.1%} of rows have a label, and neither decision nor score changes that enough to matter."
     return answer("pass", evidence, labeled_share=share)
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from recallwatch.arrays import Floats, Integers, Mask
+from recallwatch.arrays import Floats, Integers, Mask, quotient
 from recallwatch.tallies.schema import UNKNOWN, LabelBasis
 
 ScoreType = Literal["probability", "logit", "rank"]
@@ -71,6 +71,17 @@ class Rows:
     def is_sampled(self) -> bool:
         """Whether some labels stand for other rows too."""
         return self.sampling is not None and bool((self.sampling.basis != LabelBasis.ALL).any())
+
+    @property
+    def own_weight(self) -> Floats:
+        """Of the prediction alone, for what needs no labels."""
+        own = self.sampling.own_weight if self.sampling else self.weight
+        return np.ones(len(self)) if own is None else own
+
+    @property
+    def label_weight(self) -> Floats:
+        """How many rows each row's label stands for."""
+        return np.ones(len(self)) if self.weight is None else quotient(self.weight, self.own_weight)
 
     def keys(self, by: Sequence[str]) -> dict[str, Integers]:
         return {name: self.day if name == "day" else self.groups[name] for name in by}

@@ -60,17 +60,7 @@ def n_standing_for_others(sample: Sample, earlier: Earlier) -> int:
     return int(n_labelled[2 * n_labelled < n_rows].sum())
 
 
-def own_weights(sample: Sample) -> Floats:
-    """What each row counts for, labelled or not."""
-    rows = sample.rows
-    weight = rows.sampling.own_weight if rows.sampling else rows.weight
-    return np.ones(len(rows)) if weight is None else weight
-
-
 def _known_weights(sample: Sample) -> Floats:
     rows = sample.rows
-    weight = np.ones(len(rows))
-    if rows.sampling and rows.weight is not None:
-        own = rows.sampling.own_weight
-        np.divide(rows.weight, own, out=weight, where=(rows.sampling.basis == LabelBasis.WEIGHTED) & (own > 0))
-    return weight * (rows.label >= 0)
+    is_known = (rows.sampling.basis == LabelBasis.WEIGHTED) & (rows.own_weight > 0) if rows.sampling else False
+    return np.where(is_known, rows.label_weight, 1) * (rows.label >= 0)

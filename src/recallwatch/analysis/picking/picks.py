@@ -15,13 +15,7 @@ from recallwatch.analysis.options import Keywords, Options, validated
 from recallwatch.analysis.overwriting import refuse_overwriting
 from recallwatch.analysis.picking.allocation import Allocation
 from recallwatch.analysis.picking.cells import cells_of
-from recallwatch.analysis.picking.earlier import (
-    Earlier,
-    after_earlier_samples,
-    earlier_labels,
-    n_standing_for_others,
-    own_weights,
-)
+from recallwatch.analysis.picking.earlier import Earlier, after_earlier_samples, earlier_labels, n_standing_for_others
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample, as_date
 from recallwatch.analysis.window import Window
@@ -158,7 +152,7 @@ def _load(data: Any, given: Options) -> tuple[Sample, list[str]]:
 def _best_allocation(
     population: Sample, codes: list[int], earlier: Earlier, request: _Request
 ) -> tuple[Allocation, Floats]:
-    cells = cells_of(population, codes, own_weights(population), earlier)
+    cells = cells_of(population, codes, population.rows.own_weight, earlier)
     plans = []
     for share in _EARLIER_SHARES if earlier.covers.any() else (0.0,):
         # A model that blocks takes no weights: its reviews are counted, which needs them to be a plain random sample.

@@ -8,7 +8,7 @@ from recallwatch.cli.output import cell
 Row = Mapping[str, Any]
 
 
-_ROUNDED_FROM = 100  # decimals of a larger sum are noise
+_ROUNDED_FROM = 10  # decimals of a larger sum are noise
 
 
 def count(value: float | None) -> float | None:

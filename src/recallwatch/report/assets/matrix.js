@@ -75,7 +75,8 @@ function binaryMatrix(view) {
       section.weighted && "Counts are weighted. ",
       (now.coverage ?? 1) < 1 &&
         `${percent(1 - now.coverage)} of predictions have no answer, and count as not flagged. `,
-      now.prevalence != null && `${percent(now.prevalence)} of labels are positive. `,
+      now.prevalence != null &&
+        `${percent(now.prevalence)} of ${now.label_basis in LABEL_BASES ? "rows" : "labels"} are positive. `,
       now.majority_accuracy != null &&
         `Accuracy is ${percent(now.accuracy)}, where always guessing the majority gives ${percent(now.majority_accuracy)}. `,
       awaitsNegatives(view) && "Negatives are counted once a day is final.",
