@@ -5,7 +5,7 @@ from datetime import date
 from math import sqrt
 from typing import Any, Unpack
 
-from recallwatch.analysis import checks, leakage, reviewers
+from recallwatch.analysis import checks, leakage, vote_checks
 from recallwatch.analysis.goals import Goal
 from recallwatch.analysis.label_check import labels_are_selective
 from recallwatch.analysis.loading import chosen_class, load
@@ -92,7 +92,7 @@ def audit(
         "targets": checks.targets_missed(sample, metrics, targets),
         "top": unknown or checks.top_is_poor(sample, metrics),
         "baseline": unknown or checks.baseline_unbeaten(sample, metrics),
-        **reviewers.checks_of_votes(sample),
+        **vote_checks.checks_of_votes(sample),
         "threshold": checks.threshold_differs(sample, is_configured=bool(sample.monitor.threshold)),
         "calibration": unknown or checks.miscalibrated(sample, metrics),
         "training_period": leakage.in_training_period(sample, reference),

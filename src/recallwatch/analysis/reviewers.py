@@ -4,8 +4,6 @@ from dataclasses import asdict, replace
 
 import polars as pl
 
-from recallwatch.analysis.checks import answer
-from recallwatch.analysis.differences import differences
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample
 from recallwatch.errors import InputError, listing, suggestion
@@ -14,7 +12,6 @@ from recallwatch.tallies.schema import UNKNOWN, Tallies
 from recallwatch.tallies.votes import VOTES, ballots, fold_votes
 
 EVERY_REVIEWER = "all"
-LEAST_RELIABLE_ALPHA = 0.667  # below which Krippendorff advises drawing no conclusions from the labels
 
 
 def agreement_in(sample: Sample) -> Result | None:
@@ -57,30 +54,3 @@ def beside_reviewers(sample: Sample, name: str) -> tuple[Sample, Sample]:
     model = replace(voted, rows=replace(voted.rows, label=cast["others"].to_numpy(), scores=[]))
     reviewer = replace(model, rows=replace(model.rows, decision=cast["verdict"].to_numpy()))
     return model, replace(reviewer, classes=sample.classes.all_answerable())
-
-
-def checks_of_votes(sample: Sample) -> dict[str, Result]:
-    """For `audit`. There are none unless some row has two votes."""
-    found = agreement_in(sample)
-    return {"agreement": _reviewers_disagree(found), "human_baseline": _reviewers_unmatched(sample)} if found else {}
-
-
-def _reviewers_disagree(found: Result) -> Result:
-    text = found.pop("text")
-    if found.alpha is not None and found.alpha < LEAST_RELIABLE_ALPHA:
-        return answer("warn", f"{text} Labels this noisy count some right decisions as errors.", **found)
-    return answer("pass", text, **found)
-
-
-def _reviewers_unmatched(sample: Sample) -> Result:
-    """A model need not be as good as a person to be of use, so falling short is only a warning."""
-    model, reviewer = beside_reviewers(sample, EVERY_REVIEWER)
-    row = differences(reviewer, model, paired=True).by_metric.get("balanced_accuracy") if len(model.rows) else None
-    if row is None:
-        return answer("skip", "No reviewer's colleagues have a majority to judge by.")
-    evidence = (
-        f"Against the other reviewers' majority, a reviewer has a balanced accuracy of {row.a:.3f}, and the model "
-        f"{row.b:.3f}: a difference of {row.difference:+z.3f}"
-    )
-    evidence += "." if row.lower is None else f" (95% interval {row.lower:+z.3f} to {row.upper:+z.3f})."
-    return answer("warn" if row.better == "a" else "pass", evidence, **row)
