@@ -1,5 +1,7 @@
 """Learning how many rows each label stands for, where labels are no fair sample."""
 
+from datetime import timedelta
+
 import polars as pl
 
 from recallwatch.config import Monitor
@@ -11,6 +13,8 @@ from recallwatch.store import pending, tallies
 from recallwatch.store.connection import Store
 from recallwatch.store.state import LabelFindings
 from recallwatch.tasks.step import step
+
+_DESCRIBED_DAYS = 14  # over which `status` gives the labelled shares, since one day's are noisy
 
 
 @step()
@@ -31,9 +35,9 @@ def weigh(store: Store, monitor: Monitor, history: DayHistory) -> bool:
     is_open = pl.col("day").is_in(list(open_days))
     due = days_with_other_weights(before.filter(is_open), learned.filter(is_open))
     now = pl.concat([before.filter(~is_open), learned.filter(is_open)])
-    findings = findings_of(
-        now.filter(pl.col("day") >= max(final, default=min(changed))), monitor, monitor.declared_classes
-    )
+    newest = max(final, default=min(changed))
+    recent = now.filter(pl.col("day") > newest - timedelta(_DESCRIBED_DAYS))
+    findings = findings_of(recent, monitor, monitor.declared_classes, since=newest)
     with store.transaction():
         tallies.replace(
             store, "label_weights", name, learned.filter(pl.col("day").is_in(list(due))), tallies.on_days(due)

@@ -139,8 +139,9 @@ def test_a_model_that_blocks_gives_the_true_recall(cli, sources, expected):
     assert_holds(measured(cli), recall, 0.08)
 
 
-def test_with_nothing_let_through_or_reviewed_recall_is_unknown(cli):
-    given, _ = build(2.9, 0, payments=f"{PAYMENTS} FROM cases", chargebacks=CHARGEBACKS)
+@pytest.mark.parametrize("payments", [PAYMENTS, PAYMENTS.replace("p AS score", "flagged AS blocked")])
+def test_with_nothing_let_through_or_reviewed_recall_is_unknown(cli, payments):
+    given, _ = build(2.9, 0, payments=f"{payments} FROM cases", chargebacks=CHARGEBACKS)
     settings, said = init(cli, *given)
     assert settings["labels.censored"] == "flagged"
     assert "cannot be known" in said

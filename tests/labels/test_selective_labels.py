@@ -109,6 +109,17 @@ def test_what_no_label_shows_is_null_with_the_reason(chance, known, where):
             tool(rows, **options)
 
 
+def test_a_gap_on_earlier_days_is_named_too():
+    day = np.arange(len(ROWS)) * 20 // len(ROWS)
+    rows = shown(np.where(SCORE >= 0.5, 1, 0.2 * (day >= 10)), day=pl.Series(day).cast(pl.Date))
+    found = evaluate(rows, time="day")
+    assert (found.recall, "last so on 1970-01-" in " ".join(found.notes)) == (None, True)
+    assert audit(rows, time="day").failed == ["labelling"]
+    for tool, options in ((threshold, {}), (compare, {"against_threshold": 0.4})):
+        with pytest.raises(InputError, match="unflagged rows"):
+            tool(rows, time="day", **options)
+
+
 def test_the_tools_advise_on_all_rows():
     everything = ROWS.select("score", label="truth")
     chosen = threshold(QUEUE, min_recall=0.9).threshold

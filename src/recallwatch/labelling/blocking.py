@@ -11,11 +11,27 @@ _TOP_SHARE_OF_MISSES = 0.25  # the unflagged rows that come nearest to a flag ar
 # Flagged rows score higher than those, so they are positive more often, unless their outcome is hidden.
 _MOST_RELATIVE_RATE = 0.75
 _LEAST_RISE = 2.0  # from the other unflagged rows to those, for the score to count as working
+_NEXT_TO_NONE = 0.1  # of the unflagged rows' rate of positives. Even flags set at random would match that rate
 _CLEAR_DEVIATE = 4.0
 _LEAST_REVIEWS = 30  # among so many, no real model's flags are all right
 
 
 def looks_blocked(decision: Integers, step: Integers, rows: Floats, positives: Floats) -> bool:
+    """Whether flagged rows turn out positive less often than any model's could, unless their outcome is hidden."""
+    return _flags_show_nothing(decision, rows, positives) or _falls_at_the_flag(decision, step, rows, positives)
+
+
+def _flags_show_nothing(decision: Integers, rows: Floats, positives: Floats) -> bool:
+    """This needs no score. A model that flags most rows may only have its classes swapped."""
+    flagged, others = decision == POSITIVE, decision == NEGATIVE
+    hits, n_flagged, misses, n_others = (
+        values[side].sum() for side in (flagged, others) for values in (positives, rows)
+    )
+    is_far_below = n_flagged < n_others and hits * n_others < _NEXT_TO_NONE * misses * n_flagged
+    return bool(is_far_below and deviance(hits, n_flagged, misses, n_others) > CLEAR)
+
+
+def _falls_at_the_flag(decision: Integers, step: Integers, rows: Floats, positives: Floats) -> bool:
     """Whether the share of positives rises with the score up to the flag, and then falls off a cliff."""
     unflagged = np.flatnonzero(decision == NEGATIVE)
     from_the_top = unflagged[np.argsort(step[unflagged])[::-1]]

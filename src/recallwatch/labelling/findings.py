@@ -1,7 +1,8 @@
-"""What a day's label weights mean, in sentences for `status`, the report and the decision tools."""
+"""What label weights mean, in sentences for `status`, the report and the decision tools."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 
 import polars as pl
 
@@ -34,18 +35,22 @@ class Findings:
             raise InputError(f"{purpose} needs labels that these rows lack. {self.gap}")
 
 
-def findings_of(strata: pl.DataFrame, monitor: Monitor, class_names: Sequence[str]) -> Findings:
-    """For the last day of these LABEL_WEIGHTS that counts. `class_names` are a multiclass model's."""
-    strata = strata.filter(pl.col("seen") != Seen.ON_OTHER_DAYS.value)
-    if strata.is_empty():
+def findings_of(strata: pl.DataFrame, monitor: Monitor, class_names: Sequence[str], since: date = date.min) -> Findings:
+    """For these LABEL_WEIGHTS. Days before `since` only steady the shares. `class_names` are a multiclass model's."""
+    strata = strata.filter(pl.col("seen") != Seen.ON_OTHER_DAYS.value).sort("day", "decision", "from_step")
+    current = strata.filter(pl.col("day") >= since)
+    if current.is_empty():
         return Findings()
-    strata = strata.filter(pl.col("day") == pl.col("day").max()).sort("decision", "from_step")
-    if Seen.LOOKS_BLOCKED.value in strata["seen"]:
-        return Findings(gap=LOOKS_BLOCKED)
-    strata = strata.with_columns(to_step=pl.col("from_step").shift(-1).over("decision"))
-    unseen = strata.filter(pl.col("seen").is_in(UNSEEN))
+    current = current.with_columns(to_step=pl.col("from_step").shift(-1).over("day", "decision"))
+    unseen = current.filter(pl.col("seen").is_in(UNSEEN)).filter(pl.col("day") == pl.col("day").max())
     correction = None if monitor.labels.weight else _correction(strata, class_names)
-    return Findings(correction, _gap(unseen, monitor, class_names) if len(unseen) else None)
+    if unseen.is_empty():
+        return Findings(correction)
+    is_blocked = Seen.LOOKS_BLOCKED.value in unseen["seen"]
+    gap = LOOKS_BLOCKED if is_blocked else _gap(unseen, monitor, class_names)
+    if (last := unseen["day"][0]) < current["day"][-1]:
+        gap += f" This was last so on {last}, and the days after it can be measured."
+    return Findings(None if is_blocked else correction, gap)
 
 
 def _correction(strata: pl.DataFrame, class_names: Sequence[str]) -> str:
@@ -61,8 +66,10 @@ def _correction(strata: pl.DataFrame, class_names: Sequence[str]) -> str:
 
 
 def _shares(strata: pl.DataFrame) -> str:
-    shares = sorted(1 / weight if weight else 0 for weight in strata["weight"])
-    least, most = (f"{float(f'{100 * share:.2g}'):g}%" for share in (shares[0], shares[-1]))
+    """The least and the most that are labelled of any stratum, on a typical day."""
+    share = pl.when(pl.col("weight") > 0).then(1 / pl.col("weight")).otherwise(0)
+    ends = strata.group_by("day").agg(least=share.min(), most=share.max()).select(pl.exclude("day").median())
+    least, most = (f"{float(f'{100 * end:.2g}'):g}%" for end in ends.row(0))
     return least if least == most else f"{least} to {most}"
 
 

@@ -99,7 +99,7 @@ def set_censoring(draft: Draft, counts: pl.DataFrame, named: list[Column], pairi
     else:
         draft.suggest("predictions", "holdout", "is_holdout", "true where a row was let through at random")
         draft.findings.append(
-            "The model seems to block what it flags: flagged rows show far fewer positives than their scores call for. "
+            "The model seems to block what it flags: flagged rows show far fewer positives than they should. "
             "No column marks a holdout, that is, rows let through at random. If there is one, name it with --holdout."
         )
     if not (draft.value("predictions.decision") is not None or "threshold" in chooser.given):
