@@ -30,5 +30,5 @@ $(UV):
 $(INSTALLED): pyproject.toml infra/constraints.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --python .tools/bin/python .venv
 	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode --constraints infra/constraints.txt \
-		--reinstall-package recallwatch --editable ".[dask,rebalance]" --group dev
+		--reinstall-package recallwatch --editable ".[dask,delta,iceberg,postgresql,rebalance]" --group dev
 	@touch $@

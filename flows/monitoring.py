@@ -21,7 +21,7 @@ from recallwatch.quality.library import loading_in_background
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.feed import Feed
 from recallwatch.sources.watch import from_one_state
-from recallwatch.sources.workspace import open_workspace
+from recallwatch.sources.workspace import workspace_of
 from recallwatch.store.connection import Store
 from recallwatch.store.files import Writer, write_store
 from recallwatch.store.history import last_day_taken, learned_classes
@@ -140,9 +140,7 @@ class _MonitorUpdate:
     ) -> tuple[Feed, Unmatched | None]:
         """All that needs the sources, since a loader cannot write to their database meanwhile."""
         store, config, monitor, bar = self.store, self.config, self.monitor, self.bar
-        with open_workspace(
-            monitor.database, config.work_memory, monitor.timezone, scratch_in=self.scratch, copying=copying
-        ) as sources:
+        with workspace_of(config, monitor, config.work_memory, scratch_in=self.scratch, copying=copying) as sources:
             bar.show("looking for changes")
             feed = survey(sources, monitor, horizon, learned_classes(store, monitor.name))
             self.run.note_rows_left_out(feed.survey)
@@ -150,4 +148,6 @@ class _MonitorUpdate:
             if everything:
                 set_unfinished(store, monitor.name, request, planned=True)
             Reading(store, config, self.folder, bar).read(feed, reasons, self.run)
-            return feed, unmatched_ids(store, feed)
+            unmatched = unmatched_ids(store, feed)
+            sources.copies.keep()
+            return feed, unmatched

@@ -1,4 +1,4 @@
-"""All that a run says to the world: the report, the channels, the heartbeat and the Prometheus file.
+"""All that a run says to the world: the report, the channels, the heartbeat, Prometheus and dashboards.
 
 Only the configured store speaks. Every way out is here, so that a replay into another store can wake nobody.
 """
@@ -11,11 +11,11 @@ from pathlib import Path
 
 from recallwatch.config import Config, load_config
 from recallwatch.config.salvage import salvage
-from recallwatch.errors import InputError
+from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.store.files import Writer
 from recallwatch.store.runs import note_end, note_outcome, note_start
 from recallwatch.tasks.deliver import deliver, deliver_failure, deliver_silences
-from recallwatch.tasks.report import write_export, write_report
+from recallwatch.tasks.report import publish_views, write_export, write_report
 from recallwatch.tasks.request import RunResult
 
 log = logging.getLogger(__name__)
@@ -32,8 +32,8 @@ def tell_the_world(writer: Writer, config: Config, result: RunResult) -> None:
         except Exception as error:
             result.report_error = f"The report was not refreshed: {error}"
     result.undelivered = deliver(writer, config, result.failures)
-    if fault := _refresh_export(config):
-        result.report_error = "\n".join(filter(None, [result.report_error, fault]))
+    faults = [result.report_error, _refresh_export(config), _publish(config)]
+    result.report_error = "\n".join(filter(None, faults)) or None
 
 
 def report_crash(config: Config, message: str) -> None:
@@ -83,4 +83,14 @@ def _refresh_export(config: Config) -> str | None:
             write_export(config.with_every_monitor(), config.prometheus_file)
         except Exception as error:
             return f"The Prometheus file was not refreshed: {error}"
+    return None
+
+
+def _publish(config: Config) -> str | None:
+    """Returns what went wrong."""
+    if config.publish_env and config.store.exists():
+        try:
+            publish_views(config, config.publish_env)
+        except RecallwatchError as error:
+            return f"Dashboards keep the last run's figures. {error}"
     return None

@@ -8,7 +8,7 @@ COPY flows flows
 COPY tasks tasks
 COPY sql sql
 RUN python -m venv /opt/recallwatch \
-    && /opt/recallwatch/bin/pip install --no-cache-dir --constraint infra/constraints.txt .
+    && /opt/recallwatch/bin/pip install --no-cache-dir --constraint infra/constraints.txt ".[delta,iceberg,postgresql]"
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --create-home recallwatch \

@@ -1,4 +1,4 @@
-"""Writing the report and the Prometheus file from the published store."""
+"""What is made from the published store: the report, the Prometheus file and the copy for dashboards."""
 
 from pathlib import Path
 
@@ -18,3 +18,12 @@ def write_export(config: Config, out: Path) -> None:
     from recallwatch.report.prometheus import write_prometheus_file
 
     write_prometheus_file(config, out)
+
+
+@step()
+def publish_views(config: Config, variable: str) -> None:
+    from recallwatch.store.files import read_store
+    from recallwatch.store.publishing import publish
+
+    with read_store(config.store) as store:
+        publish(store, variable)

@@ -12,7 +12,8 @@ from recallwatch.config.files import FileFormat
 from recallwatch.flows import monitoring
 from recallwatch.flows.monitoring import update
 from recallwatch.sources import watch
-from recallwatch.sources.tables import QueryTable, Wanted
+from recallwatch.sources.local import QueryTable
+from recallwatch.sources.tables import Wanted
 from recallwatch.sources.workspace import open_workspace
 from recallwatch.tasks.fold import fold_here
 from recallwatch.tasks.request import Request

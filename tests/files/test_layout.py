@@ -108,7 +108,6 @@ def test_classes_that_look_like_totals_or_units_are_rows(tmp_path, rows):
         (CLEAN.encode("cp1252"), "not UTF-8 text.*`encoding` setting or --encoding"),
         (CLEAN.encode("utf-16"), "not UTF-8 text"),
         (CLEAN.replace("ü", "u").encode("utf-16-le"), "not UTF-8 text"),
-        (gzip.compress(CLEAN.encode()), "Add .gz"),
         (JSON_LINES + '{"id": "010", "sco', "line 4, is not a JSON object"),
         (JSON_LINES + "[1, 2]\n", "line 4, is not a JSON object"),
     ],
@@ -126,7 +125,8 @@ def test_settings_name_the_encoding_and_delimiter(tmp_path):
 
 def test_gzip_is_read_and_a_cut_one_refused(tmp_path):
     packed = gzip.compress(CLEAN.encode())
-    assert read(save(tmp_path, packed, "data.CSV.GZ"), ROLES).rows() == ROWS
+    for name in ("data.CSV.GZ", "stream-1-2026"):
+        assert read(save(tmp_path, packed, name), ROLES).rows() == ROWS
     with pytest.raises(InputError, match="not a whole gzip file"):
         read(save(tmp_path, packed[:-10], "cut.csv.gz"))
 
@@ -143,10 +143,10 @@ def test_a_glob_joins_files_by_column_name_in_name_order(tmp_path):
     assert frame["day"].to_list() == ["1", "2", "3"]
 
 
-def test_json_keys_are_found_however_late_or_deep(tmp_path):
+def test_json_keys_are_found_however_late(tmp_path):
     lines = ['{"id": 12345678901234567890123, "scores": {"a/b": 0.5}}'] * 3000 + ['{"id": 2, "label": true}']
-    frame = read(save(tmp_path, "\n".join(lines), "log.jsonl"), {"scores.a/b": "number"})
-    assert frame.row(0) == ("12345678901234567890123", 0.5, None)
+    frame = read(save(tmp_path, "\n".join(lines), "log.jsonl"))
+    assert frame.row(0) == ("12345678901234567890123", '{"a/b":0.5}', None)
     assert frame.row(-1) == ("2", None, "true")
 
 
@@ -179,17 +179,17 @@ def test_parquet_files_are_joined_by_name_with_their_partitions(tmp_path):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("", "is a folder"),
         ("dta.csv", "Did you mean 'data.csv'"),
         ("logs/*.csv", "No file matches"),
         ("cut.parquet", "cannot be read as Parquet"),
         ("[cd]*", "one kind of file"),
-        ("book.xlsx", "Save it as CSV"),
+        ("more/book.avro", "Save it as CSV"),
     ],
 )
 def test_a_path_that_gives_no_table_is_refused(tmp_path, name, message):
-    for file in ("data.csv", "cut.parquet", "book.xlsx"):
+    for file in ("data.csv", "cut.parquet"):
         save(tmp_path, CLEAN, file)
+    save(tmp_path / "more", CLEAN, "book.avro")
     with pytest.raises(InputError, match=message):
         read(tmp_path / name)
 

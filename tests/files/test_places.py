@@ -7,8 +7,11 @@ import pytest
 import recallwatch
 from recallwatch.config.files import FileFormat
 from recallwatch.config.sources import Predictions
-from recallwatch.sources.tables import FileTable, Wanted, open_source
+from recallwatch.sources.local import FileTable
+from recallwatch.sources.opening import open_source
+from recallwatch.sources.tables import Wanted
 from recallwatch.sources.workspace import open_workspace
+from tests.files.reading import save
 
 
 def write(path, **columns):
@@ -87,3 +90,20 @@ def test_a_column_named_percent_gives_the_same_from_csv_and_parquet(tmp_path, sc
         found.append(recallwatch.evaluate(tmp_path / f"a.{kind}", score="risk_pct", **options))
     assert found[0] == found[1]
     assert found[0]["recall"] == 2 / 3
+
+
+@pytest.mark.parametrize(
+    "name", ["2026/06/{:02}/13/a", "year=2026/month=6/day={}/a", "scores_202606{:02}T10", "log.1.2026-06-{:02}"]
+)
+def test_a_folder_is_a_table_and_its_paths_give_dates(tmp_path, name):
+    for kind in ("csv", "parquet"):
+        folder = tmp_path / "2020-01-01" / kind
+        for day in (1, 12):
+            getattr(pl.DataFrame({"id": [day]}), f"write_{kind}")(save(folder, "", name.format(day)))
+        for stray in ("_SUCCESS", "README.md", "a.tmp", "manifest.json"):
+            save(folder, "junk", stray)
+        with open_workspace(None, 10**9) as workspace:
+            table = FileTable(workspace, FileFormat(), folder)
+            assert "path_date" not in table.columns
+            days = table.read({"path_date": Wanted("--time", "time")})["path_date"]
+        assert sorted(days.cast(pl.String)) == ["2026-06-01", "2026-06-12"]

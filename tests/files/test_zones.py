@@ -19,7 +19,7 @@ from recallwatch.config import load_config
 from recallwatch.config.files import FileFormat
 from recallwatch.files.wall_clock import ZONED, instant_sql, wall_clock_series
 from recallwatch.sources.clock import Clock, Horizon
-from recallwatch.sources.tables import FileTable
+from recallwatch.sources.local import FileTable
 from recallwatch.sources.workspace import open_workspace
 from recallwatch.tasks.survey import survey
 from tests.files.reading import CONNECTION, column

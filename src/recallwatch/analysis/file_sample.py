@@ -28,7 +28,8 @@ from recallwatch.sources.classifier_values import (
     refuse_chances_as_weights,
     select_coded,
 )
-from recallwatch.sources.tables import Table, Wanted, open_data
+from recallwatch.sources.opening import open_data
+from recallwatch.sources.tables import Table, Wanted
 from recallwatch.sources.values import find_slices
 from recallwatch.sources.workspace import open_workspace
 from recallwatch.tallies.batch import Layout, Resolved, resolve, strata_of

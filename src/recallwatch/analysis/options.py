@@ -50,6 +50,7 @@ class Keywords(TypedDict, total=False):
     delimiter: str | None
     decimal: str | None
     date_format: str | None
+    sheet: str | None
     segments: str | Sequence[str] | None
     threshold: float | None
     beta: float | None

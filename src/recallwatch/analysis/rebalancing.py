@@ -23,6 +23,7 @@ from recallwatch.analysis.split import Holdout, period, split_by_time
 from recallwatch.analysis.window import Window
 from recallwatch.arrays import Floats, Integers
 from recallwatch.config.base import Columns, Section
+from recallwatch.config.places import in_full
 from recallwatch.errors import InputError, listing
 from recallwatch.files.relations import column_key, is_text
 from recallwatch.report.files import replacing
@@ -126,7 +127,7 @@ def _read(data: Any, options: Options, features: Sequence[str]) -> tuple[Sample,
         data, labels, file = data.passed(), data.monitor.labels, data.monitor.predictions.file
         ids, outcomes = data.id_names(), [labels.label, *(labels.outcomes or {}).values()]
     else:
-        file = Path(data).expanduser().absolute() if isinstance(data, str | Path) else None
+        file = in_full(Path(data)) if isinstance(data, str | Path) else None
         ids, outcomes = options.id, [options.label, *(options.outcomes or {}).values()]
     keys = [column_key(name) for name in features]
     for name, key in zip(features, keys, strict=True):

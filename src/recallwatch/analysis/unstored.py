@@ -9,14 +9,14 @@ from recallwatch.config.sources import Labels, Source
 from recallwatch.errors import InputError
 from recallwatch.kinds import kind_of
 from recallwatch.sources.clock import Horizon
-from recallwatch.sources.tables import open_source
-from recallwatch.sources.workspace import open_workspace
+from recallwatch.sources.opening import open_source
+from recallwatch.sources.workspace import workspace_of
 
 
 def surveyed_days(config: Config, monitor: Monitor) -> tuple[Monitor, pl.DataFrame, tuple[str, ...]]:
     """The monitor to read them with, the columns of `DayHistory.days` that a window uses, and notes."""
     horizon, notes = Horizon.at(monitor.timezone, monitor.lag_days), []
-    with open_workspace(monitor.database, config.memory, monitor.timezone) as workspace:
+    with workspace_of(config, monitor, config.memory) as workspace:
         try:
             open_source(workspace, monitor.labels, "labels")
         except InputError as error:  # as before the first sample is labelled

@@ -24,8 +24,9 @@ from recallwatch.history.cadence import window_of_batches
 from recallwatch.kinds import Classifier, kind_of
 from recallwatch.labelling.findings import Findings, findings_of
 from recallwatch.sources.clock import Horizon
-from recallwatch.sources.tables import Wanted, open_source
-from recallwatch.sources.workspace import open_workspace
+from recallwatch.sources.opening import open_source
+from recallwatch.sources.tables import Wanted
+from recallwatch.sources.workspace import workspace_of
 from recallwatch.store.files import read_store
 from recallwatch.store.history import learned_classes, read_history
 from recallwatch.store.tallies import read_label_weights, read_tallies
@@ -124,7 +125,7 @@ class Window:
         monitor, given = self.monitor, self.monitor.predictions
         if given.is_set("id"):
             return given.id
-        with open_workspace(monitor.database, self.config.memory, monitor.timezone) as workspace:
+        with workspace_of(self.config, monitor, self.config.memory) as workspace:
             return given.id if open_source(workspace, given, "predictions").has(given.id[0]) else ()
 
     @cached_property
@@ -192,7 +193,7 @@ class Window:
         self, kind: Classifier, monitor: Monitor, extra: Mapping[str, Wanted]
     ) -> Iterator[tuple[Sample, Mask | None]]:
         horizon = Horizon.at(monitor.timezone, monitor.lag_days, self.as_of)
-        with open_workspace(monitor.database, self.config.memory, monitor.timezone) as workspace:
+        with workspace_of(self.config, monitor, self.config.memory) as workspace:
             feed = kind.survey(workspace, monitor, horizon, {}, extra)
             if not (pull := feed.pull(self.days, self.label_weights)):
                 return

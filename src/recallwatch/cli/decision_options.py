@@ -42,7 +42,9 @@ Texts = list[str] | None
 class Given:
     file: Annotated[
         Path | None,
-        typer.Argument(metavar="FILE", help="Parquet, CSV or JSON Lines. Leave it out to work on a monitor."),
+        typer.Argument(
+            metavar="FILE", help="Data files, or a Delta or Iceberg table. Leave it out to work on a monitor."
+        ),
     ] = None
     threshold: Annotated[float | None, _in(None, "--threshold", "T", "Flag a row at this score or above.")] = None
     beta: Annotated[float | None, _in(None, "--beta", "B", "For F-beta: the monitor's, or 2.")] = None
@@ -80,6 +82,7 @@ class Given:
     delimiter: Annotated[Text, _in(_FORMAT, "--delimiter", "CHAR", "The character between fields, or tab.")] = None
     decimal: Annotated[Text, _in(_FORMAT, "--decimal", "CHAR", "The decimal mark.")] = None
     date_format: Annotated[Text, _in(_FORMAT, "--date-format", "FORMAT", "dmy, mdy, ymd or a pattern.")] = None
+    sheet: Annotated[Text, _in(_FORMAT, "--sheet", "NAME", "Of a workbook that has several.")] = None
 
     config: Annotated[Path | None, _in(_WINDOW, "--config", "PATH", f"Default: {DEFAULT_CONFIG}.")] = None
     store: Annotated[Path | None, _in(_WINDOW, "--store", "PATH", "Use this store instead.")] = None

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
+from recallwatch.config.places import address_fault, is_on_s3
 from recallwatch.errors import suggestion
 from recallwatch.zones import zone_names
 
@@ -28,6 +29,18 @@ def _beside_configuration(path: Path, info: ValidationInfo) -> Path:
     return folder / path.expanduser()
 
 
+def _here_or_on_s3(path: Path, info: ValidationInfo) -> Path:
+    if fault := address_fault(path):
+        raise ValueError(fault)
+    return path if is_on_s3(path) else _beside_configuration(path, info)
+
+
+def _on_this_machine(path: Path, info: ValidationInfo) -> Path:
+    if is_on_s3(path):
+        raise ValueError("this must be a path on this machine. Only a source's `file` can be on S3")
+    return _here_or_on_s3(path, info)
+
+
 def _known_zone(name: str) -> str:
     if name not in zone_names():
         hint = suggestion(name, zone_names())
@@ -45,7 +58,8 @@ def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-RelativePath = Annotated[Path, AfterValidator(_beside_configuration)]
+RelativePath = Annotated[Path, AfterValidator(_on_this_machine)]
+Place = Annotated[Path, AfterValidator(_here_or_on_s3)]
 Zone = Annotated[str, AfterValidator(_known_zone)]
 # A value from the data (a class, a version), which TOML lets people write as a number or a boolean too.
 Value = Annotated[str, BeforeValidator(_as_text)]

@@ -25,6 +25,7 @@ SETTING_OF_OPTION = {
     "delimiter": "predictions.delimiter",
     "decimal": "predictions.decimal",
     "date_format": "predictions.date_format",
+    "sheet": "predictions.sheet",
     "classes": "classes",
     "live_version": "live_version",
     "segments": "segments",

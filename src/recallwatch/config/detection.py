@@ -65,5 +65,5 @@ def check_task(monitor: "Monitor") -> None:
     if not (monitor.box_format or (monitor.predictions.box_format and monitor.labels.box_format)):
         formats = ", ".join(map(repr, get_args(BoxFormat)))
         raise ValueError(f"a box's four numbers do not say what they mean. Set box_format to one of {formats}")
-    if monitor.images and monitor.database is None and monitor.images.file is None:
-        raise ValueError("images have no place to come from. Set database (a DuckDB file), or images.file")
+    if monitor.images:
+        monitor.require_place(monitor.images, "images")

@@ -1,4 +1,4 @@
-"""How a text file was saved."""
+"""How a text file or a workbook was saved."""
 
 import codecs
 from typing import Annotated, Literal
@@ -40,3 +40,4 @@ class FileFormat(Section):
     delimiter: Annotated[str, AfterValidator(_one_character)] | None = None
     decimal: Literal[".", ","] | None = None
     date_format: Annotated[str, AfterValidator(_order_or_pattern)] | None = None
+    sheet: str | None = None

@@ -42,7 +42,7 @@ class Config(OperationSettings):
     def why_silent(self) -> str | None:
         """For the user, if this store leaves anything untouched that the configured one would reach."""
         outlets = self.channels, self.heartbeat_url, self.heartbeat_url_env, self.report, self.prometheus_file
-        if self.notifies or not any(outlets):
+        if self.notifies or not (any(outlets) or self.publish_env):
             return None
         return (
             f"{self.store} is not the configured store, so no page, heartbeat, report or export goes out. "

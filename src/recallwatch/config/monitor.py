@@ -10,7 +10,8 @@ from recallwatch.config.alerting import AlertingSettings
 from recallwatch.config.base import Columns, RelativePath, Section, Value, WindowDays, Zone, as_list
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.config.detection import DetectionSettings, check_task
-from recallwatch.config.sources import Labels, Predictions
+from recallwatch.config.secrets import VariableName
+from recallwatch.config.sources import Labels, Predictions, Source
 from recallwatch.config.working_days import CalendarSettings
 from recallwatch.zones import zone
 
@@ -42,6 +43,7 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
 class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSettings):
     name: str
     database: RelativePath | None = None
+    connection_env: VariableName | None = None
     timezone: Zone = "UTC"
     threshold: Annotated[tuple[DatedThreshold, ...], BeforeValidator(_as_dated), AfterValidator(_in_date_order)] = ()
     lag_days: NonNegativeInt = 1
@@ -60,8 +62,9 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
     def _consistent(self) -> Self:
         check_task(self)
         for side, source in (("predictions", self.predictions), ("labels", self.labels)):
-            if self.database is None and source.file is None and source.query is None:
-                raise ValueError(f"{side} have no place to come from. Set database (a DuckDB file), or {side}.file")
+            self.require_place(source, side)
+        if self.database and self.connection_env:
+            raise ValueError("database and connection_env are set together. Keep one of them")
         scores = self.predictions.scores
         if scores and self.classes and set(scores) != set(self.classes):
             raise ValueError("classes and predictions.scores name different classes. Remove classes")
@@ -74,6 +77,12 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
         if self.predictions.score_type == "probability" and any(not 0 <= t.value <= 1 for t in self.threshold):
             raise ValueError("threshold is outside 0 to 1, but scores are probabilities. Fix it, or set score_type")
         return self
+
+    def require_place(self, source: Source, side: str) -> None:
+        if not (self.database or self.connection_env or source.file or source.query):
+            raise ValueError(
+                f"{side} have no place to come from. Set database (a DuckDB file), connection_env, or {side}.file"
+            )
 
     @property
     def declared_classes(self) -> tuple[str, ...]:

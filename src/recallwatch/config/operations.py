@@ -19,4 +19,5 @@ class OperationSettings(WithSecrets):
     heartbeat_url_env: VariableName | None = None
     report: RelativePath | None = None
     prometheus_file: RelativePath | None = None
+    publish_env: VariableName | None = None
     report_url: WebAddress | None = None

@@ -46,7 +46,7 @@ class WithSecrets(Section):
 
     @classmethod
     def secret_keys(cls) -> list[str]:
-        return [name.removesuffix("_env") for name in cls.model_fields if name.endswith("_env")]
+        return [name for name in cls.model_fields if f"{name}_env" in cls.model_fields]
 
     def fault_in(self, key: str, value: str) -> str | None:
         """What is wrong with a secret's value, in words that do not repeat it."""

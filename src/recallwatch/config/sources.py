@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from recallwatch.config.base import Columns, RelativePath, Value, Values
+from recallwatch.config.base import Columns, Place, Value, Values
 from recallwatch.config.boxes import PredictedBoxes, TrueBoxes
 from recallwatch.config.files import FileFormat
 
@@ -14,7 +14,7 @@ MAX_LABEL_AGE = 730
 class Source(FileFormat):
     table: str | None = None
     query: str | None = None
-    file: RelativePath | None = None
+    file: Place | None = None
     id: Annotated[Columns, Field(min_length=1)] = ("prediction_id",)
 
     @model_validator(mode="after")

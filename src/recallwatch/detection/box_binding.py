@@ -18,7 +18,8 @@ from recallwatch.sources.binding import (
 )
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.ids import bind_ids, find_ids
-from recallwatch.sources.tables import open_source, select_sql
+from recallwatch.sources.opening import open_source
+from recallwatch.sources.tables import select_sql
 from recallwatch.sources.workspace import Workspace
 from recallwatch.sql import identifier
 

@@ -1,6 +1,7 @@
 """Bytes to text."""
 
 import gzip
+import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,9 @@ from typing import IO
 
 from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError
+from recallwatch.files.workbooks import is_workbook, sheet_as_csv
 
+_GZIP = b"\x1f\x8b"
 BLOCK_CHARACTERS = 1 << 22
 LONGEST_LINE = 1 << 24
 
@@ -17,7 +20,11 @@ LONGEST_LINE = 1 << 24
 @contextmanager
 def open_text(file: Path, format: FileFormat) -> Iterator[IO[str]]:
     """The file's text, with every kind of line end as a line feed."""
-    opener = gzip.open if file.suffix.lower() == ".gz" else open
+    if is_workbook(file):
+        yield io.StringIO(sheet_as_csv(file, format.sheet))
+        return
+    with file.open("rb") as start:  # streams such as Firehose's give their files no extension
+        opener = gzip.open if start.read(2) == _GZIP or file.suffix.lower() == ".gz" else open
     try:
         with opener(file, "rt", encoding="utf-8-sig" if format.encoding == "utf-8" else format.encoding) as text:
             yield text

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import duckdb
@@ -11,10 +11,11 @@ from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError
 from recallwatch.files.decoding import BLOCK_CHARACTERS, blocks, open_text
 from recallwatch.files.names import ColumnNames
+from recallwatch.files.paths import json_pointer
 from recallwatch.sql import identifier, literal, statement
 
 MAX_KEYS = 2000
-_NESTED_SAMPLE = 1000
+_ORDERING_ROWS = 100  # columns are in the order of their keys in so many records
 _START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
 
 
@@ -36,36 +37,22 @@ def copy_records(files: Sequence[Path], format: FileFormat, array: bool, target:
 
 
 def records_query(connection: duckdb.DuckDBPyConnection, records: Path, array: bool, names: ColumnNames) -> str:
-    """A column for every key of any record. The keys of a nested object become `outer.inner`."""
+    """A column for every key of any record. An object or a list inside one stays JSON text."""
     shape = "array" if array else "newline_delimited"
     source = f"read_json_objects({literal(records)}, format = '{shape}', hive_partitioning = false)"
-    shapes = connection.sql(statement("files/json_keys", source=source, limit=MAX_KEYS + 1)).fetchall()
-    sample = connection.sql(f"SELECT json FROM {source} LIMIT {_NESTED_SAMPLE}").fetchall()
-    paths = dict.fromkeys(path for (record,) in sample for path in _paths(record))
-    paths |= {(key,): None for (key,) in shapes if key and not any(path[0] == key for path in paths)}
-    if not 0 < len(paths) <= MAX_KEYS:
-        raise InputError(f"the records have {f'over {MAX_KEYS:,} different' if paths else 'no'} keys")
+    found = connection.sql(statement("files/json_keys", source=source, limit=MAX_KEYS + 1)).fetchall()
+    [(in_order,)] = connection.sql(
+        f"SELECT flatten(list(json_keys(json))) FROM (FROM {source} LIMIT {_ORDERING_ROWS})"
+    ).fetchall()
+    keys = dict.fromkeys(filter(None, [*(in_order or ()), *(key for (key,) in found)]))
+    if not 0 < len(keys) <= MAX_KEYS:
+        raise InputError(f"the records have {f'over {MAX_KEYS:,} different' if keys else 'no'} keys")
     spellings: dict[str, list[str]] = {}
-    for position, path in enumerate(paths, 1):
-        spellings.setdefault(names.add(".".join(path)), []).append(f"fields[{position}]")
-    pointers = ["".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path) for path in paths]
+    for position, key in enumerate(keys, 1):
+        spellings.setdefault(names.add(key), []).append(f"fields[{position}]")
     columns = ", ".join(f"coalesce({', '.join(fields)}) AS {identifier(name)}" for name, fields in spellings.items())
-    fields = f"json_extract_string(json, [{', '.join(map(literal, pointers))}])"
+    fields = f"json_extract_string(json, [{', '.join(literal(json_pointer(key)) for key in keys)}])"
     return f"SELECT {columns} FROM (SELECT {fields} AS fields FROM {source})"
-
-
-def _paths(record: str) -> Iterator[tuple[str, ...]]:
-    def walk(value: object, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-        if isinstance(value, dict) and value and len(path) < 4:
-            for key, inner in value.items():
-                yield from walk(inner, (*path, key))
-        elif path and all(path):
-            yield path
-
-    try:
-        yield from walk(json.loads(record), ())
-    except ValueError:  # DuckDB takes a little more than Python does, and has found the top-level keys itself
-        return
 
 
 def explain(error: Exception, files: Sequence[Path], format: FileFormat, array: bool) -> InputError:

@@ -3,7 +3,7 @@
 import base64
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from os.path import normpath
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import duckdb
 import pyarrow as pa
 
 from recallwatch.errors import InputError
-from recallwatch.files.folders import Listing, folder_values
+from recallwatch.files.folders import PATH_DATE, Listing, folder_values
 from recallwatch.files.names import column_key
 from recallwatch.files.wall_clock import ZONED, instant_sql
 from recallwatch.sql import identifier, literal, statement
@@ -37,6 +37,11 @@ def _listed(files: Sequence[Path]) -> str:
     return "[" + ", ".join(literal(re.sub(r"[*?[]", r"[\g<0>]", str(file))) for file in files) + "]"
 
 
+def _by_file(values: Iterable[str | None]) -> str:
+    listed = ", ".join("NULL" if value is None else literal(value) for value in values)
+    return f"([{listed}]::VARCHAR[])[file_index::BIGINT + 1]"
+
+
 class ParquetFiles:
     """Parquet files that make one table. Columns are matched across files by name."""
 
@@ -45,10 +50,12 @@ class ParquetFiles:
     def __init__(self, connection: duckdb.DuckDBPyConnection, listing: Listing) -> None:
         self._connection, self._listing = connection, listing
         self._scan = read_parquet(listing.files, hive=True)
-        self._types = self._describe()
-        self._selected = {name: identifier(name) for name in self._types}  # SQL for each column
+        self.types = self._describe()
+        self._selected = {name: identifier(name) for name in self.types}  # SQL for each column
         if above := folder_values(listing.root.parts):
             self._ignore_folders_above(above)
+        if listing.dates:
+            self._selected[PATH_DATE] = _by_file(listing.dates[file] for file in listing.files) + "::DATE"
 
     @property
     def columns(self) -> list[str]:
@@ -56,7 +63,7 @@ class ParquetFiles:
 
     def relation(self, roles: Mapping[str, str | None], timezone: str) -> str:
         """SQL to put after FROM. The times in the columns of `roles` mean what they do in their own file."""
-        types = self._types
+        types = self.types
         times = {
             name: sql_type
             for name, sql_type in types.items()
@@ -84,22 +91,21 @@ class ParquetFiles:
 
     def _ignore_folders_above(self, above: Collection[str]) -> None:
         """DuckDB takes a column from every `key=value` folder of a path, and lets it override the file's own."""
-        listing, with_folders = self._listing, (self._scan, self._types)
+        listing, with_folders = self._listing, (self._scan, self.types)
         self._scan = read_parquet(listing.files, hive=False)
-        self._types = self._describe()
-        own, partitions = list(self._types), [listing.partitions(file) for file in listing.files]
+        self.types = self._describe()
+        own, partitions = list(self.types), [listing.partitions(file) for file in listing.files]
         inside = {key for file in listing.files for key in folder_values(file.relative_to(listing.root).parts[:-1])}
         taken = set(map(column_key, own))
         added = dict.fromkeys(key for found in partitions for key in found if column_key(key) not in taken)
         would_override = any(column_key(key) in taken.union(map(column_key, inside)) for key in above)
         if not would_override and added.keys() <= self._selected.keys():
-            self._scan, self._types = with_folders  # under which DuckDB can skip whole folders
+            self._scan, self.types = with_folders  # under which DuckDB can skip whole folders
             self._selected = {name: identifier(name) for name in [*own, *added]}
             return
         self._selected = {name: identifier(name) for name in own}
         for key in added:
-            values = ("NULL" if found.get(key) is None else literal(found[key]) for found in partitions)
-            self._selected[key] = f"([{', '.join(values)}]::VARCHAR[])[file_index::BIGINT + 1]"
+            self._selected[key] = _by_file(found.get(key) for found in partitions)
 
     def _aligned_times(self, types: dict[str, str], timezone: str) -> dict[str, str]:
         """SQL for those columns that hold instants in some files, and that DuckDB would not read as such.

@@ -8,6 +8,7 @@ from typing import Literal
 import duckdb
 
 from recallwatch.config.files import FileFormat
+from recallwatch.config.places import is_on_s3
 from recallwatch.errors import InputError
 from recallwatch.files import words
 from recallwatch.files.folders import Listing, is_matched, matching_files
@@ -25,7 +26,7 @@ __all__ = ["Role", "column_key", "is_matched", "is_text", "matching_files", "ope
 Role = Literal["id", "time", "number", "probability", "label", "text"]
 NUMBER_ROLES = ("number", "probability")
 
-_OTHER_FORMATS = re.compile(r"\.(xls[xmb]?|ods|numbers|zip|bz2|xz|zst|7z|tar|tgz|feather|arrow|orc|avro|pkl|pickle)$")
+_OTHER_FORMATS = re.compile(r"\.(numbers|zip|bz2|xz|zst|7z|tar|tgz|feather|arrow|orc|avro|pkl|pickle)$")
 
 
 class TypedText:
@@ -38,16 +39,27 @@ class TypedText:
         self._text = TextFiles(listing, format, scratch)
         self.columns = self._text.columns(connection)
 
-    def relation(self, roles: Mapping[str, Role | None], timezone: str) -> str:
+    def relation(self, roles: Mapping[str, Role | None], timezone: str, added: Mapping[str, str] | None = None) -> str:
         """SQL to put after FROM, with rows in file order. It is good for as long as `scratch` is.
+
+        `added` has SQL for columns that are made from the others, and may take their place.
 
         A number is DOUBLE, and a time is DATE, TIMESTAMP or TIMESTAMPTZ. Every other column is VARCHAR, trimmed, and
         NULL where empty.
         """
         staged, format = self._text.staged(self._connection), self._format
+        if added:
+            name = digest(sorted(added.items()), sorted(roles))
+            if not (widened := self._text.folder / f"widened-{name}.parquet").exists():
+                repeats = [repeat for column in roles for repeat in self._text.names.repeats.get(column, ())]
+                columns = (
+                    f"{added.get(column, identifier(column))} AS {identifier(column)}" for column in [*roles, *repeats]
+                )
+                write_parquet(self._connection, f"SELECT {', '.join(columns)} FROM {staged}", widened)
+            staged = read_parquet([widened], hive=False)
         if not (given := {column: role for column, role in roles.items() if role}):
             return staged
-        name = digest(sorted(given.items()), format.decimal, format.date_format, timezone)
+        name = digest(staged, sorted(given.items()), format.decimal, format.date_format, timezone)
         if not (typed := self._text.folder / f"typed-{name}.parquet").exists():
             self._refuse_repeats(staged, given)
             typing = self._expressions(staged, given, timezone)
@@ -97,7 +109,10 @@ def time_expression(
 
 
 def is_text(path: Path) -> bool:
-    return not are_parquet(matching_files(path))
+    """Whether a path stands for files whose values have no types. What is fetched from elsewhere has them."""
+    if is_on_s3(path):
+        return bool(re.search(r"\.(csv|tsv|jsonl?|ndjson|xlsx)", path.name, re.IGNORECASE))
+    return not (path / "metadata").is_dir() and not are_parquet(matching_files(path))
 
 
 def are_parquet(files: Sequence[Path]) -> bool:
@@ -110,7 +125,7 @@ def are_parquet(files: Sequence[Path]) -> bool:
 def _is_parquet(file: Path) -> bool:
     if other := _OTHER_FORMATS.search(file.name.lower()):
         raise InputError(
-            f"{file}: .{other[1]} files are not read. Save it as CSV, JSON Lines (gzip is fine) or Parquet."
+            f"{file}: .{other[1]} files are not read. Save it as CSV, JSON Lines (gzip is fine), Parquet or .xlsx."
         )
     try:
         with file.open("rb") as stream:
@@ -119,6 +134,4 @@ def _is_parquet(file: Path) -> bool:
         raise InputError(f"Cannot read {file}: {error.strerror}. Check its permissions.") from None
     if start[8:] == b"DUCK":
         raise InputError(f"{file} is a DuckDB database. Give it as a monitor's `database`, with a `table` or `query`.")
-    if start[:2] == b"\x1f\x8b" and file.suffix.lower() != ".gz":
-        raise InputError(f"{file} is compressed with gzip. Add .gz to its name.")
     return start[:4] == b"PAR1" or file.suffix.lower() == ".parquet"

@@ -20,6 +20,7 @@ from recallwatch.files.layout import SAMPLE_ROWS, Layout, find_layout
 from recallwatch.files.names import ColumnNames, column_key
 from recallwatch.files.parquet import read_parquet, write_parquet
 from recallwatch.files.stamps import Stamp, first_changed, stamps_of
+from recallwatch.files.workbooks import is_workbook
 from recallwatch.sql import identifier, literal
 
 logger = logging.getLogger(__name__)
@@ -47,7 +48,9 @@ class TextFiles:
     def __init__(self, listing: Listing, format: FileFormat, scratch: Path) -> None:
         self.format, self._stamps = format, listing.stamps
         with self._from_one_state():
-            found = [_inspect(*each, format.encoding, format.delimiter) for each in listing.stamps.items()]
+            found = [
+                _inspect(*each, format.encoding, format.delimiter, format.sheet) for each in listing.stamps.items()
+            ]
             if not any(found):
                 raise InputError(f"{listing.files[0]} is empty. Check the export that wrote it.")
         self.files = [replace(file, partitions=tuple(listing.partitions(file.path).items())) for file in found if file]
@@ -56,7 +59,8 @@ class TextFiles:
             self.names.add_header(file.layout.header if file.layout else ())
             for key, _ in file.partitions:
                 self.names.add(key)
-        self.folder = scratch / f"text-{digest(listing.root, listing.stamps, format.encoding, format.delimiter)}"
+        saved = format.encoding, format.delimiter, format.sheet
+        self.folder = scratch / f"text-{digest(listing.root, listing.stamps, listing.dates, *saved)}"
 
     @property
     def has_semicolons(self) -> bool:
@@ -140,15 +144,17 @@ def _tidy(column: str) -> str:
 
 
 @lru_cache(maxsize=16384)
-def _inspect(path: Path, stamp: Stamp, encoding: str, delimiter: str | None) -> _File | None:
+def _inspect(path: Path, stamp: Stamp, encoding: str, delimiter: str | None, sheet: str | None) -> _File | None:
     """What the first lines say about a file, or None if it has none. `stamp` keys the cache."""
-    format = FileFormat(encoding=encoding)
+    format = FileFormat(encoding=encoding, sheet=sheet)
     with open_text(path, format) as text:
         head = "".join(islice(_until(iter(lambda: text.readline(_HEAD_LINE), "")), SAMPLE_ROWS))
     if not head.strip():
         return None
     if head[:40].count("\0") > 10:
         raise wrong_encoding(path, format)
+    if is_workbook(path):
+        return _File(path, find_layout(head, path, ","), False)
     if json_lines.is_json(path, head):
         return _File(path, None, json_lines.is_array(head))
     return _File(path, find_layout(head, path, delimiter), False)

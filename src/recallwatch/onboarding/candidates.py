@@ -18,7 +18,8 @@ from recallwatch.files.wall_clock import wall_clock_sql
 from recallwatch.onboarding.columns import Column
 from recallwatch.onboarding.patterns import pattern_for, series_key
 from recallwatch.sources.id_sample import IdSample, is_sampled, sample_ids
-from recallwatch.sources.tables import DatabaseTable, FileTable, Table
+from recallwatch.sources.local import DatabaseTable, FileTable
+from recallwatch.sources.tables import Table
 from recallwatch.sources.values import class_values
 from recallwatch.sources.views import catalog
 from recallwatch.sources.workspace import Workspace

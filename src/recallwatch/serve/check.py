@@ -16,9 +16,10 @@ from recallwatch.config import Config, Monitor
 from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.serve.service import next_run
 from recallwatch.sources.clock import Horizon
-from recallwatch.sources.workspace import open_workspace
+from recallwatch.sources.workspace import workspace_of
 from recallwatch.store.files import read_store
 from recallwatch.store.history import learned_classes
+from recallwatch.store.publishing import check_destination
 from recallwatch.tasks.survey import survey
 
 
@@ -42,6 +43,8 @@ def check(config: Config, *, send: bool) -> list[Finding]:
         findings.append(_look("report", partial(_writable, config.report)))
     if config.prometheus_file:
         findings.append(_look("Prometheus file", partial(_writable, config.prometheus_file)))
+    if config.publish_env:
+        findings.append(_look("dashboards", partial(check_destination, config.publish_env)))
     if "schedule" in config.model_fields_set:
         findings.append(_look("schedule", lambda: f"`serve` would next run at {next_run(config):%Y-%m-%d %H:%M %Z}."))
     return findings
@@ -74,7 +77,7 @@ def _store(config: Config, learned: dict[str, Any]) -> str:
 
 def _sources(config: Config, monitor: Monitor, learned: dict[str, str] | None) -> str:
     horizon = Horizon.at(monitor.timezone, monitor.lag_days)
-    with open_workspace(monitor.database, config.work_memory, monitor.timezone) as workspace:
+    with workspace_of(config, monitor, config.work_memory) as workspace:
         feed = survey(workspace, monitor, horizon, learned or {})
         days, n_labels = feed.survey.predictions.days["day"], feed.survey.labels.days["n"].sum()
         for job in feed.stage(days.filter(days <= horizon.through).tail(1).to_list()):

@@ -70,7 +70,9 @@ def optional_column(table: Table, source: Source, setting: str, role: Role) -> s
     name = getattr(source, key)
     if not name:
         return None
-    return table.require(name, setting, role) if source.is_set(key) else table.find(name, role)
+    if source.is_set(key):
+        return table.require(name, setting, role)
+    return table.find(name, role) if table.has(name) and not table.holds_several(name) else None
 
 
 def score_role(score_type: str) -> Role:

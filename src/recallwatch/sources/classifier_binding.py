@@ -18,7 +18,8 @@ from recallwatch.sources.binding import (
 )
 from recallwatch.sources.clock import Clock, Horizon
 from recallwatch.sources.ids import NO_IDS, bind_ids, find_ids
-from recallwatch.sources.tables import Table, Wanted, open_source, select_sql
+from recallwatch.sources.opening import open_source
+from recallwatch.sources.tables import Table, Wanted, select_sql
 from recallwatch.sources.workspace import Workspace
 from recallwatch.sql import identifier, literal, statement
 from recallwatch.tallies.classes import UNCLEAR

@@ -26,10 +26,12 @@ from recallwatch.sources.classifier_values import (
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.feed import Feed, Folded, Job
 from recallwatch.sources.id_sample import sample_ids
+from recallwatch.sources.local import DatabaseTable
+from recallwatch.sources.opening import open_source
 from recallwatch.sources.pull import Pull
 from recallwatch.sources.reader import Reader
 from recallwatch.sources.survey import survey
-from recallwatch.sources.tables import DatabaseTable, Wanted, open_source
+from recallwatch.sources.tables import Wanted
 from recallwatch.sources.values import find_slices
 from recallwatch.sources.workspace import Workspace
 from recallwatch.tallies.batch import FoldBatch, resolve

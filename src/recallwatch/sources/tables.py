@@ -1,23 +1,22 @@
-"""A table, view, query, file or frame as one relation with known columns. Every input is read through here."""
+"""Any input as one relation with known columns. `opening` finds the right kind of table for a source."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from os import PathLike
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 import duckdb
 import polars as pl
 
 from recallwatch.config.files import FileFormat
-from recallwatch.config.sources import Source
 from recallwatch.errors import InputError, listing, suggestion
 from recallwatch.files.numbers import is_in_percent, number_expressions
-from recallwatch.files.parquet import POSITION_COLUMNS, micros_sql
-from recallwatch.files.relations import NUMBER_ROLES, Role, are_parquet, column_key, open_files, time_expression
+from recallwatch.files.parquet import micros_sql
+from recallwatch.files.paths import readings
+from recallwatch.files.relations import NUMBER_ROLES, Role, column_key, time_expression
 from recallwatch.files.wall_clock import ZONED
-from recallwatch.sources.frames import arrow_columns, as_frame
-from recallwatch.sources.views import CatalogEntry, catalog, trace
+from recallwatch.sources.nested import Nested, column_of
 from recallwatch.sources.workspace import Workspace, first_line
 from recallwatch.sql import identifier
 
@@ -40,6 +39,10 @@ def is_time(sql_type: str) -> bool:
     return sql_type == "DATE" or (sql_type.startswith("TIMESTAMP") and sql_type[-1] != "]")
 
 
+def _is_container(sql_type: str) -> bool:
+    return sql_type.endswith("]") or sql_type.startswith(("STRUCT", "MAP", "UNION"))
+
+
 def select_sql(columns: Mapping[str, str], relation: str) -> str:
     return f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in columns.items())} FROM {relation}"
 
@@ -54,6 +57,7 @@ class Table(ABC):
     place: object  # equal for two tables of the same rows
     columns: list[str]
     relation: str  # SQL to put after FROM, once loaded
+    path: Path | None = None  # of its files, as a monitor's `file` would name them
     is_stored = True  # so a filter can skip rows, which a view or query may prevent
     has_plain_times = True  # false if they have to be converted, which prevents that too
     _can_change = False  # between two queries
@@ -63,10 +67,73 @@ class Table(ABC):
         self.workspace, self.format = workspace, format
         self.roles: dict[str, Role | None] = {}  # of the columns that were found
         self.types: dict[str, str] = {}
+        self._nested: dict[str, Nested | None] = {}
 
     @abstractmethod
+    def _rows(self, roles: Mapping[str, Role | None]) -> str:
+        """SQL to put after FROM, which has at least these of the table's own columns."""
+
     def relation_for(self, roles: Mapping[str, Role | None]) -> str:
-        """SQL to put after FROM, which has at least these columns."""
+        """SQL to put after FROM, which has a column for each of these names, be it a column's or a path into one."""
+        inside = {name: value for name, role in roles.items() if (value := self._inside(name, role))}
+        if not inside:
+            return self._rows(roles)
+        own = {name: role for name, role in roles.items() if name not in inside}
+        holders = dict.fromkeys(value.column for value in inside.values())
+        return self._rows_with(holders | own, {name: value.sql for name, value in inside.items()}, roles)
+
+    def _rows_with(
+        self, own: Mapping[str, Role | None], added: Mapping[str, str], roles: Mapping[str, Role | None]
+    ) -> str:
+        return self._selected(self._rows(own), own, added)
+
+    def first_rows(self, column: str | None = None) -> str:
+        """SQL to put after FROM, for rows to take a sample from: with this column, or with all."""
+        return self._rows({column: None} if column else dict.fromkeys(self.columns))
+
+    def _may_nest(self, column: str) -> bool:
+        """False where it is known without a look at the rows that a column holds single values."""
+        return True
+
+    def nested(self, name: str, rows: str | None = None) -> Nested | None:
+        """What a column holds, or a path into one, if any row has it. Its shape is taken from `rows`, if given."""
+        if name in self._nested:
+            return self._nested[name]
+        if own := self._own(name):
+            every_row = partial(self._rows, {own[0]: None})
+            found: Nested | None = column_of(self.workspace, own[0], rows or self.first_rows(own[0]), every_row)
+        else:
+            starts = ((self.nested(column), steps) for column, steps in readings(name) if self._own(column))
+            found = next(filter(None, (start and start.at(steps) for start, steps in starts)), None)
+        self._nested[name] = found
+        return found
+
+    def _inside(self, name: str, role: Role | None) -> Nested | None:
+        """The value that a name stands for, unless that is a whole column. A number may be a list's one element."""
+        is_own = name in self.columns
+        if is_own and not (role in NUMBER_ROLES and self._may_nest(name)):
+            return None
+        value = self.nested(name)
+        assert value  # it has been found
+        number = value.unwrapped() if role in NUMBER_ROLES else value
+        return None if is_own and number is value else number
+
+    def holds_several(self, name: str) -> bool:
+        """Whether a name that has been found is of records or lists, other than lists of one."""
+        value = None if name in self.columns and not self._may_nest(name) else self.nested(name)
+        return bool(value and value.unwrapped().is_container)
+
+    def single_values(self) -> list[str]:
+        """The name of every column of single values, and a path for each that the first rows show inside the others."""
+        rows, names = self.workspace.sample_of(self.first_rows()), list[str]()
+        for column in self.columns:
+            if (value := self.nested(column, rows)) and value.is_container:
+                leaves = {leaf.path: leaf for leaf in value.leaves() if leaf.path not in self.columns}
+                self._nested |= leaves
+                names += leaves
+            else:
+                names.append(column)
+        return names
 
     @property
     def row_number(self) -> str | None:
@@ -84,6 +151,25 @@ class Table(ABC):
             columns = ", ".join(map(identifier, [*self.roles, *self._position_columns]))
             self.relation = self.workspace.copy_of(f"SELECT {columns} FROM {self.relation}")
         self.types = self._describe()
+        if decoded := {name: self._decoded(name) for name in self.roles if self.types[name] == "BLOB"}:
+            self.relation = self._selected(self.relation, self.roles, decoded)
+            self.types = self._describe()
+
+    def _selected(self, rows: str, kept: Iterable[str], added: Mapping[str, str]) -> str:
+        columns = {name: identifier(name) for name in [*kept, *self._position_columns]} | dict(added)
+        return f"({select_sql({identifier(name): sql for name, sql in columns.items()}, rows)})"
+
+    def _decoded(self, column: str) -> str:
+        """Bytes are text that its writer did not mark as such, or a UUID, or else are spelled in hexadecimal."""
+        value = identifier(column)
+        is_text = f"coalesce(NOT regexp_matches(try(decode({value})), '\\p{{Cc}}'), false)"
+        all_text, all_uuids = self.workspace.row(
+            f"SELECT bool_and({is_text}), bool_and(octet_length({value}) = 16) "
+            f"FROM {self.relation} WHERE {value} IS NOT NULL"
+        )
+        return (
+            f"decode({value})" if all_text is not False else f"{value}::UUID" if all_uuids else f"lower(hex({value}))"
+        )
 
     def _describe(self) -> dict[str, str]:
         try:
@@ -112,12 +198,17 @@ class Table(ABC):
     def require(self, name: str, setting: str, role: Role | None = None) -> str:
         if found := self.find(name, role):
             return found
+        known = self.single_values() if self.columns else []
+        known = [*known, *(column for column in self.columns if not any(each.startswith(column) for each in known))]
         raise InputError(
-            f"{self.title} has no column {name!r}.{suggestion(name, self.columns)} "
-            f"It has {listing(self.columns, 40)}. Set {self.workspace.setting(setting)} to one of these."
+            f"{self.title} has no column {name!r}.{suggestion(name, known)} "
+            f"It has {listing(known, 40)}. Set {self.workspace.setting(setting)} to one of these."
         )
 
     def _matches(self, name: str) -> list[str]:
+        return self._own(name) or ([name] if self.nested(name) else [])
+
+    def _own(self, name: str) -> list[str]:
         exact = [column for column in self.columns if column == name]
         return exact or [column for column in self.columns if column_key(column) == column_key(name)]
 
@@ -140,8 +231,19 @@ class Table(ABC):
     def value(self, column: str, setting: str) -> str:
         """SQL for a column of single values, in its own type."""
         sql_type = self.types[column]
-        if sql_type.endswith("]") or sql_type.startswith(("STRUCT", "MAP", "UNION")):
+        is_list = sql_type.endswith("]")
+        if is_list and not _is_container(sql_type.rpartition("[")[0]):
+            (longest,) = self.workspace.row(f"SELECT max(len({identifier(column)})) FROM {self.relation}")
+            if (longest or 0) <= 1:
+                return f"{identifier(column)}[1]{'::VARCHAR' * sql_type.startswith('ENUM')}"
+        if _is_container(sql_type):
             self._refuse(column, setting, "single values")
+        if sql_type in ("VARCHAR", "JSON") and self.roles.get(column) == "label":
+            text = column_of(self.workspace, column, self.relation, lambda: self.relation)
+            if text.is_list and text.lengths <= {0, 1}:  # ["spam"]. Any other value stays as it is
+                return f"if(len({text.texts}) <= 1, {text.texts}[1], {text.sql})"
+        if sql_type == "JSON":
+            return f"({identifier(column)} ->> '$')"
         if sql_type.startswith("ENUM"):  # whose fingerprint would be that of its codes, whatever they stand for
             return f"{identifier(column)}::VARCHAR"
         return identifier(column)
@@ -190,126 +292,12 @@ class Table(ABC):
         return self.workspace.frame(select_sql(columns, self.relation))
 
     def _refuse(self, column: str, setting: str, wanted: str) -> NoReturn:
+        inside = [leaf.path for leaf in value.leaves()] if (value := self.nested(column)) and value.is_container else []
+        cure = f"Name a value inside it: {listing(inside)}." if inside else "Name another column, or convert this one."
         raise InputError(
             f"{self.title} has {self.types[column]} in column {column!r}, but {self.workspace.setting(setting)} must "
-            f"hold {wanted}. Name another column, or convert this one."
+            f"hold {wanted}. {cure}"
         )
 
     def _hides_no_column(self, *names: str) -> bool:
         return not any(map(self.has, names))
-
-
-class SqlTable(Table):
-    """Rows that SQL selects from the workspace's database, and from any files that its views name."""
-
-    def _open(self, relation: str) -> None:
-        self.place = self.relation = relation
-        if not self.is_stored:
-            traced = trace(self.workspace, relation)
-            for pattern in traced.patterns:
-                self.workspace.watch.add_pattern(pattern)
-            self.relation, self._is_watched = traced.relation, traced.is_complete
-        self._original, self._can_change = self.relation, not self.is_stored
-        self.columns = list(self._describe())
-
-    def relation_for(self, roles: Mapping[str, Role | None]) -> str:
-        return self._original
-
-
-class DatabaseTable(SqlTable):
-    """A table or view of the workspace's database."""
-
-    def __init__(self, workspace: Workspace, format: FileFormat, entry: CatalogEntry) -> None:
-        super().__init__(workspace, format)
-        self.title, self.is_stored = f"Table {entry.name!r}", not entry.is_view
-        self._open(entry.sql)
-
-    @property
-    def row_number(self) -> str | None:
-        return "rowid" if self.is_stored and self._hides_no_column("rowid") else None
-
-
-class QueryTable(SqlTable):
-    is_stored = False
-
-    def __init__(self, workspace: Workspace, format: FileFormat, query: str, side: str) -> None:
-        super().__init__(workspace, format)
-        self.title, query = f"The {side} query", query.strip().rstrip("; \n\t")
-        try:
-            kinds = [statement.type for statement in workspace.connection.extract_statements(query)]
-        except duckdb.Error as error:
-            raise InputError(f"{self.title} is not valid SQL. Correct {side}.query. {first_line(error)}") from None
-        if kinds != [duckdb.StatementType.SELECT]:
-            raise InputError(f"{self.title} is not a single SELECT. Sources are only read: rewrite {side}.query.")
-        self._open(f"({query}\n)")  # the line break ends a comment
-
-
-class FileTable(Table):
-    """A data file, or those that a pattern matches."""
-
-    def __init__(self, workspace: Workspace, format: FileFormat, path: Path) -> None:
-        super().__init__(workspace, format)
-        self.title = f"File {path}"
-        self.place = self.path = path.expanduser().absolute()
-        files = workspace.watch.listing(self.path)
-        if are_parquet(files.files):  # text files are read only once in any case
-            self._can_change = True
-            workspace.watch.add_files(files.stamps)
-        self._files = open_files(workspace.connection, files, format, workspace.scratch)
-        self.columns = self._files.columns
-
-    def relation_for(self, roles: Mapping[str, Role | None]) -> str:
-        relation = self._files.relation(roles, self.workspace.timezone)
-        self.has_plain_times &= not self._files.converts_times
-        return relation
-
-    @property
-    def _position_columns(self) -> Sequence[str]:
-        return POSITION_COLUMNS if self._hides_no_column(*POSITION_COLUMNS) else ()
-
-    @property
-    def row_number(self) -> str | None:
-        return "((file_index::BIGINT << 40) + file_row_number)" if self._position_columns else None
-
-
-class FrameTable(Table):
-    """A frame in this process."""
-
-    title = "The frame"
-
-    def __init__(self, workspace: Workspace, format: FileFormat, data: Any) -> None:
-        super().__init__(workspace, format)
-        self.place = self._frame = as_frame(data)
-        self.columns = self._frame.columns
-
-    def relation_for(self, roles: Mapping[str, Role | None]) -> str:
-        folded = [column.lower() for column in roles]
-        if alike := [column for column in roles if folded.count(column.lower()) > 1]:
-            raise InputError(f"The columns {listing(alike)} differ only in letter case. Rename one of them.")
-        name = f"frame_{id(self)}"
-        self.workspace.connection.register(name, arrow_columns(self._frame, list(roles)))
-        return name
-
-
-def open_source(workspace: Workspace, source: Source, side: str) -> Table:
-    """The table that a monitor's `predictions`, `labels` or `images` section names."""
-    if source.file:
-        return FileTable(workspace, source, source.file)
-    if source.query:
-        return QueryTable(workspace, source, source.query, side)
-    name, entries = source.table or side, catalog(workspace)
-    for entry in entries:
-        if entry.is_called(name):
-            return DatabaseTable(workspace, source, entry)
-    names = [entry.name for entry in entries]
-    raise InputError(
-        f"{workspace.database} has no table or view {name!r}.{suggestion(name, names)} "
-        f"It has {listing(names, 30)}. Set {side}.table to one of these."
-    )
-
-
-def open_data(workspace: Workspace, data: Any, format: FileFormat) -> Table:
-    """The file or frame that a decision tool is given."""
-    if isinstance(data, str | PathLike):
-        return FileTable(workspace, format, Path(data))
-    return FrameTable(workspace, format, data)

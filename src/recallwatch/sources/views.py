@@ -189,7 +189,7 @@ class _Tracer:
 
     @property
     def _folder(self) -> Path | None:
-        return self.workspace.database.absolute().parent if self.workspace.database else None
+        return self.workspace.folder
 
     def _beside_database(self, name: str) -> str:
         """A name that matches nothing there is left to mean what it does in the working folder."""

@@ -10,9 +10,14 @@ from typing import Any
 import duckdb
 import polars as pl
 
+from recallwatch.config import Config, Monitor
+from recallwatch.connectors.databases import Database
+from recallwatch.connectors.lakes import Lake
+from recallwatch.connectors.postgres import connect as connect_to
 from recallwatch.engine import connect
 from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.files.stamps import stamps_of
+from recallwatch.sources.copies import Copies, kept_copies
 from recallwatch.sources.locks import attach_when_free
 from recallwatch.sources.watch import Watch
 from recallwatch.sql import identifier, literal
@@ -21,6 +26,7 @@ from recallwatch.sql import identifier, literal
 _SHARE_BESIDE_BATCHES = 0.2
 _SHARE_WITH_NO_BATCHES = 0.55
 _SCAN_BYTES, _SCAN_BYTES_PER_COLUMN_AND_THREAD = 64 * 10**6, 4 * 10**6
+SAMPLED_ROWS = 1000  # from which the shape of nested values is taken
 _RESERVED_CATALOGS = {"main", "memory", "system", "temp"}
 
 
@@ -36,6 +42,12 @@ class Workspace:
     # Whether every source that could change is read once, into a copy. That is slower, and needs no luck.
     copying: bool = False
     watch: Watch = field(default_factory=Watch)
+    connection_env: str | None = None  # names the address of a database that takes the place of `database`
+    folder: Path | None = None
+    kept: Path | None = None  # the copies that the last run kept
+    lakes: dict[Path, Lake] = field(default_factory=dict)  # so that both sides see the same version of one
+    _remote: Database | None = None
+    _n_samples: int = 0
     _copies: dict[str, str] = field(default_factory=dict)
     _usual_share: float = _SHARE_BESIDE_BATCHES
 
@@ -49,6 +61,28 @@ class Workspace:
     def frame(self, sql: str) -> pl.DataFrame:
         rows: pl.DataFrame = self.connection.sql(sql).pl()
         return rows
+
+    @property
+    def remote(self) -> Database:
+        assert self.connection_env
+        self._remote = self._remote or connect_to(self.connection_env, self.setting("connection_env"), read_only=True)
+        return self._remote
+
+    @property
+    def copies(self) -> Copies:
+        return Copies(self.scratch / "copies", self.kept)
+
+    def close(self) -> None:
+        if self._remote:
+            self._remote.close()
+
+    def sample_of(self, rows: str, column: str | None = None, filled: str = "true") -> str:
+        """The name of a table with the first rows in which the SQL `filled` is not null, of one column or all."""
+        self._n_samples += 1
+        name, columns = f"memory.main.sample_{self._n_samples}", identifier(column) if column else "*"
+        query = f"SELECT {columns} FROM {rows} WHERE {filled} IS NOT NULL LIMIT {SAMPLED_ROWS}"
+        self.connection.execute(f"CREATE TABLE {name} AS {query}").fetchall()
+        return name
 
     def confirm_unchanged(self) -> None:
         """Raises SourcesChanged unless all that has been read so far was of the same rows."""
@@ -106,8 +140,13 @@ def open_workspace(
     scratch_in: Path | None = None,
     options: Mapping[str, str] | None = None,
     copying: bool = False,
+    connection_env: str | None = None,
+    folder: Path | None = None,
 ) -> Iterator[Workspace]:
-    """Sees `database` read-only. Errors that the sources' rows cause inside the block become clear ones."""
+    """Sees `database` read-only. Errors that the sources' rows cause inside the block become clear ones.
+
+    A query's relative files are beside the database or, where there is none, in `folder`.
+    """
     with (
         TemporaryDirectory(prefix="recallwatch-", dir=scratch_in) as scratch,
         closing(connect(int(memory * _SHARE_BESIDE_BATCHES))) as connection,
@@ -115,12 +154,13 @@ def open_workspace(
         connection.execute(f"SET GLOBAL temp_directory = {literal(Path(scratch, 'spill'))}")
         connection.execute("SET GLOBAL parquet_metadata_cache = true")  # or each batch would read every file's footer
         workspace = Workspace(connection, database, Path(scratch), memory, timezone, options or {}, copying)
+        workspace.connection_env, workspace.folder = connection_env, database.absolute().parent if database else folder
         if database:
             _attach(connection, database)
             # Our lock keeps writers out, but another file can be moved into its place, which a Dask worker would open.
             workspace.watch.add_files(stamps_of([database]))
         try:
-            with _blaming_changes(workspace.watch):
+            with closing(workspace), _blaming_changes(workspace.watch):
                 yield workspace
         except duckdb.OutOfMemoryException as error:
             raise RecallwatchError(
@@ -129,6 +169,24 @@ def open_workspace(
             ) from None
         except (duckdb.ConversionException, duckdb.InvalidInputException, duckdb.OutOfRangeException) as error:
             raise InputError(f"A source holds rows that cannot be read. Correct them. {first_line(error)}") from None
+
+
+@contextmanager
+def workspace_of(
+    config: Config, monitor: Monitor, memory: int, *, scratch_in: Path | None = None, copying: bool = False
+) -> Iterator[Workspace]:
+    """For a monitor's sources. It starts from the copies that the last run kept."""
+    with open_workspace(
+        monitor.database,
+        memory,
+        monitor.timezone,
+        scratch_in=scratch_in,
+        copying=copying,
+        connection_env=monitor.connection_env,
+        folder=config.path and config.path.parent,
+    ) as workspace:
+        workspace.kept = kept_copies(config.store, monitor.name)
+        yield workspace
 
 
 @contextmanager

@@ -1,0 +1,116 @@
+"""PostgreSQL, which can also say which parts of a table have changed, without sending their rows."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from recallwatch.connectors.addresses import Address
+from recallwatch.connectors.databases import Database, Entry, Sqlite
+from recallwatch.sql import identifier, statement
+
+PART, DIGEST = "recallwatch_part", "recallwatch_digest"  # the two columns that a copy has beside the table's own
+
+# A server that vanishes sends nothing, so without these a run would wait for hours.
+_PATIENCE = {"connect_timeout": 15, "keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 6}
+_HASHES_ROWS_FROM = 140000  # the version that has hash_record_extended
+_NO_PART = -(2**31)
+_MOST_ID_RANGES = 4096
+_FEWEST_IDS_A_RANGE = 256
+_PAGES_A_PART = 32
+_BATCH_BYTES = 4 << 20
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A table cut into parts, such that new rows fall into few of them."""
+
+    rows: str  # a query for its columns, with PART and DIGEST
+
+    @property
+    def digests(self) -> str:
+        return f"SELECT {PART}, count(*), sum({DIGEST}) FROM ({self.rows}) AS parts GROUP BY 1"
+
+    def rows_in(self, parts: Collection[int]) -> str:
+        return f"SELECT * FROM ({self.rows}) AS parts WHERE {PART} = ANY('{{{','.join(map(str, parts))}}}'::int[])"
+
+
+class Postgres(Database):
+    def _url(self, *, read_only: bool) -> str:
+        url = self.address.url
+        added = "&".join(f"{key}={value}" for key, value in _PATIENCE.items() if f"{key}=" not in url)
+        added += "&fallback_application_name=recallwatch"
+        return (
+            f"{url}{'&' if '?' in url.rpartition('@')[2] or '?' in url.rpartition('/')[2] else '?'}{added.lstrip('&')}"
+        )
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Every query inside sees the same rows, and none can write. No transaction stays open between two."""
+        with super().reading():
+            self.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield
+
+    def _prepare(self, cursor: Any) -> None:
+        cursor.adbc_statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)})
+
+    def entries(self) -> list[Entry]:
+        return [Entry(*row.values()) for row in self.table(statement("postgres/tables")).to_pylist()]
+
+    def selected(self, fields: Sequence[pa.Field]) -> list[str]:
+        return list(map(_plain, fields))
+
+    @cached_property
+    def can_hash_rows(self) -> bool:
+        version = self.table("SELECT current_setting('server_version_num')::int AS version")["version"][0].as_py()
+        return bool(version >= _HASHES_ROWS_FROM)
+
+    def parts(self, source: str, fields: Sequence[pa.Field], roles: Mapping[str, str | None], has_pages: bool) -> Parts:
+        values = self.selected(fields)
+        # A record's hash is a weighted sum, so without the outer one two rows could swap labels unseen.
+        # The seed is there because null hashes to 0, and a float's zero to the seed.
+        digest = f"hashint8(hash_record_extended(ROW({', '.join(values)}), 7))"
+        part = f"coalesce({self._part(source, fields, roles, has_pages)}, {_NO_PART})::int"
+        columns = ", ".join(f"{sql} AS {identifier(field.name)}" for sql, field in zip(values, fields, strict=True))
+        return Parts(f"SELECT {columns}, {part} AS {PART}, {digest} AS {DIGEST} FROM {source}")
+
+    def _part(self, source: str, fields: Sequence[pa.Field], roles: Mapping[str, str | None], has_pages: bool) -> str:
+        """By day; failing that by range of ids, or by place on disk, where new rows go to the end."""
+        by_name = {field.name: field for field in fields}
+        used = [(by_name[name], role) for name, role in roles.items()]
+        if time := next((field for field, role in used if role == "time" and _is_time(field.type)), None):
+            return f"floor(date_part('epoch', {_plain(time)}) / 86400)"
+        if whole := next(
+            (field for field, role in used if role in ("id", "time") and pa.types.is_integer(field.type)), None
+        ):
+            name = identifier(whole.name)
+            (span,) = self.table(f"SELECT max({name})::float8 - min({name})::float8 AS span FROM {source}")[
+                "span"
+            ].to_pylist()
+            width = 1 << max(int(span or 0) // _MOST_ID_RANGES, _FEWEST_IDS_A_RANGE - 1).bit_length()
+            return f"({name}::bigint / {width}) % {2**31}"
+        return f"(ctid::text::point)[0]::bigint / {_PAGES_A_PART}" if has_pages else "0"
+
+
+def _is_time(type: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(type) or pa.types.is_date(type))
+
+
+def _plain(field: pa.Field) -> str:
+    """The driver has no Arrow type for such as uuid, numeric and enums, and overflows on an infinite time."""
+    name, type = identifier(field.name), field.type
+    is_own_type = b"ADBC:postgresql:typname" in (field.metadata or {})
+    if _is_time(type):
+        return f"CASE WHEN isfinite({name}) THEN {name} END"
+    if pa.types.is_nested(type):
+        return f"to_json({name})::text"
+    is_plain = pa.types.is_integer(type) or pa.types.is_floating(type) or type in (pa.bool_(), pa.binary())
+    return name if is_plain and not is_own_type else f"{name}::text"
+
+
+def connect(variable: str, setting: str, *, read_only: bool) -> Database:
+    address = Address.from_variable(variable, setting)
+    return {"postgresql": Postgres, "sqlite": Sqlite}.get(address.driver, Database)(address, read_only=read_only)

@@ -1,0 +1,142 @@
+"""Tables that DuckDB reads by itself: those of a database file, queries, data files and frames."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from recallwatch.config.files import FileFormat
+from recallwatch.config.places import in_full, spelled
+from recallwatch.connectors.lakes import local_names, refuse_files_of_a_lake
+from recallwatch.errors import InputError, listing
+from recallwatch.files.folders import PATH_DATE
+from recallwatch.files.parquet import POSITION_COLUMNS
+from recallwatch.files.relations import Role, TypedText, are_parquet, open_files
+from recallwatch.sources.frames import arrow_columns, as_frame
+from recallwatch.sources.tables import Table, is_number
+from recallwatch.sources.views import CatalogEntry, trace
+from recallwatch.sources.workspace import Workspace, first_line
+
+
+class SqlTable(Table):
+    """Rows that SQL selects from the workspace's database, and from any files that its views name."""
+
+    def _open(self, relation: str) -> None:
+        self.place = self.relation = relation
+        if not self.is_stored:
+            traced = trace(self.workspace, relation)
+            for pattern in traced.patterns:
+                self.workspace.watch.add_pattern(pattern)
+            self.relation, self._is_watched = traced.relation, traced.is_complete
+        self._original, self._can_change = self.relation, not self.is_stored
+        self._own_types = self._describe()
+        self.columns = list(self._own_types)
+
+    def _may_nest(self, column: str) -> bool:
+        return not is_number(self._own_types[column])
+
+    def _rows(self, roles: Mapping[str, Role | None]) -> str:
+        return self._original
+
+
+class DatabaseTable(SqlTable):
+    """A table or view of the workspace's database."""
+
+    def __init__(self, workspace: Workspace, format: FileFormat, entry: CatalogEntry) -> None:
+        super().__init__(workspace, format)
+        self.title, self.is_stored = f"Table {entry.name!r}", not entry.is_view
+        self._open(entry.sql)
+
+    @property
+    def _position_columns(self) -> Sequence[str]:
+        return ["rowid"] if self.is_stored and self._hides_no_column("rowid") else []
+
+    @property
+    def row_number(self) -> str | None:
+        return "rowid" if self._position_columns else None
+
+
+class QueryTable(SqlTable):
+    is_stored = False
+
+    def __init__(self, workspace: Workspace, format: FileFormat, query: str, side: str) -> None:
+        super().__init__(workspace, format)
+        self.title, query = f"The {side} query", query.strip().rstrip("; \n\t")
+        try:
+            kinds = [statement.type for statement in workspace.connection.extract_statements(query)]
+        except duckdb.Error as error:
+            raise InputError(f"{self.title} is not valid SQL. Correct {side}.query. {first_line(error)}") from None
+        if kinds != [duckdb.StatementType.SELECT]:
+            raise InputError(f"{self.title} is not a single SELECT. Sources are only read: rewrite {side}.query.")
+        self._open(f"({query}\n)")  # the line break ends a comment
+
+
+class FileTable(Table):
+    """A data file, or those that a pattern matches."""
+
+    def __init__(self, workspace: Workspace, format: FileFormat, path: Path, local: Path | None = None) -> None:
+        """`local` is where the files have been copied to, if they are elsewhere."""
+        super().__init__(workspace, format)
+        self.title = f"File {spelled(path)}"
+        self.place = self.path = in_full(path)
+        self._listing = files = workspace.watch.listing(local or self.path)
+        if files.files != (files.path,):
+            folders = {
+                folder for parent in {file.parent for file in files.files} for folder in (parent, *parent.parents)
+            }
+            refuse_files_of_a_lake(path, sorted(folders), local_names)
+        if are_parquet(files.files):  # text files are read only once in any case
+            self._can_change = True
+            workspace.watch.add_files(files.stamps)
+        self._files = open_files(workspace.connection, files, format, workspace.scratch)
+        self.columns = self._files.columns
+
+    def _rows(self, roles: Mapping[str, Role | None]) -> str:
+        relation = self._files.relation(roles, self.workspace.timezone)
+        self.has_plain_times &= not self._files.converts_times
+        return relation
+
+    def _rows_with(
+        self, own: Mapping[str, Role | None], added: Mapping[str, str], roles: Mapping[str, Role | None]
+    ) -> str:
+        if isinstance(self._files, TypedText):  # so that each value is taken out and typed once
+            return self._files.relation(roles, self.workspace.timezone, added)
+        return super()._rows_with(own, added, roles)
+
+    def _may_nest(self, column: str) -> bool:
+        return isinstance(self._files, TypedText) or not is_number(self._files.types.get(column, ""))
+
+    def _own(self, name: str) -> list[str]:
+        """The date in the files' paths becomes a column only once it is asked for."""
+        if not super()._own(name) and name == PATH_DATE and (dated := self._listing.with_dates()):
+            self._files = open_files(self.workspace.connection, dated, self.format, self.workspace.scratch)
+            self.columns = self._files.columns
+        return super()._own(name)
+
+    @property
+    def _position_columns(self) -> Sequence[str]:
+        return POSITION_COLUMNS if self._hides_no_column(*POSITION_COLUMNS) else ()
+
+    @property
+    def row_number(self) -> str | None:
+        return "((file_index::BIGINT << 40) + file_row_number)" if self._position_columns else None
+
+
+class FrameTable(Table):
+    """A frame in this process."""
+
+    title = "The frame"
+
+    def __init__(self, workspace: Workspace, format: FileFormat, data: Any) -> None:
+        super().__init__(workspace, format)
+        self.place = self._frame = as_frame(data)
+        self.columns = self._frame.columns
+
+    def _rows(self, roles: Mapping[str, Role | None]) -> str:
+        folded = [column.lower() for column in roles]
+        if alike := [column for column in roles if folded.count(column.lower()) > 1]:
+            raise InputError(f"The columns {listing(alike)} differ only in letter case. Rename one of them.")
+        name = f"frame_{id(self)}"
+        self.workspace.connection.register(name, arrow_columns(self._frame, list(roles)))
+        return name
