@@ -10,7 +10,7 @@ from recallwatch.config import Config, Monitor
 from recallwatch.errors import DayRefused, InputError, RecallwatchError
 from recallwatch.flows.failures import DISK_ERRORS, describe, note_failure
 from recallwatch.flows.progress import Bar, progress_bar
-from recallwatch.flows.reading import Folder, Reading
+from recallwatch.flows.reading import FoldJobs, Reading
 from recallwatch.flows.telling import report_crash, tell_the_world, watched_for_kills
 from recallwatch.history.cadence import with_windows_for_cadence
 from recallwatch.history.changes import Scope
@@ -46,7 +46,7 @@ class _NothingToPublish(Exception):
     """Every monitor was given bad input, so the store stays as it was."""
 
 
-def update(config: Config, request: Request, folder: Folder = fold_here) -> RunResult:
+def update(config: Config, request: Request, fold_jobs: FoldJobs = fold_here) -> RunResult:
     """Bring every monitor's tables up to date and judge them. A run then notifies; a backfill does not."""
     result = RunResult()
     try:
@@ -55,7 +55,7 @@ def update(config: Config, request: Request, folder: Folder = fold_here) -> RunR
             watched_for_kills(config) if request.command == "run" else nullcontext(),
         ):
             with suppress(_NothingToPublish):
-                _update_monitors(writer, config, request, folder, result)
+                _update_monitors(writer, config, request, fold_jobs, result)
             if request.command == "run":
                 tell_the_world(writer, config, result)
     except Exception as error:
@@ -68,7 +68,7 @@ def update(config: Config, request: Request, folder: Folder = fold_here) -> RunR
     return result
 
 
-def _update_monitors(writer: Writer, config: Config, request: Request, folder: Folder, result: RunResult) -> None:
+def _update_monitors(writer: Writer, config: Config, request: Request, fold_jobs: FoldJobs, result: RunResult) -> None:
     with writer.draft() as store, writer.scratch() as scratch, progress_bar(len(config.monitors)) as bar:
         store.limit_memory(max(_STORE_SHARE_OF_MEMORY * config.memory, _LEAST_STORE_BYTES))
         for monitor in config.monitors.values():
@@ -81,7 +81,7 @@ def _update_monitors(writer: Writer, config: Config, request: Request, folder: F
             run = MonitorRun(monitor.name, result.run_id, request.command)
             result.monitors.append(run)
             try:
-                _MonitorUpdate(store, config, monitor, scratch, folder, bar, run).carry_out(request)
+                _MonitorUpdate(store, config, monitor, scratch, fold_jobs, bar, run).carry_out(request)
             except Exception as error:  # one failing monitor must not stop the others
                 note_failure(run, error, config, result)
             record_run(store, run)
@@ -99,7 +99,7 @@ class _MonitorUpdate:
     config: Config
     monitor: Monitor
     scratch: Path
-    folder: Folder
+    fold_jobs: FoldJobs
     bar: Bar
     run: MonitorRun
 
@@ -147,7 +147,7 @@ class _MonitorUpdate:
             reasons = plan(store, feed, Scope(request.first, request.last, everything, request.accept_loss))
             if everything:
                 set_unfinished(store, monitor.name, request, planned=True)
-            Reading(store, config, self.folder, bar).read(feed, reasons, self.run)
+            Reading(store, config, self.fold_jobs, bar).read(feed, reasons, self.run)
             unmatched = unmatched_ids(store, feed)
             sources.copies.keep()
             return feed, unmatched

@@ -13,8 +13,8 @@ from recallwatch.channels.text import title
 from recallwatch.config import Config, load_config
 from recallwatch.flows.dry_run import rehearse
 from recallwatch.flows.monitoring import update
-from recallwatch.flows.reading import Folder
-from recallwatch.flows.scale_out import dask_folder
+from recallwatch.flows.reading import FoldJobs
+from recallwatch.flows.scale_out import folding_on_dask
 from recallwatch.flows.telling import load_for_run
 from recallwatch.tasks.fold import fold_here
 from recallwatch.tasks.record import publish_summary
@@ -63,13 +63,13 @@ def backfill(
     """Recompute history and replay alerting over it. Sends nothing. `dask` is a scheduler's address."""
     request = Request(command="backfill", as_of=as_of, first=from_day, last=to_day, accept_loss=accept_loss)
     loaded = load_config(config, store, monitors)
-    with dask_folder(dask, loaded.work_memory) if dask else nullcontext(fold_here) as folder:
-        return _run(loaded, request, folder)
+    with folding_on_dask(dask, loaded.work_memory) if dask else nullcontext(fold_here) as fold_jobs:
+        return _run(loaded, request, fold_jobs)
 
 
-def _run(config: Config, request: Request, folder: Folder = fold_here) -> RunResult:
+def _run(config: Config, request: Request, fold_jobs: FoldJobs = fold_here) -> RunResult:
     with _logs_sent_to_prefect():
-        result = update(config, request, folder)
+        result = update(config, request, fold_jobs)
     publish_summary(result)
     if result.exit_status:
         raise RunFailed(result)

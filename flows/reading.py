@@ -17,7 +17,7 @@ from recallwatch.tasks.request import MonitorRun
 from recallwatch.tasks.save import Reasons, save
 from recallwatch.tasks.survey import stage
 
-Folder = Callable[[Feed, Sequence[Job]], Iterator[Folded]]  # in this process, or on a cluster
+FoldJobs = Callable[[Feed, Sequence[Job]], Iterator[Folded]]  # in this process, or on a cluster
 
 _SECOND_LOOKS = {Reason.CROWDED.value, Reason.WEIGHTS_DUE.value}  # at a day that the same run has counted
 MOST_BATCHES_UNSAVED = 8
@@ -28,7 +28,7 @@ _UNSAVED_SHARE_OF_MEMORY = 0.02
 class Reading:
     store: Store
     config: Config
-    folder: Folder
+    fold_jobs: FoldJobs
     bar: Bar
 
     def read(self, feed: Feed, reasons: Reasons, run: MonitorRun) -> None:
@@ -47,7 +47,7 @@ class Reading:
             layout, stored = jobs[0].reader.layout, stored_names(self.store, feed.monitor.name, replaced)
             refuse_too_many(feed.monitor, layout.slices, layout.classes.names, stored)
         left, days, parts = dict(reasons), set[date](), []
-        for number, (job, folded) in enumerate(zip(jobs, self.folder(feed, jobs), strict=True), 1):
+        for number, (job, folded) in enumerate(zip(jobs, self.fold_jobs(feed, jobs), strict=True), 1):
             batch = job.batch
             self.bar.show_reading(batch.days[-1], number / len(jobs))
             run.rows_read += batch.n_rows

@@ -10,7 +10,7 @@ from prefect.cache_policies import NO_CACHE
 
 from recallwatch.config import Monitor
 from recallwatch.errors import InputError, RecallwatchError
-from recallwatch.flows.reading import Folder
+from recallwatch.flows.reading import FoldJobs
 from recallwatch.sources.feed import Feed, Folded, Job
 from recallwatch.sources.workspace import open_workspace
 from recallwatch.threads import ahead
@@ -33,7 +33,7 @@ def _open_and_fold(job: Job, monitor: Monitor, memory: int) -> Folded:
 
 
 @contextmanager
-def dask_folder(address: str, memory: int) -> Iterator[Folder]:
+def folding_on_dask(address: str, memory: int) -> Iterator[FoldJobs]:
     try:
         from prefect_dask.task_runners import DaskTaskRunner
     except ImportError:

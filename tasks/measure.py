@@ -45,14 +45,14 @@ def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory)
     reach, last_day = timedelta(windows[-1] - 1), max(history.days["day"], default=date.min)
     young = young_days(history.days)
     # By day, since a kept day may have been folded under another score_type.
-    ranked = profiles.days_without_probabilities(store, name) if stale else set()
+    without_probabilities = profiles.days_without_probabilities(store, name) if stale else set()
     crowded: set[date] = set()
     for first, last in runs_of(stale, reach.days):
         tallies.delete(store, "metrics", name, f"day BETWEEN '{first}' AND '{last + reach}'")
         for sums, days in _sums(store, config, monitor, first, min(last + reach, last_day), windows):
             crowded |= days
             metrics = kind_of(monitor).apply_formulas(sums, monitor)
-            metrics = only_where(metrics, Needs.PROBABILITIES, holds_none_of(metrics, ranked))
+            metrics = only_where(metrics, Needs.PROBABILITIES, holds_none_of(metrics, without_probabilities))
             metrics = only_counts_unless(metrics, holds_none_of(metrics, foreign))
             metrics = mark_final(metrics, young, missing_is_negative=monitor.labels.missing == "negative")
             store.insert("metrics", metrics, monitor=name)

@@ -1,6 +1,6 @@
 """Restating what changed, and keeping what must not."""
 
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 
 import polars as pl
 import pytest
@@ -338,3 +338,23 @@ def test_the_run_after_one_with_its_clock_ahead_recovers(project, monkeypatch):
     project.assert_equals_fresh_backfill(None)
     with pytest.raises(RecallwatchError, match="Correct the clock"):
         run_on(-400)
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ("DELETE FROM predictions WHERE prediction_id % 4 = 0 AND prediction_id >= 500", "375 predictions (25"),
+        ("UPDATE labels SET prediction_id = -prediction_id WHERE prediction_id % 5 = 1", "400 labels (20"),
+        ("UPDATE predictions SET predicted_at = predicted_at - INTERVAL 1 DAY WHERE prediction_id // 40 = 25", None),
+        ("DELETE FROM predictions WHERE prediction_id % 50 = 7 AND prediction_id >= 500", None),
+    ],
+)
+def test_rows_that_leave_many_days_are_restated_with_one_notice(project, change, said):
+    project.change(change)
+    project.run(END)
+    project.run(END + timedelta(1))
+    notices = project.query("FROM alerts WHERE signal = 'rows_removed'")
+    assert [(severity, said in text) for severity, text in notices["severity", "message"].rows()] == (
+        [("notice", True)] if said else []
+    )
+    assert not kept_days(project, "loss")

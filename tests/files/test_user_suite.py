@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from recallwatch.errors import InputError
-from recallwatch.quality.user_suite import is_warning, load_suite
+from recallwatch.quality.user_suite import WARNING, load_suite
 
 TYPED = pl.DataFrame(
     {
@@ -65,7 +65,7 @@ def test_text_and_typed_columns_get_the_same_verdicts(tmp_path, rows):
         "expect_table_row_count_to_be_between: found 3",
         "expect_column_to_exist(country): there is no column 'country'",
     ]
-    assert [is_warning(problem) for problem in problems] == [False, False, True, False, False]
+    assert [problem.startswith(WARNING) for problem in problems] == [False, False, True, False, False]
     assert suite.columns == ["amount", "items", "region", "vip", "day", "at", "country"]
 
 

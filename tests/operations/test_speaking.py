@@ -130,7 +130,7 @@ def test_a_silence_holds_on_alertmanager_and_on_a_page_that_is_still_waiting(pro
 
     incident = hook.messages[0]["incident_id"]
     requests.submit(
-        project.store, requests.Request("model", "silence", last_day=date(2999, 1, 1), incident_id=incident)
+        project.store, requests.OperatorRequest("model", "silence", last_day=date(2999, 1, 1), incident_id=incident)
     )
     do("run", "--as-of", OUTAGE)
     eventually(lambda: states() == ["suppressed"])

@@ -11,7 +11,7 @@ from recallwatch.errors import InputError, listing
 if TYPE_CHECKING:
     from recallwatch.config import Config, Monitor
     from recallwatch.incidents.judging import State
-    from recallwatch.store.requests import Request
+    from recallwatch.store.requests import OperatorRequest
 
 commands = typer.Typer()
 
@@ -38,7 +38,7 @@ def silence(
     from recallwatch.config import load_config
     from recallwatch.store.alerts import judged_through
     from recallwatch.store.files import read_store
-    from recallwatch.store.requests import Request
+    from recallwatch.store.requests import OperatorRequest
 
     if (until is None) == (days is None):
         raise InputError("A silence needs one expiry. Pass --until DAY or --days N.")
@@ -57,7 +57,7 @@ def silence(
             with read_store(settings.store) as opened:
                 if last <= (judged_through(opened, chosen.name) or date.min):
                     raise InputError(f"--until {last} has passed. Choose a later day.")
-        asked.append(Request(chosen.name, "silence", last_day=last, reason=reason, incident_id=incident_id))
+        asked.append(OperatorRequest(chosen.name, "silence", last_day=last, reason=reason, incident_id=incident_id))
     _submit(settings, asked)
     for request in asked:
         if incident_id:
@@ -78,11 +78,11 @@ def unsilence(
     """End every silence, or that of one incident. The next run announces what is still open."""
     from recallwatch.cli.output import print_text
     from recallwatch.config import load_config
-    from recallwatch.store.requests import Request
+    from recallwatch.store.requests import OperatorRequest
 
     settings = load_config(config, store, monitor)
     monitors, incident_id = _chosen(settings, incident)
-    _submit(settings, [Request(chosen.name, "unsilence", incident_id=incident_id) for chosen in monitors])
+    _submit(settings, [OperatorRequest(chosen.name, "unsilence", incident_id=incident_id) for chosen in monitors])
     if incident_id:
         print_text(f"Incident {incident_id} has no silence of its own now. One of the whole monitor would still hold.")
     else:
@@ -135,7 +135,9 @@ def accept(
             start, end = (None, None) if period.only_closes else (period.first, period.last)
             setting = requests.reference_setting(chosen)
             asked.append(
-                requests.Request(chosen.name, "accept", start, end, reason, setting, incident_id=period.incident_id)
+                requests.OperatorRequest(
+                    chosen.name, "accept", start, end, reason, setting, incident_id=period.incident_id
+                )
             )
     if dry_run:
         print_text("Nothing was changed. Without --dry-run, this is what would happen.")
@@ -199,7 +201,7 @@ def _chosen(config: "Config", incident: str | None) -> tuple[list["Monitor"], st
     return [config.monitors[name]], incident_id
 
 
-def _submit(config: "Config", asked: list["Request"]) -> None:
+def _submit(config: "Config", asked: list["OperatorRequest"]) -> None:
     """They take effect at once or, if a run holds the store, when it takes them in."""
     from recallwatch.cli.output import print_text
     from recallwatch.flows.telling import pass_on_silences

@@ -20,6 +20,7 @@ from recallwatch.signals.drift.signal import DriftSignal
 from recallwatch.signals.new_classes import NewClasses
 from recallwatch.signals.records import DRIFT, MIX, Alert, Origin, Verdict
 from recallwatch.signals.reference import Period, Reference, learn
+from recallwatch.signals.removals import judge_removals
 from recallwatch.signals.shortfalls.supplies import Supplies
 from recallwatch.signals.silent_failures import FLAGS, LABELS, PREDICTIONS, LabelLag, SilentFailures
 from recallwatch.signals.silent_failures.schedule import Schedule
@@ -42,6 +43,8 @@ class SignalSums(Outcomes, Protocol):
     def new_class_labels(self) -> pl.DataFrame: ...
 
     def supplies(self) -> Supplies: ...
+
+    def edits(self) -> pl.DataFrame: ...
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class Judge:
         self._shortfalls = shortfalls.Shortfalls(monitor, calendar, sums.supplies())
         self._notices = notices.Notices(schedule, traffic, self._is_live)
         self._new_classes = NewClasses(monitor, calendar, sums.new_class_labels())
+        self._edits = sums.edits()
         self._coverage = coverage.CoverageWatch(schedule, traffic, self._is_live)
         live = [unit for unit in tallies.every_unit if self._is_live(unit)]
         self.targets = targets.target_watches(monitor, calendar, sums, live)
@@ -111,6 +115,7 @@ class Judge:
         if today == calendar.size - 1:
             lag = self._silent.look_at_lag(lag, today, labels_have_stopped)
             judge_loss(calendar, standing, verdict)
+            judge_removals(self._edits, calendar.date(today), state.alerts, verdict)
         first = max(calendar.index(state.reference.period.first), 0)
         self._silent.judge(today, state.alerts, first if first < today - 7 else 0, lag, verdict)
         self._shortfalls.judge(today, state.alerts, verdict)

@@ -14,7 +14,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from recallwatch.arrays import Integers
+from recallwatch.arrays import Floats, Integers
 
 Day = TypeVar("Day", date, int)
 
@@ -93,6 +93,18 @@ def sums_as_known(
         piece = runs.filter(run // size % 2 == 1).with_columns(pl.col("day") + run % size).drop("run")
         pieces.append(trailing_sums(piece, by, 0, len(as_of) - 1, [size]))
     return pl.concat(pieces).drop("window_days").group_by(*by, "day").sum().rename({"day": "position"})
+
+
+def trailing_array_sums(arrays: list[Floats], length: int) -> list[Floats]:
+    """`trailing_sums` for arrays of [step, column], where a step stands for a day."""
+    n_steps, n_columns = shape = arrays[0].shape
+    if length == 1 or not n_steps:
+        return arrays
+    step, column = np.indices(shape)
+    values = {f"sum_{number}": array.ravel() for number, array in enumerate(arrays)}
+    daily = pl.DataFrame({"day": step.ravel(), "column": column.ravel(), **values})
+    sums = trailing_sums(daily, ["column"], 0, n_steps - 1, [length])
+    return [sums[name].to_numpy().reshape(n_columns, n_steps).T for name in values]
 
 
 def _sums_of_last(values: pl.DataFrame, length: int) -> pl.DataFrame:

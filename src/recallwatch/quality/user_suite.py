@@ -26,7 +26,7 @@ from recallwatch.sql import identifier
 # What an expectation takes a column to hold. Text files have no types, so the expectation has to say.
 Kind = Literal["number", "boolean", "time", "text"]
 
-WARNING = "warning: "
+WARNING = "warning: "  # begins the problem of an expectation whose severity is below critical, which fails no day
 _SQL_ONLY = re.compile(r"like_pattern|query_results|other_table|unexpected_rows")
 _ON_TEXT = re.compile(r"regex|lengths|strftime|dateutil|json")
 _ON_NUMBERS = re.compile(r"_(mean|median|stdev|sum|quantile|z_scores|outliers|kl_divergence)(_|$)")
@@ -35,11 +35,6 @@ _ON_ORDER = re.compile(r"greater_than|increasing|decreasing")
 _OF_EACH_ROW = re.compile(r"expect_column_(value_lengths|to_exist|values_to_(not_)?(match|be_(between|in_set|null)))")
 _OF_A_WHOLE_DAY = re.compile(r"^expect_column_(?!value|pair|to_exist)|row_count|be_unique$|z_scores|creasing")
 _TRUTH = {"true": True, "t": True, "yes": True, "1": True, "false": False, "f": False, "no": False, "0": False}
-
-
-def is_warning(problem: str) -> bool:
-    """Whether a problem comes from an expectation whose severity is below critical, and so does not fail its day."""
-    return problem.startswith(WARNING)
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from scipy.special import stdtr
 
 from recallwatch.arrays import Floats, Integers, Mask, quotient
 from recallwatch.history.cadence import STRAY_SHARE, Cadence
-from recallwatch.metrics.windows import trailing_sums
+from recallwatch.metrics.windows import trailing_array_sums
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.traffic import LEAST_SLICE_ROWS, LEAST_SLICE_SHARE, Measure, Sums, Traffic
 
@@ -234,7 +234,7 @@ class _Comparisons:
         before, now = baseline.value(measure), recent.value(measure)
         # A span with fewer rows than usual is noisier, as the root of their ratio.
         widening = np.sqrt(np.maximum(quotient(usual_size * quotient(recent.days, baseline.days), size), 1))
-        sums = _trailing_arrays([valid * np.abs(now - before) / widening, valid.astype(float)], self.steps.year)
+        sums = trailing_array_sums([valid * np.abs(now - before) / widening, valid.astype(float)], self.steps.year)
         # The comparisons that overlap this one are left out, since a shift that has just begun is in them too.
         deviations, compared = (_delayed(values, length) for values in sums)
         typical = MEAN_DEVIATION_TO_SD * quotient(deviations, compared)
@@ -257,20 +257,8 @@ class _Comparisons:
 
 
 def _trailing(span: Span, length: int) -> Span:
-    *sums, days = _trailing_arrays([*span.sums, np.broadcast_to(span.days, span.sums.rows.shape)], length)
+    *sums, days = trailing_array_sums([*span.sums, np.broadcast_to(span.days, span.sums.rows.shape)], length)
     return Span(Sums(*sums), days)
-
-
-def _trailing_arrays(arrays: list[Floats], length: int) -> list[Floats]:
-    """The sums over trailing windows of steps, for arrays of [step, column]."""
-    n_steps, n_columns = shape = arrays[0].shape
-    if length == 1 or not n_steps:
-        return arrays
-    step, column = np.indices(shape)
-    values = {f"sum_{number}": array.ravel() for number, array in enumerate(arrays)}
-    daily = pl.DataFrame({"day": step.ravel(), "column": column.ravel(), **values})
-    sums = trailing_sums(daily, ["column"], 0, n_steps - 1, [length])
-    return [sums[name].to_numpy().reshape(n_columns, n_steps).T for name in values]
 
 
 def _earlier(span: Span, delays: list[int]) -> Span:

@@ -21,7 +21,7 @@ from recallwatch.store import tallies
 from recallwatch.store.alerts import Alerting, StoredLabelLag, StoredReference, reference_days
 from recallwatch.store.connection import Store
 from recallwatch.store.profiles import fingerprint_of_figures
-from recallwatch.store.requests import Request, accepts_in_force
+from recallwatch.store.requests import OperatorRequest, accepts_in_force
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def save(store: Store, monitor: str, saved: Saved, before: Saved | None) -> None
     store.set_state(monitor, stored)
 
 
-def accepted_periods(asked: list[Request], monitor: Monitor) -> list[Period]:
+def accepted_periods(asked: list[OperatorRequest], monitor: Monitor) -> list[Period]:
     """The reference's period after each accept in force, oldest first."""
     periods = [configured_period(monitor)]
     for accept in accepts_in_force(asked, monitor):

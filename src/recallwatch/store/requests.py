@@ -19,7 +19,7 @@ from recallwatch.store.files import Writer
 
 
 @dataclass(frozen=True)
-class Request:
+class OperatorRequest:
     monitor: str
     action: Literal["silence", "unsilence", "accept"]
     first_day: date | None = None
@@ -40,7 +40,7 @@ def _folder(path: Path) -> Path:
     return Writer(path.resolve()).folder / "requests"
 
 
-def submit(path: Path, request: Request) -> None:
+def submit(path: Path, request: OperatorRequest) -> None:
     file = _folder(path) / f"{request.request_id}.json"
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -50,7 +50,7 @@ def submit(path: Path, request: Request) -> None:
         raise InputError(f"Cannot write beside {path}: {error.strerror}. Run this as the store's owner.") from None
 
 
-def waiting(path: Path) -> list[Request]:
+def waiting(path: Path) -> list[OperatorRequest]:
     """The requests beside the store at `path`, of which it may already hold some."""
     found = []
     for file in _folder(path).glob("*.json"):
@@ -59,21 +59,21 @@ def waiting(path: Path) -> list[Request]:
         except FileNotFoundError:  # a writer has just published it
             continue
         days = {name: date.fromisoformat(fields[name]) for name in ("first_day", "last_day") if fields[name]}
-        found.append(Request(**fields | days))
+        found.append(OperatorRequest(**fields | days))
     return sorted(found, key=lambda request: request.made_at)
 
 
-def stored(store: Store, monitor: str) -> list[Request]:
-    return [Request(*row) for row in store.rows(statement("requests"), monitor)]
+def stored(store: Store, monitor: str) -> list[OperatorRequest]:
+    return [OperatorRequest(*row) for row in store.rows(statement("requests"), monitor)]
 
 
-def known(store: Store, path: Path, monitor: str) -> list[Request]:
+def known(store: Store, path: Path, monitor: str) -> list[OperatorRequest]:
     """A monitor's requests in the store or beside it, oldest first."""
     found = {request.request_id: request for request in (*waiting(path), *stored(store, monitor))}
     return sorted((found for found in found.values() if found.monitor == monitor), key=lambda found: found.made_at)
 
 
-def take_in(store: Store, path: Path, monitor: str, as_of: date | None) -> list[Request]:
+def take_in(store: Store, path: Path, monitor: str, as_of: date | None) -> list[OperatorRequest]:
     """Copies a monitor's waiting requests into a draft, as made at the end of `as_of`, and returns all that it has."""
     before = stored(store, monitor)
     taken = {request.request_id for request in before}
@@ -92,12 +92,14 @@ def tidy(published: Store, path: Path) -> None:
         (_folder(path) / f"{request_id}.json").unlink(missing_ok=True)
 
 
-def silence_in_force(requests: list[Request], today: date, incident_id: str | None = None) -> Request | None:
+def silence_in_force(
+    requests: list[OperatorRequest], today: date, incident_id: str | None = None
+) -> OperatorRequest | None:
     """The silence of the whole monitor or, if one is named, whichever silence covers that incident for longest.
 
     The latest word on each decides, and a plain `unsilence` ends them all. A silence lasts through its last day.
     """
-    latest: dict[str | None, Request] = {}
+    latest: dict[str | None, OperatorRequest] = {}
     for request in requests:
         if request.action == "unsilence" and request.incident_id is None:
             latest.clear()
@@ -107,12 +109,12 @@ def silence_in_force(requests: list[Request], today: date, incident_id: str | No
     return max(in_force, key=lambda request: request.last_day or date.min, default=None)
 
 
-def silence_id(requests: list[Request], today: date, incident_id: str) -> str | None:
+def silence_id(requests: list[OperatorRequest], today: date, incident_id: str) -> str | None:
     silence = silence_in_force(requests, today, incident_id)
     return silence.request_id if silence else None
 
 
-def accepts_in_force(requests: list[Request], monitor: Monitor) -> list[Request]:
+def accepts_in_force(requests: list[OperatorRequest], monitor: Monitor) -> list[OperatorRequest]:
     setting = reference_setting(monitor)
     return [request for request in requests if request.action == "accept" and request.configured_reference == setting]
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from recallwatch.config import Monitor
+from recallwatch.history.reasons import Reason
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.shortfalls.supplies import Supplies
@@ -52,6 +53,10 @@ class StoredSums:
 
     def supplies(self) -> Supplies:
         return read_supplies(self.store, self.monitor, self.calendar)
+
+    def edits(self) -> pl.DataFrame:
+        reasons = [Reason.PREDICTIONS.value, Reason.LABELS.value, Reason.REHASHED.value, Reason.WAIT.value]
+        return self._query(statement("edits_of_this_run"), edits=reasons)
 
     def new_class_labels(self) -> pl.DataFrame:
         """The change `n` in the labels of each `class` that the model cannot answer, by `day` and `known_on`."""

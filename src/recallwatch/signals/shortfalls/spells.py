@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recallwatch.arrays import Floats, Integers, quotient
+from recallwatch.metrics.windows import trailing_array_sums
 
 # The usual rate is that of the four weeks before a spell, once there are two. Days here are those with any exposure.
 BASELINE_DAYS, LEAST_BASELINE_DAYS = 28, 14
@@ -64,6 +65,9 @@ class Spell:
 def find_spells(supply: Supply, limits: Limits) -> Iterator[Spell]:
     """Each is found from what was known by its `raised_on`, so a replay finds what daily runs did."""
     counts, exposure = supply.counts, supply.exposure
+    daily = quotient(counts, exposure)
+    if not len(daily) or daily.min() > limits.low * daily.max():  # no day is low, even against the best
+        return
     usual, last_week = (_trailing_rate(supply, n_days) for n_days in (BASELINE_DAYS, LAST_WEEK_DAYS))
     longest, end = 0, 0
     for start in np.flatnonzero((counts <= limits.low * usual * exposure) & (usual > 0)).tolist():
@@ -94,7 +98,5 @@ def find_spells(supply: Supply, limits: Limits) -> Iterator[Spell]:
 
 def _trailing_rate(supply: Supply, n_days: int) -> Floats:
     """For each day, the pooled rate of up to so many days before it. Zero for the first."""
-    end = np.arange(len(supply.days))
-    counts, exposure = (np.append(0, values.cumsum()) for values in (supply.counts, supply.exposure))
-    start = np.maximum(end - n_days, 0)
-    return quotient(counts[end] - counts[start], exposure[end] - exposure[start])
+    counts, exposure = trailing_array_sums([supply.counts[:, None], supply.exposure[:, None]], n_days)
+    return np.append(0, quotient(counts, exposure)[:-1, 0])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from recallwatch.arrays import Floats
 
 # A slice is watched while it has this share of the rows, and a few of them a day. Smaller ones come and go.
-LEAST_SLICE_SHARE, LEAST_SLICE_ROWS = 0.05, 3
+LEAST_SHARE_TO_PAGE, LEAST_ROWS_TO_PAGE = 0.05, 3
 
 
 @dataclass(frozen=True)
