@@ -12,7 +12,8 @@ WITH slices AS (
 ), larger AS (
     SELECT DISTINCT segment, segment_value
     FROM slices JOIN segments USING (day, segment)
-    WHERE slices.n >= greatest($least_share * segments.n, $least_rows) AND segment_value IS NOT NULL
+    WHERE segment_value IS NOT NULL
+      AND slices.n >= least(greatest($large_share * segments.n, $large_rows), greatest($busy_share * segments.n, $busy_rows))
 )
 SELECT day, segment, segment_value, n::DOUBLE AS n, labels::DOUBLE AS labels, NULL::DOUBLE AS n_with_a_value
 FROM slices SEMI JOIN larger USING (segment, segment_value)

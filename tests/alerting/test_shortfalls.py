@@ -74,3 +74,13 @@ OTHER_ID = -pl.col("prediction_id")
 )
 def test_what_stops_pages_as_what_it_is(tmp_path, change, timed, expected):
     assert pages(tmp_path, change, timed=timed) == expected
+
+
+def test_one_of_forty_busy_slices_pages_when_it_stops(tmp_path):
+    predictions, labels = scored_rows(days=20, per_day=1600, longest_delay=0)
+    number = pl.col("prediction_id")
+    predictions = predictions.with_columns(region=number % 40).filter((number % 40 != 7) | (number < 16 * 1600))
+    project = Project(tmp_path, 'segments = ["region"]', predictions=predictions, labels=labels)
+    project.run(day(19))
+    found = project.query("SELECT subject, segment_value, opened_on FROM alerts WHERE severity = 'page'")
+    assert found.rows() == [("slice predictions", "7", day(18))]

@@ -6,7 +6,7 @@ import polars as pl
 from recallwatch.arrays import Floats
 from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.signals.calendar import Calendar
-from recallwatch.signals.shortfalls.supplies import LEAST_ROWS_TO_PAGE, LEAST_SHARE_TO_PAGE, SegmentCounts, Supplies
+from recallwatch.signals.shortfalls.supplies import BUSY, LARGE, SegmentCounts, Supplies
 from recallwatch.sql import statement
 from recallwatch.store import tallies
 from recallwatch.store.connection import Store
@@ -32,8 +32,10 @@ def _segments(store: Store, monitor: Monitor, calendar: Calendar, labels: LabelS
         "first": calendar.first,
         "last": calendar.date(calendar.size - 1),
         "implied_class": labels.implied_class,
-        "least_share": LEAST_SHARE_TO_PAGE,
-        "least_rows": LEAST_ROWS_TO_PAGE,
+        "large_share": LARGE.share,
+        "large_rows": LARGE.daily_rows,
+        "busy_share": BUSY.share,
+        "busy_rows": BUSY.daily_rows,
     }
     found = store.connection.sql(statement("slice_supplies"), params=parameters).pl()
     return [_segment(name, found.filter(segment=name), calendar) for name in names]

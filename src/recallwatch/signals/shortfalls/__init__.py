@@ -13,7 +13,7 @@ from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.records import Alert, Finding, Resolution, Verdict
 from recallwatch.signals.shortfalls.spells import LAST_WEEK_DAYS, LONGEST_SPELL_DAYS, Limits, Spell, Supply, find_spells
-from recallwatch.signals.shortfalls.supplies import LEAST_SHARE_TO_PAGE, SegmentCounts, Supplies
+from recallwatch.signals.shortfalls.supplies import BUSY, LARGE, SegmentCounts, Supplies
 from recallwatch.signals.silent_failures import LABELS
 from recallwatch.signals.wording import counted, percent, rounded, slice_name
 
@@ -123,7 +123,8 @@ class Shortfalls:
 
     def _slice_stopped(self, segment: SegmentCounts, column: int, spell: Spell) -> str | None:
         last_week = spell.baseline_days[-LAST_WEEK_DAYS:]
-        if segment.slice_rows[last_week, column].sum() < LEAST_SHARE_TO_PAGE * segment.rows[last_week].sum():
+        own, all_rows = segment.slice_rows[last_week, column].mean(), segment.rows[last_week].mean()
+        if own < min(LARGE.share * all_rows, max(BUSY.share * all_rows, BUSY.daily_rows)):
             return None
         days_present = np.count_nonzero(segment.slice_rows[spell.baseline_days, column])
         if days_present < LEAST_SHARE_OF_DAYS * len(spell.baseline_days) or _went_to_other_slices(segment, spell):

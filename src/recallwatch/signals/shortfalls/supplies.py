@@ -1,11 +1,18 @@
 """What shortfalls are looked for in. Arrays have a row for each day of the calendar."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from recallwatch.arrays import Floats
 
-# A slice is watched while it has this share of the rows, and a few of them a day. Smaller ones come and go.
-LEAST_SHARE_TO_PAGE, LEAST_ROWS_TO_PAGE = 0.05, 3
+
+class Size(NamedTuple):
+    share: float  # of the rows
+    daily_rows: int
+
+
+# A slice is watched while it is of either size. Smaller ones come and go.
+LARGE, BUSY = Size(0.05, 3), Size(0.01, 30)
 
 
 @dataclass(frozen=True)
