@@ -79,17 +79,21 @@ class Outcome:
 
 
 def pages(kind, rng):
+    return replay(generate(kind, rng), configuration(kind), kind.days)
+
+
+def replay(rows, settings, days):
     """The paging alerts of one new monitor, with days as numbers."""
     with TemporaryDirectory() as folder:
-        generate(kind, rng).write_parquet(Path(folder, "trial.parquet"))
-        Path(folder, "recallwatch.toml").write_text(configuration(kind))
+        rows.write_parquet(Path(folder, "trial.parquet"))
+        Path(folder, "recallwatch.toml").write_text(settings)
         config = load_config(Path(folder, "recallwatch.toml"))
-        result = update(config, Request(command="backfill", as_of=FIRST_DAY + timedelta(kind.days - 1)))
+        result = update(config, Request(command="backfill", as_of=FIRST_DAY + timedelta(days - 1)))
         assert not result.failures, result.failures
         with read_store(config.store) as store:
             return store.frame(
                 f"""SELECT incident_id, opened_on - DATE '{FIRST_DAY}' AS opened, message,
-                           coalesce(resolved_on - DATE '{FIRST_DAY}', {kind.days}) AS resolved
+                           coalesce(resolved_on - DATE '{FIRST_DAY}', {days}) AS resolved
                     FROM internal.alerts WHERE severity = 'page' ORDER BY position"""
             )
 
@@ -118,7 +122,7 @@ def share_falsely_open(outcomes):
     return sum(found.days_falsely_open for found in outcomes) / sum(found.healthy_days for found in outcomes)
 
 
-def main():
+def main(kinds, sudden_kinds, pages):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("kinds", nargs="*", help="only the kinds whose names contain one of these")
     parser.add_argument("--seed", type=int, default=1)
@@ -126,13 +130,13 @@ def main():
     parser.add_argument("--show", action="store_true", help="print each false page")
     options = parser.parse_args()
     table, everything, sudden = [], [], []
-    for number, (name, kind) in enumerate((KINDS | SLOW_KINDS).items()):
+    for number, (name, kind) in enumerate(kinds.items()):
         if options.kinds and not any(part in name for part in options.kinds):
             continue
         rng = np.random.default_rng([options.seed, number])
         outcomes = [outcome(kind, pages(kind, rng)) for _ in range(options.per_kind)]
         everything += outcomes
-        sudden += outcomes if kind.harmful and name in KINDS else []
+        sudden += outcomes if kind.harmful and name in sudden_kinds else []
         for message in (message for found in outcomes for message in found.false_pages if options.show):
             print(f"{name}, {message}")
         of_change = np.mean([(found.days_to_page, found.incidents, found.days_to_resolve) for found in outcomes], 0)
@@ -147,4 +151,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(KINDS | SLOW_KINDS, KINDS, pages)

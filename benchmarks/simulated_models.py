@@ -48,7 +48,7 @@ class Kind:
         return self.onset + self.lasts if self.harmful else self.days
 
 
-def _daily_shocks(kind, rng):
+def daily_shocks(kind, rng):
     shock = rng.normal(size=kind.days)
     for day in range(1, kind.days):
         shock[day] = kind.memory * shock[day - 1] + np.sqrt(1 - kind.memory**2) * shock[day]
@@ -75,7 +75,7 @@ def generate(kind, rng):
     # Class 1 is the one that changes. With two classes, class 0 has no evidence of its own.
     is_one, has_evidence = np.arange(kind.classes) == 1, (np.arange(kind.classes) > 0) | (kind.classes > 2)
     prior = is_one * (mix + (np.log(kind.prevalence / (1 - kind.prevalence)) if kind.classes == 2 else 0))
-    label = (prior + is_one * _daily_shocks(kind, rng)[day, None] + rng.gumbel(size=(n, kind.classes))).argmax(1)
+    label = (prior + is_one * daily_shocks(kind, rng)[day, None] + rng.gumbel(size=(n, kind.classes))).argmax(1)
     luck = rng.random((n, 1))
     visible = np.where(label[:, None] == np.arange(kind.classes), ~(is_one & (luck < blind)), luck < mistaken)
     believed = separation if kind.model_knows else kind.separation[0]

@@ -7,8 +7,9 @@ import polars as pl
 from recallwatch.config import Monitor
 from recallwatch.history.days import DayHistory
 from recallwatch.history.reasons import Reason
+from recallwatch.labelling.by_tag import learn_every_weight
 from recallwatch.labelling.findings import findings_of
-from recallwatch.labelling.weights import days_with_other_weights, learn_weights
+from recallwatch.labelling.weights import days_with_other_weights
 from recallwatch.store import pending, tallies
 from recallwatch.store.connection import Store
 from recallwatch.store.state import LabelFindings
@@ -29,7 +30,9 @@ def weigh(store: Store, monitor: Monitor, history: DayHistory) -> bool:
     strata = strata.join(days, on="day", how="semi")
     final = set(days.filter(pl.col("final_on").is_not_null(), pl.col("n_predictions") > 0)["day"])
     kept = set(days.drop_nulls("kept")["day"])
-    learned_days, learned = learn_weights(strata, monitor, final, binary=monitor.kind == "binary", since=min(changed))
+    learned_days, learned = learn_every_weight(
+        strata, monitor, final, binary=monitor.kind == "binary", since=min(changed)
+    )
     # A kept day cannot be folded again, so its weights stay. A day that has no strata any more has none.
     open_days = (set(learned_days) | (set(before["day"]) - set(strata["day"]))) - kept
     is_open = pl.col("day").is_in(list(open_days))

@@ -10,7 +10,7 @@ from enum import Enum, Flag, auto
 from math import inf
 from typing import Literal, get_args
 
-KindName = Literal["binary", "multiclass", "detection"]
+KindName = Literal["binary", "multiclass", "multilabel", "detection"]
 
 EVERY_KIND: frozenset[KindName] = frozenset(get_args(KindName))
 DETECTORS: frozenset[KindName] = frozenset({"detection"})
@@ -27,6 +27,8 @@ class Needs(Flag):
     SCORES = auto()
     PROBABILITIES = auto()
     COSTS = auto()
+    AMOUNTS = auto()
+    TOP_K = auto()
 
 
 class Basis(Enum):
@@ -49,14 +51,15 @@ class Among(Enum):
 
 
 class Across(Enum):
-    """How a multiclass model's headline gets the metric from its classes."""
+    """How the headline of a model with classes gets the metric from its classes."""
 
     NEVER = auto()  # it is of one class against the rest
     MACRO = auto()  # the mean over the classes for which it is defined
     WEIGHTED = auto()  # that mean, weighted by each class's true rows
     MICRO = auto()  # from the sum of the classes' counts
-    FORMULA = auto()  # by a formula of its own, in `formulas.multiclass_metrics`
+    FORMULA = auto()  # by a formula of its own, in `formulas.headline_metrics`
     TOP_CLASS = auto()  # as for a binary model that says whether its top class is right
+    WHOLE_ROWS = auto()  # of a multi-label model's rows, each flagged if any tag is, and right if every tag is
 
 
 class Shown(Flag):
@@ -83,6 +86,8 @@ class Metric:
     range_of_one_class: tuple[float, float] | None = None  # where that is narrower
     range_with_probabilities: tuple[float, float] | None = None  # likewise
     average_of: str | None = None  # the classes' metric that `across` averages, if it is not this one
+    across_tags: Across | None = None  # where a multi-label headline differs; see `of`
+    by_amount_of: str | None = None  # the metric that this is when each row weighs its amount
     is_count: bool = False
     has_interval: bool = False  # Wilson's, as the further metrics `<name>_lower` and `<name>_upper`
     bound_of: str | None = None  # set on those two
@@ -106,7 +111,14 @@ class Metric:
 
     @property
     def is_only_of_all_classes(self) -> bool:
-        return self.across in (Across.WEIGHTED, Across.MICRO)
+        return "binary" not in self.kinds and self.kinds != DETECTORS
+
+    def of(self, kind: KindName) -> "Metric":
+        """As it is for one kind of model."""
+        if kind != "multilabel" or self.across_tags is None:
+            return self
+        basis = Basis.SUMS if self.across_tags is Across.WHOLE_ROWS else self.basis
+        return replace(self, across=self.across_tags, average_of=None, basis=basis)
 
     def range_for(self, *, one_class: bool, probabilities: bool) -> tuple[float, float]:
         """The least and the most that it can be, for one class against the rest or else for a multiclass headline."""
@@ -121,6 +133,7 @@ _EVERYWHERE = Shown.SUMMARY | Shown.COMPARISON | Shown.TABLES | Shown.TIMELINE
 _CHARTED = Shown.SUMMARY | Shown.TIMELINE
 _RANKING = Needs.LABELS | Needs.NEGATIVES | Needs.SCORES
 _CALIBRATION = _RANKING | Needs.PROBABILITIES
+_OF_AMOUNTS = Needs.LABELS | Needs.AMOUNTS
 _NOT_NEGATIVE = (0, inf)
 
 
@@ -149,9 +162,22 @@ _METRICS = {
     "tn": replace(_count("True negatives", True, Among.NEGATIVES, Across.NEVER, Shown.NOWHERE), kinds=CLASSIFIERS),
     "precision": Metric("Precision", True, Among.FLAGGED, Across.MACRO, _EVERYWHERE, has_interval=True),
     "recall": Metric("Recall", True, Among.POSITIVES, Across.MACRO, _EVERYWHERE, needs=Needs.LABELS, has_interval=True),
+    "recall_by_amount": Metric(
+        "Recall by amount", True, Among.POSITIVES, Across.FORMULA, _EVERYWHERE, Basis.SUMS, _OF_AMOUNTS, CLASSIFIERS,
+        by_amount_of="recall",
+    ),
+    "missed_amount": replace(
+        _count("Missed amount", False, Among.POSITIVES, Across.FORMULA, Shown.SUMMARY | Shown.TABLES),
+        basis=Basis.SUMS, needs=_OF_AMOUNTS, kinds=CLASSIFIERS, by_amount_of="fn",
+    ),
     "f1": Metric("F1", True, Among.POSITIVES, Across.MACRO, Shown.SUMMARY | Shown.COMPARISON | Shown.TABLES),
     "f_beta": Metric("F-beta", True, Among.POSITIVES, Across.MACRO),
     "accuracy": Metric("Accuracy", True, Among.LABELLED, Across.FORMULA, kinds=CLASSIFIERS),
+    "top_k_accuracy": Metric(
+        "Top-k accuracy", True, Among.LABELLED, Across.TOP_CLASS, _CHARTED | Shown.COMPARISON, Basis.SUMS,
+        _RANKING | Needs.TOP_K, frozenset({"multiclass"}),
+    ),
+    "hamming_loss": Metric("Hamming loss", False, Among.LABELLED, Across.FORMULA, kinds=frozenset({"multilabel"})),
     "accuracy_answered": Metric(
         "Accuracy when it answers", True, Among.LABELLED, Across.FORMULA, basis=Basis.SUMS, kinds=CLASSIFIERS,
     ),
@@ -170,7 +196,7 @@ _METRICS = {
     "mcc": Metric("MCC", True, Among.LABELLED, Across.FORMULA, kinds=CLASSIFIERS, range=(-1, 1)),
     "prevalence": Metric("Prevalence", None, Among.LABELLED, Across.NEVER, _CHARTED, kinds=CLASSIFIERS),
     "cost": Metric(
-        "Cost per labelled prediction", False, Among.LABELLED, Across.NEVER, _CHARTED | Shown.COMPARISON,
+        "Cost per labelled prediction", False, Among.LABELLED, Across.FORMULA, _CHARTED | Shown.COMPARISON,
         needs=Needs.LABELS | Needs.NEGATIVES | Needs.COSTS, kinds=CLASSIFIERS, range=_NOT_NEGATIVE,
     ),
     "roc_auc": Metric(
@@ -209,6 +235,14 @@ _METRICS = {
     "weighted_f1": _average("Weighted F1", Across.WEIGHTED, "f1"),
 }
 # fmt: on
+
+# Tags do not exclude each other, so there is no top class, and the multiclass formulas give way to means over the tags.
+_ACROSS_TAGS = {
+    Across.WHOLE_ROWS: ("n", "n_labeled", "accuracy", "accuracy_answered", "coverage", "flag_rate"),
+    Across.MACRO: ("balanced_accuracy", "mcc", "log_loss", "brier", "ece", "mean_score"),
+    Across.NEVER: ("majority_accuracy",),
+}
+_METRICS |= {name: replace(_METRICS[name], across_tags=how) for how, names in _ACROSS_TAGS.items() for name in names}
 
 
 def _bound(name: str, side: str) -> Metric:

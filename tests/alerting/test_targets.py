@@ -71,17 +71,19 @@ def test_a_monthly_batch_is_judged_once_its_labels_are_in(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("kind", ["binary", "multiclass"])
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "multilabel"])
 def test_a_target_on_any_metric_is_judged_on_the_value_in_the_table(tmp_path, kind):
     rows = scored(traffic(1, per_day=2000)).with_columns(weight=1 + pl.col("luck"))
     settings = 'costs = { fp = 1, fn = 5 }\npredictions.weight = "weight"\npredictions.abstain = ["none"]\n'
+    settings += 'predictions.amount = "luck"\n'
     answer = (pl.col("score") >= 0.5).cast(pl.Int8)
-    if kind == "multiclass":
+    if kind != "binary":
         rows = rows.with_columns(other=(1 - pl.col("score")) * 0.9, rare=(1 - pl.col("score")) * 0.1)
         rows = rows.with_columns(label=pl.when(pl.col("noise") > 1.5).then(2).otherwise("label"))
         settings += 'predictions.scores = { 0 = "other", 1 = "score", 2 = "rare" }\n'
+        settings += "top_k = 2\n" if kind == "multiclass" else 'task = "multilabel"\n'
     rows = rows.with_columns(prediction=pl.when(pl.col("luck") < 0.1).then(pl.lit("none")).otherwise(answer.cast(str)))
-    names = metric_names(lambda m: kind in m.kinds and (kind == "binary" or m.across is not Across.NEVER))
+    names = metric_names(lambda m: kind in m.kinds and (kind == "binary" or m.of(kind).across is not Across.NEVER))
     settings += "".join(target(metric=name, max=-0.5, window_days=2) for name in names)
     scene = Scene(tmp_path, rows, settings)
     judged = {page["subject"].split()[0]: page["observed_value"] for page in scene.replay().to_dicts()}

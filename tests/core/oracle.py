@@ -71,6 +71,32 @@ def multiclass(y, decided, scores, weight):
     return found | {None: headline}
 
 
+def multilabel(y, flagged, scores, weight):
+    """Each tag's metrics by its position, and the headline's under None. The arrays are [row, tag]."""
+    positions, given = range(y.shape[1]), {"sample_weight": weight}
+    found = {k: binary(y[:, k], flagged[:, k], scores[:, k], weight) for k in positions}
+    headline = {
+        "accuracy": metrics.accuracy_score(y, flagged, **given),
+        "hamming_loss": metrics.hamming_loss(y, flagged, **given),
+        "micro_f1": metrics.f1_score(y, flagged, average="micro", zero_division=np.nan, **given),
+        "flag_rate": np.average(flagged.any(1), weights=weight),
+    }
+    for average, prefix in (("macro", ""), ("weighted", "weighted_")):
+        shares = metrics.precision_recall_fscore_support(y, flagged, average=average, zero_division=np.nan, **given)
+        headline |= {prefix + name: share for name, share in zip(("precision", "recall", "f1"), shares, strict=False)}
+    for name in ("f_beta", "balanced_accuracy", "mcc", "log_loss", "brier", "ece", *RANKING_TOLERANCE):
+        defined = [found[k][name] for k in positions if found[k][name] is not None]
+        headline[name] = np.mean(defined) if defined else None
+    return found | {None: headline}
+
+
+def by_amount(y, flagged, amount):
+    """Of one class, or of several as [row, class]."""
+    amount = np.broadcast_to(amount, y.T.shape).T.ravel()
+    recall = metrics.recall_score(y.ravel(), flagged.ravel(), sample_weight=amount)
+    return {"recall_by_amount": recall, "missed_amount": amount[(y & ~flagged).ravel()].sum()}
+
+
 def answering(y, decided, weight):
     answered = decided >= 0
     accuracy = (
@@ -88,6 +114,8 @@ def expected_metrics(y, decided, scores, weight=None):
         warnings.simplefilter("ignore")
         if scores.ndim == 1:
             return {None: binary(y == 1, decided == 1, scores, weight)}
+        if y.ndim == 2:
+            return multilabel(y, decided, scores, weight)
         return multiclass(y, decided, scores, weight)
 
 

@@ -7,20 +7,23 @@ import duckdb
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.metrics import top_k_accuracy_score
 
 from recallwatch.catalog import DETECTORS, EVERY_METRIC, METRICS, Across, Basis, Needs, metric_names
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.kinds import kind_of
-from recallwatch.metrics.formulas import decision_metrics, multiclass_metrics
+from recallwatch.metrics.formulas import decision_metrics, headline_metrics
 from recallwatch.sql import migrations
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.fold import Folding
-from recallwatch.tallies.rows import Rows
+from recallwatch.tallies.rows import Revisions, Rows, Tag
 from recallwatch.tallies.schema import NEGATIVE, UNKNOWN
-from tests.core.oracle import assert_agrees, expected_metrics, of_every_row
+from recallwatch.tallies.tags import flagged_tags
+from tests.core.oracle import assert_agrees, by_amount, expected_metrics, of_every_row
 
 COSTS = {"fp": 2, "fn": 7}
 TWO, THREE = Classes(("0", "1"), binary=True), Classes(("a", "b", "c"), binary=False)
+TAGS = replace(THREE, multilabel=True)
 
 
 def rows_of(classes, n=400):
@@ -28,7 +31,13 @@ def rows_of(classes, n=400):
     label, zero = rng.integers(len(classes.names), size=n), np.zeros(n, np.int8)
     odds = np.exp(rng.normal(size=(n, len(classes.names))) + np.eye(len(classes.names))[label])
     scores = list((odds / odds.sum(1, keepdims=True)).T)
-    return Rows(zero, odds.argmax(1), label, zero, scores[1:] if classes.binary else scores, weight=rng.random(n))
+    rows = Rows(zero, odds.argmax(1), label, zero, scores[1:] if classes.binary else scores, weight=rng.random(n))
+    rows = replace(rows, amount=rng.exponential(size=n), top_k=2)
+    if not classes.multilabel:
+        return rows
+    truth, flags = ((np.array(scores) > cut).astype(np.int8) for cut in (rng.random((3, n)), 0.3))
+    tags = [Tag(*columns, zero, Revisions.none()) for columns in zip(flags, truth, strict=True)]
+    return replace(rows, tags=tags, label=truth.max(0), decision=flagged_tags(flags))
 
 
 def measured(rows, classes=TWO, costs=COSTS):
@@ -43,18 +52,26 @@ def defined(row):
     return {name for name in METRICS if row[name] is not None}
 
 
-def test_each_metric_has_a_formula_for_just_the_kinds_and_rows_that_the_catalog_says():
-    of_three = measured(rows_of(THREE), THREE)
-    assert defined(measured(rows_of(TWO))[None]) == set(metric_names(lambda metric: "binary" in metric.kinds))
-    assert defined(of_three[None]) == {name for name, metric in METRICS.items() if metric.across is not Across.NEVER}
-    assert defined(of_three["a"]) == {name for name, metric in METRICS.items() if not metric.is_only_of_all_classes}
+@pytest.mark.parametrize("classes", [TWO, THREE, TAGS])
+def test_each_metric_has_a_formula_for_just_the_kinds_and_rows_that_the_catalog_says(classes):
+    kind, found = kind_of(classes).name, measured(rows_of(classes), classes)
+    own = {name: metric.of(kind) for name, metric in METRICS.items() if kind in metric.kinds}
+    assert defined(found[None]) == {
+        n for n, metric in own.items() if classes.binary or metric.across is not Across.NEVER
+    }
+    if not classes.binary:
+        assert defined(found["a"]) == {name for name, metric in own.items() if not metric.is_only_of_all_classes}
 
 
 def test_each_formula_is_in_the_catalog():
     assert set(decision_metrics(2, None)) == set(
         metric_names(lambda m: m.basis is Basis.COUNTS and "binary" in m.kinds and not m.is_count)
     )
-    assert set(multiclass_metrics()) == set(metric_names(lambda metric: metric.across is Across.FORMULA))
+    for kind in ("multiclass", "multilabel"):
+        elsewhere = Across.NEVER, Across.TOP_CLASS, Across.WHOLE_ROWS
+        assert set(headline_metrics(kind, 2)) == {
+            name for name, metric in METRICS.items() if kind in metric.kinds and metric.of(kind).across not in elsewhere
+        }
 
 
 def test_the_columns_of_the_store_are_those_of_the_catalog():
@@ -71,7 +88,18 @@ def test_each_metric_equals_its_twin():
     binary = expected_metrics(two.label, two.decision, two.scores[0], two.weight)[None]
     binary |= of_every_row(two.label, two.decision, two.scores[0], two.weight, COSTS)
     headline = expected_metrics(three.label, three.decision, np.column_stack(three.scores), three.weight)[None]
-    assert {*binary, *headline} == set(metric_names(lambda metric: metric.kinds != DETECTORS))
+    binary |= by_amount(two.label == 1, two.decision == 1, two.amount * two.weight)
+    headline |= by_amount(*np.eye(3, dtype=bool)[[three.label, three.decision]], three.amount * three.weight)
+    headline["top_k_accuracy"] = top_k_accuracy_score(
+        three.label, np.column_stack(three.scores), k=2, sample_weight=three.weight
+    )
+    headline["cost"] = np.average(three.label != three.decision, weights=three.weight) * sum(COSTS.values())
+    tags = rows_of(TAGS)
+    truth, flags = (np.column_stack([getattr(tag, side) == 1 for tag in tags.tags]) for side in ("label", "decision"))
+    of_tags = expected_metrics(truth, flags, np.column_stack(tags.scores), tags.weight)[None]
+    of_tags |= by_amount(truth, flags, tags.amount * tags.weight)
+    assert_agrees(measured(tags, TAGS)[None], of_tags, len(tags))
+    assert {*binary, *headline, *of_tags} == set(metric_names(lambda metric: metric.kinds != DETECTORS))
     assert_agrees(measured(two)[None], binary, len(two))
     assert_agrees(measured(three, THREE)[None], headline, len(three))
 
@@ -81,18 +109,19 @@ def test_each_metric_is_documented():
     assert [name for name in EVERY_METRIC if f"`{name}`" not in text] == []
 
 
-@pytest.mark.parametrize("need", [Needs.LABELS, Needs.SCORES, Needs.PROBABILITIES, Needs.COSTS])
+@pytest.mark.parametrize("need", [Needs.LABELS, Needs.SCORES, Needs.PROBABILITIES, Needs.COSTS, Needs.AMOUNTS])
 def test_a_metric_is_lost_with_just_what_it_needs(need):
     rows = rows_of(TWO)
     changes = {
         Needs.LABELS: {"label": np.full(len(rows), UNKNOWN)},
         Needs.SCORES: {"scores": []},
         Needs.PROBABILITIES: {"score_type": "rank"},
+        Needs.AMOUNTS: {"amount": None},
     }
     whole = measured(rows)[None]
     without = measured(replace(rows, **changes.get(need, {})), costs=None if need is Needs.COSTS else COSTS)[None]
     for name in defined(whole):
-        lost = 0 if METRICS[name].is_count else None
+        lost = 0 if METRICS[name].is_count and need is Needs.LABELS else None
         assert without[name] == (lost if need in METRICS[name].needs else pytest.approx(whole[name])), name
 
 
@@ -114,6 +143,7 @@ def test_a_perfect_and_a_perverse_model_stay_in_range_and_in_order(classes):
 
     wrong = (rows.label + 1) % len(classes.names)
     wrong[0] = UNKNOWN
+    rows = replace(rows, top_k=1)
     perfect, perverse = headline(rows.label), headline(wrong)
     for name in defined(perfect):
         low, high = METRICS[name].range_for(one_class=classes.binary, probabilities=True)

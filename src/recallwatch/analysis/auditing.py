@@ -111,7 +111,7 @@ def audit(
 
 def _recommendation(sample: Sample, found: Result, targets: list[Target]) -> Result:
     """F-beta counts a miss as beta squared false alarms, which is what the ratio of their costs says."""
-    monitor, costs = sample.monitor, sample.monitor.costs
+    monitor, costs = sample.monitor, sample.monitor.costs_of()
     use = monitor.score_use or ("ranking" if monitor.review_capacity else "decision")
     beta = round(sqrt(costs.fn / costs.fp), 2) if costs and costs.fp and costs.fn else None
     is_imbalanced = (found.majority_accuracy or 0) >= checks.IMBALANCED
@@ -128,6 +128,8 @@ def _recommendation(sample: Sample, found: Result, targets: list[Target]) -> Res
         metric = "average_precision" if is_imbalanced else "roc_auc"
         because = "positives are rare, so watch average precision" if is_imbalanced else "so watch ROC AUC"
         reason = f"The scores rank rows, {'and ' * is_imbalanced}{because}."
+    elif monitor.costs and monitor.costs.by_class:
+        metric, beta, reason = "cost", None, "Errors cost differently by class, so watch the cost, which adds them up."
     elif costs and beta:
         metric = "f_beta" if 0.5 < beta < 2 else "recall" if beta >= 2 else "precision"
         watched = "F-beta" if metric == "f_beta" else f"{metric}, and F-beta beside it"

@@ -19,8 +19,10 @@ from recallwatch.analysis.unanswered import unanswered
 from recallwatch.analysis.wording import metric_name, slice_name, with_interval
 from recallwatch.catalog import EVERY_METRIC
 from recallwatch.config.alerting import Target
-from recallwatch.config.decisions import Costs, DecisionSettings
+from recallwatch.config.decisions import Costs, CostTable, DecisionSettings
+from recallwatch.tallies.rows import Rows
 from recallwatch.tallies.schema import NEGATIVE, POSITIVE, UNKNOWN
+from recallwatch.tallies.tags import with_decisions
 
 Status = Literal["pass", "warn", "fail", "skip"]
 
@@ -40,6 +42,8 @@ def answer(status: Status, evidence: str, **figures: object) -> Result:
 
 def accuracy_misleads(sample: Sample, metrics: pl.DataFrame) -> Result:
     found = headline(metrics)
+    if sample.classes.multilabel:
+        return answer("skip", "Most rows lack most tags, so judge each tag by its recall and precision.")
     if found.accuracy is None:
         return answer("skip", "No labelled row has any weight.")
     figures = {name: found[name] for name in ("accuracy", "majority_accuracy", "balanced_accuracy", "recall")}
@@ -132,17 +136,20 @@ def baseline_unbeaten(sample: Sample, metrics: pl.DataFrame) -> Result:
     """The baseline decides the same for every row: the cheaper way if there are costs, and otherwise the majority."""
     model = sample.where(sample.rows.label >= 0)
     weights = np.bincount(model.rows.label, model.rows.weight)
-    if np.count_nonzero(weights) < 2:
+    if np.count_nonzero(weights) < 2 and not sample.classes.multilabel:
         return answer("skip", "This needs labels of two classes or more.")
-    metric, constant, costs = "balanced_accuracy", int(weights.argmax()), sample.monitor.costs
+    metric, constant, costs = "balanced_accuracy", int(weights.argmax()), sample.monitor.costs_of()
     if costs and sample.classes.binary:
         metric, constant = "cost", int(costs.fp * weights[NEGATIVE] < costs.fn * weights[POSITIVE])
     model = replace(model, rows=replace(model.rows, scores=[]))
     always = replace(model.rows, decision=np.full(len(model.rows), constant, np.int16))
+    decided = repr(sample.classes.names[constant])
+    if sample.classes.multilabel:
+        always, decided = with_decisions(always, [np.zeros(len(always), np.int8)] * len(always.tags)), "on no tag"
     baseline = replace(model, rows=always, classes=model.classes.all_answerable())
     row = differences(baseline, model, paired=True).by_metric[metric]
     evidence = (
-        f"Always deciding {sample.classes.names[constant]!r} gives a {metric_name(metric, 1)} of {row.a:.3f}, and the "
+        f"Always deciding {decided} gives a {metric_name(metric, 1)} of {row.a:.3f}, and the "
         f"model {row.b:.3f}: a difference of {row.difference:+z.3f}"
         + ("." if row.lower is None else f" (95% interval {row.lower:+z.3f} to {row.upper:+z.3f}).")
     )
@@ -156,13 +163,13 @@ def threshold_differs(sample: Sample, *, is_configured: bool) -> Result:
     differs = sample.faults["n_disagreements"]
     n_differ, n_logged = int(np.count_nonzero(differs)), int(np.count_nonzero(logged >= 0))
     configured = sample.monitor.threshold_on(as_date(rows.day.max()))
-    rule = f"the threshold of {configured:g}" if sample.classes.binary else "the top score"
-    rule = "the configured thresholds" if len(sample.monitor.threshold) > 1 else rule
+    rule = f"the threshold of {configured:g}" if sample.classes.binary or sample.classes.multilabel else "the top score"
+    rule = "the configured thresholds" if sample.monitor.threshold[1:] or sample.monitor.has_class_thresholds else rule
     if not n_differ:
         return answer("pass", f"All {n_logged:,} logged decisions follow {rule}.", n_disagreements=0)
 
     day = rows.day - rows.day.min()
-    involved = differs | (logged == POSITIVE if sample.classes.binary else logged >= 0)
+    involved = differs | (logged == POSITIVE if sample.classes.binary or sample.classes.multilabel else logged >= 0)
     daily, daily_involved = np.bincount(day, differs), np.bincount(day, involved)
     is_off = (daily > STRAY_DISAGREEMENTS * daily_involved) & (daily > 0)
     is_off_now = is_off[-1] and daily[-1] >= LEAST_DAILY_DISAGREEMENTS
@@ -186,7 +193,7 @@ def _live_threshold(sample: Sample, logged: np.ndarray) -> tuple[float | None, i
     """With the decisions in place of labels, the live threshold is the one with the fewest errors."""
     curve, each = (
         Curve(replace(sample.rows, label=logged, weight=None, sampling=None)),
-        DecisionSettings(costs=Costs(fp=1, fn=1)),
+        DecisionSettings(costs=CostTable(usual=Costs(fp=1, fn=1))),
     )
     live = best_threshold(curve, Goal(best="cost"), each)
     if live is None or np.isinf(live):
@@ -200,7 +207,18 @@ def miscalibrated(sample: Sample, metrics: pl.DataFrame) -> Result:
     if found.ece is None:
         status: Status = "fail" if use == "probability" and not sample.probabilities else "skip"
         return answer(status, "There are no probabilities with labels to check.")
-    rows = (sample.rows if sample.classes.binary else sample.rows.top_class()).where(sample.rows.label >= 0)
+    if not sample.classes.multilabel:
+        return _calibration_of(sample.rows if sample.classes.binary else sample.rows.top_class(), found, use)
+    by_tag = {row["class"]: row for row in records(metrics.filter(pl.col("segment").is_null()))}
+    found_by_tag = {
+        tag: _calibration_of(rows, by_tag[tag], use) for tag, rows in sample.by_class() if by_tag[tag].ece is not None
+    }
+    tag, worst = max(found_by_tag.items(), key=lambda pair: pair[1].figures.ece / pair[1].figures.allowed)
+    return Result(worst, evidence=f"The worst tag is {tag}. {worst.evidence}")
+
+
+def _calibration_of(rows: Rows, found: Result, use: str | None) -> Result:
+    rows = rows.where(rows.label >= 0)
     scored = ~np.isnan(rows.scores[0])
     weight = np.ones(np.count_nonzero(scored)) if rows.weight is None else rows.weight[scored]
     rate = float(np.average(rows.label[scored], weights=weight))

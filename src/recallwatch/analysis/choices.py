@@ -42,6 +42,10 @@ class Search:
     recalibrate: bool
 
     def of_class(self, name: str | None, goal: Goal, earlier: Rows, later: Rows) -> Result:
+        own = replace(self.sample, monitor=self.sample.monitor.for_class(name))
+        return replace(self, sample=own)._of_class(name, goal, earlier, later)
+
+    def _of_class(self, name: str | None, goal: Goal, earlier: Rows, later: Rows) -> Result:
         curves = self._curves(earlier, later)
         choice = self._choice(goal, curves, (earlier, later), (None, None, name))
         pairs = zip(by_slice(earlier), by_slice(later), strict=True)
@@ -70,7 +74,7 @@ class Search:
         else:
             point, chosen = self._points(later, [value])[0], self._points(earlier, [value], n_days)[0]
             verdict = self._verdict(goal, point, rows[1])
-        today = self._today()
+        today = self._today(unit[-1])
         return Result(
             dict(zip(("segment", "segment_value", "class"), unit, strict=True)) | point,
             rounded_threshold=self._rounded(point.threshold, earlier, later),
@@ -111,9 +115,9 @@ class Search:
             )
         return " ".join(said)
 
-    def _today(self) -> float | None:
-        monitor = self.sample.monitor
-        return monitor.threshold_on(monitor.today()) if self.sample.classes.binary else None
+    def _today(self, name: str | None) -> float | None:
+        value = self.sample.monitor.threshold_on(self.sample.monitor.today(), name)
+        return None if np.isnan(value) else value
 
     def _held(self, value: float) -> float:
         return _as_held(value, single_precision=self.sample.single_precision)

@@ -14,9 +14,8 @@ from recallwatch.analysis.result import Result
 from recallwatch.analysis.rivals import Rival, Sides, column_sides, version_sides
 from recallwatch.analysis.sample import Sample
 from recallwatch.analysis.wording import metric_name
-from recallwatch.arrays import Mask
 from recallwatch.errors import InputError, listing, suggestion
-from recallwatch.tallies.rows import ScoreType
+from recallwatch.tallies.rows import Rows, ScoreType
 
 _ALSO_MENTIONED = ("recall", "precision", "coverage", "roc_auc", "log_loss")
 
@@ -28,7 +27,7 @@ def compare(
     against_score: str | None = None,
     against_scores: Mapping[Any, str] | None = None,
     against_decision: str | None = None,
-    against_threshold: float | None = None,
+    against_threshold: float | Mapping[Any, float] | None = None,
     against_flag: str | float | None = None,
     against_reviewer: str | int | None = None,
     against_score_type: ScoreType | None = None,
@@ -103,8 +102,7 @@ def _usable(sides: Sides) -> Sides:
     if sides.paired:
         keep = [keep[0] & keep[1]] * 2
         if a.rows.scores and b.rows.scores:
-            unscored = np.isnan(a.rows.scores[0]) | np.isnan(b.rows.scores[0])
-            a, b = _without_scores(a, unscored), _without_scores(b, unscored)
+            a, b = _without_scores(a, b), _without_scores(b, a)
     for name, kept in zip(sides.names, keep, strict=True):
         if not kept.any():
             raise InputError(f"There is no labelled row to judge {name} on. Choose other rows or days.")
@@ -124,10 +122,16 @@ def _n_abstained(side: Sample) -> int:
     return int(np.count_nonzero((side.rows.decision < 0) & (side.rows.label >= 0)))
 
 
-def _without_scores(side: Sample, rows: Mask) -> Sample:
-    if not rows.any():
-        return side
-    return replace(side, rows=replace(side.rows, scores=[np.where(rows, np.nan, score) for score in side.rows.scores]))
+def _without_scores(side: Sample, other: Sample) -> Sample:
+    """Leaves out the scores that the other side lacks. A tag's score may be missing alone."""
+    theirs = other.rows.scores if side.classes.multilabel else [other.rows.scores[0]] * len(side.rows.scores)
+    scores = [np.where(np.isnan(their), np.nan, own) for own, their in zip(side.rows.scores, theirs, strict=True)]
+    return replace(side, rows=replace(side.rows, scores=scores))
+
+
+def _decide_alike(a: Rows, b: Rows) -> bool:
+    tags_agree = all(np.array_equal(one.decision, other.decision) for one, other in zip(a.tags, b.tags, strict=True))
+    return tags_agree and np.array_equal(a.decision, b.decision)
 
 
 def _verdict(sides: Sides, found: dict[str, Result], metric: str) -> str:
@@ -138,7 +142,7 @@ def _verdict(sides: Sides, found: dict[str, Result], metric: str) -> str:
     figures += f", a difference of {row.difference:+z.3f} (95% interval {row.lower:+z.3f} to {row.upper:+z.3f})"
     opening = {"b": f"{b} is better than {a}", "a": f"{b} is worse than {a}"}.get(row.better)
     said = [f"{opening or f'No clear difference between {b} and {a}'}: {figures}."]
-    if sides.paired and np.array_equal(sides.a.rows.decision, sides.b.rows.decision):
+    if sides.paired and _decide_alike(sides.a.rows, sides.b.rows):
         said.append("They decide alike on every row.")
     for side, word in (("b", "better"), ("a", "worse")):
         others = [name for name in _ALSO_MENTIONED if name != metric and name in found and found[name].better == side]

@@ -120,6 +120,8 @@ def _continuity_variance(side: Sample, metrics: Result, may_differ: Mask | None)
     n_rows = _most_rows_of_a_label(side.rows, may_differ)
     if any(metrics[name] is None for name in COUNTS):  # a headline over classes, which one row moves by about 1/n
         variance = dict.fromkeys(of_counts, 2 * (n_rows / len(side.rows)) ** 2)
+        if costs := side.monitor.costs:
+            variance["cost"] *= costs.dearest**2
     else:
         observed = {name: float(metrics[name]) for name in COUNTS}
         moved = [
@@ -127,7 +129,7 @@ def _continuity_variance(side: Sample, metrics: Result, may_differ: Mask | None)
             for label, cells in ((POSITIVE, ("tp", "fn")), (NEGATIVE, ("tn", "fp")))
         ]
         formulas = decision_metrics(side.monitor.beta, side.monitor.costs)
-        values = pl.DataFrame([observed, *moved]).with_columns(**formulas).select(of_counts)
+        values = pl.DataFrame([observed, *moved]).select(**formulas)
         variance = values.select(((pl.all() - pl.all().first()) ** 2).sum()).row(0, named=True)
     variance["accuracy_answered"] = variance["accuracy"]
     return np.array([variance.get(name, 0.0) for name in COMPARED])

@@ -114,7 +114,7 @@ def _of_sample(sample: Sample, tops: Sequence[Top]) -> _Evaluation:
     ranking = [
         Result({"class": name} | point)
         for name, rows in (sample.by_class() if tops else ())
-        for point in top_of_ranking(Curve(rows), tops, sample.monitor)
+        for point in top_of_ranking(Curve(rows), tops, sample.monitor.for_class(name))
     ]
     result = _figures(sample.kind, metrics, tallies.confusion, sample.classes, sample.monitor)
     result.update(top=ranking, exact=True, reviewers=agreement_in(sample), **sample.account())
@@ -166,14 +166,16 @@ def _figures(
         metrics = only_where(metrics, Needs.NEGATIVES, False)
         by_class = to_average = by_class.clear()
     slices = metrics.filter(~OVERALL, pl.col("class").is_null()).drop("class").sort(SLICE, nulls_last=True)
-    positive, matrix = kind.positive_class(classes), _matrix(confusion, classes)
+    positive, matrix = kind.positive_class(classes), [] if classes.multilabel else _matrix(confusion, classes)
     if is_incomplete:
         matrix = _without_hidden_columns(matrix, by_class, classes)
     averages = records(_averages(to_average, monitor)) if len(to_average) else []
     averaged = _AVERAGED if positive is not None else metric_names(lambda metric: kind.name in metric.kinds)
     return Result(
         headline(metrics),
+        kind=kind.name,
         beta=monitor.beta,
+        top_k=monitor.top_k,
         classes=list(classes.names),
         positive=positive,
         confusion_matrix=[row[:-1] for row in matrix],
@@ -203,7 +205,7 @@ def _averages(by_class: pl.DataFrame, monitor: Monitor) -> pl.DataFrame:
 def _with_averages_over(by_class: pl.DataFrame, metrics: pl.DataFrame, kind: Kind, monitor: Monitor) -> pl.DataFrame:
     """Gives a binary model's headline the averages over its two classes, which the `metrics` table leaves null."""
     formulas = class_averages("multiclass", monitor.beta)
-    lacking = {name: formulas[name] for name in _OF_ALL_CLASSES if kind.name not in EVERY_METRIC[name].kinds}
+    lacking = {n: formulas[n] for n in _OF_ALL_CLASSES if n in formulas and kind.name not in EVERY_METRIC[n].kinds}
     return metrics.with_columns(
         pl.when(OVERALL).then(pl.lit(value.item(), pl.Float64)).alias(value.name)
         for value in by_class.select(**lacking)

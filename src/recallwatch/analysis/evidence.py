@@ -25,10 +25,16 @@ DAYS_BEFORE = 7
 _FALLBACK_REFERENCE_DAYS = 56
 _SHOWN = [
     *("n", "n_labeled", "prevalence", "mean_score", "flag_rate"),
-    *("recall", "recall_lower", "recall_upper", "precision", "ece"),
+    *("recall", "recall_lower", "recall_upper", "precision", "ece", "recall_by_amount", "missed_amount"),
 ]
 _METRIC_OF_SIGNAL = {"coverage": "coverage", "new_class": "fn"}  # where it is not among those always shown
-_BLAMED_BY = {"recall": "recall", "mix": "recall", "precision": "precision", "calibration": "ece"}
+_BLAMED_BY = {
+    "recall": "recall",
+    "recall_by_amount": "recall_by_amount",
+    "mix": "recall",
+    "precision": "precision",
+    "calibration": "ece",
+}
 _QUALITY = ["n_rows", "n_duplicates", "n_bad_scores", "n_bad_labels", "is_final", "passed", "problems"]
 
 

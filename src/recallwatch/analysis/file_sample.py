@@ -17,19 +17,22 @@ from recallwatch.config.command_line import OPTION_OF_SETTING, SETTING_OF_OPTION
 from recallwatch.config.files import FileFormat
 from recallwatch.config.load import DEFAULT_MEMORY
 from recallwatch.errors import InputError, listing
+from recallwatch.labelling.by_tag import learn_every_weight
 from recallwatch.labelling.findings import findings_of
-from recallwatch.labelling.weights import learn_weights
 from recallwatch.sources.batches import Batch
 from recallwatch.sources.classifier_binding import ClassifierBinding, bind_labelled_rows
 from recallwatch.sources.classifier_values import (
     count_decisions,
     count_labels,
     find_classes,
+    refuse_bad_amounts,
     refuse_chances_as_weights,
     select_coded,
 )
 from recallwatch.sources.opening import open_data
+from recallwatch.sources.several_tags import SeveralTags, refuse_several_names, single_names
 from recallwatch.sources.tables import Table, Wanted
+from recallwatch.sources.tag_columns import NO_TAG, bind_lists
 from recallwatch.sources.values import find_slices
 from recallwatch.sources.workspace import open_workspace
 from recallwatch.tallies.batch import Layout, Resolved, resolve, strata_of
@@ -55,13 +58,12 @@ def read_sample(
     """`shadows` keeps every version. Without `needs_output`, the rows need no score or decision."""
     with _opened(data, options, options.timezone) as table:
         named = _with_output(table, options) if needs_output else options
-        binding = bind_labelled_rows(table, _monitor_for(named), extra)
+        try:
+            binding, classes, labels, decisions = _bound(table, named, extra)
+        except SeveralTags:
+            named = named.model_copy(update={"task": "multilabel"})
+            binding, classes, labels, decisions = _bound(table, named, extra)
         (n_rows,) = table.workspace.row(f"SELECT count(*) FROM {table.relation}")
-        if not n_rows:
-            raise InputError(f"{table.title} has no rows. Give one that has some.")
-        refuse_chances_as_weights(binding)
-        labels, decisions = count_labels(binding), count_decisions(binding)
-        classes = _find_classes(binding, options, labels, decisions)
         selection = select_coded(binding, classes, labels, decisions, find_slices(binding, binding.predictions))
         dated = binding.joined(f"isfinite({binding.clock.column})" if binding.time_name else "true")
         every_row = Batch((), n_rows, None, rows=f"SELECT {selection.of_joined} FROM {dated}")
@@ -76,6 +78,39 @@ def read_sample(
         _refuse_misread(sample, binding)
     notes = [f"{what}: {origin[name]:,}." for name, what in _LEFT_OUT.items() if origin[name]]
     return sample.noting(*notes, *_threshold_notes(sample, options))
+
+
+def _bound(
+    table: Table, options: Options, extra: Mapping[str, Wanted]
+) -> tuple[ClassifierBinding, Classes, Mapping[str, int], Mapping[str, int]]:
+    """With its classes, and the counts of its labels and decisions."""
+    if options.task == "multilabel" and not options.declared_classes:
+        options = options.model_copy(update={"classes": _tags_in(table, options)})
+    binding = bind_labelled_rows(table, _monitor_for(options), extra)
+    if not table.workspace.row(f"SELECT count(*) FROM (FROM {table.relation} LIMIT 1)")[0]:
+        raise InputError(f"{table.title} has no rows. Give one that has some.")
+    refuse_chances_as_weights(binding)
+    refuse_bad_amounts(binding)
+    labels, decisions = count_labels(binding), count_decisions(binding)
+    classes = _find_classes(binding, options, labels, decisions)
+    if isinstance(options.threshold, float) and not (classes.binary or classes.multilabel):
+        raise InputError(
+            "--threshold is for a binary model, and this one has several classes. Give --thresholds CLASS=T instead."
+        )
+    return binding, classes, labels, decisions
+
+
+def _tags_in(table: Table, options: Options) -> tuple[str, ...]:
+    """Every tag that the lists of labels and of decisions hold."""
+    settings = {"labels.label": options.label, "predictions.decision": options.decision}
+    columns = [table.require(name, setting, "label") for setting, name in settings.items() if name]
+    table.load()
+    found = []
+    for column in columns:
+        lists = bind_lists(table, column, (), options.negative)
+        counts = lists.counts(table.workspace, f"SELECT {lists.sql} AS tags FROM {table.relation}", "tags", column)
+        found.append(without(counts, [*NO_TAG, *options.abstain, *(options.ignore or ()), options.negative or ""]))
+    return tuple(class_names(found[0], found[-1], PLACEHOLDERS if options.ignore is None else ()))
 
 
 def columns_of(data: Any, format: FileFormat) -> list[str]:
@@ -101,14 +136,14 @@ def _weighed_sample(found: Resolved, layout: Layout, binding: ClassifierBinding)
     monitor, classes, strata = layout.monitor, layout.classes, Tallies.of(strata=[strata_of(found, layout)]).strata
     if strata.is_empty():
         return sample_of(found, layout, binding)
-    _, weights = learn_weights(strata, monitor, set(strata["day"]), binary=classes.binary)
+    _, weights = learn_every_weight(strata, monitor, set(strata["day"]), binary=classes.binary)
     sample = sample_of(found, replace(layout, label_weights=weights), binding)
     return replace(sample, labelling=findings_of(weights, monitor, () if classes.binary else classes.names))
 
 
 def _with_output(table: Table, options: Options) -> Options:
     """With no output named, columns called `score` and `prediction` are used."""
-    if not (options.score or options.decision or options.scores):
+    if not (options.score or options.decision or options.scores or options.decisions):
         score = "score" if table.has("score") and not options.declared_classes else None
         decision = "prediction" if table.has("prediction") and not (score and options.threshold is not None) else None
         if not (score or decision):
@@ -117,13 +152,13 @@ def _with_output(table: Table, options: Options) -> Options:
                 f"{table.title} has {listing(table.columns, 40)}."
             )
         options = options.model_copy(update={"score": score, "decision": decision})
-    if options.threshold is not None and not options.score:
+    if options.threshold is not None and not (options.score or options.scores):
         raise InputError("--threshold needs scores to apply to. Name their column with --score.")
     return options
 
 
 def _monitor_for(options: Options) -> Monitor:
-    if options.score_type == "probability" and not 0 <= (options.threshold or 0) <= 1:
+    if options.score_type == "probability" and isinstance(options.threshold, float) and not 0 <= options.threshold <= 1:
         raise InputError(
             f"--threshold {options.threshold:g} is outside 0 to 1, but scores are probabilities. "
             "Correct it, or set --score-type."
@@ -138,6 +173,8 @@ def _monitor_for(options: Options) -> Monitor:
     for key, value in given.items():
         section, _, name = SETTING_OF_OPTION[key].rpartition(".")
         (settings[section] if section else settings)[name] = value
+    if options.decisions and not options.task:
+        settings["task"] = "multilabel"
     return validated(Monitor, settings).model_copy(update=options.settings())
 
 
@@ -147,6 +184,8 @@ def _find_classes(
     """Unlike a monitor, a file need not declare the classes of a multiclass model that has no score for each."""
     if options.declared_classes:
         return find_classes(binding, labels, {})
+    if not options.task:
+        refuse_several_names(single_names(labels), labels, binding.label_name)
     every_label = labels
     labels, decisions = without(labels, options.ignore or ()), without(decisions, options.abstain)
     if options.confidence or not (binding.score_names or _says_binary(options, labels, decisions or labels)):
@@ -199,7 +238,8 @@ def _threshold_notes(sample: Sample, options: Options) -> list[str]:
     n_differ = np.count_nonzero(sample.faults.get("n_disagreements", 0))
     if options.threshold is None or not n_differ:
         return []
+    rule = f"score >= {options.threshold:g}" if isinstance(options.threshold, float) else "what the thresholds give"
     return [
-        f"The logged decisions count, and {n_differ:,} of them differ from score >= {options.threshold:g}. "
+        f"The logged decisions count, and {n_differ:,} of them differ from {rule}. "
         "Leave out --decision to see that threshold alone."
     ]

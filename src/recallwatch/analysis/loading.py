@@ -10,13 +10,14 @@ from recallwatch.analysis.file_sample import read_sample
 from recallwatch.analysis.options import Options
 from recallwatch.analysis.sample import Sample
 from recallwatch.analysis.window import Window
-from recallwatch.config.monitor import DatedThreshold
+from recallwatch.config.thresholds import DatedThreshold
 from recallwatch.errors import InputError, listing, suggestion
 from recallwatch.sources.tables import Wanted
 from recallwatch.tallies.answers import answers
 from recallwatch.tallies.classes import Classes
-from recallwatch.tallies.rows import implied_decisions
+from recallwatch.tallies.outputs import Decider
 from recallwatch.tallies.schema import NEGATIVE, UNKNOWN
+from recallwatch.tallies.tags import with_decisions
 
 
 def load(
@@ -29,24 +30,51 @@ def load(
 ) -> Sample:
     """On a monitor's window, a threshold among the options takes the place of the decisions that were made."""
     if not isinstance(data, Window):
-        return read_sample(data, options, extra or {}, shadows=shadows, needs_output=needs_output)
-    sample = data.with_options(options).with_negatives().sample(options.segments, extra or {}, shadows=shadows)
-    return sample if options.threshold is None else decided_at(sample, options.threshold, "--threshold")
+        sample = read_sample(data, options, extra or {}, shadows=shadows, needs_output=needs_output)
+    else:
+        sample = data.with_options(options).with_negatives().sample(options.segments, extra or {}, shadows=shadows)
+        if options.threshold is not None:
+            sample = decided_at(sample, options.threshold, "--threshold")
+    try:
+        sample.monitor.check_costs(() if sample.classes.binary else sample.classes.answerable)
+    except ValueError as error:
+        raise InputError(f"{error}.") from None
+    return sample
 
 
-def decided_at(sample: Sample, threshold: float, setting: str) -> Sample:
-    rows = sample.rows
-    if not (sample.classes.binary and rows.scores):
-        raise InputError(f"{setting} needs a binary model with scores. Leave it out.")
-    if not np.isfinite(threshold) or (rows.score_type == "probability" and not 0 <= threshold <= 1):
-        raise InputError(f"{setting} {threshold:g} is outside the range of {rows.score_type} scores. Correct it.")
-    decision = implied_decisions(rows.scores, threshold, single_precision=sample.single_precision)
-    monitor = sample.monitor.model_copy(update={"threshold": (DatedThreshold(value=threshold),)})
+def decided_at(sample: Sample, threshold: float | Mapping[str, float], setting: str) -> Sample:
+    """One threshold is for a binary model or for every tag. Classes that a table leaves out keep their own."""
+    rows, classes = sample.rows, sample.classes
+    is_table = isinstance(threshold, Mapping)
+    if not sample.has_class_scores or not (classes.multilabel or classes.binary != is_table):
+        wanted = "a score for each class" if is_table else "a binary model with scores"
+        raise InputError(f"{setting} needs {wanted}. Leave it out.")
+    given: Mapping[Any, float] = threshold if isinstance(threshold, Mapping) else {None: threshold}
+    given = {chosen_class(classes, name): value for name, value in given.items()}
+    for value in given.values():
+        if not np.isfinite(value) or (rows.score_type == "probability" and not 0 <= value <= 1):
+            raise InputError(f"{setting} {value:g} is outside the range of {rows.score_type} scores. Correct it.")
+    kept = [dated for dated in sample.monitor.threshold if is_table and dated.class_ not in given]
+    added = [DatedThreshold.model_validate({"value": value, "class": name}) for name, value in given.items()]
+    decided = decided_by_scores(
+        replace(sample, monitor=sample.monitor.model_copy(update={"threshold": (*kept, *added)}))
+    )
     faults = dict(sample.faults)
-    if "logged" in sample.columns:
+    if "logged" in sample.columns and classes.multilabel:
+        faults["n_disagreements"] = rows.decision != decided.rows.decision
+    elif "logged" in sample.columns:
         logged = sample.columns["logged"].fill_null(UNKNOWN).to_numpy()
-        faults["n_disagreements"] = answers(logged, decision, np.False_).faults["n_disagreements"]
-    return replace(sample, rows=replace(rows, decision=decision), monitor=monitor, faults=faults)
+        faults["n_disagreements"] = answers(logged, decided.rows.decision, np.False_).faults["n_disagreements"]
+    return replace(decided, faults=faults)
+
+
+def decided_by_scores(sample: Sample) -> Sample:
+    """With the decisions that its scores and its monitor's thresholds give."""
+    rows, decider = sample.rows, Decider(sample.monitor, sample.rows.day, sample.single_precision)
+    if not rows.tags:
+        return replace(sample, rows=replace(rows, decision=decider.implied(rows.scores)))
+    decisions = [decider.implied([score], tag) for tag, score in zip(sample.classes.names, rows.scores, strict=True)]
+    return replace(sample, rows=with_decisions(rows, decisions))
 
 
 def require_scores(sample: Sample, purpose: str) -> None:

@@ -13,7 +13,7 @@ from recallwatch.config import VERSION_SEGMENT
 from recallwatch.errors import InputError
 from recallwatch.report.frames import write_frame
 from recallwatch.sources.tables import Wanted
-from recallwatch.tallies.schema import POSITIVE, UNKNOWN
+from recallwatch.tallies.schema import POSITIVE
 
 
 def export_missed(window: Window, alert: Result, path: Path) -> Result:
@@ -38,18 +38,21 @@ def export_missed(window: Window, alert: Result, path: Path) -> Result:
 def _missed(batch: Sample, alert: Result, carried: list[str]) -> pl.DataFrame:
     rows, classes = batch.rows, batch.classes
     keep = (rows.label >= 0) & (rows.label != rows.decision)
-    if classes.binary or alert["class"] is not None:
+    if classes.multilabel:
+        of_tags = (own for tag, own in batch.by_class() if alert["class"] in (None, tag))
+        keep = np.any([(own.label == POSITIVE) & (own.decision != POSITIVE) for own in of_tags], axis=0)
+    elif classes.binary or alert["class"] is not None:
         keep &= rows.label == (POSITIVE if classes.binary else classes.code(alert["class"]))
     if alert.segment is not None:
         slices = rows.segments[alert.segment]
         keep &= np.array([value == alert.segment_value for value in slices.values])[slices.codes]
     missed = batch.where(keep)
-    rows, names = missed.rows, pl.Series(classes.names)
+    rows = missed.rows
     scores = ["score"] if len(rows.scores) == 1 else [f"score_{name}" for name in classes.answerable]
     added = {
         "day": pl.Series(rows.day).cast(pl.Date),
-        "actual": names.gather(rows.label),
-        "predicted": names.gather(pl.Series(rows.decision).replace(UNKNOWN, None)),
+        "actual": missed.named("label"),
+        "predicted": missed.named("decision"),
         **{name: pl.Series(score).fill_nan(None) for name, score in zip(scores, rows.scores, strict=False)},
         **{name: pl.Series(s.values, dtype=pl.String).gather(s.codes) for name, s in rows.segments.items()},
     }

@@ -16,6 +16,7 @@ from recallwatch.errors import InputError
 from recallwatch.tallies.rows import ScoreType
 
 ByClass = Annotated[dict[Value, Value], Field(min_length=2)]
+Task = Literal["classification", "multilabel"]
 Model = TypeVar("Model", bound=Section)
 _NEEDED_COLUMNS = {"confidence": "decision", "label_time": "time", "live_version": "version", "reviewer": "id"}
 
@@ -24,11 +25,13 @@ class Keywords(TypedDict, total=False):
     """`Options` as keyword arguments. None is the same as leaving one out."""
 
     label: str | None
+    task: Task | None
     outcomes: Mapping[Any, str] | None
     score: str | None
     scores: Mapping[Any, str] | None
     confidence: str | None
     decision: str | None
+    decisions: Mapping[Any, str] | None
     positive: str | float | None
     negative: str | float | None
     flag: str | float | None
@@ -37,6 +40,8 @@ class Keywords(TypedDict, total=False):
     reviewer: str | None
     classes: Sequence[Any] | None
     score_type: ScoreType | None
+    amount: str | None
+    top_k: int | None
     weight: str | None
     label_weight: str | None
     sampling: Literal["auto", "random"] | None
@@ -52,9 +57,9 @@ class Keywords(TypedDict, total=False):
     date_format: str | None
     sheet: str | None
     segments: str | Sequence[str] | None
-    threshold: float | None
+    threshold: float | Mapping[Any, float] | None
     beta: float | None
-    costs: Mapping[str, float] | None
+    costs: Mapping[Any, float | Mapping[str, float]] | None
     review_capacity: int | None
     score_use: ScoreUse | None
     training_period: tuple[date | str, date | str] | None
@@ -63,11 +68,13 @@ class Keywords(TypedDict, total=False):
 
 class Options(FileFormat, DecisionSettings):
     label: Value = "label"
+    task: Task | None = None
     outcomes: ByClass | None = None
     score: Value | None = None
     scores: ByClass | None = None
     confidence: Value | None = None
     decision: Value | None = None
+    decisions: ByClass | None = None
     positive: Value | None = None
     negative: Value | None = None
     flag: Value | None = None
@@ -76,6 +83,8 @@ class Options(FileFormat, DecisionSettings):
     reviewer: Value | None = None
     classes: tuple[Value, ...] = ()
     score_type: ScoreType = "probability"
+    amount: Value | None = None
+    top_k: int | None = None
     weight: Value | None = None
     label_weight: Value | None = None
     sampling: Literal["auto", "random"] = "auto"
@@ -86,16 +95,18 @@ class Options(FileFormat, DecisionSettings):
     live_version: Annotated[tuple[Value, ...], BeforeValidator(as_list)] = ()
     timezone: Zone = "UTC"
     segments: Columns = ()
-    threshold: FiniteFloat | None = None
+    threshold: FiniteFloat | dict[Value, FiniteFloat] | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         given = self.model_fields_set
-        for exclusive in (["score", "scores", "confidence"], ["label", "outcomes"]):
+        for exclusive in (["score", "scores", "confidence"], ["label", "outcomes"], ["decision", "decisions"]):
             if len(together := [key for key in exclusive if key in given]) > 1:
                 raise ValueError(f"{' and '.join(map(option, together))} are given together. Keep one of them")
         several = [key for key in ("scores", "confidence", "outcomes", "classes") if key in given]
-        two = [key for key in ("score", "positive", "negative", "flag", "threshold") if key in given]
+        two = [
+            key for key in ("score", "positive", "flag", *["negative"] * (self.task != "multilabel")) if key in given
+        ]
         if several and two:
             raise ValueError(
                 f"{option(two[0])} is for a binary model, and {option(several[0])} for one with several classes. "
@@ -113,7 +124,7 @@ class Options(FileFormat, DecisionSettings):
 
     @property
     def declared_classes(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.scores or self.classes or self.outcomes or ()))
+        return tuple(dict.fromkeys(self.scores or self.classes or self.outcomes or self.decisions or ()))
 
     def settings(self) -> dict[str, Any]:
         """Those given that are a monitor's settings too, and take their place."""

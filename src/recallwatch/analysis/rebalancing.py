@@ -19,7 +19,7 @@ from recallwatch.analysis.overwriting import refuse_overwriting
 from recallwatch.analysis.resampling import imblearn, synthesised, undersampled
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample
-from recallwatch.analysis.split import Holdout, period, split_by_time
+from recallwatch.analysis.split import Holdout, Split, period, split_by_time
 from recallwatch.analysis.window import Window
 from recallwatch.arrays import Floats, Integers
 from recallwatch.config.base import Columns, Section
@@ -29,8 +29,11 @@ from recallwatch.files.relations import column_key, is_text
 from recallwatch.report.files import replacing
 from recallwatch.report.frames import write_frame
 from recallwatch.sources.tables import Wanted
+from recallwatch.tallies.classes import Classes
+from recallwatch.tallies.schema import POSITIVE
 
 Method = Literal["weights", "undersample", "smote"]
+_NO_AND_YES = Classes(("0", "1"), binary=True)
 _ADDED = ("label", "weight")
 _NUMBER = r"^[-+]?((0|[1-9][\d.,]*)([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?$"  # a code such as 007 is none
 
@@ -85,6 +88,25 @@ def rebalance(
     sample, ids = _read(data, given, request.features)
     sample.labelling.refuse_gap("A retraining set")
     split = split_by_time(sample.where(sample.rows.label >= 0), holdout)
+    frames, sizes, correction = (_by_tag if sample.classes.multilabel else _by_class)(split, request)
+    result = Result(
+        method=request.method,
+        features=list(request.features),
+        train_period=period(split.earlier),
+        test_period=period(split.later),
+        classes=sizes,
+        correction=correction,
+        **sample.noting(*_notes(sample, split.earlier, split.later)).account(),
+    )
+    if ids:
+        frames["train_ids"] = pl.DataFrame([split.earlier.source(name) for name in ids])
+    result.update(frames if out is None else {"files": _write(frames, correction, Path(out), request.format, data)})
+    return result
+
+
+def _by_class(split: Split, request: _Request) -> tuple[dict[str, pl.DataFrame], list[Result], Result]:
+    """The two frames, each class's sizes, and the correction."""
+    sample = split.earlier
     train, test = (_part(side, request.features) for side in (split.earlier, split.later))
     names = sample.classes.names
     before = train.totals(len(names))
@@ -102,23 +124,34 @@ def rebalance(
         if offset is None
         else f"probability = sigmoid(logit(score) {'-+'[offset >= 0]} {abs(offset):.6g})",
     )
-    result = Result(
-        method=request.method,
-        features=list(request.features),
-        train_period=period(split.earlier),
-        test_period=period(split.later),
-        classes=[
-            Result({"class": name}, train_before=float(b), train_after=float(a), test=float(t))
-            for name, b, a, t in zip(names, before, after, test.totals(len(names)), strict=True)
-        ],
-        correction=correction,
-        **sample.noting(*_notes(sample, split.earlier, split.later)).account(),
-    )
-    frames = {"train": _frame(evened, sample), "test": _frame(test, sample)}
-    if ids:
-        frames["train_ids"] = pl.DataFrame([split.earlier.source(name) for name in ids])
-    result.update(frames if out is None else {"files": _write(frames, correction, Path(out), request.format, data)})
-    return result
+    sizes = [
+        Result({"class": name}, train_before=float(b), train_after=float(a), test=float(t))
+        for name, b, a, t in zip(names, before, after, test.totals(len(names)), strict=True)
+    ]
+    return {"train": _frame(evened, sample), "test": _frame(test, sample)}, sizes, correction
+
+
+def _by_tag(split: Split, request: _Request) -> tuple[dict[str, pl.DataFrame], list[Result], Result]:
+    """Each tag is evened out as a binary model, in its own columns `label_<tag>` and `weight_<tag>`."""
+    if request.method != "weights":
+        raise InputError("A row with several tags cannot be resampled for one of them alone. Use --method weights.")
+    sides = {"train": split.earlier, "test": split.later}
+    frames = {part: _part(side, request.features).features.with_row_index("_row") for part, side in sides.items()}
+    sizes, offsets = [], {}
+    for code, tag in enumerate(split.earlier.classes.names):
+        binary = [replace(side, rows=side.rows.against_rest(code), classes=_NO_AND_YES) for side in sides.values()]
+        if not (binary[0].rows.label == POSITIVE).any():
+            raise InputError(f"No training row has the tag {tag!r}. Choose more days, or a later --test-from.")
+        own, (_, of_tag), correction = _by_class(Split(*(side.where(side.rows.label >= 0) for side in binary)), request)
+        for part, side in zip(sides, binary, strict=True):
+            added = own[part].drop(request.features).select(pl.all().name.suffix(f"_{tag}"))
+            rows = pl.Series("_row", np.flatnonzero(side.rows.label >= 0), pl.UInt32)
+            frames[part] = frames[part].join(added.with_columns(rows), on="_row", how="left", maintain_order="left")
+        sizes.append(Result(of_tag | {"class": tag}))
+        offsets[tag] = correction.log_odds_offset
+    formula = "probability = sigmoid(logit(score) + the tag's offset)"
+    correction = Result(log_odds_offset=None, tag_offsets=offsets, formula=formula)
+    return {part: frame.drop("_row") for part, frame in frames.items()}, sizes, correction
 
 
 def _read(data: Any, options: Options, features: Sequence[str]) -> tuple[Sample, tuple[str, ...]]:

@@ -8,7 +8,9 @@ from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample
 from recallwatch.errors import InputError, listing, suggestion
 from recallwatch.metrics.agreement import agreement_of
+from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.schema import UNKNOWN, Tallies
+from recallwatch.tallies.tags import ANY_TAG, as_voted_on
 from recallwatch.tallies.votes import VOTES, ballots, fold_votes
 
 EVERY_REVIEWER = "all"
@@ -17,7 +19,7 @@ EVERY_REVIEWER = "all"
 def agreement_in(sample: Sample) -> Result | None:
     if VOTES not in sample.columns:
         return None
-    votes = Tallies.of(votes=[fold_votes(sample.columns[VOTES], sample.rows, sample.classes.names)]).votes
+    votes = Tallies.of(votes=[fold_votes(sample.columns[VOTES], *as_voted_on(sample.rows, sample.classes))]).votes
     return described(votes, pl.DataFrame(sample.faults))
 
 
@@ -51,6 +53,9 @@ def beside_reviewers(sample: Sample, name: str) -> tuple[Sample, Sample]:
         )
     cast = cast.filter(pl.col("others") != UNKNOWN)
     voted = sample.take(cast["row"].to_numpy())
+    if sample.classes.multilabel:
+        voted = replace(voted, rows=voted.rows.any_tag(), classes=Classes(ANY_TAG, binary=True))
+        voted = replace(voted, monitor=voted.monitor.model_copy(update={"costs": None}))
     model = replace(voted, rows=replace(voted.rows, label=cast["others"].to_numpy(), scores=[]))
     reviewer = replace(model, rows=replace(model.rows, decision=cast["verdict"].to_numpy()))
-    return model, replace(reviewer, classes=sample.classes.all_answerable())
+    return model, replace(reviewer, classes=voted.classes.all_answerable())

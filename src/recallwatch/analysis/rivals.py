@@ -7,17 +7,17 @@ import numpy as np
 import polars as pl
 from pydantic import FiniteFloat, model_validator
 
-from recallwatch.analysis.loading import decided_at
+from recallwatch.analysis.loading import decided_at, decided_by_scores
 from recallwatch.analysis.options import ByClass, Options
 from recallwatch.analysis.reviewers import EVERY_REVIEWER, beside_reviewers
-from recallwatch.analysis.sample import Sample, as_date
+from recallwatch.analysis.sample import Sample
 from recallwatch.config import VERSION_SEGMENT
 from recallwatch.config.base import Section, Value
 from recallwatch.errors import InputError, listing, suggestion
 from recallwatch.sources.id_sample import RECURRING_SHARE
 from recallwatch.sources.tables import Wanted
 from recallwatch.tallies.classes import MAX_CLASSES, class_names, decision_codes, without
-from recallwatch.tallies.rows import ScoreType, clean_scores, implied_decisions
+from recallwatch.tallies.rows import ScoreType, clean_scores
 from recallwatch.tallies.schema import BAD, UNKNOWN
 
 _LEAST_SHARED = 0.5  # of the smaller version's rows, for the comparison to keep to the shared ones
@@ -28,7 +28,7 @@ class Rival(Section):
     against_score: Value | None = None
     against_scores: ByClass | None = None
     against_decision: Value | None = None
-    against_threshold: FiniteFloat | None = None
+    against_threshold: FiniteFloat | dict[Value, FiniteFloat] | None = None
     against_flag: Value | None = None
     against_reviewer: Value | None = None
     against_score_type: ScoreType | None = None
@@ -84,7 +84,9 @@ def column_sides(sample: Sample, rival: Rival, options: Options) -> Sides:
     name = rival.against_decision or ", ".join(rival.score_columns)
     if rival.against_threshold is not None:
         other = decided_at(other, rival.against_threshold, "--against-threshold")
-        name = f"{name or 'score'} >= {rival.against_threshold:g}"
+        at = rival.against_threshold
+        limits = at.items() if isinstance(at, dict) else [(name or "score", at)]
+        name = ", ".join(f"{score} >= {value:g}" for score, value in limits)
     if rival.against_decision:
         other = _with_decisions(other, rival.against_decision, rival.against_flag)
         if not sample.monitor.declared_classes:
@@ -93,6 +95,11 @@ def column_sides(sample: Sample, rival: Rival, options: Options) -> Sides:
 
 
 def _with_decisions(sample: Sample, column: str, flag: str | None) -> Sample:
+    if sample.classes.multilabel:
+        raise InputError(
+            "--against-decision takes one class a row, and this model gives tags. Compare with --against-scores, or "
+            "put the other side's rows under a version of their own."
+        )
     texts, classes = sample.source(column).cast(pl.String), sample.classes
     counts = dict(texts.drop_nulls().value_counts(name=f"{column} count").iter_rows())
     abstain = sample.monitor.predictions.abstain
@@ -125,17 +132,21 @@ def _with_scores(sample: Sample, rival: Rival) -> Sample:
     given = [sample.source(column) for column in columns]
     own_type = sample.monitor.predictions.score_type
     score_type = rival.against_score_type or own_type
-    scores, cleaned_type, bad = clean_scores([column.to_numpy() for column in given], score_type)
+    together = [[column] for column in given] if classes.multilabel else [given]
+    cleaned = [clean_scores([column.to_numpy() for column in group], score_type) for group in together]
+    scores, (_, cleaned_type, bad) = [score for found, _, _ in cleaned for score in found], cleaned[0]
     is_number = ~np.isnan(sum(column.to_numpy() for column in given))
     if 2 * np.count_nonzero(bad & is_number) > np.count_nonzero(is_number):
         raise InputError(f"Most of {listing(columns)} is outside 0 to 1. Set --against-score-type to logit or rank.")
-    if classes.binary and score_type != own_type and rival.against_threshold is None and not rival.against_decision:
+    if (
+        (classes.binary or classes.multilabel)
+        and score_type != own_type
+        and rival.against_threshold is None
+        and not rival.against_decision
+    ):
         raise InputError("The two scores are on different scales, so give the other's with --against-threshold.")
-    single, days = given[0].dtype == pl.Float32, sample.days()
-    daily = np.array([sample.monitor.threshold_on(as_date(day)) for day in days])
-    decision = implied_decisions(scores, daily[days.searchsorted(sample.rows.day)], single_precision=single)
-    rows = replace(sample.rows, scores=scores, score_type=cleaned_type, decision=decision)
-    return replace(sample, rows=rows, single_precision=single)
+    rows = replace(sample.rows, scores=scores, score_type=cleaned_type)
+    return decided_by_scores(replace(sample, rows=rows, single_precision=given[0].dtype == pl.Float32))
 
 
 def version_sides(sample: Sample, wanted: tuple[str, str] | None) -> Sides:

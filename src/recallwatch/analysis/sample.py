@@ -1,9 +1,10 @@
 """The rows that a decision tool works on, whether they came from a file, a frame or a monitor's window."""
 
+import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import polars as pl
@@ -17,8 +18,9 @@ from recallwatch.labelling.findings import Findings
 from recallwatch.sources.classifier_binding import ClassifierBinding
 from recallwatch.tallies.batch import Layout, Resolved, with_label_weights
 from recallwatch.tallies.classes import Classes
-from recallwatch.tallies.rows import Rows, Sampling, Slices
-from recallwatch.tallies.schema import BAD, EPOCH
+from recallwatch.tallies.label_weights import with_sampling
+from recallwatch.tallies.rows import Revisions, Rows, Sampling, Slices, Tag, joined
+from recallwatch.tallies.schema import BAD, EPOCH, POSITIVE
 from recallwatch.tallies.votes import VOTES
 
 FAULTS = {
@@ -80,6 +82,18 @@ class Sample:
         """The rows of a binary model, or of each class against the rest."""
         return self.kind.by_class(self.rows, self.classes)
 
+    def named(self, side: Literal["label", "decision"]) -> pl.Series:
+        """Each row's class, or its tags as JSON text. Null where there is none."""
+        names, codes = pl.Series(self.classes.names), pl.Series(getattr(self.rows, side))
+        if not self.rows.tags:
+            return names.gather(codes.set(codes < 0, None))
+        each = (
+            pl.when(pl.Series(getattr(tag, side) == POSITIVE)).then(pl.lit(json.dumps(name, ensure_ascii=False)))
+            for name, tag in zip(names, self.rows.tags, strict=True)
+        )
+        lists = pl.format("[{}]", pl.concat_str(each, separator=", ", ignore_nulls=True))
+        return pl.select(pl.when(codes >= 0).then(lists)).to_series()
+
     def days(self) -> Integers:
         """The days that hold a row, ascending."""
         first = int(self.rows.day.min())
@@ -111,7 +125,7 @@ def sample_of(found: Resolved, layout: Layout, binding: ClassifierBinding) -> Sa
     if VOTES in found.frame:
         columns[VOTES] = VOTES
     return Sample(
-        with_label_weights(found, layout.label_weights),
+        with_label_weights(found, layout),
         layout.classes,
         binding.monitor,
         pl.DataFrame({name: found.frame[column] for name, column in columns.items()}),
@@ -134,7 +148,8 @@ def by_slice(rows: Rows) -> Iterator[tuple[str, str | None, Rows]]:
 def stacked(samples: Sequence[Sample]) -> Sample:
     """The batches of one reading, which share their classes and slices, as one sample."""
     first, parts = samples[0], [sample.rows for sample in samples]
-    weights = [part.weight for part in parts if part.weight is not None]
+    if any(part.sampling for part in parts):
+        parts = list(map(with_sampling, parts))
     rows = Rows(
         np.concatenate([part.day for part in parts]),
         np.concatenate([part.decision for part in parts]),
@@ -142,12 +157,15 @@ def stacked(samples: Sequence[Sample]) -> Sample:
         np.concatenate([part.age for part in parts]),
         [np.concatenate(column) for column in zip(*(part.scores for part in parts), strict=True)],
         first.rows.score_type,
-        np.concatenate(weights) if weights else None,
+        joined([part.weight for part in parts]),
         {
             name: Slices(slices.values, np.concatenate([part.segments[name].codes for part in parts]))
             for name, slices in first.rows.segments.items()
         },
-        sampling=_stacked_sampling(parts),
+        sampling=Sampling.joined([part.sampling for part in parts]),
+        tags=[_stacked_tag(of_tag) for of_tag in zip(*(part.tags for part in parts), strict=True)],
+        amount=joined([part.amount for part in parts]),
+        top_k=first.rows.top_k,
     )
     faults = {
         name: np.concatenate([sample.faults.get(name, np.zeros(len(sample.rows), bool)) for sample in samples])
@@ -157,12 +175,10 @@ def stacked(samples: Sequence[Sample]) -> Sample:
     return replace(first, rows=rows, columns=columns, faults=faults)
 
 
-def _stacked_sampling(parts: Sequence[Rows]) -> Sampling | None:
-    if not (samplings := [part.sampling for part in parts if part.sampling]):
-        return None
-    return Sampling(
-        *(np.concatenate([getattr(part, column.name) for part in samplings]) for column in fields(Sampling))
-    )
+def _stacked_tag(parts: Sequence[Tag]) -> Tag:
+    decision, label, age = (np.concatenate([getattr(part, n) for part in parts]) for n in ("decision", "label", "age"))
+    weight, sampling = joined([part.weight for part in parts]), Sampling.joined([part.sampling for part in parts])
+    return Tag(decision, label, age, Revisions.none(), weight, sampling)
 
 
 def fault_notes(counts: dict[str, int]) -> list[str]:

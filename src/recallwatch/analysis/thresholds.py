@@ -1,6 +1,9 @@
 """`threshold`: the best threshold for a goal, beside today's."""
 
+import json
+from collections.abc import Mapping
 from datetime import date, timedelta
+from math import isnan
 from typing import Any, Unpack
 
 import polars as pl
@@ -62,6 +65,8 @@ def threshold(
     held_out = test_share != 0 and (on_monitor or bool(holdout.model_fields_set))
     split = split_by_time(sample, holdout) if held_out else Split(sample, sample)
     periods = Result(chosen_on=period(split.earlier), reported_on=period(split.later), held_out=held_out)
+    if handoff and sample.classes.multilabel:
+        raise InputError("--min-accuracy is for a model with one answer a row. For tags, give --min-precision.")
     if handoff:
         return Result(choose_handoff(sample, split, handoff, held_out=held_out), **periods, **sample.account())
     n_days = len(split.earlier.days()), len(split.later.days())
@@ -82,8 +87,14 @@ def threshold(
         **periods,
         per_class=found if len(found) > 1 else [],
     )
-    if on_monitor and sample.classes.binary and result.rounded_threshold is not None:
-        result["setting"] = _dated_setting(data.monitor, result.rounded_threshold)
+    chosen = {choice["class"]: choice.rounded_threshold for choice in found if choice.rounded_threshold is not None}
+    if on_monitor and chosen:
+        result["setting"] = _dated_setting(data.monitor, chosen)
+        if len(chosen) > 1 and not sample.classes.multilabel:
+            sample = sample.noting(
+                "Each class's figures are for its threshold alone. A row that reaches several goes to the highest "
+                "score, and one that reaches none is unanswered: try them together with `evaluate --thresholds`."
+            )
         if "logged" in sample.columns:
             sample = sample.noting("This monitor counts logged decisions, so change the threshold where they are made.")
     result.update(sample.account())
@@ -97,7 +108,7 @@ def _since_drift(window: Window) -> Window:
     with read_store(window.config.store) as store:
         found = store.rows(
             "SELECT started_on FROM alerts WHERE monitor = ? AND resolved_on IS NULL "
-            "AND signal IN ('recall', 'calibration') AND started_on > ? ORDER BY started_on",
+            "AND signal IN ('recall', 'recall_by_amount', 'calibration') AND started_on > ? ORDER BY started_on",
             window.monitor.name,
             window.first,
         )
@@ -135,9 +146,17 @@ def _goal(asked: Goal, options: Options, monitor: Monitor, class_name: str | Non
     )
 
 
-def _dated_setting(monitor: Monitor, value: float) -> str:
-    """The monitor's `threshold` with the new value from tomorrow, which leaves past decisions as they were."""
+def _dated_setting(monitor: Monitor, values: Mapping[str | None, float]) -> str:
+    """The monitor's `threshold` with the new values from tomorrow, which leaves past decisions as they were."""
     tomorrow = monitor.today() + timedelta(1)
-    dated = {date.min: monitor.threshold_on(date.min), **{t.since: t.value for t in monitor.threshold}, tomorrow: value}
-    entries = (f"{{ {f'from = {since}, ' * (since > date.min)}value = {at!r} }}" for since, at in sorted(dated.items()))
-    return f"threshold = [{', '.join(entries)}]"
+
+    def dated(name: str | None) -> str:
+        days = {date.min, *(each.since for each in monitor.threshold if each.class_ in (name, None))}
+        found = {day: at for day in days if not isnan(at := monitor.threshold_on(day, name))}
+        found |= {tomorrow: values[name]} if name in values else {}
+        return ", ".join(f"{{ {f'from = {day}, ' * (day > date.min)}value = {found[day]!r} }}" for day in sorted(found))
+
+    if not monitor.declared_classes:
+        return f"threshold = [{dated(None)}]"
+    by_class = {json.dumps(name, ensure_ascii=False): dated(name) for name in monitor.declared_classes}
+    return "\n  ".join(f"threshold.{name} = [{entries}]" for name, entries in by_class.items() if entries)

@@ -14,6 +14,16 @@ from recallwatch.cli.options import DEFAULT_CONFIG, day_option
 from recallwatch.errors import InputError
 
 _COLUMNS, _FORMAT, _WINDOW = "Columns of a file", "How a text file was saved", "A monitor's window"
+_BY_CLASS = (
+    "--scores",
+    "--outcomes",
+    "--decisions",
+    "--thresholds",
+    "--costs",
+    "--against-scores",
+    "--against-thresholds",
+)
+_NOUNS = {"COLUMN": "column", "T": "threshold", "FP,FN": "costs"}
 _WINDOW_OPTIONS = {
     "config": "--config",
     "store": "--store",
@@ -47,16 +57,20 @@ class Given:
         ),
     ] = None
     threshold: Annotated[float | None, _in(None, "--threshold", "T", "Flag a row at this score or above.")] = None
+    thresholds: Annotated[Texts, _in(None, "--thresholds", "CLASS=T", "Or one for each class or tag.")] = None
     beta: Annotated[float | None, _in(None, "--beta", "B", "For F-beta: the monitor's, or 2.")] = None
     cost_fp: Annotated[float | None, _in(None, "--cost-fp", "COST", "What a false positive costs.")] = None
     cost_fn: Annotated[float | None, _in(None, "--cost-fn", "COST", "What a false negative costs.")] = None
+    costs: Annotated[Texts, _in(None, "--costs", "CLASS=FP,FN", "The two costs of one class or tag.")] = None
     segments: Annotated[Texts, _in(None, "--segment", "COL", "Also each slice of this column. Repeatable.")] = None
 
     label: Annotated[Text, _in(_COLUMNS, "--label", "COL", "The true class.")] = None
     outcomes: Annotated[Texts, _in(_COLUMNS, "--outcomes", "CLASS=COL", "Or a 0/1 column for each class.")] = None
+    task: Annotated[Text, _in(_COLUMNS, "--task", "TASK", "multilabel, if the rows do not show it.")] = None
     score: Annotated[Text, _in(_COLUMNS, "--score", "COL", "A binary model's score.")] = None
     scores: Annotated[Texts, _in(_COLUMNS, "--scores", "CLASS=COL", "Or a score for each class.")] = None
     decision: Annotated[Text, _in(_COLUMNS, "--decision", "COL", "The decision that was made.")] = None
+    decisions: Annotated[Texts, _in(_COLUMNS, "--decisions", "TAG=COL", "Or a 0/1 column for each tag.")] = None
     confidence: Annotated[Text, _in(_COLUMNS, "--confidence", "COL", "The probability of that decision.")] = None
     positive: Annotated[Text, _in(_COLUMNS, "--positive", "VALUE", "The class that the model looks for.")] = None
     negative: Annotated[Text, _in(_COLUMNS, "--negative", "VALUE", "The other class.")] = None
@@ -68,6 +82,8 @@ class Given:
         None
     )
     score_type: Annotated[Text, _in(_COLUMNS, "--score-type", "TYPE", "probability (default), logit or rank.")] = None
+    amount: Annotated[Text, _in(_COLUMNS, "--amount", "COL", "What a miss loses, for recall by amount.")] = None
+    top_k: Annotated[int | None, _in(_COLUMNS, "--top-k", "K", "For top-k accuracy. Needs --scores.")] = None
     weight: Annotated[Text, _in(_COLUMNS, "--weight", "COL", "Sample weights.")] = None
     label_weight: Annotated[Text, _in(_COLUMNS, "--label-weight", "COL", "One over the chance of a label.")] = None
     sampling: Annotated[Text, _in(_COLUMNS, "--sampling", "HOW", "auto (default), or random for a fair sample.")] = None
@@ -113,25 +129,41 @@ class Given:
     def keywords(self) -> dict[str, Any]:
         if (self.cost_fp is None) != (self.cost_fn is None):
             raise InputError("--cost-fp and --cost-fn go together. Give both.")
-        skipped = {"file", "cost_fp", "cost_fn", *_WINDOW_OPTIONS}
+        costs: dict[str, object] = {} if self.cost_fp is None else {"fp": self.cost_fp, "fn": self.cost_fn}
+        for name, both in _pairs(self.costs, "--costs", "FP,FN").items():
+            costs[name] = dict(zip(("fp", "fn"), both.split(",", 1), strict=False))
+        skipped = {"file", "thresholds", "cost_fp", "cost_fn", *_WINDOW_OPTIONS}
         return {field.name: getattr(self, field.name) for field in fields(self) if field.name not in skipped} | {
             "scores": by_class(self.scores, "--scores"),
             "outcomes": by_class(self.outcomes, "--outcomes"),
-            "costs": None if self.cost_fp is None else {"fp": self.cost_fp, "fn": self.cost_fn},
+            "decisions": by_class(self.decisions, "--decisions"),
+            "threshold": one_or_each(self.threshold, self.thresholds, "--threshold"),
+            "costs": costs or None,
         }
+
+
+def one_or_each(one: float | None, pairs: Texts, name: str) -> Any:
+    if one is not None and pairs:
+        raise InputError(f"{name} and {name}s are given together. Keep one of them.")
+    return _pairs(pairs, f"{name}s", "T") or one
+
+
+def _pairs(pairs: Texts, name: str, value: str) -> dict[str, str]:
+    # A class may hold the sign, as in "<=50K", more plausibly than a column does.
+    split = [pair.rpartition("=")[::2] for pair in pairs or ()]
+    for pair, (class_name, given) in zip(pairs or (), split, strict=True):
+        if not class_name or not given:
+            raise InputError(f"{name} {pair!r} names no class and {_NOUNS[value]}. Write it as {name} CLASS={value}.")
+    return dict(split)
 
 
 def by_class(pairs: Texts, name: str) -> dict[str, str] | None:
     if not pairs:
         return None
-    # A class may hold the sign, as in "<=50K", more plausibly than a column does.
-    split = [pair.rpartition("=")[::2] for pair in pairs]
-    for pair, (class_name, column) in zip(pairs, split, strict=True):
-        if not class_name or not column:
-            raise InputError(f"{name} {pair!r} names no class and column. Write it as {name} CLASS=COLUMN.")
-    if len(dict(split)) < max(len(split), 2):
+    columns = _pairs(pairs, name, "COLUMN")
+    if len(columns) < max(len(pairs), 2):
         raise InputError(f"{name} needs two or more classes, each named once. Write CLASS=COLUMN for each.")
-    return dict(split)
+    return columns
 
 
 class SeveralValues(typer.core.TyperCommand):
@@ -140,7 +172,7 @@ class SeveralValues(typer.core.TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         spread: list[str] = []
         for argument in args:
-            follows_a_pair = len(spread) > 1 and spread[-2] in ("--scores", "--outcomes", "--against-scores")
+            follows_a_pair = len(spread) > 1 and spread[-2] in _BY_CLASS
             if follows_a_pair and "=" in argument and not argument.startswith("--") and not Path(argument).exists():
                 spread.append(spread[-2])
             spread.append(argument)

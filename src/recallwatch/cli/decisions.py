@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from recallwatch.cli.decision_options import Given, SeveralValues, by_class, takes_input
+from recallwatch.cli.decision_options import Given, SeveralValues, by_class, one_or_each, takes_input
 from recallwatch.cli.options import (
     DEFAULT_CONFIG,
     PROBLEM_FOUND,
@@ -133,6 +133,9 @@ def compare(
     against_threshold: Annotated[
         float | None, _option("--against-threshold", "T", "or with another threshold.")
     ] = None,
+    against_thresholds: Annotated[
+        list[str] | None, _option("--against-thresholds", "CLASS=T", "The same for each class or tag.")
+    ] = None,
     against_flag: Annotated[
         str | None, _option("--against-flag", "VALUE", "The other side's decision that flags.")
     ] = None,
@@ -153,7 +156,7 @@ def compare(
         "against_score": against_score,
         "against_scores": by_class(against_scores, "--against-scores"),
         "against_decision": against_decision,
-        "against_threshold": against_threshold,
+        "against_threshold": one_or_each(against_threshold, against_thresholds, "--against-threshold"),
         "against_flag": against_flag,
         "against_reviewer": against_reviewer,
         "against_score_type": against_score_type,
@@ -198,6 +201,11 @@ def audit(
 @commands.command(cls=SeveralValues)
 @takes_input(
     "threshold",
+    "thresholds",
+    "costs",
+    "decisions",
+    "amount",
+    "top_k",
     "beta",
     "cost_fp",
     "cost_fn",

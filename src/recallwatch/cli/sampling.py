@@ -12,7 +12,7 @@ commands = typer.Typer()
 
 
 @commands.command(cls=SeveralValues)
-@takes_input("beta", "cost_fp", "cost_fn")
+@takes_input("beta", "cost_fp", "cost_fn", "costs", "top_k", "amount")
 def sample(
     given: Given,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the ids and weights, as CSV or Parquet.")],

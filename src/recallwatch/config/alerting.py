@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Self, cast
 
 from pydantic import Field, FiniteFloat, model_validator
 
-from recallwatch.catalog import EVERY_METRIC, Across, Needs, metric_names
+from recallwatch.catalog import DETECTORS, EVERY_METRIC, Across, Needs, metric_names
 from recallwatch.config.base import Section, Value, WindowDays
 from recallwatch.errors import listing, suggestion
 
@@ -61,7 +61,9 @@ def _fault(target: Target, monitor: "Monitor") -> str | None:
     metric, kind, classes = EVERY_METRIC.get(target.metric), monitor.kind, monitor.declared_classes
     segments = [*monitor.segments, "model_version"]
     if metric and metric.is_only_of_all_classes and (target.class_ or kind not in metric.kinds):
-        return "needs the headline of a multiclass monitor. Remove class, or choose another metric"
+        return (
+            f"needs the headline of a {min(metric.kinds - DETECTORS)} monitor. Remove class, or choose another metric"
+        )
     if not metric or kind not in metric.kinds:
         known = metric_names(lambda metric: kind in metric.kinds)
         return f"names no metric of this monitor.{suggestion(target.metric, known)} Metrics: {', '.join(known)}"
@@ -75,12 +77,16 @@ def _fault(target: Target, monitor: "Monitor") -> str | None:
         )
     if kind == "binary" and target.class_ not in (None, monitor.labels.positive or "1", "true"):
         return "names a class, but a binary monitor's metrics are those of its positive class. Remove class"
-    if kind == "multiclass" and target.class_ is None and metric.across is Across.NEVER:
+    if classes and target.class_ is None and metric.of(kind).across is Across.NEVER:
         return (
             f"needs a class, since this metric is one class's against the rest. Set class to one of {listing(classes)}"
         )
     if Needs.COSTS in metric.needs and not monitor.costs:
         return "needs the monitor's costs. Set costs = { fp = ..., fn = ... }"
+    if Needs.AMOUNTS in metric.needs and not monitor.predictions.amount:
+        return "needs each prediction's amount. Set predictions.amount to that column"
+    if Needs.TOP_K in metric.needs and not monitor.top_k:
+        return "needs to know how many classes count. Set top_k"
     if Needs.PROBABILITIES in metric.needs and not monitor.has_probabilities:
         return 'needs probabilities, and score_type is "rank". Choose another metric'
     return None

@@ -1,12 +1,13 @@
 """What every section of the configuration shares."""
 
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from recallwatch.config.places import address_fault, is_on_s3
-from recallwatch.errors import suggestion
+from recallwatch.errors import listing, suggestion
 from recallwatch.zones import zone_names
 
 
@@ -22,6 +23,15 @@ class Section(BaseModel):
             if key not in known:
                 raise ValueError(f"unknown key {key!r}.{suggestion(key, known)} Known keys: {', '.join(known)}")
         return given
+
+
+def refuse_unknown_classes(named: Iterable[str], classes: Collection[str], setting: str) -> None:
+    for name in named:
+        if name not in classes:
+            raise ValueError(
+                f"{setting} names the class {name!r}, which the model does not have.{suggestion(name, classes)} "
+                f"Classes: {listing(classes)}"
+            )
 
 
 def _beside_configuration(path: Path, info: ValidationInfo) -> Path:

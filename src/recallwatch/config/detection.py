@@ -12,8 +12,19 @@ if TYPE_CHECKING:
     from recallwatch.config.monitor import Monitor
 
 _FOR_CLASSIFIERS = {
-    "": {"costs", "suite"},
-    "predictions.": {"scores", "decision", "confidence", "positive", "weight", "holdout", "holdout_value", "abstain"},
+    "": {"costs", "suite", "top_k"},
+    "predictions.": {
+        "scores",
+        "decision",
+        "confidence",
+        "positive",
+        "weight",
+        "holdout",
+        "holdout_value",
+        "abstain",
+        "amount",
+        "decisions",
+    },
     "labels.": {
         "label",
         "outcomes",
@@ -36,7 +47,7 @@ class Images(Source):
 
 
 class DetectionSettings(Section):
-    task: Literal["classification", "detection"] = "classification"
+    task: Literal["classification", "multilabel", "detection"] = "classification"
     box_format: BoxFormat | None = None
     iou: Annotated[float, Field(gt=0, le=1)] = 0.5
     max_detections: PositiveInt = 100  # of one class on one image

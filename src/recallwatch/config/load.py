@@ -141,7 +141,7 @@ def describe(error: ValidationError) -> str:
     """Each wrong setting, with what was found there unless that could be a secret."""
     lines = []
     for found in error.errors(include_url=False):
-        place = ".".join(str(part) for part in found["loc"])
+        place = ".".join(str(part) for part in found["loc"]).replace("costs.usual", "costs").replace(".by_class", "")
         message = found["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list")
         if found["type"] == "missing":
             message = "this setting is required. Add it"

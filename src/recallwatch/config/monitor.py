@@ -1,39 +1,35 @@
 """One monitored model."""
 
 from datetime import date, datetime
+from math import nan
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, NonNegativeInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, model_validator
 
 from recallwatch.catalog import KindName
 from recallwatch.config.alerting import AlertingSettings
-from recallwatch.config.base import Columns, RelativePath, Section, Value, WindowDays, Zone, as_list
+from recallwatch.config.base import (
+    Columns,
+    RelativePath,
+    Value,
+    WindowDays,
+    Zone,
+    as_list,
+    refuse_unknown_classes,
+)
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.config.detection import DetectionSettings, check_task
 from recallwatch.config.secrets import VariableName
 from recallwatch.config.sources import Labels, Predictions, Source
+from recallwatch.config.thresholds import Thresholds, check_thresholds
 from recallwatch.config.working_days import CalendarSettings
+from recallwatch.errors import listing
 from recallwatch.zones import zone
 
 VERSION_SEGMENT = "model_version"
 
 MAX_SLICES = 2_000  # of one segment, unless a monitor asks for more
 _MOST_SLICES_EVER = 20_000  # a slice's code has 15 bits
-
-
-class DatedThreshold(Section):
-    value: FiniteFloat
-    since: date = Field(date.min, alias="from")
-
-
-def _as_dated(given: Any) -> Any:
-    return given if isinstance(given, list | tuple) else [{"value": given}]
-
-
-def _in_date_order(thresholds: tuple[DatedThreshold, ...]) -> tuple[DatedThreshold, ...]:
-    if len({threshold.since for threshold in thresholds}) < len(thresholds):
-        raise ValueError("two thresholds start on the same day. Give each after the first its own `from`")
-    return tuple(sorted(thresholds, key=lambda threshold: threshold.since))
 
 
 def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -45,13 +41,14 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
     database: RelativePath | None = None
     connection_env: VariableName | None = None
     timezone: Zone = "UTC"
-    threshold: Annotated[tuple[DatedThreshold, ...], BeforeValidator(_as_dated), AfterValidator(_in_date_order)] = ()
+    threshold: Thresholds = ()
     lag_days: NonNegativeInt = 1
     start: date | None = None
     segments: Annotated[Columns, AfterValidator(_distinct)] = ()
     max_slices: Annotated[int, Field(ge=1, le=_MOST_SLICES_EVER)] = MAX_SLICES
     windows: Annotated[tuple[WindowDays, ...], Field(min_length=1), AfterValidator(_distinct)] = (1, 7, 28)
     classes: Annotated[tuple[Value, ...], Field(min_length=1), AfterValidator(_distinct)] | None = None
+    top_k: Annotated[int, Field(ge=2)] | None = None
     live_version: Annotated[tuple[Value, ...], BeforeValidator(as_list)] = ()
     channels: tuple[str, ...] | None = None
     suite: RelativePath | None = None
@@ -74,8 +71,13 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
             raise ValueError("labels.censored and predictions.holdout are for a binary model, which flags. Remove them")
         if self.is_censored and self.labels.weight:
             raise ValueError("labels.weight is set for a model that blocks, whose weights are counted. Remove it")
-        if self.predictions.score_type == "probability" and any(not 0 <= t.value <= 1 for t in self.threshold):
-            raise ValueError("threshold is outside 0 to 1, but scores are probabilities. Fix it, or set score_type")
+        self._check_tags()
+        check_thresholds(self)
+        self.check_costs(self.declared_classes)
+        if self.top_k and not (self.kind == "multiclass" and scores and self.top_k < len(scores)):
+            raise ValueError(
+                "top_k needs a multiclass model's predictions.scores, for more classes than that. Remove it"
+            )
         return self
 
     def require_place(self, source: Source, side: str) -> None:
@@ -84,16 +86,32 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
                 f"{side} have no place to come from. Set database (a DuckDB file), connection_env, or {side}.file"
             )
 
+    def _check_tags(self) -> None:
+        given, labels = self.predictions, self.labels
+        if self.kind != "multilabel":
+            if given.decisions:
+                raise ValueError('predictions.decisions is for a model with tags. Set task = "multilabel"')
+            return
+        if not self.declared_classes:
+            raise ValueError('task = "multilabel" needs its tags. Set predictions.scores or classes')
+        for setting, columns in (("labels.outcomes", labels.outcomes), ("predictions.decisions", given.decisions)):
+            refuse_unknown_classes(columns or (), self.declared_classes, setting)
+            if columns and (lacking := set(self.declared_classes) - set(columns)):
+                raise ValueError(f"{setting} has no column for {listing(sorted(lacking))}. Name one for each tag")
+        if given.confidence or given.positive or labels.positive:
+            raise ValueError('confidence and positive do not apply to task = "multilabel". Remove them')
+
     @property
     def declared_classes(self) -> tuple[str, ...]:
-        """A multiclass monitor's classes in the order declared; nothing for a binary one."""
-        return tuple(self.predictions.scores or self.classes or self.labels.outcomes or ())
+        """The classes or tags in the order declared; nothing for a binary monitor."""
+        given = self.predictions
+        return tuple(given.scores or self.classes or self.labels.outcomes or given.decisions or ())
 
     @property
     def kind(self) -> KindName:
         """The name of its object in `recallwatch.kinds`."""
-        if self.task == "detection":
-            return "detection"
+        if self.task != "classification":
+            return self.task
         return "multiclass" if self.declared_classes else "binary"
 
     @property
@@ -114,7 +132,24 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
     def today(self) -> date:
         return datetime.now(zone(self.timezone)).date()
 
-    def threshold_on(self, day: date) -> float:
-        """The threshold in force on a day, in the score column's units. The default is even odds."""
+    @property
+    def has_class_thresholds(self) -> bool:
+        return any(dated.class_ is not None for dated in self.threshold)
+
+    def threshold_on(self, day: date, class_: str | None = None) -> float:
+        """The threshold in force on a day, in the score column's units.
+
+        The default is even odds. A multiclass model's class has NaN unless it is given one of its own.
+        """
         default = 0.0 if self.predictions.score_type == "logit" else 0.5
-        return next((dated.value for dated in reversed(self.threshold) if dated.since <= day), default)
+        owners = {class_, None}
+        if class_ is not None and self.kind == "multiclass":
+            default, owners = nan, {class_}
+        in_force = (dated.value for dated in reversed(self.threshold) if dated.since <= day and dated.class_ in owners)
+        return next(in_force, default)
+
+    def decision_rule_on(self, day: date) -> str:
+        """How scores decide, as it stands in a sentence."""
+        if self.has_class_thresholds:
+            return "each class's threshold"
+        return "the top score" if self.kind == "multiclass" else f"a threshold of {self.threshold_on(day):g}"

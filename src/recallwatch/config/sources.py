@@ -34,10 +34,12 @@ class Predictions(Source, PredictedBoxes):
     scores: Annotated[dict[str, str], Field(min_length=2)] | None = None
     score_type: Literal["probability", "logit", "rank"] = "probability"
     decision: str = "prediction"
+    decisions: Annotated[dict[str, str], Field(min_length=2)] | None = None
     confidence: str | None = None
     positive: Value | None = None
     version: str = "model_version"
     weight: str | None = None
+    amount: str | None = None
     holdout: str | None = None
     holdout_value: Value | None = None
     abstain: Values = ()
@@ -47,6 +49,8 @@ class Predictions(Source, PredictedBoxes):
         given = [key for key in ("score", "scores", "confidence") if self.is_set(key)]
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} are set together. Keep one of them")
+        if self.decisions and self.is_set("decision") and self.decision:
+            raise ValueError("decision and decisions are set together. Keep one of them")
         if self.positive in self.abstain:
             raise ValueError(f"{self.positive!r} is both positive and in abstain. Remove it from one of them")
         return self

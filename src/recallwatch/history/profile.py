@@ -2,6 +2,7 @@
 
 from datetime import date
 from hashlib import blake2b
+from math import isnan
 
 import polars as pl
 
@@ -13,7 +14,11 @@ _HASH_BITS_DROPPED = 40  # leaves 24, so that a hash times a day's rows fits in 
 
 def settings_digest(settings: str, monitor: Monitor, day: date) -> int:
     """Differs whenever the same rows would give the day other figures. `settings` are all but the threshold."""
-    described = f"{settings} {monitor.threshold_on(day)!r}"
+    shared = monitor.threshold_on(day)
+    described = f"{settings} {shared!r}"
+    for name in monitor.declared_classes if monitor.has_class_thresholds else ():
+        if not isnan(own := monitor.threshold_on(day, name)) and (monitor.kind == "multiclass" or own != shared):
+            described += f" {name!r} {own!r}"
     return int.from_bytes(blake2b(described.encode(), digest_size=7).digest())
 
 

@@ -15,6 +15,7 @@ from recallwatch.incidents import lifecycle
 from recallwatch.signals import coverage, notices, shortfalls, targets
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.data_quality import judge_loss, judge_quality
+from recallwatch.signals.drift.by_amount import DriftWithAmounts
 from recallwatch.signals.drift.cells import Cells, Unit
 from recallwatch.signals.drift.signal import DriftSignal
 from recallwatch.signals.new_classes import NewClasses
@@ -35,6 +36,8 @@ EXPLAINED_BY_A_REFERENCE = (DRIFT, MIX, FLAGS, notices.SUBJECT, coverage.SIGNAL,
 
 class Tallies(Cells, Protocol):
     every_unit: list[Unit]  # `units` may pool the classes of slices
+
+    def by_amount(self) -> Cells: ...
 
 
 class SignalSums(Outcomes, Protocol):
@@ -73,7 +76,11 @@ class Judge:
         self._coverage = coverage.CoverageWatch(schedule, traffic, self._is_live)
         live = [unit for unit in tallies.every_unit if self._is_live(unit)]
         self.targets = targets.target_watches(monitor, calendar, sums, live)
-        self._drift = DriftSignal(monitor, calendar, tallies, self._is_live)
+        self._drift = (
+            DriftWithAmounts(monitor, calendar, tallies, tallies.by_amount(), self._is_live)
+            if monitor.predictions.amount
+            else DriftSignal(monitor, calendar, tallies, self._is_live)
+        )
 
     def judge_days(self, state: State, origin: Origin, moves: Sequence[Period] = ()) -> State:
         """Each day after the state's up to the calendar's last, or that one again if there is none. `moves` are

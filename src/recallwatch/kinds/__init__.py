@@ -11,12 +11,13 @@ from recallwatch.kinds.binary import Binary
 from recallwatch.kinds.detector import Detector
 from recallwatch.kinds.kind import Classifier, Kind
 from recallwatch.kinds.multiclass import Multiclass
+from recallwatch.kinds.multilabel import Multilabel
 from recallwatch.tallies.classes import Classes
 
 __all__ = ["BINARY", "KINDS", "Classifier", "Kind", "kind_of", "stored_kind"]
 
-BINARY, MULTICLASS, DETECTOR = Binary(), Multiclass(), Detector()
-KINDS: dict[KindName, Kind] = {kind.name: kind for kind in (BINARY, MULTICLASS, DETECTOR)}
+BINARY, MULTICLASS, MULTILABEL, DETECTOR = Binary(), Multiclass(), Multilabel(), Detector()
+KINDS: dict[KindName, Kind] = {kind.name: kind for kind in (BINARY, MULTICLASS, MULTILABEL, DETECTOR)}
 
 
 @overload
@@ -26,7 +27,7 @@ def kind_of(model: Monitor) -> Kind: ...
 def kind_of(model: Classes | Monitor) -> Kind:
     """A monitor's settings say its kind. A file's rows have no such settings, so their classes do."""
     if isinstance(model, Classes):
-        return BINARY if model.binary else MULTICLASS
+        return BINARY if model.binary else MULTILABEL if model.multilabel else MULTICLASS
     return KINDS[model.kind]
 
 

@@ -9,7 +9,7 @@ from recallwatch.catalog import Across, metric_names
 from recallwatch.config import Monitor
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.kinds.kind import OF_A_CLASS, Classifier
-from recallwatch.metrics.formulas import COUNTS, class_averages, class_metrics, multiclass_metrics
+from recallwatch.metrics.formulas import COUNTS, class_metrics, headline_metrics, top_class_metrics
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.fold import (
     Folding,
@@ -47,8 +47,10 @@ class Multiclass(Classifier):
     def formulas_applied(self, sums: pl.DataFrame, settings: DecisionSettings, keys: Sequence[str]) -> pl.DataFrame:
         rows = _with_every_negative(sums, keys).with_columns(**class_metrics(settings.beta, settings.costs))
         of_classes, of_top = rows.filter(OF_A_CLASS), rows.filter(~OF_A_CLASS)
-        averaged = of_classes.group_by(keys).agg(**class_averages(self.name, settings.beta), **multiclass_metrics())
-        headline = averaged.join(of_top.select(*keys, *_OF_TOP_CLASS), on=keys, nulls_equal=True)
+        averaged = of_classes.group_by(keys).agg(**headline_metrics(self.name, settings.beta))
+        headline = averaged.join(
+            of_top.with_columns(**top_class_metrics()).select(*keys, *_OF_TOP_CLASS), on=keys, nulls_equal=True
+        )
         # Days that are kept from when the monitor was binary have no classes, and stay as they were.
         binary = of_top.join(averaged, on=keys, nulls_equal=True, how="anti")
         return pl.concat([binary, headline, of_classes], how="diagonal")

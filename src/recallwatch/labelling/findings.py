@@ -7,10 +7,11 @@ from datetime import date
 import polars as pl
 
 from recallwatch.config import Monitor
-from recallwatch.errors import InputError
+from recallwatch.errors import InputError, listing
 from recallwatch.tallies.label_weights import UNSEEN, Seen
 from recallwatch.tallies.schema import NEGATIVE, POSITIVE, UNKNOWN
 from recallwatch.tallies.strata import NO_STEP, lowest_score
+from recallwatch.tallies.tags import tags_flagged_by
 
 _MOST_NAMED = 3
 
@@ -41,7 +42,7 @@ def findings_of(strata: pl.DataFrame, monitor: Monitor, class_names: Sequence[st
     current = strata.filter(pl.col("day") >= since)
     if current.is_empty():
         return Findings()
-    current = current.with_columns(to_step=pl.col("from_step").shift(-1).over("day", "decision"))
+    current = current.with_columns(to_step=pl.col("from_step").shift(-1).over("day", "class", "decision"))
     unseen = current.filter(pl.col("seen").is_in(UNSEEN)).filter(pl.col("day") == pl.col("day").max())
     correction = None if monitor.labels.weight else _correction(strata, class_names)
     if unseen.is_empty():
@@ -75,11 +76,12 @@ def _shares(strata: pl.DataFrame) -> str:
 
 def _gap(unseen: pl.DataFrame, monitor: Monitor, class_names: Sequence[str]) -> str:
     places = [
-        _rows(decision, from_step, to_step, monitor, class_names)
-        for decision, from_step, to_step in unseen.select("decision", "from_step", "to_step").rows()
+        (f"the tag {tag!r} for " if tag else "") + _rows(decision, from_step, to_step, monitor, class_names)
+        for tag, decision, from_step, to_step in unseen.select("class", "decision", "from_step", "to_step").rows()
     ]
     which = " or ".join(places[:_MOST_NAMED]) + (", among others" if places[_MOST_NAMED:] else "")
-    hides_flags = bool(class_names) or POSITIVE in unseen["decision"]
+    is_multiclass = bool(class_names) and monitor.kind != "multilabel"
+    hides_flags = is_multiclass or (unseen["decision"] >= POSITIVE).any()
     unknown = "recall and precision" if hides_flags else "recall"
     if monitor.is_censored and hides_flags:
         cure = (
@@ -94,12 +96,15 @@ def _gap(unseen: pl.DataFrame, monitor: Monitor, class_names: Sequence[str]) -> 
 def _rows(decision: int, from_step: int, to_step: int | None, monitor: Monitor, class_names: Sequence[str]) -> str:
     if decision == UNKNOWN:
         rows = "unanswered rows"
+    elif monitor.kind == "multilabel":
+        rows = f"rows flagged as {listing(tags_flagged_by(decision, class_names))}" if decision else "unflagged rows"
     elif class_names:
         rows = f"rows predicted as {class_names[decision]!r}"
     else:
         rows = "flagged rows" if decision == POSITIVE else "unflagged rows"
     # Several classes' logits are turned into probabilities.
-    score_type = "probability" if class_names and monitor.has_probabilities else monitor.predictions.score_type
+    are_softmaxed = class_names and monitor.has_probabilities and monitor.kind != "multilabel"
+    score_type = "probability" if are_softmaxed else monitor.predictions.score_type
     ends = {"from": None if from_step == NO_STEP else from_step, "under": to_step}
     limits = [f"{word} {lowest_score(step, score_type):.2g}" for word, step in ends.items() if step is not None]
     return f"{rows} with a score {' and '.join(limits)}" if limits else rows

@@ -155,7 +155,7 @@ class _Learner:
                 "weight": weight[opens],
                 "seen": _SEEN.gather(seen[opens]),
             }
-            parts.append(pl.DataFrame(columns).cast(LABEL_WEIGHTS))
+            parts.append(pl.DataFrame(columns | {"class": None}).cast(LABEL_WEIGHTS))
         return pl.concat(parts, rechunk=True)
 
     def _without_flagged(self) -> _Weights:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from recallwatch.catalog import EVERY_METRIC, Across, Among, KindName
-from recallwatch.config.decisions import Costs
+from recallwatch.config.decisions import CostTable
 from recallwatch.tallies.schema import NEGATIVE, NO_SCORE, POSITIVE, TENTH_OF_BIN, UNKNOWN
 
 Z_95 = 1.959963984540054  # the normal distribution's 97.5th percentile
@@ -11,13 +11,14 @@ ECE_BINS = 10  # of equal width
 GAPS = [f"gap_{tenth}" for tenth in range(ECE_BINS)]  # in each: observed less expected positives
 
 # Raised when a metric is added or changes its meaning, so that stored history is measured again from its tallies.
-FORMULAS_EDITION = 1
+FORMULAS_EDITION = 2
 
 COUNTS = ("tp", "fp", "fn", "tn")
 AVERAGES = (Across.MACRO, Across.MICRO, Across.WEIGHTED)
 
 tp, fp, fn, tn = map(pl.col, COUNTS)
 _answered_fn, _answered_tn = fn - pl.col("abstained_positives"), tn - pl.col("abstained_negatives")
+_caught, _uncaught = pl.col("caught_amount"), pl.col("uncaught_amount")
 
 
 _is_flagged = pl.col("flagged") == POSITIVE  # an abstention flags nothing
@@ -54,6 +55,11 @@ def _terms() -> dict[str, pl.Expr]:
         "log_loss_sum": pl.col("log_loss_sum") * labeled,
         "positive_log_loss_sum": pl.col("log_loss_sum") * positive,
         "brier_sum": pl.col("brier_sum") * labeled,
+        "caught_amount": pl.col("amount_sum") * IS_COUNTED_AS["tp"],
+        "uncaught_amount": pl.col("amount_sum") * IS_COUNTED_AS["fn"],
+        "cells_with_amounts": pl.col("amount_sum").is_not_null().cast(pl.Int64),
+        "in_top_k": pl.col("top_k_sum") * labeled,
+        "top_k_weight": weight * (labeled & pl.col("top_k_sum").is_not_null()),
         **{name: gap * bin.is_between(bins[0], bins[-1]) for name, bins in zip(GAPS, tenths, strict=True)},
     }
 
@@ -79,7 +85,7 @@ def wilson(share: pl.Expr, size: pl.Expr, z: float = Z_95) -> tuple[pl.Expr, pl.
     return ((centre - margin) / scale).clip(0, 1), ((centre + margin) / scale).clip(0, 1)
 
 
-def decision_metrics(beta: float, costs: Costs | None, *, pooled: bool = False) -> dict[str, pl.Expr]:
+def decision_metrics(beta: float, costs: CostTable | None, *, pooled: bool = False) -> dict[str, pl.Expr]:
     """The metrics of one class against the rest that need only its counts. With `pooled`, of their sums over rows."""
     tp, fp, fn, tn = (pl.col(name).sum() if pooled else pl.col(name) for name in COUNTS)
 
@@ -100,8 +106,17 @@ def decision_metrics(beta: float, costs: Costs | None, *, pooled: bool = False) 
         "f1": f_beta(1),
         "f_beta": f_beta(beta),
         "mcc": ratio(tp * tn - fp * fn, ((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)).sqrt()),
-        "cost": ratio(costs.fp * fp + costs.fn * fn, total) if costs else pl.lit(None, pl.Float64),
+        "cost": ratio(_cost_of("fp", costs) * fp + _cost_of("fn", costs) * fn, total),
     }
+
+
+def _cost_of(error: str, costs: CostTable | None) -> pl.Expr:
+    """Of one false positive or negative, for the row's `class`."""
+    usual = pl.lit(getattr(costs and costs.usual, error, None), pl.Float64)
+    if not (costs and costs.by_class):
+        return usual
+    own = {name: getattr(of_class, error) for name, of_class in costs.by_class.items()}
+    return pl.col("class").replace_strict(own, default=usual, return_dtype=pl.Float64)
 
 
 # The effective size of each denominator that a metric with an interval has.
@@ -111,7 +126,7 @@ _EFFECTIVE_SIZES = {
 }
 
 
-def class_metrics(beta: float, costs: Costs | None) -> dict[str, pl.Expr]:
+def class_metrics(beta: float, costs: CostTable | None) -> dict[str, pl.Expr]:
     """Every metric of one class against the rest that comes from TERMS."""
     metrics = decision_metrics(beta, costs)
     for name, metric in EVERY_METRIC.items():
@@ -126,6 +141,21 @@ def class_metrics(beta: float, costs: Costs | None) -> dict[str, pl.Expr]:
         "flag_rate": ratio(pl.col("flagged_weight"), pl.col("all_weight")),
         "coverage": ratio(pl.col("decided_weight"), pl.col("all_weight")),
         "accuracy_answered": ratio(tp + _answered_tn, tp + fp + _answered_fn + _answered_tn),
+        "recall_by_amount": ratio(_caught, _caught + _uncaught),
+        "missed_amount": pl.when(pl.col("cells_with_amounts") > 0).then(_uncaught),
+    }
+
+
+def top_class_metrics() -> dict[str, pl.Expr]:
+    """What only the tally of a multiclass model's top class gives."""
+    return {"top_k_accuracy": ratio(pl.col("in_top_k"), pl.col("top_k_weight"))}
+
+
+def exact_match_metrics() -> dict[str, pl.Expr]:
+    """From the tally of a multi-label model's whole rows, in which a positive is a row whose tags are all right."""
+    return {
+        "accuracy": ratio(tp + fn, tp + fp + fn + tn),
+        "accuracy_answered": ratio(tp + _answered_fn, tp + fp + _answered_fn + _answered_tn),
     }
 
 
@@ -144,15 +174,31 @@ def average(across: Across, name: str, beta: float) -> pl.Expr:
 
 def class_averages(kind: KindName, beta: float) -> dict[str, pl.Expr]:
     """Those of a kind's headline metrics that are averages over its classes."""
+    metrics = {name: metric.of(kind) for name, metric in EVERY_METRIC.items() if kind in metric.kinds}
     return {
         name: average(metric.across, metric.average_of or name, beta)
-        for name, metric in EVERY_METRIC.items()
-        if kind in metric.kinds and metric.across in AVERAGES
+        for name, metric in metrics.items()
+        if metric.across in AVERAGES
     }
 
 
-def multiclass_metrics() -> dict[str, pl.Expr]:
-    """The headline metrics that have a multiclass formula of their own, as aggregations over the classes' rows."""
+def headline_metrics(kind: KindName, beta: float) -> dict[str, pl.Expr]:
+    """Those of a classifier's headline metrics that are aggregations over its classes' rows."""
+    totals = {
+        "cost": _total("cost"),
+        "missed_amount": _total("missed_amount"),
+        "recall_by_amount": ratio(_caught.sum(), (_caught + _uncaught).sum()),
+    }
+    hamming_loss = ratio((fp + fn).sum(), (tp + fp + fn + tn).sum())
+    own = {"hamming_loss": hamming_loss} if kind == "multilabel" else _multiclass_metrics()
+    return class_averages(kind, beta) | totals | own
+
+
+def _total(name: str) -> pl.Expr:
+    return pl.when(pl.col(name).count() > 0).then(pl.col(name).sum())
+
+
+def _multiclass_metrics() -> dict[str, pl.Expr]:
     support, flagged = tp + fn, tp + fp
     total, judged = support.sum(), pl.col("judged_weight").max()
     # MCC is Gorodkin's: the correlation of the one-hot labels with the one-hot decisions. Each class's others are

@@ -92,7 +92,18 @@ def _score_strength(column: Column) -> float:
 
 
 def _families(columns: list[Column], classes: Collection[str]) -> list[tuple[str, ...]]:
-    """Sets of columns that add up to 1, or are each named for a class. Their names start or end alike."""
+    """Sets of columns that add up to 1, or are each named for a class."""
+    groups = {tuple(column.name for column in group): group for group in alike_named(columns)}
+    return [
+        names
+        for names, group in groups.items()
+        if sum_to_one([column.sample for column in group])
+        or (len(names) > 2 and all(column_key(stem) in classes for stem in stems(names)))
+    ]
+
+
+def alike_named(columns: list[Column]) -> list[list[Column]]:
+    """All of the columns, and each set of two or more whose names start or end alike."""
     tried: dict[str, list[Column]] = {"": columns}
     for column in columns:
         parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", column.name) or [""]
@@ -100,13 +111,7 @@ def _families(columns: list[Column], classes: Collection[str]) -> list[tuple[str
             {f"^{parts[:1]}", f"^{parts[:2]}", f"{parts[-1]}$", f"^{column.name[:1]}", f"^{column.name[:4]}"}
         ):
             tried.setdefault(key, []).append(column)
-    groups = {tuple(column.name for column in group): group for group in tried.values() if len(group) > 1}
-    return [
-        names
-        for names, group in groups.items()
-        if sum_to_one([column.sample for column in group])
-        or (len(names) > 2 and all(column_key(stem) in classes for stem in stems(names)))
-    ]
+    return list({tuple(c.name for c in group): group for group in tried.values() if len(group) > 1}.values())
 
 
 def stems(names: tuple[str, ...]) -> list[str]:

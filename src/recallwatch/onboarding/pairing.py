@@ -94,6 +94,22 @@ def choose_pairing(
     return replace(best, reviews=reviews)
 
 
+def joined_by_id(predictions: Candidate, table: Candidate, label: str, chooser: Chooser) -> Pairing:
+    """For labels that are known to be in this table. Its `labels` say only which predictions have one."""
+    if table is predictions:
+        return Pairing(table, None, label, 0, table.sample, pl.repeat(True, len(table.sample), eager=True))
+    found: dict[str, Pairing] = {}
+    for ours, theirs, affinity in _joins(predictions, table, chooser):
+        rows, labels = _joined(predictions, table, ours, theirs, [])
+        if joined := share(labels[ANY_ROW]):
+            pairing = Pairing(table, (ours.name, theirs.name), label, affinity + joined, rows, labels[ANY_ROW])
+            found.setdefault(theirs.name, pairing)
+    if not found:
+        raise InputError(f"No column of {table.name} holds the ids of {predictions.name}. Name both: --id, --label-id.")
+    question = f"Which column of {table.name} names the prediction?"
+    return found[chooser.choose("label-id", question, {name: pairing.strength for name, pairing in found.items()})]
+
+
 def _rivals(found: Sequence[Pairing], output: Output) -> list[Pairing]:
     """The best pairing of each other table that is plainly one of labels."""
     best: dict[str, Pairing] = {}

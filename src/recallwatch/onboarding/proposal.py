@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 
 from recallwatch.config.base import as_list
@@ -22,15 +23,18 @@ from recallwatch.onboarding.outputs import Output, find_outputs
 from recallwatch.onboarding.pairing import ANY_ROW, SPARE_TABLE, Pairing, choose_pairing
 from recallwatch.onboarding.reviewing import set_reviewer
 from recallwatch.onboarding.segments import set_segments
+from recallwatch.onboarding.tagging import find_tagging, set_tags
 from recallwatch.onboarding.trial import try_draft
 from recallwatch.onboarding.two_tables import with_reviews
 from recallwatch.sources.workspace import open_workspace
 
 _PREDICTIONS = "prediction pred score scored scoring inference model output forecast decision"
+_MONEY = "amount amt revenue price mrr arr balance eur usd gbp"
 _GENERIC = f"{_PREDICTIONS} log logs data main warehouse export fct fact stg raw tbl csv tsv jsonl parquet gz duckdb db"
 # The settings that say how to score a file once, when it has no dates to monitor by.
 _EVALUATED = [
     *("label", "outcomes", "positive", "negative", "score", "scores", "confidence", "decision", "score_type"),
+    *("task", "decisions"),
     *FileFormat.model_fields,
     *("flag", "threshold", "abstain", "ignore", "label_weight"),
 ]
@@ -49,11 +53,15 @@ def propose(
 def _draft(
     tables: list[Candidate], database: Path | None, folder: Path, chooser: Chooser, segments: Sequence[str]
 ) -> Draft:
-    table, outputs = _choose_predictions(tables, chooser)
-    holdouts = censoring.named_holdouts(table, chooser)
-    table.set_aside([column for column in holdouts if column.name not in segments])
-    pairing = choose_pairing(table, outputs, tables, chooser)
-    output = _choose_output(outputs, pairing, chooser)
+    output, holdouts = None, []
+    if tagging := find_tagging(tables, chooser):
+        table, pairing = tagging.table, tagging.pairing(chooser)
+    else:
+        table, outputs = _choose_predictions(tables, chooser)
+        holdouts = censoring.named_holdouts(table, chooser)
+        table.set_aside([column for column in holdouts if column.name not in segments])
+        pairing = choose_pairing(table, outputs, tables, chooser)
+        output = _choose_output(outputs, pairing, chooser)
     time = dating.choose_time(table, chooser)
 
     draft = Draft(folder, chooser.given.get("monitor") or _name(table, database))
@@ -66,8 +74,10 @@ def _draft(
     draft.set("monitor", "timezone", table.workspace.timezone, "where a day begins and ends")
     _set_place(draft, "predictions", table)
     _set_place(draft, "labels", pairing.table)
-    _set_label(draft, pairing)
-    used = Lineup(draft, table, output, pairing, chooser).settle()
+    used = set_tags(draft, tagging, pairing, chooser) if tagging else []
+    if output:
+        _set_label(draft, pairing)
+        used = Lineup(draft, table, output, pairing, chooser).settle()
     censoring.undo_logged_action(draft, table, holdouts)
     set_label_weight(draft, table, pairing, chooser)
     used += filter(None, [draft.value("labels.weight")])
@@ -85,12 +95,14 @@ def _draft(
         lambda column: column.says("weight") and column.numbers is not None and column.name not in used
     )[:1]:
         draft.suggest("predictions", "weight", column.name, "if rows should count by it")
+    for column in table.having(lambda column: column.says(_MONEY) and column.within(0, inf))[:1]:
+        draft.suggest("predictions", "amount", column.name, "adds recall by amount, and the amount that is missed")
     draft.suggest("monitor", "lag_days", 1, "2 if yesterday's rows are loaded after the daily run")
     return _settle_labelling(draft, table, output, pairing, holdouts, chooser)
 
 
 def _settle_labelling(
-    draft: Draft, table: Candidate, output: Output, pairing: Pairing, holdouts: list[Column], chooser: Chooser
+    draft: Draft, table: Candidate, output: Output | None, pairing: Pairing, holdouts: list[Column], chooser: Chooser
 ) -> Draft:
     """Tries the draft as a run would, and adds what that shows of how rows come by their labels."""
     workspace = table.workspace
@@ -100,7 +112,7 @@ def _settle_labelling(
     trial = try_draft(draft, workspace, censoring.possible_holdouts(table, draft, holdouts) if could_block else ())
     if could_block and len(trial.counts) and censoring.set_censoring(draft, trial.counts, holdouts, pairing, chooser):
         trial = try_draft(draft, workspace)
-    if pairing.reviews and not trial.trouble:
+    if output and pairing.reviews and not trial.trouble:
         try:
             both = with_reviews(draft, table, output, pairing, pairing.reviews)
             if (of_both := try_draft(both, workspace)).trouble:
@@ -203,8 +215,10 @@ def _undated(draft: Draft, table: Candidate, pairing: Pairing) -> InputError:
     chosen = {setting.path: setting.value for setting in draft.chosen()}
     for key in _EVALUATED:
         given = chosen.get(SETTING_OF_OPTION[key], "")
-        for value in map("=".join, given.items()) if isinstance(given, dict) else map(str, as_list(given)):
-            command += [option(key), value] if value else []
+        name = "--thresholds" if key == "threshold" and isinstance(given, dict) else option(key)
+        values = (f"{one}={other}" for one, other in given.items()) if isinstance(given, dict) else as_list(given)
+        for value in map(str, values):
+            command += [name, value] if value else []
     return InputError(
         f"{message} Name the column with --time if there is one. To score the file once:\n\n  {shlex.join(command)}"
     )

@@ -26,7 +26,7 @@ def set_reviewer(draft: Draft, pairing: Pairing, ids: Sequence[str], chooser: Ch
     names = (
         [named] if named else [c.name for c in table.having(_could_name_people) if c.name not in (*ids, pairing.label)]
     )
-    if not ids or pairing.label not in table.columns:
+    if not ids or pairing.label not in {*table.columns, *table.source.columns}:
         if named:
             draft.set("labels", "reviewer", named)
         elif names and not ids:

@@ -21,7 +21,7 @@ _CALENDAR = "year month week weekday weekend dow day hour quarter date"
 
 
 def set_segments(
-    draft: Draft, table: Candidate, output: Output, time: str, used: Collection[str], given: Sequence[str]
+    draft: Draft, table: Candidate, output: Output | None, time: str, used: Collection[str], given: Sequence[str]
 ) -> None:
     if given:
         sizes = {name: _count(table, name) for name in (one_of(list(table.columns), name, "segment") for name in given)}
@@ -60,13 +60,15 @@ def _count(table: Candidate, column: str) -> int:
     return int(table.workspace.row(f"SELECT count(DISTINCT {identifier(column)}) FROM {table.relation}")[0])
 
 
-def _could_slice(column: Column, table: Candidate, output: Output) -> bool:
+def _could_slice(column: Column, table: Candidate, output: Output | None) -> bool:
     if not column.is_category or column.n_distinct < 2 or says_decision(column) or column.says(_CALENDAR):
         return False
     # Whole numbers are mostly counts and amounts, unless their name says that they are codes.
     is_code = column.numbers is None or column.is_flag or column.says(f"{_USUAL} id code")
     return (
-        is_code and 2 * len(column.filled) > len(column.sample) and not output.determines(table.sample, column.sample)
+        is_code
+        and 2 * len(column.filled) > len(column.sample)
+        and not (output and output.determines(table.sample, column.sample))
     )
 
 

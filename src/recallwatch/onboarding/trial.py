@@ -13,8 +13,8 @@ from recallwatch.config import Config, Monitor
 from recallwatch.config.load import describe
 from recallwatch.errors import InputError
 from recallwatch.kinds import Classifier, kind_of
+from recallwatch.labelling.by_tag import learn_every_weight
 from recallwatch.labelling.findings import Findings, findings_of
-from recallwatch.labelling.weights import learn_weights
 from recallwatch.onboarding.draft import Draft
 from recallwatch.sources.classifier_feed import ClassifierFeed
 from recallwatch.sources.clock import Horizon
@@ -84,6 +84,6 @@ def _read(feed: ClassifierFeed, monitor: Monitor, days: list[date], workspace: W
         )
     classes, tally, weights = layout.classes, Tallies.of(strata=strata).strata, NO_WEIGHTS
     if len(tally):
-        _, weights = learn_weights(tally, monitor, days, binary=classes.binary)
+        _, weights = learn_every_weight(tally, monitor, days, binary=classes.binary)
     findings = findings_of(weights, monitor, () if classes.binary else classes.names)
     return Trial(None, pl.concat(counts) if counts and classes.binary else pl.DataFrame(), findings)

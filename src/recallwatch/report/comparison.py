@@ -23,6 +23,7 @@ _BIN_SUMS = [
     *(*UNIT, "bin", "flagged", "actual", "sum(n)::BIGINT AS n"),
     *(f"sum({name}) AS {name}" for name in ("weight", "weight_sq", "score_sum", "log_loss_sum", "brier_sum")),
     *("sum(unseen_weight) AS unseen_weight", "max(basis) AS basis"),
+    *(f"sum({name}) AS {name}" for name in ("amount_sum", "top_k_sum")),
 ]
 
 

@@ -24,7 +24,10 @@ _CATALOG = {
     "titles": {name: metric.title for name, metric in EVERY_METRIC.items()},
     "counts": metric_names(lambda metric: metric.is_count),
     "macro": metric_names(lambda metric: metric.is_mean_of_classes and metric.kinds != DETECTORS),  # mAP says so itself
-    "topClass": metric_names(lambda metric: metric.across is Across.TOP_CLASS and not metric.is_count),
+    "macroOfTags": metric_names(lambda metric: metric.of("multilabel").is_mean_of_classes),
+    "topClass": metric_names(
+        lambda metric: metric.across is Across.TOP_CLASS and "binary" in metric.kinds and not metric.is_count
+    ),
 }
 
 

@@ -34,6 +34,9 @@ class Outcomes(Protocol):
         """The same of the labels as they came, by `age` and `actual`. A correction takes from one cell and adds to
         another, so `changed` is the weight that came or went."""
 
+    def by_amount(self) -> "Outcomes":
+        """The same, with each row weighing its amount."""
+
     def stored(self, units: list[Unit], metric: str, length: int, first: int, last: int) -> pl.DataFrame:
         """`unit`, `day` and `value`, from the `metrics` table."""
 
@@ -92,16 +95,30 @@ class Counts:
 
 
 class WindowCounts:
-    """Reads some days once, for every window over them."""
+    """Reads some days once, for every window over them. With `pools`, the classes are added together."""
 
     def __init__(
-        self, source: Outcomes, units: list[Unit], classes: list[str], first: int, last: int, metric: Metric
+        self,
+        source: Outcomes,
+        units: list[Unit],
+        classes: list[str],
+        first: int,
+        last: int,
+        metric: Metric,
+        *,
+        pools: bool,
     ) -> None:
         parts = [unit._replace(class_=name) for unit in units for name in classes] or units
         self._shape = len(units), max(len(classes), 1)
         self._predictions = source.predictions(parts, first, last).with_columns(age=0, cell="flagged")
         last_labelled = last if metric.needs_labels else first - 1  # an empty span reads nothing
         self._arrivals = source.arrivals(parts, first, last_labelled).with_columns(cell=_CELL)
+        if pools:
+            of_unit = pl.col("unit") // self._shape[1]
+            self._predictions, self._arrivals = (
+                rows.with_columns(of_unit) for rows in (self._predictions, self._arrivals)
+            )
+            self._shape = len(units), 1
 
     def of(self, days: Integers, last: Integers, length: int) -> Counts:
         """For each of the as-of `days`, the window that ends on its `last`. Both ascend."""

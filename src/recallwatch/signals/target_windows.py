@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from recallwatch.arrays import Floats, Integers, Mask, quotient
-from recallwatch.catalog import EVERY_METRIC, Across, Basis, Metric
+from recallwatch.catalog import EVERY_METRIC, Across, Basis, Metric, Needs
 from recallwatch.config import Monitor
 from recallwatch.config.alerting import Target
 from recallwatch.history.cadence import BATCH_REACH_DAYS, cadence_of
-from recallwatch.metrics.formulas import AVERAGES, ECE_BINS, average, decision_metrics, multiclass_metrics
+from recallwatch.metrics.formulas import AVERAGES, ECE_BINS, average, decision_metrics, headline_metrics
 from recallwatch.metrics.windows import first_day
 from recallwatch.signals import bounds
 from recallwatch.signals.calendar import Calendar
@@ -60,7 +60,22 @@ class TargetWindows:
 
     @cached_property
     def metric(self) -> Metric:
-        return EVERY_METRIC[self.target.metric]
+        return EVERY_METRIC[self._name].of(self.monitor.kind) if self._averages else EVERY_METRIC[self._name]
+
+    @property
+    def _averages(self) -> bool:
+        """Whether the classes are counted apart. Amounts just add up."""
+        return bool(self.classes) and not self._is_by_amount
+
+    @cached_property
+    def _name(self) -> str:
+        """A metric by amount is judged as its twin, on counts in which each row weighs its amount."""
+        twin = EVERY_METRIC[self.target.metric].by_amount_of
+        return twin or self.target.metric
+
+    @property
+    def _is_by_amount(self) -> bool:
+        return self._name != self.target.metric
 
     def count(self, days: Integers, lengths: list[int]) -> list[Counted]:
         """Of each length: the newest window that has all it needs and, where counts allow it, the newest of all."""
@@ -70,7 +85,9 @@ class TargetWindows:
         if self._is_rate_of_one_class:
             ends[True] = newest
         first = max(first_day(int(ends[False][0]), max(lengths)), 0)
-        counts = WindowCounts(self.source, self.units, self.classes, first, int(days[-1]), self.metric)
+        source = self.source.by_amount() if self._is_by_amount else self.source
+        classes = [] if self.metric.across is Across.WHOLE_ROWS else self.classes
+        counts = WindowCounts(source, self.units, classes, first, int(days[-1]), self.metric, pools=self._is_by_amount)
         return [
             Counted(days, last, length, is_young, counts.of(days, last, length))
             for length in lengths
@@ -86,7 +103,7 @@ class TargetWindows:
 
     @property
     def _is_rate_of_one_class(self) -> bool:
-        return self.metric.basis is Basis.COUNTS and not (self.classes or self.metric.is_count)
+        return self.metric.basis is Basis.COUNTS and not (self._averages or self.metric.is_count)
 
     def _with_predictions(self, days: Integers) -> Integers:
         """The last day with predictions up to each of these, or -1. A window ends there, so that it holds a batch."""
@@ -95,7 +112,7 @@ class TargetWindows:
 
     def _formula(self, weights: Floats) -> Floats:
         """From [..., cell], for one class against the rest."""
-        formula = decision_metrics(self.monitor.beta, self.monitor.costs)[self.target.metric]
+        formula = decision_metrics(self.monitor.beta, self.monitor.for_class(self.target.class_).costs)[self._name]
         cells = pl.DataFrame(weights.reshape(-1, len(CELLS)), CELLS, orient="row")
         return cells.with_columns(value=formula)["value"].to_numpy(writable=True).reshape(weights.shape[:-1])
 
@@ -147,14 +164,14 @@ class TargetWindows:
     @cached_property
     def _of_counts(self) -> pl.Expr | None:
         """The metric as an aggregation over the classes' counts, or None if it needs more than those."""
-        name, metric, beta = self.target.metric, self.metric, self.monitor.beta
+        name, metric, beta = self._name, self.metric, self.monitor.beta
         if metric.basis is not Basis.COUNTS:
             return None
-        if not self.classes:
+        if not self._averages:
             return pl.col(name).first()
         if metric.across in AVERAGES:
             return average(metric.across, metric.average_of or name, beta)
-        formula = multiclass_metrics()[name]
+        formula = headline_metrics(self.monitor.kind, beta)[name]
         return formula if set(formula.meta.root_names()) <= set(CELLS) else None
 
     def _from_counts(self, weights: Floats, formula: pl.Expr) -> Floats:
@@ -189,7 +206,7 @@ class TargetWindows:
             return counts.changed_later.sum(-1).max(-1)  # type: ignore[no-any-return]
         share = counts.share_changed_later(self.metric.among)
         low, high = self._range()
-        width = high - low if np.isfinite(high) else WORST_MISTAKE
+        width = high - low if np.isfinite(high) else self._mistake(WORST_MISTAKE)
         return width * (share.mean(-1) if self.metric.across is Across.MACRO else share.max(-1))  # type: ignore[no-any-return]
 
     def _is_full(self, days: Integers, last: Integers, length: int) -> Mask:
@@ -202,11 +219,18 @@ class TargetWindows:
     def _weight_of_a_count(self, counts: Counts) -> Floats:
         """`tp`, `fp`, `fn` and `tn` are sums of weights. The other counts are of rows."""
         row_weight = counts.row_weight().max(axis=2)
-        name = self.target.metric
+        name = self._name
         return row_weight[..., CELLS.index(name)] if name in CELLS else np.ones(row_weight.shape[:-1])
 
+    def _mistake(self, in_log_loss: float) -> float:
+        """What one mistake adds to a metric that has no upper end."""
+        costs = self.monitor.costs
+        return (costs.dearest or 1.0) if costs and Needs.COSTS in self.metric.needs else in_log_loss
+
     def _range(self) -> tuple[float, float]:
-        return self.metric.range_for(one_class=not self.classes, probabilities=self.monitor.has_probabilities)
+        return self.metric.range_for(
+            one_class=not self._averages or self.metric.is_mean_of_classes, probabilities=self.monitor.has_probabilities
+        )
 
     def _bound(self, value: Floats, size: Floats, row_weight: Floats, sign: int, z: Floats) -> Floats:
         low, high = self._range()
@@ -215,7 +239,8 @@ class TargetWindows:
         if not np.isfinite(low):  # nothing is known of the spread of scores that are no probabilities
             return value
         if not np.isfinite(high):
-            return quotient(USUAL_MISTAKE * bounds.favourable_count(value * size / USUAL_MISTAKE, sign, z), size)
+            mistake = self._mistake(USUAL_MISTAKE)
+            return quotient(mistake * bounds.favourable_count(value * size / mistake, sign, z), size)
         if self.target.metric == "ece":
             bias = ECE_BIAS if sign < 0 else 0
             return value + sign * (z + bias) * MOST_DEVIATION / np.sqrt(np.maximum(size, 1))  # type: ignore[no-any-return]

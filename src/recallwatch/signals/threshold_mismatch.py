@@ -21,7 +21,7 @@ def judge_threshold(monitor: Monitor, calendar: Calendar, today: int, alerts: li
             verdict.closed[alert.alert_id] = "recovered"
     elif differing >= max(MISMATCH_SHARE * rows, MISMATCH_ROWS):
         day = calendar.date(today)
-        rule = "the top score" if monitor.declared_classes else f"a threshold of {monitor.threshold_on(day):g}"
+        rule = monitor.decision_rule_on(day)
         message = (
             f"{counted(differing, 'logged decision')} ({percent(differing / rows)}) on {day} are not what {rule} "
             "gives. Metrics follow the logged decisions. Either the live rule has changed, or the configured one is "

@@ -1,7 +1,7 @@
 """Which columns hold a classifier's scores, decisions and labels."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.errors import InputError, listing
@@ -19,7 +19,9 @@ from recallwatch.sources.binding import (
 from recallwatch.sources.clock import Clock, Horizon
 from recallwatch.sources.ids import NO_IDS, bind_ids, find_ids
 from recallwatch.sources.opening import open_source
+from recallwatch.sources.several_tags import refuse_lists, refuse_several_outcomes
 from recallwatch.sources.tables import Table, Wanted, select_sql
+from recallwatch.sources.tag_columns import TagColumn, bind_flags, bind_lists, holds_lists
 from recallwatch.sources.workspace import Workspace
 from recallwatch.sql import identifier, literal, statement
 from recallwatch.tallies.classes import UNCLEAR
@@ -31,7 +33,7 @@ _DEFAULT_ID = ("prediction_id",)
 
 @dataclass(frozen=True, kw_only=True)
 class ClassifierBinding(Binding):
-    """`predictions` also selects `score_<i>`, `decision` and `weight`, where the monitor has them."""
+    """`predictions` also selects `score_<i>`, `decision`, `weight` and `amount`, where the monitor has them."""
 
     # For messages, as the source spells them.
     score_names: list[str]
@@ -39,6 +41,7 @@ class ClassifierBinding(Binding):
     label_name: str
     # The column for each further one that was asked for: `extra_<i>`, or `label_extra_<i>` if only the labels have it.
     extra: dict[str, str]
+    tags: dict[str, TagColumn]  # of a multi-label model: `label`, and `decision` if that is logged
 
     def joined(self, predictions: str = "true", labels: str = "true") -> str:
         left = f"(FROM ({self.predictions}) WHERE {predictions})"
@@ -78,6 +81,8 @@ class _Names:
     label_time: str | None
     reviewer: str | None
     holdout: str | None
+    decisions: dict[str, str]
+    amount: str | None
 
 
 def bind_classifier(
@@ -110,7 +115,12 @@ def _find_names(left: Table, right: Table, monitor: Monitor, *, has_ids: bool) -
         label_ids=find_ids(right, labelled, "labels", given, _DEFAULT_ID) if has_ids else [],
         time=left.require(given.time, "predictions.time", "time") if given.time else None,
         scores=_find_scores(left, monitor),
-        decision=optional_column(left, given, "predictions.decision", "label"),
+        decision=None if given.decisions else optional_column(left, given, "predictions.decision", "label"),
+        decisions={
+            name: left.require(column, "predictions.decisions", "label")
+            for name, column in (given.decisions or {}).items()
+        },
+        amount=left.require(given.amount, "predictions.amount", "number") if given.amount else None,
         weight=left.require(given.weight, "predictions.weight", "number") if given.weight else None,
         segments=find_segments(left, monitor, optional_column(left, given, "predictions.version", "text")),
         outcomes={name: right.require(column, "labels.outcomes", "label") for name, column in outcomes.items()},
@@ -143,7 +153,7 @@ def _refuse_incomplete(left: Table, right: Table, monitor: Monitor, names: _Name
         left.require(given.time, "predictions.time")
     if given.confidence and not monitor.declared_classes:
         raise InputError("predictions.confidence needs the classes that are decided between. Set classes.")
-    if not names.decision and (not names.scores or given.confidence):
+    if not (names.decision or names.decisions) and (not names.scores or given.confidence):
         raise InputError(
             f"{left.title} has no column {given.score!r} or {given.decision!r}. "
             f"It has {listing(left.columns, 40)}. Set predictions.score, scores or decision."
@@ -185,11 +195,16 @@ def _bind(
         predicted |= time
     predicted |= {f"score_{i}": left.number(name, "a score") for i, name in enumerate(names.scores)}
     predicted |= bind_segments(left, names.segments)
-    if names.decision:
+    tags = _bind_tags(left, right, monitor, names) if monitor.kind == "multilabel" else {}
+    if "task" not in monitor.model_fields_set:
+        _refuse_tags(left, right, monitor, names, [predicted[f"score_{i}"] for i in range(len(names.scores))])
+    if "decision" in tags:
+        predicted["decision"] = tags["decision"].sql
+    elif names.decision:
         predicted["decision"] = left.value(names.decision, "predictions.decision")
     if names.weight:
         predicted["weight"] = left.number(names.weight, "predictions.weight")
-    labelled["label"] = _label_sql(right, names, monitor)
+    labelled["label"] = tags["label"].sql if tags else _label_sql(right, names, monitor)
     extra_columns = {}
     for position, (name, wanted) in enumerate(extra.items()):
         side, column = (
@@ -207,6 +222,8 @@ def _bind(
     if weight_name:
         side, column = (labelled, LABEL_WEIGHT) if weigher is right else (predicted, SAMPLING_WEIGHT)
         side[column] = weigher.number(weight_name, "labels.weight")
+    if names.amount:
+        predicted["amount"] = f"{left.number(names.amount, 'predictions.amount')}::DOUBLE"
 
     return ClassifierBinding(
         workspace=left.workspace,
@@ -227,10 +244,34 @@ def _bind(
         single_precision=any(left.types[name] == "FLOAT" for name in names.scores),
         paired_by_row=paired_by_row,
         score_names=names.scores,
-        decision_name=names.decision,
+        decision_name=names.decision or ", ".join(names.decisions.values()) or None,
         label_name=names.label or ", ".join(names.outcomes.values()),
         extra=extra_columns,
+        tags=tags,
     )
+
+
+def _bind_tags(left: Table, right: Table, monitor: Monitor, names: _Names) -> dict[str, TagColumn]:
+    tags, no_tag = monitor.declared_classes, monitor.labels.negative
+    bound = {"label": TagColumn("NULL::VARCHAR", tags)}
+    if names.outcomes:
+        bound["label"] = bind_flags(right, names.outcomes, "labels.outcomes")
+    elif names.label:
+        bound["label"] = bind_lists(right, names.label, tags, no_tag, names.label_time)
+    if names.decisions:
+        bound["decision"] = bind_flags(left, names.decisions, "predictions.decisions")
+    elif names.decision:
+        bound["decision"] = replace(bind_lists(left, names.decision, tags, no_tag), adds_up=False)
+    return bound
+
+
+def _refuse_tags(left: Table, right: Table, monitor: Monitor, names: _Names, scores: list[str]) -> None:
+    if names.outcomes:
+        outcomes = [right.value(column, "labels.outcomes") for column in names.outcomes.values()]
+        are_probabilities = monitor.predictions.scores and monitor.predictions.score_type == "probability"
+        refuse_several_outcomes(right, outcomes, left, scores if are_probabilities else [])
+    elif names.label and len(scores) != 1 and holds_lists(right, names.label):
+        refuse_lists(right, names.label)
 
 
 def _holdout_sql(table: Table, column: str, value: str | None) -> str:

@@ -20,6 +20,7 @@ from recallwatch.sources.classifier_values import (
     count_decisions,
     count_labels,
     find_classes,
+    refuse_bad_amounts,
     refuse_chances_as_weights,
     select_coded,
 )
@@ -39,6 +40,7 @@ from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.label_weights import NO_WEIGHTS, Seen
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.schema import NEGATIVE, POSITIVE
+from recallwatch.tallies.tags import ANY_TAG
 
 # What changes tallies. Where the rows are kept does not: the fingerprints see whether they are the same.
 _TALLIED_SETTINGS: dict[str, bool | set[str]] = {
@@ -99,6 +101,8 @@ class ClassifierFeed(Feed):
     def negative_class(self) -> str | None:
         if self.classes.binary:
             return self.classes.names[NEGATIVE]
+        if self.classes.multilabel:
+            return ANY_TAG[NEGATIVE]
         negative = self.monitor.labels.negative
         return self.classes.names[self.classes.code(negative)] if negative else None
 
@@ -110,7 +114,9 @@ class ClassifierFeed(Feed):
         slices = find_slices(binding, binding.predictions, binding.clock.within(chosen["day"]))
         selection = select_coded(binding, self.classes, self.labels, count_decisions(binding), slices, label_weights)
         n_columns = len(binding.score_names) + len(binding.extra)
-        if binding.monitor.labels.reviewer:
+        if self.classes.multilabel:  # each tag has its own decision and label, and its own votes
+            n_columns += len(self.classes.names) * (_COLUMNS_A_VERDICT if binding.monitor.labels.reviewer else 1)
+        elif binding.monitor.labels.reviewer:
             n_predictions = int(self.survey.predictions.days["n"].sum())
             n_columns += ceil(_COLUMNS_A_VERDICT * sum(self.labels.values()) / n_predictions)
         return Pull(binding, chosen, selection, n_columns, by_side=binding.is_joined_by_id)
@@ -140,13 +146,14 @@ def survey_classifier(
     ):
         workspace.leave_room_for_scans(len(binding.prediction_columns) + len(binding.label_columns))
     refuse_chances_as_weights(binding)
+    refuse_bad_amounts(binding)
     labels, given = count_labels(binding), monitor.labels
     classes = find_classes(binding, labels, learned)
     if classes.binary and classes.negative_is_known and not given.negative:
         learned = {given.positive: classes.names[NEGATIVE]} if given.positive else {}
     # Ids that recur must be refused before any join, which they would multiply.
     found = survey(binding, before_joining=partial(_refuse_unclear_ids, binding))
-    settings = [
+    settings: list[object] = [
         monitor.model_dump(include=_TALLIED_SETTINGS),
         classes.answerable,  # a new class changes only the days that it occurs on
         list(binding.segments),
@@ -154,6 +161,10 @@ def survey_classifier(
         monitor.suite and monitor.suite.read_bytes().hex(),
     ]
     settings += filter(None, monitor.model_dump(include=_TALLIED_IF_SET, exclude_defaults=True).values())
+    if monitor.top_k:
+        settings.append(monitor.top_k)
+    if classes.multilabel:
+        settings.append([[tags.marked, tags.adds_up] for tags in binding.tags.values()])
     return ClassifierFeed(binding, found, json.dumps(settings), learned, classes, labels, fold_batch)
 
 

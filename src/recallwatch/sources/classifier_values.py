@@ -1,16 +1,20 @@
 """A classifier's classes as its sources spell them, and the reading that turns its columns into codes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import polars as pl
 
 from recallwatch.errors import InputError, listing
 from recallwatch.sources.classifier_binding import ClassifierBinding
 from recallwatch.sources.reader import Selection, select
+from recallwatch.sources.several_tags import refuse_several_names
+from recallwatch.sources.tag_columns import any_tag_sql, other_tags
 from recallwatch.sources.values import class_values, code_sql
 from recallwatch.sql import literal
 from recallwatch.tallies.batch import Layout
 from recallwatch.tallies.classes import (
+    PLACEHOLDERS,
     Classes,
     binary_classes,
     decision_codes,
@@ -22,10 +26,13 @@ from recallwatch.tallies.classes import (
     written_names,
 )
 from recallwatch.tallies.label_weights import LABEL_WEIGHT, NO_WEIGHTS, SAMPLING_WEIGHT
-from recallwatch.tallies.schema import BAD, NEGATIVE
+from recallwatch.tallies.schema import ABSTAINED, BAD, NEGATIVE
+from recallwatch.tallies.tags import DECISION_TAGS, LABEL_TAGS
 
 
 def count_labels(binding: ClassifierBinding) -> dict[str, int]:
+    if tags := binding.tags.get("label"):
+        return tags.counts(binding.workspace, binding.labels, "label", binding.label_name)
     cure = f"Set {binding.workspace.setting('labels.label')} to the column that holds the true class"
     return class_values(binding.workspace, binding.labels, "label", binding.label_name, cure)
 
@@ -34,6 +41,8 @@ def count_decisions(binding: ClassifierBinding) -> dict[str, int]:
     """Empty where no decision is logged."""
     if not binding.decision_name:
         return {}
+    if tags := binding.tags.get("decision"):
+        return tags.counts(binding.workspace, binding.predictions, "decision", binding.decision_name)
     cure = (
         f'Set {binding.workspace.setting("predictions.decision")} to the column of decisions, or to "" if there is none'
     )
@@ -43,7 +52,13 @@ def count_decisions(binding: ClassifierBinding) -> dict[str, int]:
 def find_classes(binding: ClassifierBinding, labels: Mapping[str, int], learned: Mapping[str, str]) -> Classes:
     """`learned` gives the negative class that an earlier run found for a positive one."""
     monitor, given = binding.monitor, binding.monitor.labels
+    if binding.tags:
+        classes = replace(declared_classes(monitor.declared_classes, {}, binding.label_name), multilabel=True)
+        left_out = [*(PLACEHOLDERS if given.ignore is None else given.ignore), given.negative or ""]
+        return replace(classes, other_tags=tuple(other_tags(classes, labels, left_out, binding.label_name)))
     if monitor.declared_classes:
+        if "task" not in monitor.model_fields_set:
+            refuse_several_names(Classes(monitor.declared_classes, binary=False), labels, binding.label_name)
         classes = declared_classes(monitor.declared_classes, labels, binding.label_name)
         if given.missing == "negative" and classes.code(given.negative or "") < 0:
             raise InputError(f"labels.negative is {given.negative!r}. Set it to one of {listing(classes.names)}.")
@@ -88,6 +103,21 @@ def refuse_chances_as_weights(binding: ClassifierBinding) -> None:
         )
 
 
+def refuse_bad_amounts(binding: ClassifierBinding) -> None:
+    """A negative amount would take away from what was missed. A missing one only counts for nothing."""
+    if not (name := binding.monitor.predictions.amount):
+        return
+    n, example = binding.workspace.row(
+        f"SELECT count(*), min(amount) FROM ({binding.predictions}) WHERE amount < 0 OR isinf(amount)"
+    )
+    if n:
+        raise InputError(
+            f"Column {name!r} is negative or infinite in {n:,} of the rows, with values such as {example:g}. "
+            f"{binding.workspace.setting('predictions.amount')} is what a miss would lose, which is 0 or more. "
+            "Leave refunds out, or take abs() of them, in a view or query."
+        )
+
+
 def select_coded(
     binding: ClassifierBinding,
     classes: Classes,
@@ -99,11 +129,14 @@ def select_coded(
     """Every bound column, with labels and decisions as their classes' codes."""
     monitor, bound = binding.monitor, [*binding.prediction_columns, *binding.label_columns]
     columns = {name: name for name in bound if name not in binding.ids.columns}
-    columns["label"] = code_sql("label", label_codes(classes, labels, monitor.labels.ignore or ()))
     if monitor.predictions.abstain and not binding.decision_name:
         abstain, decision = (binding.workspace.setting(f"predictions.{key}") for key in ("abstain", "decision"))
         raise InputError(f"{abstain} names decisions, but no column holds any. Set {decision} to that column.")
-    if binding.decision_name:
+    if binding.tags:
+        columns |= _coded_tags(binding, classes, labels, decisions)
+    else:
+        columns["label"] = code_sql("label", label_codes(classes, labels, monitor.labels.ignore or ()))
+    if binding.decision_name and not binding.tags:
         flag, setting = monitor.predictions.positive, binding.workspace.setting("predictions.positive")
         codes = decision_codes(classes, decisions, binding.decision_name, flag, setting, monitor.predictions.abstain)
         columns["decision"] = code_sql("decision", codes)
@@ -112,3 +145,21 @@ def select_coded(
         monitor, classes, slices, n_scores, binding.single_precision, has_ids, binding.horizon.as_of, label_weights
     )
     return select(binding, layout, columns)
+
+
+def _coded_tags(
+    binding: ClassifierBinding, classes: Classes, labels: Mapping[str, int], decisions: Mapping[str, int]
+) -> dict[str, str]:
+    """A label of nothing but placeholders is bad, and so is a decision that names none of the model's tags."""
+    monitor, ignore = binding.monitor, binding.monitor.labels.ignore
+    undeclared = {value: n for value, n in labels.items() if classes.code(value) == BAD}
+    placeholders = set(undeclared) - set(without(undeclared, PLACEHOLDERS if ignore is None else ignore))
+    marks = binding.tags["label"].marks("label", classes, labels, dict.fromkeys(placeholders, BAD))
+    columns = {LABEL_TAGS: marks, "label": any_tag_sql(marks)}
+    if tags := binding.tags.get("decision"):
+        answers = without(decisions, monitor.predictions.abstain)
+        others = other_tags(classes, answers, [monitor.labels.negative or ""], binding.decision_name or "")
+        unread = dict.fromkeys(others, BAD) | dict.fromkeys(set(decisions) - set(answers), ABSTAINED)
+        marks = tags.marks("decision", classes, decisions, unread)
+        columns |= {DECISION_TAGS: marks, "decision": any_tag_sql(marks)}
+    return columns

@@ -1,6 +1,7 @@
 """The tallies that alerting reads, in the shapes that it wants."""
 
 from collections.abc import Sequence
+from copy import copy
 from datetime import date, timedelta
 from typing import Any
 
@@ -39,6 +40,8 @@ def register_units(store: Store, units: pl.DataFrame) -> None:
 class StoredTallies:
     """Days are counted from `first`."""
 
+    is_by_amount = False
+
     def __init__(self, store: Store, monitor: Monitor, first: date, size: int) -> None:
         self.store, self.name, self.first, self.size = store, monitor.name, first, size
         self.every_unit = list(Units(Unit(*unit) for unit in store.rows(statement("alerting_units"), self.name, first)))
@@ -53,6 +56,11 @@ class StoredTallies:
         self._blocks: dict[int, list[DayCells]] = {}  # by their first day, the least recently used first
         self._blocks_kept = 2
         self._days_with_rows: dict[str | None, dict[str | None, Integers]] = {}
+
+    def by_amount(self) -> "StoredTallies":
+        weighed = copy(self)
+        weighed.is_by_amount, weighed._blocks = True, {}
+        return weighed
 
     def _between(self, first: int, last: int) -> str:
         return f"day BETWEEN '{self._date(first)}' AND '{self._date(last)}'"
@@ -98,7 +106,8 @@ class StoredTallies:
 
     def _arrivals(self, units: pl.DataFrame, where: str) -> dict[str, Any]:
         """The cells of these units as arrays, with the units' other columns in place of their names."""
-        runs, run, cells = arrival_runs(read_stored(self.store, "arrivals", self.name, where))
+        tally = "amounts" if self.is_by_amount else "arrivals"
+        runs, run, cells = arrival_runs(read_stored(self.store, tally, self.name, where))
         runs = runs.join(units, on=UNIT, how="left", nulls_equal=True, maintain_order="left").drop(UNIT)
         runs = runs.with_columns((pl.col("day") - self.first).dt.total_days().cast(pl.Int32))
         if runs["unit"].has_nulls():

@@ -16,6 +16,7 @@ from recallwatch.tallies.ranks import LISTS, as_lists
 from recallwatch.tallies.schema import UNIT
 
 _CODEC = "lz4_raw"  # zstd saves a fifth of the room, and takes five times as long over a thin slice
+_BY_AGE = ("arrivals", "amounts")
 _RANK = np.dtype(list(zip(LISTS, ["<f8", "<f8", "<f8", "?"], strict=True)))
 _COUNTED = {"bin": "i1", "flagged": "i1", "actual": "i1", "age": "<i2", "n": "<i8", "weight": "<f8", "weight_sq": "<f8"}
 _ARRIVAL = np.dtype(list(_COUNTED.items()))
@@ -25,7 +26,7 @@ def pack(tally: str, rows: pl.DataFrame) -> pl.DataFrame:
     if tally == "ranks":
         cells = _records(_RANK, [rows[name].explode() for name in LISTS])
         return _with_packed(rows.drop(LISTS).with_columns(n_cells=rows["tied"].list.len()), cells)
-    if tally == "arrivals":
+    if tally in _BY_AGE:
         return _pack_arrivals(rows.sort("day", maintain_order=True))
     return rows
 
@@ -34,7 +35,7 @@ def unpack(tally: str, stored: pl.DataFrame) -> pl.DataFrame:
     if tally == "ranks":
         cells, offsets = _cells(_RANK, stored), np.array(_offsets(stored))
         return stored.drop("n_cells", "packed").with_columns(**as_lists(offsets, [cells[name] for name in LISTS]))
-    if tally == "arrivals":
+    if tally in _BY_AGE:
         runs, run, columns = arrival_runs(stored)
         return runs.gather(run).hstack(pl.DataFrame(columns))
     return stored

@@ -25,8 +25,11 @@ ARRIVALS_AT_ONCE = 400_000  # cells
 class StoredSums:
     """Days are counted from the calendar's first."""
 
-    def __init__(self, store: Store, monitor: Monitor, calendar: Calendar) -> None:
-        self.store, self.monitor, self.calendar = store, monitor, calendar
+    def __init__(self, store: Store, monitor: Monitor, calendar: Calendar, tally: str = "arrivals") -> None:
+        self.store, self.monitor, self.calendar, self._tally = store, monitor, calendar, tally
+
+    def by_amount(self) -> "StoredSums":
+        return StoredSums(self.store, self.monitor, self.calendar, "amounts")
 
     def traffic(self) -> Traffic:
         calendar, is_detector = self.calendar, self.monitor.task == "detection"
@@ -76,19 +79,20 @@ class StoredSums:
 
     def predictions(self, units: list[Unit], first: int, last: int) -> pl.DataFrame:
         register_units(self.store, numbered(units))
-        return self._query(statement("target_predictions", same_unit=SAME_UNIT), **self._days(first, last))
+        query = statement("target_predictions", same_unit=SAME_UNIT)
+        return self._query(query, by_amount=self._tally == "amounts", **self._days(first, last))
 
     def arrivals(self, units: list[Unit], first: int, last: int) -> pl.DataFrame:
         name, wanted = self.monitor.name, numbered(units)
         where = f"day BETWEEN '{self.calendar.date(first)}' AND '{self.calendar.date(last)}'"
-        sizes = self.store.frame(f"SELECT day, n_cells FROM internal.arrivals WHERE monitor = ? AND {where}", name)
+        sizes = self.store.frame(f"SELECT day, n_cells FROM internal.{self._tally} WHERE monitor = ? AND {where}", name)
         sizes = sizes.group_by("day").sum().sort("day")
         parts = sizes.group_by(pl.col("n_cells").cum_sum() // ARRIVALS_AT_ONCE).agg("day")["day"].to_list()
         return pl.concat(self._arrivals_on(days, wanted) for days in parts or [[]])
 
     def _arrivals_on(self, days: list[date], wanted: pl.DataFrame) -> pl.DataFrame:
         runs, run, cells = arrival_runs(
-            tallies.read_stored(self.store, "arrivals", self.monitor.name, tallies.on_days(days))
+            tallies.read_stored(self.store, self._tally, self.monitor.name, tallies.on_days(days))
         )
         runs = runs.join(wanted, on=UNIT, how="left", nulls_equal=True, maintain_order="left")
         places = runs.select("unit", day=self.calendar.indices(runs["day"]).cast(pl.Int32)).gather(run)

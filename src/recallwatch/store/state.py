@@ -5,7 +5,7 @@ stores still read. Any other change of shape needs a migration.
 """
 
 from datetime import date
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, Field
 
@@ -68,7 +68,7 @@ class Measured(StoredState, frozen=True):
 
     windows: list[int]
     beta: float
-    costs: dict[str, float] | None
+    costs: dict[str, Any] | None
     formulas: int = 0  # their FORMULAS_EDITION
 
 

@@ -2,23 +2,32 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, timedelta
+from datetime import date
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.config import VERSION_SEGMENT, Monitor
-from recallwatch.tallies.answers import answers, needs_no_score
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.days import fold_days
 from recallwatch.tallies.fold import Folding
-from recallwatch.tallies.label_weights import LABEL_WEIGHT, NO_WEIGHTS, SAMPLING_WEIGHT, known_weights, weighed
+from recallwatch.tallies.label_weights import (
+    LABEL_WEIGHT,
+    NO_WEIGHTS,
+    SAMPLING_WEIGHT,
+    known_weights,
+    weighed,
+    with_sampling,
+)
+from recallwatch.tallies.outputs import Decider, Outputs
 from recallwatch.tallies.ranks import Detail
-from recallwatch.tallies.repeats import resolve_repeats
-from recallwatch.tallies.rows import Revisions, Rows, Slices, clean_scores, clean_weights, implied_decisions
+from recallwatch.tallies.repeats import resolve_repeats, revisions_of
+from recallwatch.tallies.rows import Revisions, Rows, Slices, Tag, clean_weights
 from recallwatch.tallies.schema import BAD, EPOCH, NEGATIVE, POSITIVE, UNKNOWN, Tallies
 from recallwatch.tallies.strata import count_strata
+from recallwatch.tallies.tags import as_voted_on, tag_outputs, with_tags
 from recallwatch.tallies.versions import is_live, live_twins
 from recallwatch.tallies.votes import VOTES, disputes, fold_votes
 
@@ -62,7 +71,7 @@ def fold_batch(
     if joined.is_empty():
         return Tallies.of()
     batch = resolve(joined, layout)
-    rows, faults = with_label_weights(batch, layout.label_weights), batch.faults
+    rows, faults = with_label_weights(batch, layout), batch.faults
     parts = [Tallies.of(strata=[strata_of(batch, layout)])]
     if batch.live is not None:
         shadow = rows.where(~batch.live)
@@ -73,8 +82,8 @@ def fold_batch(
         rows = rows.where(batch.live)
     if VOTES in batch.frame:
         votes = batch.frame[VOTES] if batch.live is None else batch.frame[VOTES].filter(batch.live)
-        parts.append(Tallies.of(votes=[fold_votes(votes, rows, layout.classes.names)]))
-    profile, label_days = fold_days(batch.rows, faults, binary=layout.classes.binary)
+        parts.append(Tallies.of(votes=[fold_votes(votes, *as_voted_on(rows, layout.classes))]))
+    profile, label_days = fold_days(batch.rows, faults, binary=layout.classes.binary or layout.classes.multilabel)
     parts += [fold(rows, layout.classes, Folding(ranks=detail)), Tallies.of(profile=[profile], label_days=[label_days])]
     return Tallies.stack(parts)
 
@@ -85,31 +94,14 @@ def resolve(joined: pl.DataFrame, layout: Layout) -> Resolved:
     label, age = frame["label"].fill_null(UNKNOWN).to_numpy(), frame["age"].to_numpy()
     faults = disputes(frame)
     faults["n_matched"] = (label != UNKNOWN) | faults.get("n_tied", np.False_)
-    logged = frame["decision"].fill_null(UNKNOWN).to_numpy() if "decision" in frame.columns else None
     unusable = np.zeros(len(frame), bool)
     if layout.has_ids and frame["key"].has_nulls():
         faults["n_missing_ids"] = frame["key"].is_null().to_numpy()
         unusable |= faults["n_missing_ids"]
 
-    scores: list[Floats] = []
-    score_type = monitor.predictions.score_type
-    decision: Integers = np.full(len(frame), UNKNOWN, np.int8)
-    if layout.n_scores:
-        columns = [frame[f"score_{i}"].to_numpy() for i in range(layout.n_scores)]
-        scores, score_type, bad = clean_scores(columns, score_type)
-        if logged is not None:
-            is_confidence = bool(monitor.predictions.confidence)
-            bad &= ~needs_no_score(logged, is_confidence=is_confidence)
-            if is_confidence:  # of an answer that was not given, so nothing can bear it out
-                scores = [np.where(logged < 0, np.nan, scores[0])]
-        if bad.any():
-            faults |= {"n_bad_scores": bad, "n_out_of_range": bad & ~np.isnan(sum(columns))}
-            unusable |= bad
-        if not monitor.predictions.confidence:
-            decision = implied_decisions(scores, _thresholds(monitor, day), single_precision=layout.single_precision)
-    if logged is not None:
-        answered = answers(logged, decision, faults.get("n_bad_scores", np.False_))
-        decision, faults = answered.decision, faults | answered.faults
+    outputs, tag_decisions = _outputs(frame, layout, Decider(monitor, day, layout.single_precision))
+    decision, faults = outputs.decision, faults | outputs.faults
+    unusable |= faults.get("n_bad_scores", np.False_)
     weight = None
     if "weight" in frame.columns:
         weight, faults["n_bad_weights"] = clean_weights(frame["weight"].to_numpy())
@@ -119,7 +111,13 @@ def resolve(joined: pl.DataFrame, layout: Layout) -> Resolved:
         segment: Slices(layout.slices[segment], frame[column].to_numpy())
         for segment, column in layout.segment_columns.items()
     }
-    rows = Rows(day, decision, label, age, scores, score_type, weight, segments, _revisions(frame, earlier))
+    past = (
+        Revisions.none() if earlier.is_empty() else revisions_of(frame.select("key", "day").with_row_index(), earlier)
+    )
+    rows = Rows(day, decision, label, age, outputs.scores, outputs.score_type, weight, segments, past)
+    rows = replace(rows, amount=np.nan_to_num(frame["amount"].to_numpy()) if "amount" in frame else None)
+    rows = with_tags(rows, tag_decisions, frame, joined) if tag_decisions else replace(rows, top_k=monitor.top_k)
+    label = rows.label
     faults |= {"n_unusable": unusable, "n_unusable_bad_labels": unusable & (label == BAD), "n_early_labels": age < 0}
     live = is_live(frame, segments[VERSION_SEGMENT], monitor.live_version) if monitor.live_version else None
     blocked = _blocked(frame, decision, live) if monitor.is_censored else np.zeros(len(frame), bool)
@@ -132,9 +130,31 @@ def resolve(joined: pl.DataFrame, layout: Layout) -> Resolved:
     return Resolved(frame, rows, faults, live, blocked, known)
 
 
+def _outputs(frame: pl.DataFrame, layout: Layout, decider: Decider) -> tuple[Outputs, list[Integers]]:
+    """With each tag's decisions, for a model that has tags."""
+    if layout.classes.multilabel:
+        return tag_outputs(frame, layout.classes.names, decider)
+    logged = frame["decision"].fill_null(UNKNOWN).to_numpy() if "decision" in frame.columns else None
+    return decider.outputs([frame[f"score_{i}"].to_numpy() for i in range(layout.n_scores)], logged), []
+
+
 def strata_of(batch: Resolved, layout: Layout) -> pl.DataFrame:
     """The `strata` tally. It leaves out days that cannot tell of a bias, which spares most monitors its cost."""
-    rows, labels, is_censored = batch.rows, layout.monitor.labels, layout.monitor.is_censored
+    parts = [_strata(batch, layout, batch.rows)]
+    if layout.monitor.labels.missing == "unknown" and layout.monitor.labels.sampling == "auto":
+        for name, tag in zip(layout.classes.names, batch.rows.tags, strict=False):
+            if len(days := np.unique(batch.rows.day[(tag.label < 0) & (batch.rows.label >= 0)])):
+                own = _strata(batch, layout, replace(batch.rows, label=tag.label))
+                parts.append(
+                    own.filter(pl.col("day").to_physical().is_in(days.tolist())).with_columns(
+                        pl.lit(name).alias("class")
+                    )
+                )
+    return Tallies.of(strata=parts).strata if parts[1:] else parts[0]
+
+
+def _strata(batch: Resolved, layout: Layout, rows: Rows) -> pl.DataFrame:
+    labels, is_censored = layout.monitor.labels, layout.monitor.is_censored
     has_label, silence_is_a_label = rows.label >= 0, labels.missing == "negative"
     if silence_is_a_label:  # a blocked row then passes for a negative, which only the scores can give away
         is_telling = is_censored or (layout.classes.binary and bool(rows.scores) and labels.sampling == "auto")
@@ -150,11 +170,23 @@ def strata_of(batch: Resolved, layout: Layout) -> pl.DataFrame:
     return strata if silence_is_a_label or is_censored else strata.filter(has_unlabelled_rows)
 
 
-def with_label_weights(batch: Resolved, label_weights: pl.DataFrame) -> Rows:
+def with_label_weights(batch: Resolved, layout: Layout) -> Rows:
+    label_weights, names = layout.label_weights, layout.classes.names
     if label_weights.is_empty() and batch.known_weights is None:
         return batch.rows
     twin = None if batch.live is None else live_twins(batch.frame, batch.live)
-    return weighed(batch.rows, label_weights, is_review=batch.blocked, known=batch.known_weights, twin=twin)
+    rows, weigh = batch.rows, partial(weighed, is_review=batch.blocked, known=batch.known_weights, twin=twin)
+    if label_weights["class"].count():
+        own = (
+            with_sampling(weigh(replace(rows, label=tag.label), label_weights.filter(pl.col("class") == name)))
+            for name, tag in zip(names, rows.tags, strict=True)
+        )
+        tags = [
+            replace(tag, weight=of_tag.weight, sampling=of_tag.sampling)
+            for tag, of_tag in zip(rows.tags, own, strict=True)
+        ]
+        rows = replace(rows, tags=tags)
+    return weigh(rows, label_weights.filter(pl.col("class").is_null()))
 
 
 def _blocked(frame: pl.DataFrame, decision: Integers, live: Mask | None) -> Mask:
@@ -164,19 +196,6 @@ def _blocked(frame: pl.DataFrame, decision: Integers, live: Mask | None) -> Mask
     return blocked if live is None else blocked[live_twins(frame, live)]
 
 
-def _thresholds(monitor: Monitor, day: Integers) -> float | Floats:
-    first = int(day.min())
-    daily = np.array([monitor.threshold_on(EPOCH + timedelta(number)) for number in range(first, day.max() + 1)])
-    return float(daily[0]) if (daily == daily[0]).all() else daily[day - first]
-
-
-def _revisions(frame: pl.DataFrame, earlier: pl.DataFrame) -> Revisions:
-    if earlier.is_empty():
-        return Revisions.none()
-    found = frame.select("key", "day").with_row_index().join(earlier, on=["key", "day"])
-    return Revisions(*(found[name].to_numpy().astype(np.int32) for name in ("index", "label", "since", "until")))
-
-
 def _with_silence_as_negative(rows: Rows, layout: Layout, blocked: Mask, no_id: Mask | np.bool_) -> Rows:
     """Once the wait is over, a row with no label is a negative as of that age, until a label says otherwise.
 
@@ -184,7 +203,11 @@ def _with_silence_as_negative(rows: Rows, layout: Layout, blocked: Mask, no_id: 
     """
     labels, past = layout.monitor.labels, rows.revisions
     wait = labels.wait_days or 0
-    negative = NEGATIVE if layout.classes.binary else layout.classes.code(labels.negative or "")
+    classes = layout.classes
+    negative = NEGATIVE if classes.binary or classes.multilabel else classes.code(labels.negative or "")
+    of_tags = (
+        _with_silence_as_negative(rows.against_rest(code), layout, blocked, no_id) for code in range(len(rows.tags))
+    )
     waited = (rows.day <= (layout.as_of - EPOCH).days - wait) & ~blocked
     first_age = rows.age.copy()
     np.minimum.at(first_age, past.row, past.since)
@@ -192,6 +215,7 @@ def _with_silence_as_negative(rows: Rows, layout: Layout, blocked: Mask, no_id: 
     silent = waited & (rows.label == UNKNOWN) & ~no_id  # no label could have reached those
     return replace(
         rows,
+        tags=[Tag(tag.decision, tag.label, tag.age, tag.revisions) for tag in of_tags],
         label=np.where(silent, negative, rows.label),
         age=np.where(silent, np.maximum(rows.age, wait), rows.age),
         revisions=Revisions(

@@ -81,6 +81,8 @@ class Classes:
     binary: bool
     negative_is_known: bool = True
     n_new: int = 0  # the last so many occur as labels, but the model cannot answer them
+    multilabel: bool = False  # the classes are tags, of which a row has any number
+    other_tags: tuple[str, ...] = ()  # in the labels, but not among the model's, and so not measured
 
     @property
     def answerable(self) -> tuple[str, ...]:

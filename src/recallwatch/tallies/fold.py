@@ -37,6 +37,7 @@ _ROWS_AT_ONCE = 500_000  # a fold has a fixed cost, so few rows are folded for s
 CELL = [*SLICE, "bin", "flagged", "actual"]
 _SIZES = ["n", "weight", "weight_sq"]
 _SUMS = ["score_sum", "log_loss_sum", "brier_sum", "unseen_weight"]
+_FURTHER_SUMS = pl.selectors.by_name("amount_sum", "top_k_sum", require_all=False)
 _ROUNDING = 1e-6  # less weight than this is what is left of sums that cancel
 
 
@@ -64,7 +65,7 @@ def fold_classes(rows: Rows, names: Sequence[str], folding: Folding) -> Parts:
 
 
 def fold_against_rest(rows: Rows, names: Sequence[str], folding: Folding) -> Parts:
-    """The same for each class of a multiclass model against the rest."""
+    """The same for each class against the rest, or each tag."""
     codes, at_once = range(len(names)), max(_ROWS_AT_ONCE // len(rows), 1)
     parts: Parts = defaultdict(list)
     for first in codes[::at_once]:
@@ -113,9 +114,14 @@ def confusion_counts(outcomes: pl.DataFrame, names: Sequence[str], folding: Fold
 
 def _fold(rows: Rows, folding: Folding) -> Parts:
     cells = _cells(rows, folding)
-    parts = {"bins": [cells.group_by(*folding.by, *CELL).agg(pl.col(*_SIZES, *_SUMS).sum(), pl.col("basis").max())]}
+    sums = pl.col(*_SIZES, *_SUMS).sum(), _FURTHER_SUMS.sum(), pl.col("basis").max()
+    parts = {"bins": [cells.group_by(*folding.by, *CELL).agg(sums)]}
     if "day" in folding.by:
         parts["arrivals"] = [_arrivals(rows, cells, folding)]
+        if rows.amount is not None:
+            weight = rows.amount if rows.weight is None else rows.amount * rows.weight
+            by_amount = replace(rows, weight=weight, sampling=None, amount=None, in_top_k=None)
+            parts["amounts"] = [_arrivals(by_amount, _cells(by_amount, folding), folding)]
     if rows.scores and folding.ranks:
         parts["ranks"] = list(_ranks(rows, folding, folding.ranks))
     return parts
@@ -141,7 +147,13 @@ def _ranks(rows: Rows, folding: Folding, detail: Detail) -> Iterator[pl.DataFram
 
 
 def _cells(rows: Rows, folding: Folding) -> pl.DataFrame:
-    bins, terms = _scored(rows)
+    bins, of_scores = _scored(rows)
+    further = {"amount_sum": rows.amount, "top_k_sum": rows.in_top_k}
+
+    def terms(block: slice) -> dict[str, Floats]:
+        given = {name: values[block].astype(float) for name, values in further.items() if values is not None}
+        return {**of_scores(block), **given}
+
     keys = {"bin": bins, "flagged": rows.decision, "actual": np.maximum(rows.label, UNKNOWN)}
     if "day" in folding.by:
         keys = {"age": np.clip(rows.age, 0, MAX_LABEL_AGE, out=np.empty(len(rows), np.int16), casting="unsafe")} | keys

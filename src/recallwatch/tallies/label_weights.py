@@ -26,9 +26,17 @@ class Seen(StrEnum):
 LABEL_WEIGHT, SAMPLING_WEIGHT = "label_weight", "sampling_weight"
 
 # One stratum on one day: the rows of a decision from a step of their score up to the next stratum's. Each of its
-# labels stands for `weight` rows. A day that is fully or evenly labelled has no strata.
+# labels stands for `weight` rows. A day that is fully or evenly labelled has no strata. `class` is null, but for
+# the labels of one tag.
 LABEL_WEIGHTS = pl.Schema(
-    {"day": pl.Date(), "decision": pl.Int16(), "from_step": pl.Int16(), "weight": pl.Float64(), "seen": pl.String()}
+    {
+        "day": pl.Date(),
+        "decision": pl.Int16(),
+        "from_step": pl.Int16(),
+        "weight": pl.Float64(),
+        "seen": pl.String(),
+        "class": pl.String(),
+    }
 )
 NO_WEIGHTS = LABEL_WEIGHTS.to_frame()
 UNSEEN = [Seen.NEVER.value, Seen.LOOKS_BLOCKED.value]
@@ -58,6 +66,15 @@ def weighed(rows: Rows, strata: pl.DataFrame, *, is_review: Mask, known: Floats 
         basis[is_known] = LabelBasis.WEIGHTED
     own = np.ones(len(rows)) if rows.weight is None else rows.weight
     return replace(rows, weight=own * weight, sampling=Sampling(own, basis, unseen))
+
+
+def with_sampling(rows: Rows) -> Rows:
+    """Unweighed rows as weighed ones whose labels each stand for themselves, so that the two can be put together."""
+    if rows.sampling:
+        return rows
+    own = np.ones(len(rows)) if rows.weight is None else rows.weight
+    basis = np.full(len(rows), LabelBasis.ALL, np.int8)
+    return replace(rows, weight=own, sampling=Sampling(own, basis, np.zeros(len(rows), bool)))
 
 
 def known_weights(column: Floats, day: Integers, is_labelled: Mask) -> tuple[Floats, Mask]:

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
+from recallwatch.tallies.rows import Revisions
 from recallwatch.tallies.schema import BAD, UNKNOWN
 from recallwatch.tallies.votes import RELABELED, REVIEWER, VOTES, majority
 
@@ -53,6 +54,12 @@ def resolve_repeats(joined: pl.DataFrame, version: str | None) -> tuple[pl.DataF
         pl.concat([joined.filter(~is_repeated), resolved], how="diagonal", rechunk=True),
         states.filter(~_IS_LATEST).select(*earlier, since="age", until="until"),
     )
+
+
+def revisions_of(predictions: pl.DataFrame, earlier: pl.DataFrame) -> Revisions:
+    """The earlier labels that `resolve_repeats` gives, by the `index` of each prediction's `key` and `day`."""
+    found = predictions.join(earlier, on=_PREDICTION)
+    return Revisions(*(found[name].to_numpy().astype(np.int32) for name in ("index", "label", "since", "until")))
 
 
 def _label_states(repeated: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:

@@ -3,7 +3,9 @@
 A slice is (`segment`, `segment_value`), both null for overall. `class` is null for a binary monitor. A multiclass
 monitor has tallies for each class against the rest, and under a null class, except in `ranks`, for its top class: the
 score is the top score and the row is positive when that class is the true one. A new class, which the model cannot
-answer, has only the cells of its own true rows, so that the days before it appeared need not change.
+answer, has only the cells of its own true rows, so that the days before it appeared need not change. A multi-label
+monitor has tallies for each tag, and under a null class for whole rows: one is flagged when any tag is, and positive
+when every tag is right. Its `confusion` is of whether any tag applies.
 
 A monitor's tallies are by day. A decision tool pools the days, or groups rows in its own way, and then the columns of
 its group key stand in place of `day`.
@@ -82,18 +84,22 @@ SCHEMAS = {
     # Every prediction, by score bin, decision and latest label. The three sums are weighted; the last two are
     # meaningful for labelled rows with a probability. Where a label stands for other rows, its cell holds their weight
     # too, and the unlabelled cell holds what is left, which may be negative. A sum over `actual` is thus always that
-    # of all rows. `unseen_weight` is of the rows that no label stands for.
+    # of all rows. `unseen_weight` is of the rows that no label stands for. The last two sums are weighted too, and
+    # null without `predictions.amount` or `top_k`.
     "bins": pl.Schema(
         {
             **_CELL,
             **_SIZES,
             **dict.fromkeys(["score_sum", "log_loss_sum", "brier_sum", "unseen_weight"], pl.Float64()),
             "basis": pl.Int8(),
+            **dict.fromkeys(["amount_sum", "top_k_sum"], pl.Float64()),
         }
     ),
     # The labelled cells of `bins` by the label's age in whole days. A correction is -1 and +1 at its own age, so
     # the sum over ages up to a is the day as it looked a days later. Labels with no time have age 0.
     "arrivals": pl.Schema({**_CELL, "age": pl.Int16(), **_SIZES}),
+    # `arrivals` again, with each row's weight times its amount.
+    "amounts": pl.Schema({**_CELL, "age": pl.Int16(), **_SIZES}),
     # Labelled scores, in no order, as cells with the weight of each side. A cell that is not `tied` stands for a
     # short run of neighbouring scores. Logits are kept as they are.
     "ranks": pl.Schema(
@@ -130,12 +136,14 @@ SCHEMAS = {
         }
     ),
     # The live rows of one decision and step of the score, on a day that has unlabelled rows: see tallies/strata.py.
+    # Under a `class` they are counted again, for a tag that is not labelled on the same rows as the others.
     "strata": pl.Schema(
         {
             "day": pl.Date(),
             "decision": pl.Int16(),
             "step": pl.Int16(),
             **dict.fromkeys(["n", "n_labeled", "n_positive", "n_reviews", "n_positive_reviews"], pl.Int64()),
+            "class": pl.String(),
         }
     ),
     # A day with predictions, and its faults.
@@ -153,6 +161,9 @@ SCHEMAS = {
 }
 
 
+_OFTEN_ABSENT = {"amount_sum", "top_k_sum", "class"}  # a part may leave these out where they are null
+
+
 @cache
 def _empty(name: str, by: tuple[str, ...]) -> pl.DataFrame:
     keys = {key: pl.Date() if key == "day" else pl.Int32() for key in by}
@@ -161,7 +172,13 @@ def _empty(name: str, by: tuple[str, ...]) -> pl.DataFrame:
 
 def _stacked(empty: pl.DataFrame, parts: list[pl.DataFrame]) -> pl.DataFrame:
     schema = empty.schema
-    conformed = [pl.DataFrame([part[c].cast(kind) for c, kind in schema.items()]) for part in parts if len(part)]
+
+    def column(part: pl.DataFrame, name: str) -> pl.Series:
+        if name in _OFTEN_ABSENT and name not in part:
+            return pl.Series(name, dtype=schema[name]).clear(len(part))
+        return part[name].cast(schema[name])
+
+    conformed = [pl.DataFrame([column(part, name) for name in schema]) for part in parts if len(part)]
     return pl.concat(conformed) if conformed else empty
 
 
@@ -170,6 +187,7 @@ class Tallies:
     confusion: pl.DataFrame
     bins: pl.DataFrame
     arrivals: pl.DataFrame
+    amounts: pl.DataFrame
     ranks: pl.DataFrame
     matches: pl.DataFrame
     votes: pl.DataFrame

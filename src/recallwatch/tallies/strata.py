@@ -22,7 +22,7 @@ def score_steps(rows: Rows) -> Integers:
     """The step of each row's score, or with several classes of its top score."""
     if not rows.scores:
         return np.full(len(rows), NO_STEP, np.int16)
-    score = reduce(np.maximum, rows.scores)
+    score = reduce(np.fmax, rows.scores)
     with np.errstate(divide="ignore", over="ignore"):
         if rows.score_type == "rank":
             steps = (np.arcsinh(score / _FINEST_RANK) * _STEPS_PER_ASINH).clip(NO_STEP + 1, -NO_STEP - 1)

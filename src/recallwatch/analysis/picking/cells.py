@@ -51,6 +51,7 @@ def cells_of(sample: Sample, codes: Sequence[int], own_weight: Floats, earlier: 
     keys = {
         "decision": rows.decision,
         "covered": earlier.covers,
+        **{f"flags {code}": rows.flags(code) for code in (codes if rows.tags else ())},
         **_likeness(sample, codes, kept or _guesses(sample, codes), own_weight),
         **{f"segment {name}": slices.codes for name, slices in rows.segments.items()},
     }
@@ -81,7 +82,7 @@ def cells_of(sample: Sample, codes: Sequence[int], own_weight: Floats, earlier: 
         of_row,
         np.bincount(of_row, is_open).astype(float),
         earlier.covers[example],
-        rows.decision[example, None] == np.asarray(codes),
+        np.column_stack([rows.flags(code)[example] for code in codes]),
         positives,
         Squares(*positives_sq),
         all_rows,
@@ -107,7 +108,7 @@ def _likeness(
     """How much a row's label matters. With several classes, that is mostly its chance of being a rare one's miss."""
     rows, worth = sample.rows, np.zeros(len(sample.rows))
     for code, guess in zip(codes, guesses, strict=True):
-        counts = 1 if len(codes) == 1 else rows.decision != code
+        counts = 1 if len(codes) == 1 else ~rows.flags(code)
         worth += guess * counts / guess.sum() ** 2
     worth = np.maximum(worth * own_weight**2, np.finfo(float).tiny)
     return {"worth": np.floor(np.log(worth) * _STEPS_PER_LOG).astype(np.int16)}

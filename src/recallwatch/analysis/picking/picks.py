@@ -192,7 +192,7 @@ def _listed_again(population: Sample, carried: list[str], earlier: Earlier, allo
     """The labelled rows with their labels and new weights, since the old weights already stood for every row."""
     index, share = np.flatnonzero(earlier.is_labelled), allocation.earlier_share * earlier.covers
     rows = _listed(population, carried, index, (share * earlier.weight + 1 - share)[index])
-    labels = pl.Series(population.classes.names).gather(population.rows.label[index])
+    labels = population.take(index).named("label")
     return rows.with_columns(labels.alias(population.monitor.labels.label)).sort(carried)
 
 

@@ -5,25 +5,31 @@ from collections.abc import Sequence
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.unanswered import OF_ABSTAINING
 from recallwatch.analysis.wording import metric_title, slice_name
-from recallwatch.catalog import Across, Basis, Shown, metric_names
+from recallwatch.catalog import EVERY_METRIC, Across, Basis, Shown, metric_names
 from recallwatch.cli.decision_output.cells import count, defined, interval
 from recallwatch.cli.output import print_table, print_text
 
 _MOST_MATRIX_CLASSES = 12
 _HEADLINE = metric_names(lambda metric: Shown.SUMMARY in metric.shown)
 _AREAS = metric_names(lambda metric: metric.basis is Basis.RANKS)
+_OF_STAKES = ["cost", "missed_amount"]
 _EVEN_IF_UNDEFINED = ["precision", "recall", "f1"]
-_MACRO_AVERAGED = metric_names(lambda metric: metric.is_mean_of_classes)
-_OF_TOP_CLASS = metric_names(lambda metric: metric.across is Across.TOP_CLASS)
 
 
 def show_evaluation(result: Result) -> None:
-    looks_for = f"the positive class is {result.positive}" if result.positive else f"{len(result.per_class)} classes"
+    noun = "tags" if result.kind == "multilabel" else "classes"
+    looks_for = f"the positive class is {result.positive}" if result.positive else f"{len(result.per_class)} {noun}"
     print_text(f"{result.n:,} predictions, {result.n_labeled:,} labelled; {looks_for}.\n")
     remarks = {name: f"95% interval {found}" for name in _HEADLINE if (found := interval(result, name))}
     if not result.positive:
-        remarks |= dict.fromkeys(_MACRO_AVERAGED, "macro average")
-        remarks |= dict.fromkeys(_OF_TOP_CLASS, "of all detections" if "map" in result else "of the top class")
+        for name in _HEADLINE:
+            if (metric := EVERY_METRIC[name].of(result.kind)).is_mean_of_classes:
+                remarks[name] = "macro average"
+            elif metric.across is Across.TOP_CLASS:
+                remarks[name] = "of all detections" if "map" in result else "of the top class"
+            elif metric.across is Across.WHOLE_ROWS:
+                remarks[name] = "the share of rows with every tag right"
+    remarks["top_k_accuracy"] = f"the true class is among the top {result.top_k}"
     if result.majority_accuracy is not None:
         remarks["accuracy"] = f"always choosing the majority class gives {result.majority_accuracy:.3f}"
     shown = [name for name in _HEADLINE if name in _EVEN_IF_UNDEFINED or result.get(name) is not None]
@@ -33,9 +39,14 @@ def show_evaluation(result: Result) -> None:
     print_table(
         None, ["Metric", "Value", ""], [[metric_title(m, result.beta), result[m], remarks.get(m, "")] for m in shown]
     )
-    _show_confusion(result.classes, result.confusion_matrix, result.abstained_by_class)
+    if result.confusion_matrix:
+        _show_confusion(result.classes, result.confusion_matrix, result.abstained_by_class)
 
-    columns = [*_EVEN_IF_UNDEFINED, "f_beta", *defined(result.per_class * (not result.positive), _AREAS)]
+    columns = [
+        *_EVEN_IF_UNDEFINED,
+        "f_beta",
+        *defined(result.per_class * (not result.positive), [*_AREAS, *_OF_STAKES]),
+    ]
     rows = [[row["class"], count(row.support), *(row[name] for name in columns)] for row in result.per_class]
     rows += [[f"{kind} average", "", *(row.get(n, "") for n in columns)] for kind, row in result.averages.items()]
     if rows:
@@ -51,6 +62,7 @@ def show_evaluation(result: Result) -> None:
         )
     if result.slices:
         columns = defined(result.slices, ["prevalence", "precision", "recall", "f1", "accuracy", "roc_auc"])
+        columns += defined(result.slices, ["recall_by_amount", "missed_amount"])
         columns += ["coverage"] if result.n_abstained else []
         print_table(
             "By slice",

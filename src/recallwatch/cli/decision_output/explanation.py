@@ -21,6 +21,7 @@ _HEADERS = {
 _OF_MISSES = ["positives", "missed", "expected_missed", "recall"]
 _DAY_COLUMNS = {
     "recall": ["n", *_OF_MISSES, "precision"],
+    "recall_by_amount": ["n", "positives", "recall", "recall_by_amount", "missed_amount"],
     "precision": ["n", "n_labeled", "flag_rate", "prevalence", "precision", "recall"],
     "calibration": ["n_labeled", "mean_score", "prevalence", "ece", "recall"],
     "no_data": ["n", "n_labeled"],

@@ -43,7 +43,9 @@ def show_rebalancing(result: Result) -> None:
     print_table(None, ["Class", "Train", f"Train after {result.method}", "Test"], sizes)
     print_text("A model trained on this overrates the rare classes. To keep its probabilities calibrated:")
     print_text(f"  {result.correction.formula}\n", "bold")
-    if result.correction.log_odds_offset is None:
+    if offsets := result.correction.get("tag_offsets"):
+        print_table(None, ["Tag", "Offset"], [[name, f"{offset:.6g}"] for name, offset in offsets.items()])
+    elif result.correction.log_odds_offset is None:
         print_table(
             None, ["Class", "Factor"], [[name, f"{f:.6g}"] for name, f in result.correction.class_factors.items()]
         )

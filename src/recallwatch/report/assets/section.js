@@ -5,7 +5,9 @@ const SHORT_TITLES = { ece: "Calibration error", map: "mAP" };
 function metricTitle({ section, unit }, name) {
   if (section.kind === "binary" || unit.class != null || name === "coverage") return TITLES[name];
   if (section.kind === "multiclass" && CATALOG.topClass.includes(name)) return `${TITLES[name]}, top class`;
-  return CATALOG.macro.includes(name) ? `${TITLES[name]}, macro` : TITLES[name];
+  if (section.kind === "multilabel" && name === "accuracy") return "Every tag right";
+  const macro = section.kind === "multilabel" ? CATALOG.macroOfTags : CATALOG.macro;
+  return macro.includes(name) ? `${TITLES[name]}, macro` : TITLES[name];
 }
 
 /** What is to be shown. A choice that the section does not have falls back to its default. */
@@ -144,6 +146,7 @@ function tiles(view) {
     section.kind === "detection"
       ? ["map", "map_50"]
       : [unit.class == null && section.kind === "multiclass" && "accuracy"];
+  others.unshift("recall_by_amount", "top_k_accuracy");
   if ((now.coverage ?? 1) < 1) others.unshift("coverage");
   const defined = [...others, "average_precision", "ece", "roc_auc", "f1", "mcc"].filter((name) => now[name] != null);
   const metrics = ["recall", "precision", ...defined.slice(0, 3)].map((name) =>

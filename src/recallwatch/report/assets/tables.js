@@ -104,6 +104,7 @@ function unitTable(view, rows, title, nameOf, more) {
     { title: "0 to 1", look: "drawing", value: (row) => row.recall, show: (row) => recallBar(row, before(row)) },
     { title: "Change", look: "number", value: shift, show: (row) => change(row.recall, before(row)?.recall) },
     numberColumn("precision", averaged ? "Macro precision" : "Precision"),
+    numberColumn("recall_by_amount", "By amount"),
     ...more,
   ];
   const rowLook = (row) => (sameUnit(row, rows[0].class == null ? sliceOf(view.unit) : view.unit) ? "chosen" : null);

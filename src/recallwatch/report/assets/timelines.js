@@ -11,6 +11,8 @@ const TIMELINES = [
   { lines: ["average_precision"] },
   { lines: ["roc_auc"] },
   { lines: ["prevalence", "mean_score", "flag_rate"], title: "Positives, scores and flags", fromZero: true },
+  { lines: ["recall_by_amount"], signals: ["recall_by_amount"] },
+  { lines: ["top_k_accuracy"] },
   { lines: ["cost"], fromZero: true },
   { lines: ["n", "n_labeled"], title: "Predictions and labels", fromZero: true, signals: ["no_data", "data_quality"] },
 ];

@@ -24,7 +24,7 @@ from recallwatch.signals.drift.curves import Curves, fit_curves
 from recallwatch.signals.drift.label_ages import label_ages
 from recallwatch.signals.drift.noise import Noise, fit_noise, usual_contrast
 from recallwatch.signals.drift.snapshots import Snapshot, Snapshots, in_parts, stacked
-from recallwatch.signals.drift.threshold_moves import ThresholdMoves
+from recallwatch.signals.drift.threshold_moves import Rule, ThresholdMoves
 from recallwatch.signals.drift.wander import persistence_of
 from recallwatch.signals.reference import Durations
 from recallwatch.tallies.schema import NEGATIVE, POSITIVE
@@ -37,6 +37,7 @@ YOUNG_STAGE_DAYS = 56
 # Labels never arrive at quite the reference's pace. So the allowance for those to come may be off by this share.
 PACE_ERROR = 0.15
 BLIND_SPOT_PER_LEVEL = 0.1  # about how far a shift of one in the level moves the blind spot
+_OF_DECISIONS = np.array([Drift.RECALL, Drift.PRECISION])
 Arrays = TypeVar("Arrays")
 
 
@@ -58,7 +59,7 @@ class Stage:
     is_mature: bool
     days: Integers
     labelled_share: float  # of their predictions
-    thresholds: dict[float, float]  # the share of their predictions that each decided
+    thresholds: dict[Rule, float]  # the share of their predictions that each decided
     normal: Normal
     noise: Noise
 
@@ -87,6 +88,8 @@ class Baseline:
         normal = stage.normal
         found = _contrasts(seen, normal.curves, self.expected(stage, days), self.units, normal.testable)
         usual = normal.mean + stage.noise.weekday_effect[self.calendar.weekday[days]]
+        unforeseen = np.ix_(self.moves.unforeseen(days, stage.thresholds), np.arange(len(self.units)), _OF_DECISIONS)
+        found.information[unforeseen] = found.size[unforeseen] = 0
         return found._replace(estimate=found.estimate - usual)
 
 
@@ -168,6 +171,8 @@ class BaselineFitter:
         units, testable = self.units, np.zeros((len(counts), len(Drift)), bool)
         has_probabilities = self.monitor.has_probabilities and bool(counts[..., SCORES].any())
         testable[:, Drift.RECALL] = True
+        if self.snapshots.cells.is_by_amount:
+            return testable
         if has_probabilities:
             testable[:, CALIBRATION] = (counts[..., SCORES].sum(-1) > 0).all(-1)[:, None]
         else:  # with probabilities, a fall in precision shows in calibration

@@ -112,6 +112,7 @@ class Cells(Protocol):
     """Reads a monitor's tallies a few days at a time, so that memory does not grow with its history."""
 
     units: Units
+    is_by_amount: bool  # each row weighs its amount
 
     def day_cells(self, day: int) -> DayCells: ...
 

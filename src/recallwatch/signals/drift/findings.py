@@ -50,6 +50,7 @@ class Describer:
                 calendar.date(onset),
                 is_weighted=is_weighted,
                 is_young=recent.is_young(onset),
+                is_by_amount=recent.baseline.snapshots.cells.is_by_amount,
             )
             size = span.information[0, :, test] * self.comparison.live
             blame = span.shift[0, :, test] * size * np.sign(span.shift[0, unit, test])

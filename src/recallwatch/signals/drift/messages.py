@@ -6,6 +6,7 @@ import numpy as np
 
 from recallwatch.arrays import Floats, Mask
 from recallwatch.config import Monitor
+from recallwatch.config.decisions import Costs
 from recallwatch.signals.drift.cells import Unit, Units
 from recallwatch.signals.drift.changes import CalibrationChange, Fall
 from recallwatch.signals.drift.contrasts import Drift
@@ -22,25 +23,43 @@ STANDS_OUT_BY = 0.15
 class Wording:
     """The sentences about one unit's drift since one day."""
 
-    def __init__(self, monitor: Monitor, unit: Unit, since: date, *, is_weighted: bool, is_young: bool) -> None:
+    def __init__(
+        self,
+        monitor: Monitor,
+        unit: Unit,
+        since: date,
+        *,
+        is_weighted: bool,
+        is_young: bool,
+        is_by_amount: bool = False,
+    ) -> None:
         self.monitor, self.unit, self.since = monitor, unit, since
-        self.is_weighted, self.is_young = is_weighted, is_young
+        self.is_weighted, self.is_young, self.is_by_amount = is_weighted, is_young, is_by_amount
         self.of_all_classes = bool(monitor.declared_classes) and unit.class_ is None
 
     def about_recall(self, fall: Fall, days: int, *, can_project: bool) -> list[str]:
         so_far = " so far" if self.is_young else ""
+        if self.is_by_amount:
+            column = self.monitor.predictions.amount
+            fell = self._fell("Recall by amount", fall, "positive label")
+            return [fell, f"That is {fall.extra_misses:,.0f} more of {column} missed than usual{so_far}."]
         sentences = [self._fell("Recall", fall, "positive label")]
         more = f"That is {self._more(fall.extra_misses, 'missed positive')} than usual{so_far}"
         if self.is_young and can_project and fall.eventual_extra_misses > fall.extra_misses:
             more += f", and should reach about {fall.eventual_extra_misses:,.0f} once these days have all their labels"
         sentences.append(f"{more}.")
-        if costs := self.monitor.costs:
+        if costs := self._costs():
             false_alarms = 0 if self.of_all_classes else fall.extra_false_alarms * costs.fp
             cost = fall.extra_misses * costs.fn + false_alarms
             total = f"{'cost' if cost >= 0 else 'saved'} about {abs(cost):,.0f}"
             rate = so_far or f" ({abs(cost) / days:,.0f} a day)"
             sentences.append(f"With the change in false alarms, this has {total}{rate}.")
         return sentences
+
+    def _costs(self) -> Costs | None:
+        """None over classes whose costs differ, since the misses are counted together."""
+        is_mixed = self.of_all_classes and self.monitor.costs and self.monitor.costs.by_class
+        return None if is_mixed else self.monitor.costs_of(self.unit.class_)
 
     def about_precision(self, fall: Fall) -> list[str]:
         so_far = " so far" if self.is_young else ""

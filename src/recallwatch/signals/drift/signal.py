@@ -31,6 +31,10 @@ class DriftSignal:
         return self._watch is not None
 
     @property
+    def baseline(self) -> Baseline | None:
+        return self._watch.recent.baseline if self._watch else None
+
+    @property
     def dispersion(self) -> float:
         """How many times the variance of independent rows the model's misses have, where they come in bursts."""
         return self._watch.dispersion if self._watch else 1.0

@@ -1,5 +1,6 @@
 """What the reference's scores give at another threshold, so that a declared move is no drift."""
 
+from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
@@ -14,27 +15,42 @@ from recallwatch.tallies.schema import BIN_EDGES, NEGATIVE, POSITIVE
 
 # The reference's bins say how many rows lie in each. This many of its newest days say where in its bin they lie.
 RANKED_DAYS = 56
+_SETTLED_SHARE = 0.9  # of the reference's predictions. Once a rule has decided this many, it is the reference's own
+
+Rule = tuple[float, ...]  # the threshold of each of the monitor's classes, or its only one
 
 
 class ThresholdMoves:
     def __init__(self, monitor: Monitor, calendar: Calendar, cells: Cells, reference_days: Integers) -> None:
         self.monitor, self.calendar, self.cells = monitor, calendar, cells
         self._ranked_days = reference_days[-RANKED_DAYS:]
-        self._has_moves = bool(monitor.threshold) and monitor.kind != "multiclass"
-        self._shares_above: dict[float, Floats] = {}
+        self._classes = monitor.declared_classes if monitor.has_class_thresholds else (None,)
+        self._is_multiclass = monitor.kind == "multiclass"
+        self._shares_above: dict[Rule, Floats] = {}
 
-    def on(self, days: Integers) -> list[float]:
-        if not self._has_moves:
-            return [0.0] * len(days)
-        return [self.monitor.threshold_on(self.calendar.date(day)) for day in days]
+    def on(self, days: Integers) -> list[Rule]:
+        if not self.monitor.threshold:
+            return [()] * len(days)
+        rules = [[self.monitor.threshold_on(self.calendar.date(day), name) for name in self._classes] for day in days]
+        return list(map(tuple, np.nan_to_num(rules, nan=np.inf).tolist()))
 
-    def mix_of(self, days: Integers) -> dict[float, float]:
+    def mix_of(self, days: Integers) -> dict[Rule, float]:
         """The share of these days' predictions that each threshold decided."""
-        thresholds, which = np.unique(self.on(days), return_inverse=True)
-        rows = np.bincount(which, self.calendar.predictions[days])
-        return dict(zip(thresholds.tolist(), (rows / rows.sum()).tolist(), strict=True))
+        rows, mix = self.calendar.predictions[days], defaultdict[Rule, float](float)
+        for rule, share in zip(self.on(days), (rows / rows.sum()).tolist(), strict=True):
+            mix[rule] += share
+        return dict(mix)
 
-    def expected(self, days: Integers, curves: Curves, counts: Floats, mix: dict[float, float]) -> Expected:
+    def unforeseen(self, days: Integers, mix: dict[Rule, float]) -> Integers:
+        """The positions of the days whose decisions the reference cannot foretell, and whose scores are judged alone.
+
+        One class's threshold gives rows to the other classes or takes them away, and no tally says to or from which.
+        """
+        if not (self._is_multiclass and self.monitor.has_class_thresholds and self.monitor.has_probabilities):
+            return np.zeros(0, int)
+        return np.flatnonzero([mix.get(rule, 0) < _SETTLED_SHARE for rule in self.on(days)])
+
+    def expected(self, days: Integers, curves: Curves, counts: Floats, mix: dict[Rule, float]) -> Expected:
         """For a reference with these pooled counts [unit, actual, column], decided by this mix of thresholds.
 
         Its own recall and precision move by as many log odds as its scores imply. That also holds where decisions
@@ -43,7 +59,7 @@ class ThresholdMoves:
         thresholds = self.on(days)
         usual = np.array([curves.recall, curves.precision])
         found = dict.fromkeys(thresholds, usual)
-        if len({*found, *mix}) > 1:
+        if len({*found, *mix}) > 1 and not self._is_multiclass:
             before = sum(share * self.flagged_at(threshold, counts) for threshold, share in mix.items())
             log_odds = logit(usual) - _implied_log_odds(np.asarray(before), counts, curves)
             for threshold in found:
@@ -52,7 +68,7 @@ class ThresholdMoves:
                 )
         return Expected(*np.array([found[threshold] for threshold in thresholds]).swapaxes(0, 1))
 
-    def flagged_at(self, threshold: float, counts: Floats) -> Floats:
+    def flagged_at(self, threshold: Rule, counts: Floats) -> Floats:
         """[unit, actual]: the weight whose scores reach the threshold."""
         if threshold not in self._shares_above:
             self._shares_above[threshold] = self._share_of_each_bin(threshold)
@@ -63,17 +79,20 @@ class ThresholdMoves:
     def _ranked(self) -> RankedScores:
         return self.cells.ranked_scores(self._ranked_days)
 
-    def _share_of_each_bin(self, threshold: float) -> Floats:
+    def _share_of_each_bin(self, rule: Rule) -> Floats:
         """[unit, actual, bin]. A unit with no ranked score in a bin takes overall's share, or else an even spread."""
         ranked, score_type, units = self._ranked, self.monitor.predictions.score_type, self.cells.units
+        by_class = dict(zip(self._classes, rule, strict=True))
+        of_unit = np.array([by_class.get(unit.class_, rule[0]) for unit in units])
         if score_type == "rank":  # such scores are all in the first bin
             bins, even = np.zeros(len(ranked.score), int), np.zeros(BINS)
         else:
             as_probability = sigmoid if score_type == "logit" else np.asarray
             bins = BIN_EDGES[1:-1].searchsorted(as_probability(ranked.score), "right")
-            even = np.clip((BIN_EDGES[1:] - as_probability(threshold)) / np.diff(BIN_EDGES), 0, 1)
+            even = np.clip((BIN_EDGES[1:] - as_probability(of_unit)[:, None, None]) / np.diff(BIN_EDGES), 0, 1)
         # A float32 score of 0.7 reaches a threshold of 0.7.
-        reaches = (ranked.score >= threshold) | (ranked.score == float(np.float32(threshold)))
+        threshold = of_unit[ranked.unit]
+        reaches = (ranked.score >= threshold) | (ranked.score == threshold.astype(np.float32))
 
         def by_cell(chosen: Floats | float) -> Floats:
             place, size = ranked.unit * BINS + bins, len(units) * BINS
