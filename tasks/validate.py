@@ -49,7 +49,7 @@ def validate(store: Store, feed: Feed, unmatched: Unmatched | None) -> DayHistor
     unmatched_by = horizon.as_of if unmatched else None
     rows = profile_rows(days, label_days, monitor, inputs.reference, unmatched_by=unmatched_by, timed=feed.timed)
     days, verdicts = judge_days(days, rows, unmatched)
-    history = DayHistory(with_shortness_noted(days), verdicts, label_days, feed.timed)
+    history = DayHistory(with_shortness_noted(days), verdicts, label_days, feed.timed, before.gaps)
     store.set_state(name, _label_supply(store, feed, history))
     replace_history(store, name, before, history, inputs)
     _log_new_failures(name, before.days, history.days)

@@ -90,6 +90,22 @@ def test_a_change_of_design_and_a_weekend_without_audits_tilt_no_window(tmp_path
     ) == (None, "incomplete")
 
 
+@pytest.mark.parametrize("design", ["queue", "holdout"])
+def test_a_gap_in_the_labels_that_opens_or_closes_is_no_drift(tmp_path, design):
+    """The audit of unflagged rows starts on day 20, or the holdout ends then."""
+    flagged, is_later = pl.col("score") >= 0.5, pl.col("day") >= 20
+    is_drawn = pl.Series(np.random.default_rng(8).random(len(ROWS)) < 0.1)
+    rows = ROWS.with_columns(is_holdout=is_drawn & ~is_later, label="truth", labeled_at="predicted_at")
+    shown = (
+        flagged | (is_drawn & is_later) if design == "queue" else pl.col("truth") & (~flagged | pl.col("is_holdout"))
+    )
+    labels = rows.filter(shown).select("prediction_id", "label", "labeled_at")
+    predictions = rows.drop("truth", "label", "labeled_at")
+    project = monitored(tmp_path, predictions, labels, BLOCKING if design == "holdout" else "")
+    assert project.query("FROM alerts").is_empty()
+    assert project.query("SELECT min(day) FROM reference_days").item() >= day(20)
+
+
 def test_known_weights_in_the_labels_page_for_no_missing_flags(tmp_path):
     predictions, labels, _ = observed(ROWS, "queue", 5)
     labels = labels.join(predictions, on="prediction_id").select(

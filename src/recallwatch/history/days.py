@@ -1,7 +1,9 @@
 """What is known about a monitor's days, and since when."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import date
+from enum import IntEnum
 
 import polars as pl
 
@@ -12,6 +14,14 @@ from recallwatch.tallies.schema import DAY_COUNTS
 _COUNTS = [*DAY_COUNTS, "n_rows", "n_labeled", "n_bad_labels"]
 _FLAGS = ["other_configuration", "other_outcome", "missed_labels"]
 SHORT = "The figures were kept when rows left the sources, and lack the labels that came or may come after that."
+
+
+class Gap(IntEnum):
+    """Which of a day's rows no label stands for."""
+
+    NONE = 0
+    SOME_SCORES = 1
+    A_DECISION = 2  # as when only flagged rows are reviewed
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,7 @@ class DayHistory:
     label_days: pl.DataFrame
     # Whether labels carry their own time. If not, every label has age 0 and a day is judged once it is final.
     timed: bool
+    gaps: Mapping[date, Gap] = field(default_factory=dict)  # of the days that have one
 
     def since_the_outcome_changed(self) -> "DayHistory":
         """Without the first days, if they were kept from when the model predicted something else."""
@@ -38,7 +49,7 @@ class DayHistory:
         current = self.days.filter(~pl.col("other_outcome") | still_pages, pl.col("n_predictions") > 0)
         is_later = pl.col("day") >= min(current["day"], default=date.max)
         days, verdicts, label_days = (frame.filter(is_later) for frame in (self.days, self.verdicts, self.label_days))
-        return DayHistory(days, verdicts, label_days, self.timed)
+        return DayHistory(days, verdicts, label_days, self.timed, self.gaps)
 
 
 def young_days(days: pl.DataFrame) -> set[date]:

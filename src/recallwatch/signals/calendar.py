@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from recallwatch.arrays import Floats, Integers, Mask
-from recallwatch.history.days import DayHistory
+from recallwatch.history.days import DayHistory, Gap
 
 NEVER = 10**7
+DAYS_THAT_SHOW_A_GAP = 7  # so that one odd day does not pass for a change in how rows are labelled
 
 
 class Calendar:
@@ -26,6 +27,7 @@ class Calendar:
         self.predictions = self._padded(days["n_predictions"], 0)
         self.disagreements = self._padded(days["n_disagreements"], 0)
         self.final_on = self._padded(self.indices(days["final_on"]), NEVER)
+        self.gap = self._padded(pl.Series([history.gaps.get(day, Gap.NONE) for day in days["day"]]), Gap.NONE)
         self.lost = days.filter(pl.col("kept") == "loss")  # rows of `history.days`
 
         ever_failed = history.verdicts.filter(~pl.col("passed").all().over("day")).sort("known_on", "day")
@@ -80,6 +82,10 @@ class Calendar:
         passed = np.ones(self.size, bool)
         passed[[day for on, day, problems in self._verdicts if on == day < self.size and problems is not None]] = False
         return passed
+
+    def usual_gap(self, days: Integers) -> Gap:
+        """The one that most of the latest of these days have."""
+        return Gap(int(np.bincount(self.gap[days[-DAYS_THAT_SHOW_A_GAP:]], minlength=1).argmax()))
 
     def labelled(self, days: Integers, today: int | Integers, *, positive: bool = False) -> Integers:
         """How many labels, or positive ones, these days had by today."""

@@ -131,6 +131,8 @@ def learn(reference: Reference, monitor: Monitor, calendar: Calendar, alerts: Se
 def _is_refit_due(reference: Reference, calendar: Calendar, alerts: Sequence[Alert], today: int) -> bool:
     if not reference.fitted_on or not reference.days:
         return True
+    if _labelling_has_changed(reference, calendar, today):
+        return True
     day = calendar.date(today)
     if alerts and alerts[-1].opened_on == day:
         return any(
@@ -141,18 +143,32 @@ def _is_refit_due(reference: Reference, calendar: Calendar, alerts: Sequence[Ale
     return (day - reference.fitted_on).days >= wait and bool(calendar.eventful[today])
 
 
+def _labelling_has_changed(reference: Reference, calendar: Calendar, today: int) -> bool:
+    if not calendar.gap.any():
+        return False
+    now, then = labelled_days(reference.period, calendar, today), comparable_days(reference.days, calendar, today)
+    return calendar.usual_gap(now) != calendar.usual_gap(then)
+
+
 def labelled_days(period: Period, calendar: Calendar, today: int) -> Integers:
     """The period's days that pass quality and can be compared. Where labels have times, they need not be final."""
     first = max(calendar.index(period.first), 0)
     last = today if period.last is None else min(calendar.index(period.last), today)
-    days = np.arange(first, last + 1)
-    return days[calendar.passed(today)[days] & (_comparable_on(calendar)[days] <= today)]
+    return _usable(np.arange(first, last + 1), calendar, today)
 
 
 def comparable_days(dates: Sequence[date], calendar: Calendar, today: int) -> Integers:
     """Those that still pass quality and have labels: a day may have been restated since it was chosen."""
-    days = np.array([calendar.index(day) for day in dates], int)
-    return np.intersect1d(days, labelled_days(Period(), calendar, today))
+    days = np.unique(np.array([calendar.index(day) for day in dates], int))
+    return _usable(days[(days >= 0) & (days <= today)], calendar, today)
+
+
+def _usable(days: Integers, calendar: Calendar, today: int) -> Integers:
+    """Days on which only flagged rows have labels show no misses, so they never mix with days that do. The latest
+    days say which sort is kept."""
+    days = days[calendar.passed(today)[days] & (_comparable_on(calendar)[days] <= today)]
+    is_alike: Mask = calendar.gap[days] == calendar.usual_gap(days)
+    return days[is_alike]
 
 
 def _comparable_on(calendar: Calendar) -> Integers:

@@ -2,11 +2,13 @@
 
 from datetime import date
 
-from recallwatch.history.days import DayHistory, young_days
+from recallwatch.history.days import DayHistory, Gap, young_days
 from recallwatch.history.reasons import Reason
+from recallwatch.sql import statement
 from recallwatch.store import pending, tallies
 from recallwatch.store.connection import Store
 from recallwatch.store.state import Progress, Validated
+from recallwatch.tallies.label_weights import UNSEEN
 
 
 def read_history(store: Store, monitor: str) -> DayHistory:
@@ -16,8 +18,15 @@ def read_history(store: Store, monitor: str) -> DayHistory:
 
 def read_whole_history(store: Store, monitor: str) -> DayHistory:
     days, verdicts, label_days = (tallies.read(store, table, monitor) for table in ("days", "verdicts", "label_days"))
-    timed = labels_are_timed(store, monitor)
-    return DayHistory(days.sort("day"), verdicts.sort("day", "known_on"), label_days.sort("day", "label_day"), timed)
+    timed, gaps = labels_are_timed(store, monitor), _gaps(store, monitor)
+    return DayHistory(
+        days.sort("day"), verdicts.sort("day", "known_on"), label_days.sort("day", "label_day"), timed, gaps
+    )
+
+
+def _gaps(store: Store, monitor: str) -> dict[date, Gap]:
+    found = store.rows(statement("label_gaps"), monitor, UNSEEN)
+    return {day: Gap.A_DECISION if is_whole else Gap.SOME_SCORES for day, is_whole in found}
 
 
 def replace_history(store: Store, monitor: str, before: DayHistory, now: DayHistory, inputs: Validated) -> None:

@@ -85,6 +85,8 @@ class RecentDays:
 
         # While few days are final, a younger stage has more of them to learn the wander from.
         self.fullest_stage = max(reversed(baseline.stages), key=lambda stage: len(stage.days))
+        # A day is compared with the reference only if the same kinds of row have labels.
+        self._is_unlike = self.calendar.gap != self.calendar.usual_gap(self.fullest_stage.days)
         fullest = self.fullest_stage.noise
         self.wander = np.maximum(fullest.wander, baseline.oldest.noise.wander)
         in_batches = np.maximum(np.arange(self.horizon + 1) // durations.cadence.days, 1)
@@ -127,6 +129,7 @@ class RecentDays:
         self._seen = {day: seen for day, seen in self._seen.items() if day >= first}
         self._seen |= {seen.day: seen for seen in changed if seen.day >= first}
         unusable = {day for day in self.calendar.failures(today) if day >= first} | self._behind(today)
+        unusable |= {day for day in self._seen if self._is_unlike[day]}
         stale = min([stale, *(seen.day for seen in changed), *(unusable ^ self._unusable)])
         self._unusable, rows = unusable, self.horizon + 1
         for day in range(max(stale, first, 0), self.last + 1):
