@@ -132,6 +132,7 @@ class _MonitorUpdate:
         will_validate = everything or last_day_taken(store, monitor.name) != horizon.through
         with loading_in_background() if will_validate else nullcontext():
             feed, unmatched = from_one_state(partial(self._read_sources, request, horizon, everything=everything))
+            self.monitor = feed.monitor  # which knows the classes, if the scores' own column names them
             bar.show("validating")
             return validate(store, feed, unmatched)
 

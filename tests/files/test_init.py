@@ -3,45 +3,17 @@ import sys
 import tomllib
 from pathlib import Path
 
-import duckdb
 import pytest
 import typer
 
 from recallwatch.config import load_config
 from recallwatch.onboarding.patterns import pattern_for
-
-# 4,000 cases over 40 days. `p` is a calibrated score for `y`, and the other columns have nothing to do with either.
-CASES = """
-    CREATE TEMP MACRO u(i, salt) AS hash(i::VARCHAR || salt) % 1000003 / 1000003;
-    CREATE TEMP TABLE cases AS SELECT *, u(i, 'y') < p AS y, t + to_hours((1 + 95 * u(i, 'late'))::INT) AS later FROM (
-        SELECT i, TIMESTAMP '2026-01-01' + to_seconds(i * 864) AS t, u(i, 'p') ** 3 AS p, u(i, 'noise') AS noise,
-               ['north', 'south', 'west'][1 + floor(3 * u(i, 'r'))::INT] AS r, u(i, 'coin') < 0.5 AS coin,
-               ['cat', 'cow', 'dog'][1 + floor(3 * u(i, 'pet'))::INT] AS pet, (u(i, 'user') * 2500)::INT AS person
-        FROM range(4000) numbers(i))
-"""
-PREDICTIONS = "SELECT i AS prediction_id, t AS predicted_at, p AS score, r AS region FROM cases"
-LABELS = "SELECT i AS prediction_id, y AS label, later AS labeled_at FROM cases"
+from tests.files.onboarding import LABELS, PREDICTIONS, build, chosen
 
 
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def build(**sources):
-    """Each keyword is a table of warehouse.duckdb; or a file, if it has a dot."""
-    with duckdb.connect("warehouse.duckdb") as connection:
-        connection.execute(f"{CASES}; CREATE SCHEMA ml")
-        for name, query in sources.items():
-            is_file = "." in name.removeprefix("ml.")
-            Path(name).parent.mkdir(parents=True, exist_ok=True)
-            connection.execute(f"COPY ({query}) TO '{name}'" if is_file else f"CREATE TABLE {name} AS {query}")
-
-
-def chosen(cli, *arguments):
-    outcome = cli("init", *(arguments or ["warehouse.duckdb"]), "--json")
-    assert outcome.status == 0, outcome.stderr
-    return outcome.json["settings"]
 
 
 WAREHOUSES = {
@@ -133,7 +105,7 @@ WAREHOUSES = {
     ),
     "a score of the other class": (
         {"log": "SELECT t, 1 - p AS p_repaid, y::INT AS target FROM cases"},
-        {"labels.positive": "0"},
+        {"labels.positive": None, "predictions.low_is_positive": True},
     ),
     "unusual types and stray times": (
         {
@@ -250,6 +222,8 @@ def test_daily_files_become_a_pattern_and_keep_their_format(cli):
     [
         (["/a/preds_2026-01-01.csv.gz", "/a/preds_2026-01-11.csv.gz"], "/a/preds_*.csv.gz"),
         (["/a/year=2026/day=1/part.parquet", "/a/year=2026/day=2/part.parquet"], "/a/year=*/day=*/part.parquet"),
+        (["/a/dt=x/part-00000.snappy.parquet", "/a/dt=y/part-00000.snappy.parquet"], "/a/dt=*/part-*.snappy.parquet"),
+        (["/a/b1c2d.csv", "/a/b7e9d.csv"], "/a/*.csv"),
         (["/a/x.csv", "/a/old/y.csv"], "/a/**/*.csv"),
     ],
 )

@@ -34,16 +34,17 @@ REMOTE = 'connection_env = "WAREHOUSE_URL"'
 class Warehouse:
     def __init__(self, server):
         self.server, self.name = server, f"w{uuid4().hex}"
-        server.execute(f"CREATE SCHEMA {self.name}")
-        self.options = f"?options=-csearch_path%3D{self.name}"
-        self.url = server.url() + self.options
+        server.execute(f"CREATE DATABASE {self.name}")
+        server.execute("CREATE SCHEMA ml", database=self.name)
+        self.options = "?options=-csearch_path%3Dml,public"
+        self.url = server.url(self.name) + self.options
 
     def execute(self, *statements):
-        return self.server.execute(f"SET search_path = {self.name}", *statements)
+        return self.server.execute("SET search_path = ml", *statements, database=self.name)
 
     def write(self, name, rows):
-        with self.server.connect() as connection, connection.cursor() as cursor:
-            cursor.adbc_ingest(name, rows.to_arrow(), mode="replace", db_schema_name=self.name)
+        with self.server.connect(self.name) as connection, connection.cursor() as cursor:
+            cursor.adbc_ingest(name, rows.to_arrow(), mode="replace", db_schema_name="ml")
 
 
 @pytest.fixture
@@ -166,7 +167,7 @@ def test_a_failure_pages_names_no_password_and_changes_no_figure(tmp_path, wareh
         )
         shutil.rmtree(tmp_path / "monitoring.duckdb.work/copies")
         failures = {
-            server.url(): "Table 'predictions' cannot be read: .*connection",
+            server.url(warehouse.name): "Table 'predictions' cannot be read: .*connection",
             server.url(port=free_ports(1)[0]): "Cannot connect to the database in WAREHOUSE_URL: .*refused",
             server.url().replace("Pa55", "Pa56"): "password authentication failed",
         }
@@ -262,3 +263,18 @@ def test_views_are_published_whole_or_not_at_all(tmp_path, warehouse, monkeypatc
             check_row_order=False,
         )
     assert published("mine")["day"].max() == MORNINGS[1]
+
+
+def test_init_fetches_only_the_likely_tables(tmp_path, warehouse, transferred, cli):
+    tables = state_on(MORNINGS[1])
+    warehouse.write("scored", tables["predictions"].with_columns(pl.format('{{"p": {}}}', "score").alias("score")))
+    warehouse.write("outcomes", tables["labels"])
+    warehouse.execute("CREATE TABLE cities AS SELECT i AS zip, 'x' AS name FROM generate_series(1, 5000) i")
+    given = ["--config", tmp_path / "a.toml", "--json"]
+    outcome = cli("init", "--connection-env", "WAREHOUSE_URL", *given)
+    assert outcome.status == 0, outcome.stderr
+    expected = {"connection_env": "WAREHOUSE_URL", "predictions.score": "score.p", "labels.table": "outcomes"}
+    assert expected.items() <= outcome.json["settings"].items()
+    assert transferred == [len(tables["labels"]), len(tables["predictions"])]
+    refused = cli("init", warehouse.url, "--config", tmp_path / "b.toml")
+    assert "--connection-env" in refused.stderr and "s3cret" not in refused.stderr

@@ -162,7 +162,8 @@ def threshold_differs(sample: Sample, *, is_configured: bool) -> Result:
     rows, logged = sample.rows, sample.columns["logged"].fill_null(UNKNOWN).to_numpy()
     differs = sample.faults["n_disagreements"]
     n_differ, n_logged = int(np.count_nonzero(differs)), int(np.count_nonzero(logged >= 0))
-    configured = sample.monitor.threshold_on(as_date(rows.day.max()))
+    as_logged = sample.monitor.predictions.turned
+    configured = as_logged(sample.monitor.threshold_on(as_date(rows.day.max())))
     rule = f"the threshold of {configured:g}" if sample.classes.binary or sample.classes.multilabel else "the top score"
     rule = "the configured thresholds" if sample.monitor.threshold[1:] or sample.monitor.has_class_thresholds else rule
     if not n_differ:
@@ -181,6 +182,7 @@ def threshold_differs(sample: Sample, *, is_configured: bool) -> Result:
     evidence += "."
     if fails and sample.classes.binary:
         live, n_unexplained = _live_threshold(sample, np.where(is_off[day], logged, UNKNOWN))
+        live = None if live is None else as_logged(live)
         evidence += " They flag almost nothing." if live is None else f" They fit a threshold of {live:.4g} best"
         evidence += "" if live is None else f", which leaves {n_unexplained:,} unexplained."
     figures = {"n_disagreements": n_differ, "configured": configured, "live": live}

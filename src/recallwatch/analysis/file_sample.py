@@ -182,13 +182,14 @@ def _find_classes(
     binding: ClassifierBinding, options: Options, labels: Mapping[str, int], decisions: Mapping[str, int]
 ) -> Classes:
     """Unlike a monitor, a file need not declare the classes of a multiclass model that has no score for each."""
-    if options.declared_classes:
+    if binding.monitor.declared_classes:
         return find_classes(binding, labels, {})
     if not options.task:
         refuse_several_names(single_names(labels), labels, binding.label_name)
     every_label = labels
     labels, decisions = without(labels, options.ignore or ()), without(decisions, options.abstain)
-    if options.confidence or not (binding.score_names or _says_binary(options, labels, decisions or labels)):
+    has_one_score = bool(binding.score_names) and not options.confidence
+    if not (has_one_score or _says_binary(options, labels, decisions or labels)):
         names = class_names(labels, decisions, placeholders=PLACEHOLDERS if options.ignore is None else ())
         if len(names) == 1:
             return Classes(tuple(names), binary=False)

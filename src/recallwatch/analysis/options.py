@@ -28,7 +28,8 @@ class Keywords(TypedDict, total=False):
     task: Task | None
     outcomes: Mapping[Any, str] | None
     score: str | None
-    scores: Mapping[Any, str] | None
+    scores: str | Mapping[Any, str] | None
+    low_is_positive: bool | None
     confidence: str | None
     decision: str | None
     decisions: Mapping[Any, str] | None
@@ -71,7 +72,8 @@ class Options(FileFormat, DecisionSettings):
     task: Task | None = None
     outcomes: ByClass | None = None
     score: Value | None = None
-    scores: ByClass | None = None
+    scores: ByClass | str | None = None
+    low_is_positive: bool = False
     confidence: Value | None = None
     decision: Value | None = None
     decisions: ByClass | None = None
@@ -103,9 +105,11 @@ class Options(FileFormat, DecisionSettings):
         for exclusive in (["score", "scores", "confidence"], ["label", "outcomes"], ["decision", "decisions"]):
             if len(together := [key for key in exclusive if key in given]) > 1:
                 raise ValueError(f"{' and '.join(map(option, together))} are given together. Keep one of them")
-        several = [key for key in ("scores", "confidence", "outcomes", "classes") if key in given]
+        several = [key for key in ("scores", "outcomes", "classes") if key in given]
         two = [
-            key for key in ("score", "positive", "flag", *["negative"] * (self.task != "multilabel")) if key in given
+            key
+            for key in ("score", "low_is_positive", "positive", "flag", *["negative"] * (self.task != "multilabel"))
+            if key in given
         ]
         if several and two:
             raise ValueError(
@@ -115,7 +119,7 @@ class Options(FileFormat, DecisionSettings):
         for key, needed in _NEEDED_COLUMNS.items():
             if key in given and needed not in given:
                 raise ValueError(f"{option(key)} needs {option(needed)}. Name that column too")
-        declared = {frozenset(names) for names in (self.scores, self.outcomes, self.classes) if names}
+        declared = {frozenset(names) for names in (self._scored, self.outcomes, self.classes) if names}
         if len(declared) > 1:
             raise ValueError("--scores, --outcomes and --classes name different classes. Name the same in each")
         if self.positive is not None and self.positive == self.negative:
@@ -123,8 +127,12 @@ class Options(FileFormat, DecisionSettings):
         return self
 
     @property
+    def _scored(self) -> Mapping[str, str] | None:
+        return None if isinstance(self.scores, str) else self.scores
+
+    @property
     def declared_classes(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.scores or self.classes or self.outcomes or self.decisions or ()))
+        return tuple(dict.fromkeys(self._scored or self.classes or self.outcomes or self.decisions or ()))
 
     def settings(self) -> dict[str, Any]:
         """Those given that are a monitor's settings too, and take their place."""

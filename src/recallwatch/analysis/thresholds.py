@@ -17,6 +17,7 @@ from recallwatch.analysis.result import Result
 from recallwatch.analysis.split import Holdout, Split, period, split_by_time
 from recallwatch.analysis.window import Window
 from recallwatch.config import Monitor
+from recallwatch.config.sources import Predictions
 from recallwatch.errors import InputError
 from recallwatch.store.files import read_store
 
@@ -59,7 +60,7 @@ def threshold(
     sample = load(data.passed() if on_monitor else data, given)
     sample.labelling.refuse_gap(_PURPOSE)
     if not handoff:
-        if sample.monitor.predictions.confidence:
+        if sample.monitor.predictions.confidence and not sample.classes.binary:
             raise InputError("A confidence can only say when to hand off. Give the accuracy to reach: --min-accuracy.")
         require_scores(sample, _PURPOSE)
     held_out = test_share != 0 and (on_monitor or bool(holdout.model_fields_set))
@@ -81,6 +82,9 @@ def threshold(
         if wanted in (None, name):
             goal = _goal(asked, given, sample.monitor, name).model_copy(update={"confident": confident})
             found.append(search.of_class(name, goal, earlier, later))
+    if sample.monitor.predictions.low_is_positive:
+        found = _in_own_units(found, sample.monitor.predictions)
+        sample = sample.noting("Low scores are positive, so a row is flagged at or below a threshold.")
     result = Result(found[0]) if len(found) == 1 else Result(threshold=None, precision=None, recall=None)
     result.update(
         beta=sample.monitor.beta,
@@ -99,6 +103,15 @@ def threshold(
             sample = sample.noting("This monitor counts logged decisions, so change the threshold where they are made.")
     result.update(sample.account())
     return result
+
+
+def _in_own_units(found: Any, predictions: Predictions, key: str = "") -> Any:
+    """A result with each threshold as the score's column has it."""
+    if isinstance(found, dict):
+        return Result({name: _in_own_units(value, predictions, name) for name, value in found.items()})
+    if isinstance(found, list):
+        return [_in_own_units(value, predictions) for value in found]
+    return predictions.turned(found) if key.endswith("threshold") and found is not None else found
 
 
 def _since_drift(window: Window) -> Window:
@@ -152,7 +165,9 @@ def _dated_setting(monitor: Monitor, values: Mapping[str | None, float]) -> str:
 
     def dated(name: str | None) -> str:
         days = {date.min, *(each.since for each in monitor.threshold if each.class_ in (name, None))}
-        found = {day: at for day in days if not isnan(at := monitor.threshold_on(day, name))}
+        found = {
+            day: monitor.predictions.turned(at) for day in days if not isnan(at := monitor.threshold_on(day, name))
+        }
         found |= {tomorrow: values[name]} if name in values else {}
         return ", ".join(f"{{ {f'from = {day}, ' * (day > date.min)}value = {found[day]!r} }}" for day in sorted(found))
 

@@ -25,6 +25,7 @@ from recallwatch.kinds import Classifier, kind_of
 from recallwatch.labelling.findings import Findings, findings_of
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.opening import open_source
+from recallwatch.sources.score_forms import with_class_scores
 from recallwatch.sources.tables import Wanted
 from recallwatch.sources.workspace import workspace_of
 from recallwatch.store.files import read_store
@@ -254,6 +255,9 @@ def window_of(config: Config, monitor: Monitor, span: Span, *, to_label: bool = 
     if monitor.labels.missing == "unknown" and (negative := learned.get(monitor.labels.positive or "")):
         labels = monitor.labels.model_copy(update={"negative": monitor.labels.negative or negative})
         monitor = monitor.model_copy(update={"labels": labels})
+    if monitor.predictions.all_scores and not monitor.declared_classes:
+        with workspace_of(config, monitor, config.memory) as workspace:
+            monitor = with_class_scores(open_source(workspace, monitor.predictions, "predictions"), monitor)
     chosen = _chosen_days(monitor, history, span, to_label=to_label)
     # A run with no --as-of takes labels up to its own start, which is later than its as-of day.
     replayed = bool(run) and run[0][0] + timedelta(monitor.lag_days + 1) < run[0][1]

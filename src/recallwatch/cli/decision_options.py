@@ -68,7 +68,8 @@ class Given:
     outcomes: Annotated[Texts, _in(_COLUMNS, "--outcomes", "CLASS=COL", "Or a 0/1 column for each class.")] = None
     task: Annotated[Text, _in(_COLUMNS, "--task", "TASK", "multilabel, if the rows do not show it.")] = None
     score: Annotated[Text, _in(_COLUMNS, "--score", "COL", "A binary model's score.")] = None
-    scores: Annotated[Texts, _in(_COLUMNS, "--scores", "CLASS=COL", "Or a score for each class.")] = None
+    scores: Annotated[Texts, _in(_COLUMNS, "--scores", "CLASS=COL", "Or a score for each class, or one COL.")] = None
+    low_is_positive: Annotated[bool | None, _in(_COLUMNS, "--low-is-positive", "", "Low scores flag a row.")] = None
     decision: Annotated[Text, _in(_COLUMNS, "--decision", "COL", "The decision that was made.")] = None
     decisions: Annotated[Texts, _in(_COLUMNS, "--decisions", "TAG=COL", "Or a 0/1 column for each tag.")] = None
     confidence: Annotated[Text, _in(_COLUMNS, "--confidence", "COL", "The probability of that decision.")] = None
@@ -134,7 +135,9 @@ class Given:
             costs[name] = dict(zip(("fp", "fn"), both.split(",", 1), strict=False))
         skipped = {"file", "thresholds", "cost_fp", "cost_fn", *_WINDOW_OPTIONS}
         return {field.name: getattr(self, field.name) for field in fields(self) if field.name not in skipped} | {
-            "scores": by_class(self.scores, "--scores"),
+            "scores": self.scores[0]
+            if self.scores and len(self.scores) == 1 and "=" not in self.scores[0]
+            else by_class(self.scores, "--scores"),
             "outcomes": by_class(self.outcomes, "--outcomes"),
             "decisions": by_class(self.decisions, "--decisions"),
             "threshold": one_or_each(self.threshold, self.thresholds, "--threshold"),

@@ -24,8 +24,12 @@ def _saved(help: str, metavar: str) -> Any:
 @commands.command()
 def init(
     sources: Annotated[
-        list[Path], typer.Argument(metavar="SOURCE", help="A DuckDB file, data files, globs or folders.")
-    ],
+        list[Path] | None,
+        typer.Argument(metavar="SOURCE", help="A DuckDB file, data files, globs, folders, or Delta or Iceberg tables."),
+    ] = None,
+    connection_env: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The variable that holds a database's address.")
+    ] = None,
     config: ConfigPath = DEFAULT_CONFIG,
     store: StorePath = None,
     monitor: Annotated[str | None, typer.Option(metavar="NAME", help="The name of the new monitor.")] = None,
@@ -54,11 +58,14 @@ def init(
     delimiter: Annotated[str | None, _saved("The character between fields, or 'tab'.", "CHAR")] = None,
     decimal: Annotated[str | None, _saved("The decimal mark: '.' or ','.", "CHAR")] = None,
     date_format: Annotated[str | None, _saved("dmy, mdy, ymd or a strptime pattern.", "FORMAT")] = None,
+    sheet: Annotated[str | None, _saved("Of a workbook that has several.", "NAME")] = None,
 ) -> None:
     """Look at your predictions and labels, and write a commented configuration."""
     config = config.absolute()
     if config.exists() or config.is_symlink():
         raise _exists(config)
+    if not (sources or connection_env):
+        raise InputError("Name a SOURCE, or a database with --connection-env. See --help.")
 
     from pydantic import TypeAdapter, ValidationError
 
@@ -66,13 +73,15 @@ def init(
     from recallwatch.config.base import Zone
     from recallwatch.config.files import FileFormat
     from recallwatch.config.load import describe
+    from recallwatch.config.secrets import VariableName
     from recallwatch.onboarding.chooser import Chooser
     from recallwatch.onboarding.draft import toml_value
     from recallwatch.onboarding.proposal import propose
 
     try:
         saved = {"encoding": encoding, "delimiter": delimiter, "decimal": decimal, "date_format": date_format}
-        format = FileFormat.model_validate(saved)
+        format = FileFormat.model_validate(saved | {"sheet": sheet})
+        TypeAdapter(VariableName | None).validate_python(connection_env)
         TypeAdapter(Zone).validate_python(timezone)
     except ValidationError as error:
         raise InputError(describe(error)) from None
@@ -85,7 +94,7 @@ def init(
     }  # fmt: skip
     given = {option: str(answer) for option, answer in answers.items() if answer is not None}
     chooser = Chooser(given, _ask if sys.stdin and sys.stdin.isatty() else None)
-    draft = propose(sources, config.parent, chooser, format, timezone, segment or ())
+    draft = propose(sources or (), config.parent, chooser, format, timezone, segment or (), connection_env)
     _write(config, draft.toml())
 
     flag = "" if config == DEFAULT_CONFIG.absolute() else f" --config {shlex.quote(str(config))}"

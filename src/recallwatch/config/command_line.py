@@ -13,6 +13,7 @@ SETTING_OF_OPTION = {
     "abstain": "predictions.abstain",
     "score": "predictions.score",
     "scores": "predictions.scores",
+    "low_is_positive": "predictions.low_is_positive",
     "confidence": "predictions.confidence",
     "decision": "predictions.decision",
     "flag": "predictions.positive",

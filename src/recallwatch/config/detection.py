@@ -15,6 +15,7 @@ _FOR_CLASSIFIERS = {
     "": {"costs", "suite", "top_k"},
     "predictions.": {
         "scores",
+        "low_is_positive",
         "decision",
         "confidence",
         "positive",

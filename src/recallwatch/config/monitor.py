@@ -1,7 +1,7 @@
 """One monitored model."""
 
 from datetime import date, datetime
-from math import nan
+from math import inf, nan
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, model_validator
@@ -74,7 +74,9 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
         self._check_tags()
         check_thresholds(self)
         self.check_costs(self.declared_classes)
-        if self.top_k and not (self.kind == "multiclass" and scores and self.top_k < len(scores)):
+        if self.top_k and not (
+            self.kind == "multiclass" and self.scores_each_class and self.top_k < (len(self.declared_classes) or inf)
+        ):
             raise ValueError(
                 "top_k needs a multiclass model's predictions.scores, for more classes than that. Remove it"
             )
@@ -112,7 +114,11 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
         """The name of its object in `recallwatch.kinds`."""
         if self.task != "classification":
             return self.task
-        return "multiclass" if self.declared_classes else "binary"
+        return "multiclass" if self.declared_classes or self.predictions.all_scores else "binary"
+
+    @property
+    def scores_each_class(self) -> bool:
+        return bool(self.predictions.scores or self.predictions.all_scores)
 
     @property
     def is_censored(self) -> bool:
@@ -137,7 +143,7 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
         return any(dated.class_ is not None for dated in self.threshold)
 
     def threshold_on(self, day: date, class_: str | None = None) -> float:
-        """The threshold in force on a day, in the score column's units.
+        """The threshold in force on a day, for the score as it is read: see `Predictions.turned`.
 
         The default is even odds. A multiclass model's class has NaN unless it is given one of its own.
         """
@@ -146,10 +152,11 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
         if class_ is not None and self.kind == "multiclass":
             default, owners = nan, {class_}
         in_force = (dated.value for dated in reversed(self.threshold) if dated.since <= day and dated.class_ in owners)
-        return next(in_force, default)
+        return next(map(self.predictions.turned, in_force), default)
 
     def decision_rule_on(self, day: date) -> str:
         """How scores decide, as it stands in a sentence."""
         if self.has_class_thresholds:
             return "each class's threshold"
-        return "the top score" if self.kind == "multiclass" else f"a threshold of {self.threshold_on(day):g}"
+        as_logged = self.predictions.turned(self.threshold_on(day))
+        return "the top score" if self.kind == "multiclass" else f"a threshold of {as_logged:g}"

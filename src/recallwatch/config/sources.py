@@ -1,6 +1,6 @@
 """Where a monitor's predictions and labels are, and what their columns are called."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -32,6 +32,8 @@ class Predictions(Source, PredictedBoxes):
     time: str = "predicted_at"
     score: str = "score"
     scores: Annotated[dict[str, str], Field(min_length=2)] | None = None
+    all_scores: str | None = None  # `scores`, where that names one column for every class
+    low_is_positive: bool = False
     score_type: Literal["probability", "logit", "rank"] = "probability"
     decision: str = "prediction"
     decisions: Annotated[dict[str, str], Field(min_length=2)] | None = None
@@ -44,9 +46,23 @@ class Predictions(Source, PredictedBoxes):
     holdout_value: Value | None = None
     abstain: Values = ()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _scores_in_one_column(cls, given: Any) -> Any:
+        is_one = isinstance(given, dict) and isinstance(given.get("scores"), str)
+        return given | {"scores": None, "all_scores": given["scores"]} if is_one else given
+
+    def turned(self, score: float) -> float:
+        """From the column's own units to those in which a higher score is more positive, or back."""
+        if not self.low_is_positive:
+            return score
+        return round(1 - score, 15) if self.score_type == "probability" else 0 - score
+
     @model_validator(mode="after")
     def _one_kind_of_score(self) -> Self:
         given = [key for key in ("score", "scores", "confidence") if self.is_set(key)]
+        if self.low_is_positive and {"scores", "confidence"} & set(given):
+            raise ValueError("low_is_positive is for a binary model's score. Remove it")
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} are set together. Keep one of them")
         if self.decisions and self.is_set("decision") and self.decision:

@@ -38,7 +38,7 @@ Thresholds = Annotated[tuple[DatedThreshold, ...], BeforeValidator(_as_dated), A
 
 def check_thresholds(monitor: "Monitor") -> None:
     named = [threshold.class_ for threshold in monitor.threshold if threshold.class_ is not None]
-    if named and not (monitor.declared_classes and monitor.predictions.scores):
+    if named and not (monitor.declared_classes and monitor.scores_each_class):
         raise ValueError(
             "threshold is given by class, which needs a score for each class in predictions.scores. "
             "Set those, or give one number"

@@ -82,11 +82,11 @@ def _bare(value: str) -> str:
     text = rf"regexp_replace({text}, '^([-(]?)[$€£¥]\p{{Z}}?|\p{{Z}}?[$€£¥%](\)?)$', '\1\2', 'g')"
     text = rf"regexp_replace({text}, '^\(([\d.,]+)\)$|^([\d.,]+)-$', '-\1\2')"
     ungrouped = r"regexp_replace(_text, '[^-+.,\d]', '', 'g')"
-    spelled = _let("_text", text, f"if(_text SIMILAR TO {literal(_GROUPED_BY_SPACES)}, {ungrouped}, _text)")
+    spelled = let("_text", text, f"if(_text SIMILAR TO {literal(_GROUPED_BY_SPACES)}, {ungrouped}, _text)")
     return f"CASE WHEN {value} SIMILAR TO '[-+\\d][\\d.,]*%?' THEN replace({value}, '%', '') ELSE {spelled} END"
 
 
-def _let(name: str, value: str, body: str) -> str:
+def let(name: str, value: str, body: str) -> str:
     """SQL for `body`, in which `name` stands for `value`."""
     return f"list_transform([{value}], lambda {name}: {body})[1]"
 
@@ -100,7 +100,7 @@ def _number(value: str, mark: str, *, in_percent: bool) -> str:
     # Moving the exponent gives the very number that 0.293 is, which 29.3 / 100 is not.
     scaled = "coalesce(TRY_CAST(_plain || 'e-2' AS DOUBLE), TRY_CAST(_plain AS DOUBLE) / 100)"
     number = f"if({is_percent}, {scaled}, TRY_CAST(_plain AS DOUBLE))"
-    any_form = _let("_plain", _let("_bare", _bare(value), plain), number)
+    any_form = let("_plain", let("_bare", _bare(value), plain), number)
     # The usual forms take a tenth of the time this way.
     digits, pointed = rf"-?\d+([{mark}]\d+)?", f"replace({value}, ',', '.')"
     usual = f"({pointed} || 'e-2')" if in_percent else pointed

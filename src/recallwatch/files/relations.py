@@ -13,9 +13,9 @@ from recallwatch.errors import InputError
 from recallwatch.files import words
 from recallwatch.files.folders import Listing, is_matched, matching_files
 from recallwatch.files.names import column_key
-from recallwatch.files.numbers import number_expressions
+from recallwatch.files.numbers import let, number_expressions
 from recallwatch.files.parquet import ParquetFiles, read_parquet, write_parquet
-from recallwatch.files.text_copies import TextFiles, digest
+from recallwatch.files.text_copies import TextFiles, digest, tidy
 from recallwatch.files.times import TimeColumn
 from recallwatch.sql import identifier
 
@@ -51,9 +51,10 @@ class TypedText:
         if added:
             name = digest(sorted(added.items()), sorted(roles))
             if not (widened := self._text.folder / f"widened-{name}.parquet").exists():
+                tidied = {column: let("_value", f"{sql}::VARCHAR", tidy("_value")) for column, sql in added.items()}
                 repeats = [repeat for column in roles for repeat in self._text.names.repeats.get(column, ())]
                 columns = (
-                    f"{added.get(column, identifier(column))} AS {identifier(column)}" for column in [*roles, *repeats]
+                    f"{tidied.get(column, identifier(column))} AS {identifier(column)}" for column in [*roles, *repeats]
                 )
                 write_parquet(self._connection, f"SELECT {', '.join(columns)} FROM {staged}", widened)
             staged = read_parquet([widened], hive=False)

@@ -129,13 +129,13 @@ class TextFiles:
             for key, value in file.partitions
             if column_key(key) not in present
         )
-        tidy = f"SELECT {', '.join(f'{_tidy(column)} AS {column}' for column in columns)} FROM ({query})"
+        tidied = f"SELECT {', '.join(f'{tidy(column)} AS {column}' for column in columns)} FROM ({query})"
         # Only spreadsheets leave empty rows. On JSON the filter would parse each record a second time.
         filled = f"coalesce({', '.join(columns)}) IS NOT NULL" if file.layout else "true"
-        write_parquet(connection, f"SELECT *{partitions} FROM ({tidy}) WHERE {filled}", target)
+        write_parquet(connection, f"SELECT *{partitions} FROM ({tidied}) WHERE {filled}", target)
 
 
-def _tidy(column: str) -> str:
+def tidy(column: str) -> str:
     """Without padding, with accents composed, and NULL if empty. The first test spares most values the patterns."""
     unquoted = f"""regexp_replace({column}, '^  +"(.*)" *$', '\\1')"""
     trimmed = f"regexp_replace({unquoted}, '^{_PADDING}+|{_PADDING}+$', '', 'g')"

@@ -3,6 +3,7 @@
 import csv
 import io
 from pathlib import Path
+from typing import Any
 
 from recallwatch.errors import InputError, listing
 
@@ -14,26 +15,31 @@ def is_workbook(file: Path) -> bool:
     return file.suffix.lower() in _SUFFIXES
 
 
-def sheet_as_csv(file: Path, sheet: str | None) -> str:
+def _sheets(file: Path, only: str | None) -> dict[str, Any]:
+    """The cells of the one that is named, or of each that is visible and not empty."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         with CalamineWorkbook.from_path(file) as workbook:
             shown = [each.name for each in workbook.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-            if sheet and sheet not in workbook.sheet_names:
-                raise InputError(f"{file} has no sheet {sheet!r}. Set `sheet` or --sheet to one of {listing(shown)}.")
-            filled = {
-                name: cells
-                for name in ([sheet] if sheet else shown)
-                if (cells := workbook.get_sheet_by_name(name, load_merged_cells=False)).height
+            if only and only not in workbook.sheet_names:
+                raise InputError(f"{file} has no sheet {only!r}. Set `sheet` or --sheet to one of {listing(shown)}.")
+            read = {
+                name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in ([only] if only else shown)
             }
-            if len(filled) > 1:
-                raise InputError(
-                    f"{file} has the sheets {listing(filled)}. Name one with the `sheet` setting or --sheet."
-                )
-            rows = [row for cells in filled.values() for row in cells.to_python(skip_empty_area=False)]
     except CalamineError as error:
         raise InputError(f"{file} cannot be read as a workbook ({error}). Save it again, with no password.") from None
+    return {name: cells for name, cells in read.items() if cells.height}
+
+
+def filled_sheets(file: Path) -> list[str]:
+    return list(_sheets(file, None))
+
+
+def sheet_as_csv(file: Path, sheet: str | None) -> str:
+    if len(filled := _sheets(file, sheet)) > 1:
+        raise InputError(f"{file} has the sheets {listing(filled)}. Name one with the `sheet` setting or --sheet.")
+    rows = [row for cells in filled.values() for row in cells.to_python(skip_empty_area=False)]
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_spelled, row) for row in rows)
     return text.getvalue()

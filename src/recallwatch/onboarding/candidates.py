@@ -1,36 +1,33 @@
 """The tables that `init` was pointed at, each with a sample of its rows."""
 
-import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from os.path import abspath
 from pathlib import Path
 
-import duckdb
 import polars as pl
 
-from recallwatch.config.files import FileFormat
+from recallwatch.config.places import is_on_s3
 from recallwatch.errors import InputError
-from recallwatch.files.relations import column_key, matching_files
+from recallwatch.files.folders import PATH_DATE
+from recallwatch.files.paths import readings
+from recallwatch.files.relations import column_key
 from recallwatch.files.wall_clock import wall_clock_sql
+from recallwatch.files.workbooks import is_workbook
 from recallwatch.onboarding.columns import Column
-from recallwatch.onboarding.patterns import pattern_for, series_key
+from recallwatch.onboarding.patterns import format_of
 from recallwatch.sources.id_sample import IdSample, is_sampled, sample_ids
-from recallwatch.sources.local import DatabaseTable, FileTable
+from recallwatch.sources.local import FrameTable
 from recallwatch.sources.tables import Table
 from recallwatch.sources.values import class_values
-from recallwatch.sources.views import catalog
 from recallwatch.sources.workspace import Workspace
 from recallwatch.sql import identifier, literal
 
-logger = logging.getLogger(__name__)
-
 _MOST_SAMPLE_CELLS = 2_000_000
 _MOST_SAMPLE_ROWS = 100_000
-_DATA_FILE = re.compile(r"\.(parquet|(csv|tsv|jsonl|ndjson)(\.gz)?|duckdb|db|ddb)$", re.IGNORECASE)
-_READERS = {".parquet": "read_parquet({})", ".jsonl": "read_json({})", ".ndjson": "read_json({})"}
+_READERS = {"parquet": "read_parquet({})"} | dict.fromkeys(["jsonl", "ndjson", "json", "log"], "read_json({})")
 _TEXT_READER = "read_csv({}, all_varchar = true)"  # so that an id such as 007 stays as it is
 _KEPT_TYPES = re.compile(r"BOOLEAN|VARCHAR|FLOAT|DOUBLE|U?(TINY|SMALL|BIG)INT|U?INTEGER|DATE|TIMESTAMP.*")
 
@@ -54,22 +51,26 @@ class Candidate:
 
     @property
     def file(self) -> Path | None:
-        return self.source.path if isinstance(self.source, FileTable) else None
+        return self.source.path
 
     @property
     def name_in_queries(self) -> str:
         """For a query in the configuration. That has no folder of its own, so it names a file in full."""
+        is_plain = set(self.columns) <= set(self.source.columns) - {PATH_DATE}
+        if not is_plain or (self.file and (is_on_s3(self.file) or self.file.is_dir() or is_workbook(self.file))):
+            raise InputError(f"The labels need a query, which cannot read {self.name} as it is. Export it as Parquet.")
         if self.file is None:
             return ".".join(map(identifier, self.name.split(".", 1)))
-        reader = next((_READERS[end] for end in map(str.lower, self.file.suffixes) if end in _READERS), _TEXT_READER)
-        return reader.format(literal(self.file))
+        return _READERS.get(format_of(self.file).lower(), _TEXT_READER).format(literal(self.file))
 
     @cached_property
     def sample(self) -> pl.DataFrame:
         """Rows from all over the table, without the columns that no role could use (lists, blobs)."""
         rows = self.workspace.connection.sql(f"FROM {self.relation}")
         kept = [
-            plain for name, type in zip(rows.columns, rows.types, strict=True) if (plain := _plain(name, str(type)))
+            plain
+            for name, type in zip(rows.columns, rows.types, strict=True)
+            if name in (self.source.roles or rows.columns) and (plain := _plain(name, str(type)))
         ]
         if not kept:
             return pl.DataFrame()
@@ -134,90 +135,35 @@ def relative_to_cwd(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
-def find_paths(sources: Sequence[Path]) -> tuple[Path | None, list[Path]]:
-    """The database among the sources, and the files or patterns. A folder stands for the data files in it."""
-    paths = list(dict.fromkeys(path for source in sources for path in _contents(Path(abspath(source.expanduser())))))  # noqa: PTH100
-    databases = [path for path in paths if _is_database(path)]
-    if len(databases) > 1:
-        raise InputError(f"{databases[0]} and {databases[1]} are both databases, and a monitor reads one. Name one.")
-    return next(iter(databases), None), [path for path in paths if path not in databases]
-
-
-def find_tables(workspace: Workspace, format: FileFormat, files: list[Path]) -> list[Candidate]:
-    tables = _database_tables(workspace, format) + _file_tables(workspace, format, files)
-    tables = [table for table in tables if _has_rows(table)]
-    if not tables:
-        raise InputError(
-            f"{workspace.database or files[0]} holds no rows. Point init at logged predictions and their labels."
-        )
-    return tables
-
-
-def _contents(source: Path) -> list[Path]:
-    if not source.is_dir():
-        matching_files(source)
-        return [source]
-    files = [file for file in matching_files(source / "**") if _DATA_FILE.search(file.name)]
-    if not files:
-        raise InputError(f"{source} holds no DuckDB, Parquet, CSV, TSV or JSON Lines file. Name the files themselves.")
-    return files
-
-
-def _is_database(path: Path) -> bool:
-    try:
-        with path.open("rb") as stream:
-            start = stream.read(16)
-    except OSError:  # a pattern, or a fault that the file reader will explain
-        return False
-    if start.startswith(b"SQLite format"):
-        raise InputError(f"{path} is a SQLite database. Copy its tables to a DuckDB file, or export them as CSV.")
-    return start[8:12] == b"DUCK"
-
-
-def _database_tables(workspace: Workspace, format: FileFormat) -> list[Candidate]:
-    found = []
-    for entry in catalog(workspace):
-        try:
-            found.append(_loaded(entry.name, DatabaseTable(workspace, format, entry)))
-        except InputError as error:  # one broken view must not hide the rest of a warehouse
-            logger.warning("Left out %s. %s", entry.name, error)
-    return found
-
-
-def _loaded(name: str, source: Table) -> Candidate:
+def candidate_of(name: str, source: Table, named: Collection[str] = ()) -> Candidate:
+    """With a column for each value inside a nested one, and for any path among the names that options give."""
+    if isinstance(source, FrameTable):  # which has only the columns that are asked for
+        source.roles = dict.fromkeys(source.columns)
     source.load()
-    return Candidate(name, source)
+    values = source.single_values()
+    paths = [path for path in named if next(readings(path), None) and path not in [*values, *source.columns]]
+    values += [
+        path for path in paths if source.has(path) and not source.holds_several(path) and not _is_among(path, values)
+    ]
+    ids_in_bytes = [
+        column for column in values if source.types.get(column) == "BLOB" and Column(column, pl.Series()).says_id
+    ]
+    # Files say what their times mean only for the columns that are asked for.
+    if source.path or ids_in_bytes or not set(values) <= set(source.types):
+        _load(source, [value for value in values if source.types.get(value) != "BLOB" or value in ids_in_bytes])
+    table = Candidate(name, source)
+    if source.path and PATH_DATE not in source.types and not table.having(lambda column: column.is_time):
+        with suppress(InputError):  # only some of the paths have a date
+            if source.has(PATH_DATE):
+                _load(source, [*table.columns, PATH_DATE])
+                return Candidate(name, source)
+    return table
 
 
-def _file_tables(workspace: Workspace, format: FileFormat, paths: list[Path]) -> list[Candidate]:
-    """Files with the same columns make one table, as when the shell has expanded `logs/*.csv`."""
-    series: dict[str, list[Path]] = {}
-    for path in paths:
-        series.setdefault(series_key(path), []).append(path)
-    groups: dict[object, list[Path]] = {}
-    for files in series.values():
-        largest = max(files, key=lambda file: file.stat().st_size if file.exists() else 0)
-        columns = frozenset(map(column_key, FileTable(workspace, format, largest).columns))
-        groups.setdefault((columns, largest.suffix), []).extend(files)
-    patterns = []
-    for files in groups.values():
-        pattern = pattern_for(files)
-        others = set(paths) - set(files)
-        if len(files) > 1 and (not all(map(Path.exists, files)) or others & set(matching_files(pattern))):
-            raise InputError(
-                f"{files[0]} and {files[1]} look like parts of one table, but {pattern} also matches other files. "
-                "Give init one pattern for each table, in quotes."
-            )
-        patterns.append(pattern)
-    names = [pattern.name for pattern in patterns]
-    if len(set(names)) < len(names) or any("*" in str(pattern) for pattern in patterns):
-        names = [str(relative_to_cwd(pattern)) for pattern in patterns]
-    return [_loaded(name, FileTable(workspace, format, pattern)) for name, pattern in zip(names, patterns, strict=True)]
+def _load(source: Table, names: Sequence[str]) -> None:
+    source.roles = dict.fromkeys(names)
+    source.load()
 
 
-def _has_rows(table: Candidate) -> bool:
-    try:
-        return not table.sample.is_empty()
-    except duckdb.Error as error:  # one broken view must not hide the rest of a warehouse
-        logger.warning("Left out %s, which cannot be read: %s", table.name, str(error).splitlines()[0])
-        return False
+def _is_among(name: str, names: Sequence[str]) -> bool:
+    return column_key(name) in map(column_key, names)

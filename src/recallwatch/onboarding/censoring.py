@@ -10,8 +10,8 @@ from recallwatch.labelling.shares import CLEAR, deviance
 from recallwatch.onboarding.candidates import Candidate
 from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.columns import Column, as_classes, says
+from recallwatch.onboarding.cuts import threshold_between
 from recallwatch.onboarding.draft import Draft
-from recallwatch.onboarding.lineup import threshold_between
 from recallwatch.onboarding.pairing import Pairing
 from recallwatch.sql import identifier, literal
 from recallwatch.tallies.classes import binary_classes, is_boolean, spelling
@@ -58,7 +58,7 @@ def _could_mark(column: Column) -> bool:
 def undo_logged_action(draft: Draft, table: Candidate, named: list[Column]) -> None:
     """A log of what was done says "allow" for the holdout, though the model flagged it. The score then decides."""
     score, action = draft.value("predictions.score"), draft.value("predictions.decision")
-    if not (score and action) or draft.value("threshold") is not None:
+    if not (score and action) or draft.value("threshold") is not None or draft.value("predictions.low_is_positive"):
         return
     for column in named:
         marks = as_classes(column.sample).fill_null("")
@@ -171,6 +171,9 @@ def _keep_only_positives(draft: Draft, pairing: Pairing, counts: pl.DataFrame, c
     positives = ", ".join(literal(value) for value in sorted(values) if classes.code(value) == POSITIVE)
     kept = f"CASE WHEN {label}::VARCHAR IN ({positives}) THEN {label} END AS {label}"
     query = f"SELECT * REPLACE ({kept}) FROM {pairing.table.name_in_queries}"
+    if pairing.table.workspace.connection_env:  # REPLACE is DuckDB's own
+        others = (identifier(name) for name in pairing.table.source.columns if name != pairing.label)
+        query = f"SELECT {', '.join([*others, kept])} FROM {pairing.table.name_in_queries}"
     draft.set_query("labels", query, "only the positives, since a blocked row is called negative whatever it was")
     if draft.value("predictions.id") is None:
         draft.set_query("predictions", query, "with no id, labels must be in the same rows")

@@ -37,7 +37,7 @@ def as_numbers(values: pl.Series) -> pl.Series:
     """Near enough to tell what a column is. A monitor's own reading is stricter."""
     if values.dtype != pl.String:
         return values.cast(pl.Float64).fill_nan(None)
-    numbers = values.str.replace(",", ".").str.strip_chars_end("% \u00a0").cast(pl.Float64, strict=False)
+    numbers = values.str.replace(",", ".").str.strip_chars("% \u00a0\n").cast(pl.Float64, strict=False)
     return (numbers / (1 + 99 * values.str.ends_with("%").cast(pl.Int64))).fill_nan(None)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection
 import polars as pl
 
 from recallwatch.config.sources import MAX_LABEL_AGE
+from recallwatch.files.folders import PATH_DATE
 from recallwatch.onboarding.candidates import Candidate
 from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.columns import Column
@@ -66,7 +67,7 @@ def set_label_time(
     draft: Draft, table: Candidate, pairing: Pairing, ids: list[tuple[str, str]], time: str, chooser: Chooser
 ) -> None:
     chosen = {setting.path for setting in draft.chosen()}
-    taken = [theirs for _, theirs in ids] + ([] if pairing.ids else [time])
+    taken = [PATH_DATE, *(theirs for _, theirs in ids)] + ([] if pairing.ids else [time])
     label_time = choose_label_time(pairing, taken, chooser)
     delay = _label_delay(table, pairing, ids, time, label_time) if label_time else None
     if label_time:

@@ -4,8 +4,12 @@ import json
 import os
 import re
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal
+
+from recallwatch.config.places import is_on_s3, spelled
+from recallwatch.sources.workspace import Workspace
 
 Section = Literal["monitor", "predictions", "labels"]
 
@@ -40,6 +44,7 @@ class Draft:
     settings: list[Setting] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
     wait_days: int = 0  # by when nearly all labels have come, whether or not that is set
+    flag: str | None = None  # the spelling of the logged decision that flags a row
     trouble: str | None = None  # why a run would refuse it
 
     def set(self, section: Section, key: str, value: Any, reason: str = "") -> None:
@@ -50,8 +55,14 @@ class Draft:
         self._put(Setting(section, key, value, reason, is_active=False))
 
     def set_query(self, section: Section, query: str, reason: str) -> None:
-        self.remove(*(f"{section}.{key}" for key in ("table", "file", "encoding", "delimiter", "decimal")))
+        self.remove(*(f"{section}.{key}" for key in ("table", "file", "encoding", "delimiter", "decimal", "sheet")))
         self.set(section, "query", f"{query}\n", reason)
+
+    def set_database(self, workspace: Workspace) -> None:
+        if workspace.connection_env:
+            self.set("monitor", "connection_env", workspace.connection_env, "the variable with the database's address")
+        else:
+            self.set("monitor", "database", workspace.database, "opened read-only")
 
     def remove(self, *paths: str) -> None:
         self.settings = [setting for setting in self.settings if setting.path not in paths]
@@ -60,6 +71,10 @@ class Draft:
         """None unless it is set."""
         return next((setting.value for setting in self.chosen() if setting.path == path), None)
 
+    @property
+    def is_binary(self) -> bool:
+        return not any(map(self.value, ("classes", "predictions.scores", "labels.outcomes")))
+
     def _put(self, setting: Setting) -> None:
         self.remove(setting.path)
         self.settings.append(setting)
@@ -67,6 +82,8 @@ class Draft:
     def plain(self, value: Any) -> Any:
         if not isinstance(value, Path):
             return value
+        if is_on_s3(value):
+            return spelled(value)
         # A relative path survives a move of the whole project. One that climbs far would not.
         relative = os.path.relpath(value, self.folder)
         is_near = not relative.startswith("../../") and self.folder == self.folder.resolve()
@@ -91,6 +108,8 @@ class Draft:
 def toml_value(value: Any) -> str:
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{_key(key)} = {toml_value(inner)}" for key, inner in value.items()) + " }"
+    if isinstance(value, date):
+        return value.isoformat()
     if isinstance(value, list):
         return "[" + ", ".join(map(toml_value, value)) + "]"
     if isinstance(value, str) and value.endswith("\n") and "'''" not in value and value.replace("\n", "").isprintable():

@@ -16,11 +16,10 @@ def separation(scores: pl.Series, values: pl.Series) -> tuple[float, float]:
     commonest = rows["value"].value_counts().sort("count", "value", descending=True).head(2)
     if commonest.height < 2:
         return 0.0, 1.0
-    (first, n_first), (second, n_second) = commonest.rows()
+    first, second = commonest["value"]
     rows = rows.filter(pl.col("value").is_in([first, second]))
-    auc = roc_auc(rows["score"].to_numpy(), (rows["value"] == second).to_numpy())
-    assert auc is not None  # both values occur
-    return abs(2 * auc - 1), math.sqrt((1 / n_first + 1 / n_second) / 3)
+    gap, error = lean(rows["score"], rows["value"] == second)
+    return abs(gap), error
 
 
 def scored_highest(scores: pl.Series, labels: pl.Series, classes: list[str], least_gap: float) -> str | None:
@@ -66,3 +65,12 @@ def sum_to_one(columns: list[pl.Series]) -> bool:
 def mean_by_value(numbers: pl.Series, values: pl.Series) -> dict[str, float]:
     rows = pl.DataFrame({"number": as_numbers(numbers), "value": as_classes(values)}).drop_nulls()
     return dict(rows.group_by("value").agg(pl.col("number").mean()).sort("value").rows())
+
+
+def lean(scores: pl.Series, is_positive: pl.Series) -> tuple[float, float]:
+    """From -1 to 1, how much higher the scores are for the positives (twice AUC's gap from 0.5), and its error."""
+    rows = pl.DataFrame({"score": as_numbers(scores), "positive": is_positive}).drop_nulls()
+    n_positive = int(rows["positive"].sum())
+    if (auc := roc_auc(rows["score"].to_numpy(), rows["positive"].to_numpy())) is None:
+        return 0.0, 1.0
+    return 2 * auc - 1, math.sqrt((1 / n_positive + 1 / (len(rows) - n_positive)) / 3)

@@ -18,7 +18,7 @@ def set_version(draft: Draft, table: Candidate, used: Collection[str], chooser: 
     strengths = {
         column.name: 2 * column.says("model") + 1.5 * column.says("version ver")
         for column in table.having(lambda column: column.name not in used and 0 < column.n_distinct <= 500)
-        if not column.says("app os api schema sdk client browser device car phone score prob output year")
+        if not column.says("event app os api schema sdk client browser device car phone score prob output year")
     }
     if version is None and any(strengths.values()):
         version = chooser.choose("version", "Which column names the model's version?", strengths)

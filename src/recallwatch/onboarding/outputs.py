@@ -16,7 +16,8 @@ from recallwatch.onboarding.patterns import common_end, common_start
 _SCORE = "score prob proba probability p pred prediction predicted risk propensity likelihood yhat hat confidence conf"
 _NOT_SCORE = "threshold cutoff weight id version"
 _DECISION = (
-    "pred prediction predicted decision flag flagged yhat hat guess action alert alerted blocked output forecast"
+    "pred predict prediction predicted decision flag flagged yhat hat guess "
+    "action alert alerted blocked output forecast"
 )
 _MOST_OUTPUTS = 12
 LOGIT = "logit logodds odds"
@@ -63,7 +64,7 @@ def says_decision(column: Column) -> bool:
 def find_outputs(table: Candidate, classes: Collection[str]) -> list[Output]:
     """The likeliest few, strongest first. `classes` are values seen in any table, for which scores may be named."""
     families = _families(table.having(lambda column: column.within(0, 1) and column.is_fractional), classes)
-    in_family = {name for family in families if len(family) > 2 for name in family}
+    in_family = {name for family in families if len(family) > 2 or _are_complements(table, family) for name in family}
     decisions = table.having(says_decision)
     outputs = [Output("scores", family, 6) for family in families]
     for column in table.having(lambda column: column.name not in in_family):
@@ -78,12 +79,17 @@ def find_outputs(table: Candidate, classes: Collection[str]) -> list[Output]:
     return [output for output in outputs[:_MOST_OUTPUTS] if output.strength > outputs[0].strength - MOST_EVIDENCE]
 
 
+def _are_complements(table: Candidate, family: tuple[str, ...]) -> bool:
+    """Then the pair is one output, and which of them to use follows from the positive class."""
+    return len(family) == 2 and sum_to_one([table.sample[name] for name in family])
+
+
 def _score_strength(column: Column) -> float:
     if column.numbers is None or column.is_time or column.says(_NOT_SCORE):
         return 0
     is_default = column.name.lower() == "score"
     if column.within(0, 1) and column.is_fractional:
-        return 5.5 if is_default else 4 if column.says(_SCORE) else 1
+        return 5.5 if is_default else 4 if column.says(f"{_SCORE} output response") else 1
     if not column.is_fractional and column.n_distinct < 10:
         return 0
     if column.says(LOGIT) or is_default:

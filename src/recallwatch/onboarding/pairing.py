@@ -51,7 +51,7 @@ def choose_pairing(
     predictions: Candidate, outputs: list[Output], tables: Sequence[Candidate], chooser: Chooser
 ) -> Pairing:
     named = chooser.named("labels", [table.name for table in tables])
-    likeliest = sorted(tables, key=lambda table: -_table_strength(table, predictions))
+    likeliest = sorted(tables, key=lambda table: -label_table_strength(table, predictions))
     tried = [table for table in likeliest if named in (None, table.name)][:_MOST_TABLES]
     wanted = chooser.given.get("label")
     if wanted is not None and wanted != ANY_ROW:
@@ -133,7 +133,7 @@ def _covers_only_flagged(pairing: Pairing, output: Output) -> bool:
     return share(rank.filter(is_labelled) > 1 - _MOST_FLAG_RATE) > _NEARLY_ALL
 
 
-def _table_strength(table: Candidate, predictions: Candidate) -> float:
+def label_table_strength(table: Candidate, predictions: Candidate) -> float:
     shares_id = any(
         column_key(c.name) in map(column_key, predictions.columns) for c in table.having(lambda c: c.says_id)
     )

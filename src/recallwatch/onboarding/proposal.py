@@ -10,13 +10,17 @@ from recallwatch.config.base import as_list
 from recallwatch.config.command_line import SETTING_OF_OPTION, option
 from recallwatch.config.files import FileFormat
 from recallwatch.config.load import DEFAULT_MEMORY
+from recallwatch.config.places import spelled
 from recallwatch.errors import InputError, listing
+from recallwatch.files.folders import is_pattern
 from recallwatch.files.relations import column_key
 from recallwatch.onboarding import censoring, dating, identity
-from recallwatch.onboarding.candidates import Candidate, find_paths, find_tables, relative_to_cwd
+from recallwatch.onboarding.candidates import Candidate, relative_to_cwd
 from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.columns import Column, says
+from recallwatch.onboarding.discovery import find_paths, find_tables
 from recallwatch.onboarding.draft import Draft, Section
+from recallwatch.onboarding.given import honour_options
 from recallwatch.onboarding.label_weights import set_label_weight
 from recallwatch.onboarding.lineup import Lineup
 from recallwatch.onboarding.outputs import Output, find_outputs
@@ -24,13 +28,15 @@ from recallwatch.onboarding.pairing import ANY_ROW, SPARE_TABLE, Pairing, choose
 from recallwatch.onboarding.reviewing import set_reviewer
 from recallwatch.onboarding.segments import set_segments
 from recallwatch.onboarding.tagging import find_tagging, set_tags
+from recallwatch.onboarding.thresholds import set_logged_threshold
 from recallwatch.onboarding.trial import try_draft
 from recallwatch.onboarding.two_tables import with_reviews
 from recallwatch.sources.workspace import open_workspace
 
 _PREDICTIONS = "prediction pred score scored scoring inference model output forecast decision"
 _MONEY = "amount amt revenue price mrr arr balance eur usd gbp"
-_GENERIC = f"{_PREDICTIONS} log logs data main warehouse export fct fact stg raw tbl csv tsv jsonl parquet gz duckdb db"
+_GENERIC = f"{_PREDICTIONS} log logs data main warehouse export fct fact stg raw tbl"
+_GENERIC += " csv tsv json jsonl ndjson xlsx parquet snappy part gz duckdb db"
 # The settings that say how to score a file once, when it has no dates to monitor by.
 _EVALUATED = [
     *("label", "outcomes", "positive", "negative", "score", "scores", "confidence", "decision", "score_type"),
@@ -41,13 +47,23 @@ _EVALUATED = [
 
 
 def propose(
-    sources: Sequence[Path], folder: Path, chooser: Chooser, format: FileFormat, timezone: str, segments: Sequence[str]
+    sources: Sequence[Path],
+    folder: Path,
+    chooser: Chooser,
+    format: FileFormat,
+    timezone: str,
+    segments: Sequence[str],
+    connection_env: str | None = None,
 ) -> Draft:
     """A configuration, to be kept in `folder`, for the model whose predictions are in `sources`."""
     database, files = find_paths(sources)
-    with open_workspace(database, DEFAULT_MEMORY, timezone) as workspace:
+    if database and connection_env:
+        raise InputError(f"{database} and --connection-env are both databases, and a monitor reads one. Name one.")
+    with open_workspace(database, DEFAULT_MEMORY, timezone, connection_env=connection_env, folder=folder) as workspace:
         workspace.leave_no_room_for_batches()
-        return _draft(find_tables(workspace, format, files), database, folder, chooser, segments)
+        return _draft(
+            find_tables(workspace, format, files, sources, folder, chooser), database, folder, chooser, segments
+        )
 
 
 def _draft(
@@ -65,8 +81,8 @@ def _draft(
     time = dating.choose_time(table, chooser)
 
     draft = Draft(folder, chooser.given.get("monitor") or _name(table, database))
-    if database and not (table.file and pairing.table.file):
-        draft.set("monitor", "database", database, "opened read-only")
+    if not (table.file and pairing.table.file):
+        draft.set_database(table.workspace)
     if "store" in chooser.given:
         draft.store = draft.plain(Path(chooser.given["store"]).absolute())
     elif database == folder / draft.store:
@@ -82,7 +98,9 @@ def _draft(
     set_label_weight(draft, table, pairing, chooser)
     used += filter(None, [draft.value("labels.weight")])
     if time is None:
+        set_logged_threshold(draft, table, None, chooser)
         raise _undated(draft, table, pairing)
+    set_logged_threshold(draft, table, time, chooser)
     draft.set("predictions", "time", time, dating.day_span(table, time))
     used += [time] if pairing.ids else [time, pairing.label, *pairing.outcomes.values()]
     version = identity.set_version(draft, table, used, chooser)
@@ -98,7 +116,23 @@ def _draft(
     for column in table.having(lambda column: column.says(_MONEY) and column.within(0, inf))[:1]:
         draft.suggest("predictions", "amount", column.name, "adds recall by amount, and the amount that is missed")
     draft.suggest("monitor", "lag_days", 1, "2 if yesterday's rows are loaded after the daily run")
-    return _settle_labelling(draft, table, output, pairing, holdouts, chooser)
+    _name_whole_lists(draft, table, pairing.table)
+    draft = _settle_labelling(draft, table, output, pairing, holdouts, chooser)
+    honour_options(draft, chooser.given)
+    return draft
+
+
+def _name_whole_lists(draft: Draft, predictions: Candidate, labels: Candidate) -> None:
+    """As `label[0]`, a later row's second label would go unseen."""
+    for setting in draft.chosen():
+        table = {"predictions.decision": predictions, "labels.label": labels}.get(setting.path)
+        if (
+            table
+            and (name := setting.value.removesuffix("[0]")) in table.source.columns
+            and name != setting.value
+            and not table.source.holds_several(name)
+        ):
+            draft.set(setting.section, setting.key, name, setting.reason)
 
 
 def _settle_labelling(
@@ -106,9 +140,7 @@ def _settle_labelling(
 ) -> Draft:
     """Tries the draft as a run would, and adds what that shows of how rows come by their labels."""
     workspace = table.workspace
-    could_block = draft.value("labels.weight") is None and not (
-        draft.value("classes") or draft.value("predictions.scores")
-    )
+    could_block = draft.value("labels.weight") is None and draft.is_binary
     trial = try_draft(draft, workspace, censoring.possible_holdouts(table, draft, holdouts) if could_block else ())
     if could_block and len(trial.counts) and censoring.set_censoring(draft, trial.counts, holdouts, pairing, chooser):
         trial = try_draft(draft, workspace)
@@ -155,6 +187,13 @@ def _outputs(table: Candidate, classes: set[str], chooser: Chooser) -> list[Outp
     names = {column_key(name): name for name in table.columns}
     score, decision = (chooser.given.get(key) for key in ("score", "decision"))
     if score is not None:
+        inside = [
+            name
+            for name in table.columns
+            if column_key(name).startswith((f"{column_key(score)}[", f"{column_key(score)}."))
+        ]
+        if inside and column_key(score) not in names:
+            return [Output("scores" if len(inside) > 1 else "score", tuple(inside), 6)]
         keys = [column_key(score)] if column_key(score) in names else list(map(column_key, score.split(",")))
         columns = tuple(names[key] for key in keys if key in names)
         return [Output("scores" if len(keys) > 1 else "score", columns, 6)] if len(columns) == len(keys) else []
@@ -182,9 +221,9 @@ def _choose_output(outputs: list[Output], pairing: Pairing, chooser: Chooser) ->
 
 def _name(table: Candidate, database: Path | None) -> str:
     """`fraud` for a table fraud_scores, or for predictions.csv in a folder called fraud."""
-    place = table.file or database
-    assert place
-    for text in (Path(table.name).name, place.name, place.parent.name):
+    place = table.file or database or Path()
+    folders = [folder.name for folder in place.parents if not is_pattern(folder.name)]
+    for text in (Path(table.name).name, place.name, *folders[:1]):
         kept = [word for word in re.findall(r"[a-z][a-z\d]+", text.lower()) if not says(word, _GENERIC)]
         if kept:
             return "_".join(kept)
@@ -211,7 +250,7 @@ def _undated(draft: Draft, table: Candidate, pairing: Pairing) -> InputError:
     message = f"{table.name} has no column of dates, and a monitor follows a model from day to day."
     if table.file is None or pairing.ids:
         return InputError(f"{message} It has {listing(table.columns)}. If one is a time, name it with --time.")
-    command = ["recallwatch", "evaluate", str(relative_to_cwd(table.file))]
+    command = ["recallwatch", "evaluate", spelled(relative_to_cwd(table.file))]
     chosen = {setting.path: setting.value for setting in draft.chosen()}
     for key in _EVALUATED:
         given = chosen.get(SETTING_OF_OPTION[key], "")
@@ -219,6 +258,7 @@ def _undated(draft: Draft, table: Candidate, pairing: Pairing) -> InputError:
         values = (f"{one}={other}" for one, other in given.items()) if isinstance(given, dict) else as_list(given)
         for value in map(str, values):
             command += [name, value] if value else []
+    command += ["--low-is-positive"] * bool(chosen.get("predictions.low_is_positive"))
     return InputError(
         f"{message} Name the column with --time if there is one. To score the file once:\n\n  {shlex.join(command)}"
     )

@@ -49,8 +49,8 @@ def with_reviews(draft: Draft, table: Candidate, output: Output, listed: Pairing
     both.set("labels", "label", "label", "1 for a positive")
     if times[0]:
         both.set("labels", "time", "labeled_at", "when the label became known")
-    if reviews.table.file is None and both.value("database") is None:
-        both.set("monitor", "database", table.workspace.database, "opened read-only")
+    if reviews.table.file is None:
+        both.set_database(table.workspace)
     both.findings.append(
         f"{reviews.table.name} holds reviews of flagged rows alone, which cannot show a miss. The labels are "
         f"{listed.table.name} and those reviews together."

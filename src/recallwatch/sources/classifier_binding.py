@@ -19,6 +19,7 @@ from recallwatch.sources.binding import (
 from recallwatch.sources.clock import Clock, Horizon
 from recallwatch.sources.ids import NO_IDS, bind_ids, find_ids
 from recallwatch.sources.opening import open_source
+from recallwatch.sources.score_forms import turned_sql, with_class_scores
 from recallwatch.sources.several_tags import refuse_lists, refuse_several_outcomes
 from recallwatch.sources.tables import Table, Wanted, select_sql
 from recallwatch.sources.tag_columns import TagColumn, bind_flags, bind_lists, holds_lists
@@ -91,6 +92,7 @@ def bind_classifier(
     """A monitor's two sources. `extra` names more columns to carry along with each prediction."""
     given, labelled = monitor.predictions, monitor.labels
     left, right = open_source(workspace, given, "predictions"), open_source(workspace, labelled, "labels")
+    monitor = with_class_scores(left, monitor)
     is_one_place = left.place == right.place
     if is_one_place:  # a text file is then typed once, for both
         right.roles = left.roles
@@ -103,6 +105,7 @@ def bind_classifier(
 
 def bind_labelled_rows(table: Table, monitor: Monitor, extra: Mapping[str, Wanted]) -> ClassifierBinding:
     """One table in which each row has its own label, as a decision tool is given it."""
+    monitor = with_class_scores(table, monitor)
     names = _find_names(table, table, monitor, has_ids=monitor.predictions.is_set("id"))
     return _bind(table, table, monitor, Horizon.unlimited(), names, extra, paired_by_row=True)
 
@@ -151,8 +154,6 @@ def _refuse_incomplete(left: Table, right: Table, monitor: Monitor, names: _Name
     given = monitor.predictions
     if not names.time:
         left.require(given.time, "predictions.time")
-    if given.confidence and not monitor.declared_classes:
-        raise InputError("predictions.confidence needs the classes that are decided between. Set classes.")
     if not (names.decision or names.decisions) and (not names.scores or given.confidence):
         raise InputError(
             f"{left.title} has no column {given.score!r} or {given.decision!r}. "
@@ -194,6 +195,10 @@ def _bind(
         clock, time = bind_clock(left, names.time, "predictions.time", clock.column)
         predicted |= time
     predicted |= {f"score_{i}": left.number(name, "a score") for i, name in enumerate(names.scores)}
+    single_precision = any(left.types[name] == "FLOAT" for name in names.scores)
+    if names.scores and monitor.predictions.low_is_positive:
+        score_type = monitor.predictions.score_type
+        predicted["score_0"] = turned_sql(predicted["score_0"], score_type, single_precision=single_precision)
     predicted |= bind_segments(left, names.segments)
     tags = _bind_tags(left, right, monitor, names) if monitor.kind == "multilabel" else {}
     if "task" not in monitor.model_fields_set:
@@ -241,7 +246,7 @@ def _bind(
         label_clock=label_clock,
         segment_names=names.segments,
         version=segment_columns(list(names.segments)).get(VERSION_SEGMENT),
-        single_precision=any(left.types[name] == "FLOAT" for name in names.scores),
+        single_precision=single_precision,
         paired_by_row=paired_by_row,
         score_names=names.scores,
         decision_name=names.decision or ", ".join(names.decisions.values()) or None,

@@ -8,6 +8,7 @@ import polars as pl
 from recallwatch.errors import InputError, listing
 from recallwatch.sources.classifier_binding import ClassifierBinding
 from recallwatch.sources.reader import Selection, select
+from recallwatch.sources.score_forms import positive_score_sql
 from recallwatch.sources.several_tags import refuse_several_names
 from recallwatch.sources.tag_columns import any_tag_sql, other_tags
 from recallwatch.sources.values import class_values, code_sql
@@ -140,6 +141,11 @@ def select_coded(
         flag, setting = monitor.predictions.positive, binding.workspace.setting("predictions.positive")
         codes = decision_codes(classes, decisions, binding.decision_name, flag, setting, monitor.predictions.abstain)
         columns["decision"] = code_sql("decision", codes)
+        if classes.binary and monitor.predictions.confidence:
+            if {"0", "1", "2"} <= set(map(spelling, decisions)):  # which would pass for two classes and a stray
+                raise InputError("predictions.confidence needs the classes that are decided between. Set classes.")
+            kind, is_single = monitor.predictions.score_type, binding.single_precision
+            columns["score_0"] = positive_score_sql("score_0", columns["decision"], kind, single_precision=is_single)
     n_scores, has_ids = len(binding.score_names), bool(binding.ids.names)
     layout = Layout(
         monitor, classes, slices, n_scores, binding.single_precision, has_ids, binding.horizon.as_of, label_weights

@@ -79,7 +79,8 @@ class FileTable(Table):
         """`local` is where the files have been copied to, if they are elsewhere."""
         super().__init__(workspace, format)
         self.title = f"File {spelled(path)}"
-        self.place = self.path = in_full(path)
+        self.path = in_full(path)
+        self.place = self.path, format.sheet
         self._listing = files = workspace.watch.listing(local or self.path)
         if files.files != (files.path,):
             folders = {

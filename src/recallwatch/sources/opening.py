@@ -42,7 +42,7 @@ def open_source(workspace: Workspace, source: Source, side: str) -> Table:
 def tables_of(workspace: Workspace) -> Sequence[Entry | CatalogEntry]:
     """The tables and views of the workspace's database."""
     if not workspace.connection_env:
-        return catalog(workspace)
+        return catalog(workspace) if workspace.database else []
     database = workspace.remote
     with database.explained(f"{database.title} cannot be read"), database.reading():
         return database.entries()

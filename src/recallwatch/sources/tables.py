@@ -124,13 +124,13 @@ class Table(ABC):
         return bool(value and value.unwrapped().is_container)
 
     def single_values(self) -> list[str]:
-        """The name of every column of single values, and a path for each that the first rows show inside the others."""
+        """A path for each single value that the first rows show inside a column, and the names of the other columns."""
         rows, names = self.workspace.sample_of(self.first_rows()), list[str]()
         for column in self.columns:
             if (value := self.nested(column, rows)) and value.is_container:
                 leaves = {leaf.path: leaf for leaf in value.leaves() if leaf.path not in self.columns}
                 self._nested |= leaves
-                names += leaves
+                names += leaves or [column]  # such as a list of tags
             else:
                 names.append(column)
         return names
@@ -199,7 +199,6 @@ class Table(ABC):
         if found := self.find(name, role):
             return found
         known = self.single_values() if self.columns else []
-        known = [*known, *(column for column in self.columns if not any(each.startswith(column) for each in known))]
         raise InputError(
             f"{self.title} has no column {name!r}.{suggestion(name, known)} "
             f"It has {listing(known, 40)}. Set {self.workspace.setting(setting)} to one of these."
@@ -212,10 +211,10 @@ class Table(ABC):
         exact = [column for column in self.columns if column == name]
         return exact or [column for column in self.columns if column_key(column) == column_key(name)]
 
-    def number(self, column: str, setting: str) -> str:
+    def number(self, column: str, setting: str, role: Role | None = None) -> str:
         """SQL for a column as DOUBLE, or as FLOAT if that is what it holds. Text is read as in a CSV file."""
         sql_type, connection = self.types[column], self.workspace.connection
-        is_probability = self.roles.get(column) == "probability"
+        is_probability = (role or self.roles.get(column)) == "probability"
         if sql_type == "VARCHAR":
             columns = {column: is_probability}
             return number_expressions(connection, self.relation, columns, self.format.decimal, False, "the data")[

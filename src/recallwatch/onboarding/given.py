@@ -1,0 +1,29 @@
+"""An option that was given is never ignored: it is in the configuration, or `init` says why it cannot be."""
+
+from collections.abc import Mapping
+
+from recallwatch.errors import InputError
+from recallwatch.onboarding.draft import Draft
+
+_TWO_CLASSES = "it is for a model of two classes, and this one has more"
+# The settings, of which one shows that the option has had its effect, and why none might.
+_EFFECTS = {
+    "positive": ((), _TWO_CLASSES),
+    "negative": (("labels.negative",), _TWO_CLASSES),
+    "threshold": (("threshold",), "it needs a binary model's score for one class"),
+    "decision": (("predictions.decision",), "that column holds what was done, and hides the holdout's flags"),
+    "id": (("predictions.id",), "no id is in use"),
+    "label-id": (("labels.id",), "each label is in its prediction's own row"),
+    "holdout": (("predictions.holdout",), "no value of that column marks a part of the flagged rows"),
+    "live-version": (("live_version",), "no column of versions was found. Name it with --version"),
+    "reviewer": (("labels.reviewer",), "several verdicts on one row need an id. Name it with --id"),
+}
+
+
+def honour_options(draft: Draft, given: Mapping[str, str]) -> None:
+    if "live-version" in given and draft.value("predictions.version") and not draft.value("live_version"):
+        draft.set("monitor", "live_version", given["live-version"], "any other version is a shadow, and never pages")
+    for option, (settings, reason) in _EFFECTS.items():
+        has_effect = any(draft.value(path) not in (None, "") for path in settings) if settings else draft.is_binary
+        if option in given and not has_effect:
+            raise InputError(f"--{option} cannot be used: {reason}. Nothing was written.")
