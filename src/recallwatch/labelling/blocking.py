@@ -61,7 +61,7 @@ def reviews_are_fair(strata: pl.DataFrame, final: pl.Expr) -> bool:
     if n_labeled < n and n_reviews >= _LEAST_REVIEWS and n_positive == n_reviews:
         return False
     # The Cochran-Mantel-Haenszel test of reviews against the holdout, with each step of the score as a stratum.
-    by_step = flagged.filter(final).group_by("step").agg(pl.exclude("day", "decision").sum())
+    by_step = flagged.filter(final).group_by("step").agg(pl.exclude("day", "decision", "class").sum())
     labels, positives, reviews, observed = (
         by_step[name].to_numpy().astype(float)
         for name in ("n_labeled", "n_positive", "n_reviews", "n_positive_reviews")
