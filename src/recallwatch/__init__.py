@@ -7,17 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from recallwatch.analysis.auditing import audit
-    from recallwatch.analysis.comparison import compare
-    from recallwatch.analysis.evaluation import evaluate
-    from recallwatch.analysis.explanation import explain
-    from recallwatch.analysis.picking.picks import sample
-    from recallwatch.analysis.rebalancing import rebalance
-    from recallwatch.analysis.thresholds import threshold
-    from recallwatch.analysis.window import window
     from recallwatch.detection.coco import evaluate_coco
     from recallwatch.errors import InputError, RecallwatchError
+    from recallwatch.notebook.monitoring import open as open
+    from recallwatch.notebook.tools import audit, compare, evaluate, explain, rebalance, sample, threshold, window
 
+    __version__: str
+
+# `open` is left out, so that `from recallwatch import *` does not hide the built-in.
 __all__ = [
     "InputError",
     "RecallwatchError",
@@ -35,25 +32,28 @@ __all__ = [
 _HOMES = {
     "InputError": "errors",
     "RecallwatchError": "errors",
-    "audit": "analysis.auditing",
-    "compare": "analysis.comparison",
-    "evaluate": "analysis.evaluation",
+    "audit": "notebook.tools",
+    "compare": "notebook.tools",
+    "evaluate": "notebook.tools",
     "evaluate_coco": "detection.coco",
-    "explain": "analysis.explanation",
-    "rebalance": "analysis.rebalancing",
-    "sample": "analysis.picking.picks",
-    "threshold": "analysis.thresholds",
-    "window": "analysis.window",
+    "explain": "notebook.tools",
+    "open": "notebook.monitoring",
+    "rebalance": "notebook.tools",
+    "sample": "notebook.tools",
+    "threshold": "notebook.tools",
+    "window": "notebook.tools",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name == "flows":
         return import_module(f"{__name__}.flows")
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *_HOMES, "__version__"})

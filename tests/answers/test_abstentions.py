@@ -111,7 +111,7 @@ def test_audit_counts_abstentions_against_the_model():
     ("options", "message"),
     [
         ({"abstain": "1"}, "one of the model's classes"),
-        ({"abstain": "x", "score": "score"}, "--abstain names decisions, but no column holds any. Set --decision"),
+        ({"abstain": "x", "score": "score"}, "abstain= names decisions, but no column holds any. Set decision="),
     ],
 )
 def test_abstain_is_refused_where_it_cannot_be_meant(options, message):

@@ -71,7 +71,7 @@ def test_rows_that_abstain_already_stay_handed_off():
     unmet = recallwatch.threshold(rows, min_accuracy=0.9, confident=True, **options)
     assert (unmet.threshold, unmet.feasible) == (None, False)
     assert "The nearest is" in unmet.verdict
-    with pytest.raises(InputError, match="--min-accuracy"):
+    with pytest.raises(InputError, match="min_accuracy="):
         recallwatch.threshold(rows, **options)
 
 

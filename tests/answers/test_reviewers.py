@@ -77,8 +77,8 @@ def test_each_reviewer_has_one_vote_and_a_tie_is_no_label(given, tp, fp, dispute
 def test_with_no_column_of_reviewers_the_latest_label_counts_and_the_cure_is_named():
     found = recallwatch.evaluate(verdicts(("a", 1, 1), ("b", 1, 2), ("c", 0, 3)), **VOTED | {"reviewer": None})
     assert (found.fp, found.reviewers) == (1, None)
-    assert any("--reviewer" in note for note in found.notes)
-    with pytest.raises(InputError, match="--reviewer needs --id"):
+    assert any("reviewer=" in note for note in found.notes)
+    with pytest.raises(InputError, match="reviewer= needs id="):
         recallwatch.evaluate(verdicts(("a", 1, 1)), reviewer="who")
 
 

@@ -118,5 +118,5 @@ def test_the_metric_to_watch(options, metric, beta):
 
 
 def test_a_declaration_that_cannot_be_checked_is_refused(rows):
-    with pytest.raises(InputError, match="--time"):
+    with pytest.raises(InputError, match="time="):
         audit(rows, training_period=("2025-01-01", "2025-12-31"))

@@ -85,10 +85,10 @@ def test_a_class_that_only_the_rival_names_is_its_mistake():
     [
         ({}, "nothing to compare with"),
         ({"version": "version", "versions": ("a", "c")}, "no version 'c'"),
-        ({"against_score": "weight", "against_score_type": "rank"}, "--against-threshold"),
-        ({"against_score": "id"}, "--against-score-type"),
+        ({"against_score": "weight", "against_score_type": "rank"}, "against_threshold="),
+        ({"against_score": "id"}, "against_score_type="),
         ({"against_score": "b", "metric": "recal"}, "Did you mean 'recall'"),
-        ({"against_scores": {0: "a", 1: "b"}}, "--against-score COLUMN"),
+        ({"against_scores": {0: "a", 1: "b"}}, "against_score="),
     ],
 )
 def test_bad_input_names_the_cure(rows, options, cure):

@@ -134,7 +134,7 @@ def test_decisions_alone_have_every_value_as_a_class(true, decided, classes, acc
 
 def test_a_decision_in_other_words_than_the_labels():
     frame = {"label": ["fraud", "fraud", "legit"], "prediction": ["block", "allow", "allow"]}
-    with pytest.raises(InputError, match="--flag"):
+    with pytest.raises(InputError, match="flag="):
         evaluate(frame, positive="fraud")
     assert evaluate(frame, positive="fraud", flag="block").confusion_matrix == [[1, 0], [1, 1]]
 

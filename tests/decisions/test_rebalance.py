@@ -87,7 +87,7 @@ def test_the_input_is_never_written_over(rows, tmp_path):
     [
         ({"features": "Label"}, "give the answer away"),
         ({"features": "y"}, "no column 'y'"),
-        ({"time": None}, "--time"),
+        ({"time": None}, "time="),
         ({"features": "gappy", "method": "smote"}, "missing or infinite"),
         ({"features": "day", "method": "smote"}, "the times"),
         ({"weight": "items", "method": "smote"}, "sample weight"),

@@ -131,13 +131,13 @@ def test_a_margin_or_budget_beyond_the_rows_is_said_to_be():
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (None, {}, "either --budget"),
-        (None, {"budget": 5, "recall_within": 0.1}, "either --budget"),
+        (None, {}, "either budget="),
+        (None, {"budget": 5, "recall_within": 0.1}, "either budget="),
         (None, {"budget": 0}, "budget"),
         (None, {"recall_within": 2}, "recall_within"),
         (None, {"budget": 5, "out": "picks.xlsx"}, "neither CSV nor Parquet"),
         (None, {"budget": 5, "label": "verdict"}, "verdict"),
-        (lambda rows: rows.drop("id"), {"budget": 5}, "--id"),
+        (lambda rows: rows.drop("id"), {"budget": 5}, "id="),
         (lambda rows: rows.with_columns(label="truth"), {"budget": 5}, "have a label already"),
     ],
 )

@@ -150,9 +150,9 @@ def test_recalibration_is_the_logistic_fit_of_the_earlier_days(score, kind):
     ("options", "cure"),
     [
         ({"min_recall": 90}, "less than or equal to 1"),
-        ({"best": "cost"}, "--cost-fp"),
+        ({"best": "cost"}, "costs="),
         ({"decision": "label"}, "needs scores"),
-        ({"test_share": 0.3}, "--time"),
+        ({"test_share": 0.3}, "time="),
         ({"time": "day", "test_from": "1971-01-01"}, "from 1970-01-02 to 1970-01-10"),
         ({"class_": "cat"}, "no class 'cat'"),
     ],

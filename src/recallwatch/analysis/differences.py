@@ -9,6 +9,7 @@ That takes only the tallies and formulas that give the metrics themselves. A row
 group on both, which pairs them.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,6 +29,7 @@ from recallwatch.tallies.rows import Rows
 from recallwatch.tallies.schema import NEGATIVE, POSITIVE
 
 COMPARED = metric_names(lambda metric: metric.is_compared)
+_MEASURED = [*COMPARED, "mean_score", "flag_rate"]
 CONFIDENCE = 0.95
 MOST_GROUPS = 50  # more would narrow the interval by under 3%: t at 49 degrees of freedom is 2.01, against 1.96
 LEAST_DAYS = 14  # on each side, for whole days to be the groups. Fewer leave too few degrees of freedom
@@ -43,7 +45,7 @@ class Differences:
     left_out: dict[str, dict[str, list[str]]]  # by side, "a" or "b": the classes that each macro average leaves out
 
 
-def differences(a: Sample, b: Sample, *, paired: bool) -> Differences:
+def differences(a: Sample, b: Sample, *, paired: bool, metrics: Collection[str] = COMPARED) -> Differences:
     """`b` less `a`. With `paired`, the two hold the same rows in the same order."""
     by_day = a.dated and min(len(a.days()), len(b.days())) >= LEAST_DAYS
     dealt = _deal([a] if paired else [a, b], by_day)
@@ -53,7 +55,7 @@ def differences(a: Sample, b: Sample, *, paired: bool) -> Differences:
     a_table, a_replicates = _jackknife(a, a_groups, n_groups)
     b_table, b_replicates = _jackknife(b, b_groups, n_groups)
     a_metrics, b_metrics = headline(a_table), headline(b_table)
-    margins = np.full(len(COMPARED), np.nan)
+    margins = np.full(len(_MEASURED), np.nan)
     if degrees_of_freedom > 0:
         variance = (n_groups - 1) * (b_replicates - a_replicates).var(axis=_GROUP_AXIS)
         may_differ = a.rows.decision != b.rows.decision if paired else None
@@ -63,8 +65,8 @@ def differences(a: Sample, b: Sample, *, paired: bool) -> Differences:
         margins = t_quantile(degrees_of_freedom, (1 + CONFIDENCE) / 2) * np.sqrt(variance)
     by_metric = {
         metric: _difference(metric, a_metrics[metric], b_metrics[metric], float(margin))
-        for metric, margin in zip(COMPARED, margins, strict=True)
-        if a_metrics[metric] is not None and b_metrics[metric] is not None
+        for metric, margin in zip(_MEASURED, margins, strict=True)
+        if metric in metrics and a_metrics[metric] is not None and b_metrics[metric] is not None
     }
     left_out = {
         side: classes_left_out(table.drop_nulls("class"), by_metric) for side, table in (("a", a_table), ("b", b_table))
@@ -77,7 +79,7 @@ def _difference(metric: str, a: float, b: float, margin: float) -> Result:
     lower = upper = better = None
     if not np.isnan(margin):
         lower, upper = difference - margin, difference + margin
-        if abs(difference) > max(margin, _ROUNDING):
+        if abs(difference) > max(margin, _ROUNDING) and METRICS[metric].higher_is_better is not None:
             better = "b" if (difference > 0) == METRICS[metric].higher_is_better else "a"
     return Result(metric=metric, a=a, b=b, difference=difference, lower=lower, upper=upper, better=better)
 
@@ -103,7 +105,7 @@ def _jackknife(side: Sample, groups: Integers, n_groups: int) -> tuple[pl.DataFr
     sums = sums_without_each(tallies.bins, tallies.ranks, n_groups)
     replicates = side.kind.apply_formulas(sums, side.monitor, _BY_GROUP.by, probabilities=side.probabilities)
     of_headline = replicates.filter(pl.col("class").is_null()).sort("group")
-    return exact_metrics(side, tallies, areas_by_unit(side)), of_headline.select(COMPARED).to_numpy()
+    return exact_metrics(side, tallies, areas_by_unit(side)), of_headline.select(_MEASURED).to_numpy()
 
 
 def _continuity_variance(side: Sample, metrics: Result, may_differ: Mask | None) -> Floats:
@@ -116,7 +118,7 @@ def _continuity_variance(side: Sample, metrics: Result, may_differ: Mask | None)
     Where labels stand for other rows, the disagreement that chance has hidden is likeliest among the rows with the
     fewest labels. So it counts as much as the heaviest label there, as in Fay and Feuer's interval.
     """
-    of_counts = [name for name in COMPARED if METRICS[name].basis is Basis.COUNTS]
+    of_counts = [name for name in _MEASURED if METRICS[name].basis is Basis.COUNTS]
     n_rows = _most_rows_of_a_label(side.rows, may_differ)
     if any(metrics[name] is None for name in COUNTS):  # a headline over classes, which one row moves by about 1/n
         variance = dict.fromkeys(of_counts, 2 * (n_rows / len(side.rows)) ** 2)
@@ -132,7 +134,7 @@ def _continuity_variance(side: Sample, metrics: Result, may_differ: Mask | None)
         values = pl.DataFrame([observed, *moved]).select(**formulas)
         variance = values.select(((pl.all() - pl.all().first()) ** 2).sum()).row(0, named=True)
     variance["accuracy_answered"] = variance["accuracy"]
-    return np.array([variance.get(name, 0.0) for name in COMPARED])
+    return np.array([variance.get(name, 0.0) for name in _MEASURED])
 
 
 def _most_rows_of_a_label(rows: Rows, among: Mask | None) -> float:

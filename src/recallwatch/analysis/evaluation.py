@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -44,12 +45,16 @@ class _Evaluation:
     monitor: Monitor
 
 
+class Evaluated(Result):
+    draw: Callable[[Path], None]  # writes the page of its curves
+
+
 def evaluate(
     data: Any, *, top: Top | Sequence[Top] = (), report: str | Path | None = None, **options: Unpack[Keywords]
 ) -> Result:
     """Every metric of a polars, pandas or Arrow frame, a file or a monitor's `window`. Undefined is None.
 
-    The keywords are the command's options. `top` asks for the top of the ranking: `100` rows, or `"5%"`.
+    `top` asks for the top of the ranking: `100` rows, or `"5%"`.
     `report` names an HTML file to draw the curves in.
 
     >>> evaluate({"y": [1, 1, 0, 0], "s": [0.9, 0.4, 0.3, 0.1]}, label="y", score="s").recall
@@ -59,7 +64,10 @@ def evaluate(
     if report is not None:
         _draw(found, data, Path(report))
     notes = [*found.result.notes, *left_out_notes(found.result.left_out_of_averages, found.monitor.beta)]
-    return Result(found.result, notes=notes, report=None if report is None else str(report))
+    result = Evaluated(found.result, notes=notes, report=None if report is None else str(report))
+    # A frame is no file that the page could overwrite, and the result must not keep it alive.
+    result.draw = partial(_draw, found, data if isinstance(data, str | Path | Window) else None)
+    return result
 
 
 def _draw(found: _Evaluation, data: Any, path: Path) -> None:

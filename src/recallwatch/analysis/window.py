@@ -57,6 +57,10 @@ class Window:
     is_default: bool
     notes: tuple[str, ...] = ()
     is_stored: bool = True
+    has_given_ends: bool = False  # its first or last day was named
+    given_days: int | None = None
+    # Under `missing = "negative"`, whether a young row with no label is taken as a negative so far.
+    silence_is_negative: bool = False
 
     def __repr__(self) -> str:
         return f"Window({self.monitor.name!r}, {self.first} to {self.last})"
@@ -101,7 +105,8 @@ class Window:
 
     @property
     def lacks_negatives(self) -> bool:
-        return self.monitor.labels.missing == "negative" and self.history["final_on"].has_nulls()
+        awaits_them = self.monitor.labels.missing == "negative" and not self.silence_is_negative
+        return awaits_them and self.history["final_on"].has_nulls()
 
     def with_negatives(self) -> Self:
         keep = pl.col("final_on").is_not_null()
@@ -198,13 +203,15 @@ class Window:
             feed = kind.survey(workspace, monitor, horizon, {}, extra)
             if not (pull := feed.pull(self.days, self.label_weights)):
                 return
-            reader = pull.selection.reader
+            reader, layout = pull.selection.reader, pull.selection.reader.layout
+            if self.silence_is_negative:
+                layout = replace(layout, as_of=layout.as_of + timedelta(monitor.labels.wait_days or 0))
             for batch in pull.batches():
                 joined = reader.read(workspace.connection, batch)
                 feed.confirm_unchanged()
                 if len(joined):
-                    found = resolve(joined, reader.layout)
-                    yield sample_of(found, reader.layout, feed.binding), found.live
+                    found = resolve(joined, layout)
+                    yield sample_of(found, layout, feed.binding), found.live
 
 
 def window(
@@ -263,7 +270,8 @@ def window_of(config: Config, monitor: Monitor, span: Span, *, to_label: bool = 
     replayed = bool(run) and run[0][0] + timedelta(monitor.lag_days + 1) < run[0][1]
     # Rows that have been labelled since that day must not be picked again.
     as_of = run[0][0] if replayed and not to_label else None
-    return Window(config, monitor, chosen["day"][0], chosen["day"][-1], chosen, as_of, not span.model_fields_set)
+    found = Window(config, monitor, chosen["day"][0], chosen["day"][-1], chosen, as_of, not span.model_fields_set)
+    return replace(found, has_given_ends=bool(span.first or span.last), given_days=span.days)
 
 
 def _chosen_days(monitor: Monitor, history: pl.DataFrame, span: Span, *, to_label: bool) -> pl.DataFrame:

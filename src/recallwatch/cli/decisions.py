@@ -146,6 +146,10 @@ def compare(
         str | None, _option("--against-score-type", "TYPE", "If it is not the model's.")
     ] = None,
     metric: Annotated[str | None, _option("--metric", "METRIC", "What the verdict is about.")] = None,
+    fail_if_worse: Annotated[
+        list[str] | None, _option("--fail-if-worse", "METRIC", "Exit 3 if the challenger clearly is. Repeatable.")
+    ] = None,
+    margin: Annotated[float | None, _option("--margin", "M", "How much worse it may be. Default: 0.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Two versions, or a model against a rule or a reviewer, with an interval for each difference."""
@@ -161,8 +165,11 @@ def compare(
         "against_reviewer": against_reviewer,
         "against_score_type": against_score_type,
     }
-    found = comparison.compare(given.data(), versions=versions, metric=metric, **rival, **given.keywords())
+    gate: dict[str, Any] = {"metric": metric, "fail_if_worse": fail_if_worse, "margin": margin}
+    found = comparison.compare(given.data(), versions=versions, **gate, **rival, **given.keywords())
     show(found, show_comparison, as_json)
+    if not found.passed:
+        raise typer.Exit(PROBLEM_FOUND)
 
 
 @commands.command(cls=SeveralValues)

@@ -2,8 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import date, datetime
+from io import StringIO
+from typing import NamedTuple
 
 from rich import box
 from rich.console import Console
@@ -12,6 +16,39 @@ from rich.text import Text
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _PIPED_WIDTH = 120
+
+
+class PrintedTable(NamedTuple):
+    title: str | None
+    headers: Sequence[str]
+    rows: list[Sequence[object]]
+
+
+Printed = str | PrintedTable
+_RECORD: ContextVar[list[Printed] | None] = ContextVar("printed", default=None)
+
+
+@contextmanager
+def recording() -> Iterator[list[Printed]]:
+    """Gathers the text and the tables that would have been printed."""
+    printed: list[Printed] = []
+    token = _RECORD.set(printed)
+    try:
+        yield printed
+    finally:
+        _RECORD.reset(token)
+
+
+def as_text(printed: Iterable[Printed]) -> str:
+    """What was recorded, as it would have gone into a pipe."""
+    text = StringIO()
+    plain = Console(file=text, width=_PIPED_WIDTH, color_system=None, force_jupyter=False)
+    for part in printed:
+        if isinstance(part, PrintedTable):
+            plain.print(*[Text(cell(part.title))] * bool(part.title), _rich_table(part), Text())
+        else:
+            plain.print(Text(part), soft_wrap=True)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines()).strip("\n")
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -31,6 +68,9 @@ def _as_json(value: object) -> str:
 
 
 def print_text(text: str, style: str = "", *, stderr: bool = False) -> None:
+    if (printed := _RECORD.get()) is not None:
+        printed.append(cell(text))
+        return
     console(stderr=stderr).print(Text(cell(text), style=style), soft_wrap=True)
 
 
@@ -49,7 +89,18 @@ def cell(value: object) -> str:
 
 
 def print_table(title: str | None, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    rows = list(rows)
+    table = PrintedTable(title, headers, list(rows))
+    if (printed := _RECORD.get()) is not None:
+        printed.append(table)
+        return
+    if title:
+        print_text(title, "bold")
+    console().print(_rich_table(table))
+    print()
+
+
+def _rich_table(printed: PrintedTable) -> Table:
+    _, headers, rows = printed
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for index, header in enumerate(headers):
         values = [row[index] for row in rows]
@@ -60,7 +111,4 @@ def print_table(title: str | None, headers: Sequence[str], rows: Iterable[Sequen
         )
     for row in rows:
         table.add_row(*(Text(cell(value)) for value in row))
-    if title:
-        print_text(title, "bold")
-    console().print(table)
-    print()
+    return table

@@ -55,6 +55,18 @@ class DetectionSettings(Section):
     images: Images | None = None
 
 
+_FOR_DETECTORS = {
+    "": set(DetectionSettings.model_fields) - {"task"},
+    "predictions.": set(PredictedBoxes.model_fields),
+    "labels.": set(TrueBoxes.model_fields),
+}
+
+
+def keys_of_other_task(task: object) -> dict[str, set[str]]:
+    """By the prefix of their section."""
+    return _FOR_CLASSIFIERS if task == "detection" else _FOR_DETECTORS
+
+
 def check_task(monitor: "Monitor") -> None:
     """Refuse the keys of the other task, which would otherwise be ignored."""
     sections = {"": monitor, "predictions.": monitor.predictions, "labels.": monitor.labels}
@@ -63,12 +75,7 @@ def check_task(monitor: "Monitor") -> None:
         return [at + key.rstrip("_") for at in keys for key in sorted(keys[at] & sections[at].model_fields_set)]
 
     if monitor.task != "detection":
-        for_detectors = {
-            "": set(DetectionSettings.model_fields) - {"task"},
-            "predictions.": set(PredictedBoxes.model_fields),
-            "labels.": set(TrueBoxes.model_fields),
-        }
-        if keys := set_among(for_detectors):
+        if keys := set_among(_FOR_DETECTORS):
             raise ValueError(f'{keys[0]} is for object detectors. Set task = "detection", or remove it')
         return
     if keys := set_among(_FOR_CLASSIFIERS):

@@ -1,13 +1,14 @@
 """Reading recallwatch.toml."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import ByteSize, Field, ValidationError, field_validator, model_validator
 
 from recallwatch.config.base import RelativePath
+from recallwatch.config.defaults import check_defaults, place_as_written, with_defaults
 from recallwatch.config.monitor import Monitor
 from recallwatch.config.operations import OperationSettings
 from recallwatch.errors import InputError, listing, suggestion
@@ -20,6 +21,7 @@ _LIBRARY_BYTES = 650 * 10**6
 class Config(OperationSettings):
     store: RelativePath = Field(Path("monitoring.duckdb"), validate_default=True)
     memory: ByteSize = ByteSize(DEFAULT_MEMORY)
+    defaults: dict[str, Any] = Field(default_factory=dict, exclude=True)  # as written. Each monitor has taken them in
     monitors: Annotated[dict[str, Monitor], Field(min_length=1)]
     _path: Path | None = None
     _whole: "Config | None" = None
@@ -74,6 +76,18 @@ class Config(OperationSettings):
             paths += [monitor.database, monitor.suite, *(source.file for source in sources)]
         return [path for path in paths if path]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _share_defaults(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and "defaults" in given and isinstance(given.get("monitors"), dict)):
+            return given
+        check_defaults(given["defaults"])
+        monitors = {
+            name: with_defaults(own, given["defaults"]) if isinstance(own, dict) else own
+            for name, own in given["monitors"].items()
+        }
+        return given | {"monitors": monitors}
+
     @field_validator("monitors", mode="before")
     @classmethod
     def _name_monitors(cls, given: Any) -> Any:
@@ -99,10 +113,11 @@ def load_config(
 ) -> Config:
     """The configuration at `path`, with `store` in place of its own and only the named monitors."""
     path = Path(path).absolute()
+    written = read_toml(path)
     try:
-        config = Config.model_validate(read_toml(path), context={"folder": path.parent})
+        config = Config.model_validate(written, context={"folder": path.parent})
     except ValidationError as error:
-        raise InputError(f"{path}: {describe(error)}") from None
+        raise InputError(f"{path}: {describe(error, written)}") from None
     config._path = path
     if store is not None:
         config = config.with_store(Path(store).absolute(), notify=notify)
@@ -137,15 +152,21 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
 
 
-def describe(error: ValidationError) -> str:
+def describe(error: ValidationError, written: Mapping[str, Any] | None = None) -> str:
     """Each wrong setting, with what was found there unless that could be a secret."""
     lines = []
     for found in error.errors(include_url=False):
-        place = ".".join(str(part) for part in found["loc"]).replace("costs.usual", "costs").replace(".by_class", "")
+        parts = place_as_written(found["loc"], written) if written else found["loc"]
+        place = ".".join(map(str, parts)).replace("costs.usual", "costs").replace(".by_class", "")
         message = found["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list")
         if found["type"] == "missing":
             message = "this setting is required. Add it"
-        elif found["type"] != "value_error" and place.startswith("monitors.") and not isinstance(found["input"], dict):
+        elif (
+            found["type"] != "value_error"
+            and found["loc"][:1] == ("monitors",)
+            and "." in place
+            and not isinstance(found["input"], dict)
+        ):
             message += f", but it is {found['input']!r}"
         lines.append(f"{place}: {message}." if place else f"{message}.")
-    return "\n".join(lines)
+    return "\n".join(dict.fromkeys(lines))

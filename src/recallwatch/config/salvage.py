@@ -24,8 +24,9 @@ def salvage(path: Path, store: str | Path | None, monitors: Sequence[str] | None
     except InputError:
         return None
     channels = {name: keys for name, keys in _tables(written, "channels").items() if _is_channel(keys)}
+    shared = written["defaults"] if isinstance(written.get("defaults"), dict) else {}
     named = {
-        name: {"database": "unread", "channels": _routing(keys, channels)}
+        name: {"database": "unread", "channels": _routing(shared | keys, channels)}
         for name, keys in _tables(written, "monitors").items()
         if not monitors or name in monitors
     }

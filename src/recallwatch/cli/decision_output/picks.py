@@ -18,11 +18,12 @@ def show_picks(result: Result) -> None:
     ]
     margins = [[row.margin, row.least_margin] for row in result.recalls]
     print_table(None, headers, [left + right for left, right in zip(rows, margins, strict=True)])
+    listed = f"Wrote {result.path}" if "path" in result else "The frame is in .rows"
     if not result.needs_weights:
-        print_text(f"Wrote {result.path}. Review its rows, and add the verdicts to the labels. They need no weights.")
+        print_text(f"{listed}. Review its rows, and add the verdicts to the labels. They need no weights.")
         return
     setting = 'set labels.weight = "sample_weight"' if "monitor" in result else "pass --label-weight sample_weight"
-    print_text(f"Wrote {result.path}. Label its rows, keep each one's sample_weight with its label, and {setting}.")
+    print_text(f"{listed}. Label its rows, keep each one's sample_weight with its label, and {setting}.")
     if result.n_listed_again:
         print_text(
             f"The file ends with the {result.n_listed_again:,} rows that are labelled already, with their labels and "

@@ -27,6 +27,11 @@ def show_comparison(result: Result) -> None:
         ],
     )
     print_text(result.verdict, "bold")
+    if result.failed:
+        beyond = f", by more than {result.margin:g}" * bool(result.margin)
+        print_text(f"Failed: {result.b} is clearly worse in {', '.join(result.failed)}{beyond}.", "bold red")
+    elif result.margin is not None:
+        print_text(f"Passed: {result.b} is not clearly worse. The intervals show how much worse it could be.", "green")
 
 
 def show_audit(result: Result) -> None:
@@ -49,4 +54,5 @@ def show_rebalancing(result: Result) -> None:
         print_table(
             None, ["Class", "Factor"], [[name, f"{f:.6g}"] for name, f in result.correction.class_factors.items()]
         )
-    print_text(f"Wrote {', '.join(result.files.values())}")
+    if "files" in result:
+        print_text(f"Wrote {', '.join(result.files.values())}")
