@@ -64,4 +64,5 @@ class Reading:
 def worth_saving(parts: Sequence[Folded], memory: int) -> bool:
     """A commit costs about what folding a small batch does, so batches are gathered, but not for long."""
     size = sum(frame.estimated_size() for part in parts for frame in part.tallies.frames().values())
+    size += sum(part.drawn.estimated_size() for part in parts if part.drawn is not None)
     return len(parts) >= MOST_BATCHES_UNSAVED or size >= _UNSAVED_SHARE_OF_MEMORY * memory

@@ -46,7 +46,7 @@ def _key(event: Event) -> str:
 
 
 def _markdown(event: Event, report_url: str | None) -> str:
-    alerts = "\n".join(map(_literal, text.alert_lines(event)))
+    alerts = "\n".join(map(_literal, text.news_lines(event)))
     link = f"[Report](<{report_url}>)" if report_url else ""
     return "\n\n".join([f"### {_literal(text.title(event))}", alerts, *map(_literal, text.footer(event, None)), link])
 

@@ -15,6 +15,7 @@ from recallwatch.signals.reference import Period, Reference, configured_period, 
 from recallwatch.store import alerts_state, requests
 from recallwatch.store.alerts_state import Saved, accepted_periods
 from recallwatch.store.alerts_tallies import StoredTallies
+from recallwatch.store.causes import read_causes
 from recallwatch.store.connection import Store
 from recallwatch.store.estimates import update_estimates
 from recallwatch.store.files import read_store
@@ -22,6 +23,7 @@ from recallwatch.store.history import read_history
 from recallwatch.store.outbox import add_news
 from recallwatch.store.signal_sums import StoredSums
 from recallwatch.store.silences import day_of_announcing
+from recallwatch.tasks.causes import refresh_causes
 from recallwatch.tasks.step import step
 
 log = logging.getLogger(__name__)
@@ -40,6 +42,7 @@ def judge(store: Store, config: Config, monitor: Monitor, history: DayHistory, a
         inputs = alerts_state.fingerprint(store, monitor, history, as_of, state.reference.period)
         if replay or inputs != saved.inputs:
             state = _judged(store, monitor, calendar, replace(saved, state=state), accepted, replay)
+            refresh_causes(store, config, monitor, calendar, state, replay=replay)
 
         # Requests made meanwhile count too, or a silence could miss the very page that it was meant for.
         asked = requests.take_in(store, config.store, monitor.name, as_of)
@@ -47,7 +50,7 @@ def judge(store: Store, config: Config, monitor: Monitor, history: DayHistory, a
         told = saved.told
         if not replay:
             silence_of = partial(requests.silence_id, asked, day_of_announcing(monitor, as_of))
-            events, told = announce(monitor.name, state.alerts, told, silence_of)
+            events, told = announce(monitor.name, state.alerts, told, silence_of, read_causes(store, monitor.name))
             add_news(store, events)
         alerts_state.save(store, monitor.name, Saved(state, told, saved.has_run or not replay, inputs), before)
 

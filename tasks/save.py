@@ -11,7 +11,7 @@ from recallwatch.history.profile import count_days, count_slices, has_negatives,
 from recallwatch.history.reasons import Reason
 from recallwatch.history.snapshots import is_one_of
 from recallwatch.sources.feed import Feed, Folded
-from recallwatch.store import pending, profiles, tallies
+from recallwatch.store import drawn, pending, profiles, tallies
 from recallwatch.store.connection import Store
 from recallwatch.tallies.schema import Tallies
 from recallwatch.tasks.step import step
@@ -22,6 +22,8 @@ Reasons = Mapping[date, list[str]]
 @step()
 def save(store: Store, feed: Feed, reasons: Reasons, parts: Sequence[Folded], run_id: str) -> int:
     """Store the days in `reasons`, of which `parts` hold every row. Returns how many were restated."""
+    frames = [part.drawn for part in parts if part.drawn is not None]
+    drawn_rows = drawn.packed(feed.with_inputs(pl.concat(frames, how="diagonal")) if frames else [])
     feed.confirm_unchanged()
     name = feed.monitor.name
     folded = Tallies.stack([part.tallies for part in parts])
@@ -34,6 +36,7 @@ def save(store: Store, feed: Feed, reasons: Reasons, parts: Sequence[Folded], ru
     seam = {day for day in kept["day"] if Reason.SEAM in reasons[day]}
     with store.transaction():
         tallies.replace_tallies(store, name, set(replaced["day"]), folded.filter(~is_one_of(set(kept["day"]))))
+        drawn.replace_days(store, name, set(replaced["day"]), drawn_rows.filter(~is_one_of(set(kept["day"]))))
         if seam:
             profiles.add_to_kept_days(store, name, folded.filter(is_one_of(seam)))
         profiles.keep_days(store, name, kept)

@@ -1,5 +1,5 @@
 -- Appends an event, unless the store has it already.
 INSERT INTO internal.events
-SELECT count(*) + 1, $1, $2, $3, $4, $5, $6, $7, $8, false
+SELECT count(*) + 1, $1, $2, $3, $4, $5, $6, $7, $8, false, $9, $10
 FROM internal.events
 HAVING count(*) FILTER (event_id = $1) = 0

@@ -99,10 +99,11 @@ def test_a_bad_release_pages_and_its_slice_closes_once_gone_but_a_shadow_never_p
     live = missing(traffic(95, per_day=300), 0.5, released)
     live = live.with_columns(model_version=pl.when(released).then(pl.lit("v2")).otherwise(pl.lit("v1")))
     shadow = missing(live, 0.9, on >= 30).with_columns(model_version=pl.lit("shadow"))
-    pages = Scene(tmp_path, pl.concat([live, shadow]), 'live_version = ["v1", "v2"]').replay()
+    scene = Scene(tmp_path, pl.concat([live, shadow]), 'live_version = ["v1", "v2"]')
+    pages = scene.replay()
     assert set(pages["segment_value"]) == {None, "v2"}
     assert set(pages["opened"]) == {60}
-    assert f"Model version v2 began on {day(60)}" in pages["message"][0]
+    assert scene.query("FROM causes")["condition"].to_list() == ["\"model_version\" = 'v2'"]
     assert set(pages.filter(segment_value="v2").select("resolved", "resolution").rows()) == {(64 + 28, "retired")}
 
 
@@ -110,7 +111,7 @@ def test_weights_count_by_their_effective_size(tmp_path):
     rows = traffic(75).with_columns(weight=1000 * (2 * pl.col("luck").shuffle(1)).exp())
     pages = Scene(tmp_path, missing(rows, 0.4, on >= 70), 'predictions.weight = "weight"').replay()
     assert pages["opened"].min() == 70
-    assert "effective" in pages["message"][0]
+    assert "the equivalent of" in pages["message"][0]
 
 
 @pytest.mark.parametrize("kind", ["decisions", "ranks", "chargebacks"])

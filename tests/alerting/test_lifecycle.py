@@ -25,7 +25,7 @@ class Timeline:
         return self
 
     def announce(self, silence=None):
-        self.events, self.told = announce("fraud", self.alerts, self.told, lambda _: silence)
+        self.events, self.told = announce("fraud", self.alerts, self.told, lambda _: silence, {})
         return [event.event for event in self.events]
 
     @property

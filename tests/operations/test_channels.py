@@ -65,6 +65,8 @@ def test_a_webhook_gets_the_event_signed(site, hook):
         "severity": "page",
         "summary": "fraud: recall fell in region north",
         "alerts": [{"message": AWKWARD, "observed_value": None}],
+        "causes": [],
+        "next_step": "",
         "report_url": REPORT,
     }
     expected = hmac.new(b"key", request.body, hashlib.sha256).hexdigest()

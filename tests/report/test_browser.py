@@ -149,3 +149,87 @@ def test_a_phone_needs_no_sideways_scrolling(fraud, topics, visit):
     for project in (fraud, topics):
         page = visit(project.page, viewport={"width": 360, "height": 740})
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+        tables = "[...document.querySelectorAll('.scroll:not(:has(.matrix))')]"
+        assert page.evaluate(f"{tables}.every((each) => each.scrollWidth <= each.clientWidth + 1)")
+
+
+def test_an_incident_shows_its_cause_with_a_chart_and_ends_with_what_to_do(fraud, visit):
+    page = visit(fraud.page)
+    incident, cause = fraud.query("SELECT incident_id, message FROM causes WHERE condition LIKE '%west%'").row(0)
+    card = page.locator(".incident", has_text=incident)
+    assert card.locator(".cause").first.inner_text() == cause
+    assert card.locator("[data-chart=cause] path.line").count() == 2
+    assert all(text.startswith("Next:") for text in page.locator(".incident > :last-child").all_inner_texts())
+    assert incident in card.locator(".next code").last.inner_text()
+
+
+def test_back_returns_to_the_last_view_and_every_address_names_its_monitor(fraud, visit):
+    page = visit(fraud.page)
+    assert "monitor=model" in page.url
+    page.select_option("#slice", label="region = west")
+    page.click("#window-28")
+    page.go_back()
+    page.wait_for_selector("#window-7[aria-pressed=true]")
+    assert page.inner_text("#figures h2") == "model · region = west"
+    page.go_back()
+    page.wait_for_selector("#figures h2:text('All predictions')")
+    page.go_forward()
+    page.wait_for_selector("#figures h2:text('west')")
+
+
+def test_a_tap_leaves_a_chart_s_values_until_the_next_tap(fraud, visit):
+    page = visit(fraud.page, has_touch=True, viewport={"width": 360, "height": 740})
+    for chart in ("main [data-chart=recall] svg", ".calendar .failed"):
+        page.locator(chart).scroll_into_view_if_needed()
+        page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        page.tap(chart)
+        assert "2025" in page.inner_text("#tooltip")
+        assert page.is_visible("#tooltip")
+    page.tap("[data-chart=quality] figcaption")
+    assert page.is_hidden("#tooltip")
+
+
+def test_the_keyboard_reads_every_chart_and_types_into_a_menu(fraud, visit):
+    page = visit(fraud.page)
+    page.focus("#slice")
+    page.keyboard.type("sou")
+    assert page.inner_text("#figures h2") == "model · region = south"
+    page.go_back()
+    page.wait_for_selector("#figures h2:text('All predictions')")
+    for chart in page.locator("main .plot svg, .calendar, .incident .plot svg").all():
+        chart.focus()
+        page.keyboard.press("Home")
+        first = page.inner_text("#tooltip")
+        page.keyboard.press("End")
+        assert page.is_visible("#tooltip")
+        assert page.inner_text("#tooltip") != first
+    page.keyboard.press("Escape")
+    assert page.is_hidden("#tooltip")
+
+
+def test_a_link_to_what_the_page_lacks_says_so(fraud, visit):
+    page = visit(fraud.page, '#monitor=gone&unit=["region","St. Louis",null]')
+    assert "no monitor gone" in page.inner_text("#unknown")
+    assert page.inner_text("#figures h2") == "region = St. Louis"
+    assert "recallwatch report --slice 'region=St. Louis'" in page.inner_text("#figures")
+    assert not page.locator(".tile").count()
+
+
+def test_a_resolved_incident_links_to_its_days(fraud, visit):
+    page = visit(fraud.page)
+    page.click("#resolved summary")
+    page.click("#resolved a")
+    page.focus("main [data-chart=recall] svg")
+    page.keyboard.press("Home")
+    assert page.inner_text("#tooltip strong") == "18 Feb 2025"  # two weeks before the day with no scores
+
+
+def test_a_class_has_its_own_table_of_slices_and_paper_has_every_row(topics, visit):
+    page = visit(topics.page)
+    page.select_option("#class", label="=1+1")
+    assert "for class =1+1" in page.inner_text("#slices h2")
+    assert "Macro" not in page.inner_text("#slices")
+    rows = page.locator("[data-chart=figures] tbody tr")
+    assert not rows.last.is_visible()
+    page.emulate_media(media="print")
+    assert rows.last.is_visible()

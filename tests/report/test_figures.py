@@ -77,7 +77,7 @@ def test_a_matrix_of_many_classes_keeps_those_in_most_errors_and_loses_none_of_t
     assert shown["predicted"].null_count() > 0
 
 
-def test_alerting_slices_come_first_then_those_that_are_surely_poor():
+def test_slices_that_are_surely_poor_come_first_whatever_is_alerting():
     recalls = {
         "tiny": (0.0, 0.79),
         "poor": (0.4, 0.45),
@@ -89,7 +89,7 @@ def test_alerting_slices_come_first_then_those_that_are_surely_poor():
     metrics = pl.DataFrame([(name, *values) for name, values in recalls.items()], columns, orient="row")
     metrics = metrics.with_columns(pl.lit(None, pl.String).alias("class"), segment=pl.lit("shop"), n=9, n_labeled=9)
     ranked = worst_first(metrics, metrics.filter(segment_value="alerting").select(UNIT))
-    assert ranked["segment_value"].to_list() == ["alerting", "poor", "tiny", "good", "none"]
+    assert ranked["segment_value"].to_list() == ["poor", "tiny", "good", "alerting", "none"]
 
 
 def test_hundreds_of_slices_make_a_bounded_page_that_has_the_worst_and_the_wished(tmp_path, cli):

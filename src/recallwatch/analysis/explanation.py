@@ -8,8 +8,10 @@ from recallwatch.analysis.evidence import Evidence
 from recallwatch.analysis.missed import export_missed
 from recallwatch.analysis.options import validated
 from recallwatch.analysis.result import Result
+from recallwatch.analysis.why import why
 from recallwatch.analysis.window import Span, window_of
 from recallwatch.config import Config, load_config
+from recallwatch.config.monitor import MAX_INPUTS
 from recallwatch.errors import InputError, listing
 from recallwatch.store.alerts import alert_rows
 from recallwatch.store.connection import Store
@@ -25,10 +27,12 @@ def explain(
     first: date | str | None = None,
     last: date | str | None = None,
     missed: str | Path | None = None,
+    by: str | Sequence[str] = (),
 ) -> Result:
     """The evidence from an alert's onset to its end. `missed` names a CSV or Parquet file for the missed rows' ids.
 
     `alert` is an alert's or an incident's id, or the start of one. By default it is the latest open incident.
+    `by` names columns of the predictions to search for its cause, in place of the monitor's `inputs`.
     """
     span = validated(Span, {"first": first, "last": last})
     loaded = load_config(config, store, [monitor] if isinstance(monitor, str) else monitor)
@@ -36,12 +40,20 @@ def explain(
         found, related = _find(opened, loaded, alert)
         watched = loaded.monitors[found.monitor]
         result = Evidence(opened, watched, found, span).result(related)
+        result |= why(opened, loaded, watched, found, span, _column_names(by))
     if missed is not None:
         days = window_of(loaded, watched, Span(first=result.first_day, last=result.last_day))
         result["export"] = export_missed(days, found, Path(missed))
         if result.export.rows != (result.during.n_missed or 0):
             result.notes.append("The source has changed since the last run, so the export and the figures differ.")
     return result
+
+
+def _column_names(by: str | Sequence[str]) -> list[str]:
+    names = (name.strip() for given in ([by] if isinstance(by, str) else by) for name in given.split(","))
+    if len(found := list(dict.fromkeys(filter(None, names)))) > MAX_INPUTS:
+        raise InputError(f"--by names {len(found):,} columns, and the limit is {MAX_INPUTS}. Name fewer.")
+    return found
 
 
 def _find(store: Store, config: Config, wanted: str | None) -> tuple[Result, list[Result]]:

@@ -174,7 +174,7 @@ class Window:
                 f"Monitor {self.monitor.name!r} watches a detector, and this needs a classifier's rows. "
                 "Name another monitor, or use plain `evaluate` or `explain`."
             )
-        monitor = self.monitor.model_copy(update={"segments": tuple(segments), "suite": None})
+        monitor = self.monitor.model_copy(update={"segments": tuple(segments), "suite": None, "inputs": ()})
         wanted, is_empty = {*segments, VERSION_SEGMENT} if shadows else set(segments), True
         for batch, live in self._read(kind, monitor, extra):
             rows = replace(batch.rows, segments={name: s for name, s in batch.rows.segments.items() if name in wanted})

@@ -74,7 +74,7 @@ def _name_the_incident(service: apprise.NotifyBase, incident_id: str) -> None:
 def _fitted(event: Event, report_url: str | None, most_bytes: int) -> tuple[str, str]:
     """A title and a body that fit together. Apprise would cut off the end, where the id and the link are."""
     title = _without_mentions(text.title(event))
-    lines = _without_mentions("\n".join(text.alert_lines(event)))
+    lines = _without_mentions("\n".join(text.news_lines(event)))
     footer = _without_mentions("\n".join(text.footer(event, report_url)))
     room = most_bytes - len(title.encode()) - len(footer.encode()) - _SEPARATORS
     return title, f"{text.shorten(lines, room)}\n{footer}".lstrip()

@@ -35,7 +35,12 @@ def send(channel: PagerDuty, message: Message, report_url: str | None) -> None:
         "summary": text.title(event, _LONGEST_SUMMARY),
         "source": text.shorten(text.one_line(event.monitor), _LONGEST_KEY),
         "timestamp": message.notification.queued_at.isoformat(),
-        "custom_details": {"event_id": event.event_id, "alerts": text.alert_lines(event)},
+        "custom_details": {
+            "event_id": event.event_id,
+            "causes": text.cause_lines(event),
+            "alerts": text.alert_lines(event),
+            "next_step": text.one_line(event.next_step),
+        },
     }
     if event.severity == "notice":
         post(f"{url.rstrip('/').removesuffix('/enqueue')}/change/enqueue", links=links, payload=payload)

@@ -11,6 +11,7 @@ from recallwatch.channels.conversations import Conversation, ConversationKey, co
 from recallwatch.channels.notification import Notification, Silence
 from recallwatch.channels.routing import Destination
 from recallwatch.incidents.events import Event, IncidentKey
+from recallwatch.incidents.next_steps import AFTER_A_RECOVERED_RUN
 from recallwatch.signals.records import derived_id
 
 
@@ -194,4 +195,5 @@ def _closing(conversation: Conversation, why: str) -> Event:
     was = opening.summary.removeprefix(f"{opening.monitor}: ")
     event_id = derived_id(opening.incident_id, "closed", why)
     summary = f"{opening.monitor}: Closed, since {why}. It was: {was}"
-    return Event("resolved", event_id, opening.incident_id, opening.monitor, opening.severity, summary, [])
+    step = AFTER_A_RECOVERED_RUN
+    return Event("resolved", event_id, opening.incident_id, opening.monitor, opening.severity, summary, [], [], step)

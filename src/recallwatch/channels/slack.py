@@ -14,7 +14,7 @@ _MOST_ALERTS = 5  # more is a wall of text in a chat
 def send(channel: Slack, message: Message, report_url: str | None) -> None:
     event = message.event
     ending = _escaped(text.footer(event, report_url))
-    opening = _escaped([text.title(event), *text.alert_lines(event, _MOST_ALERTS)])
+    opening = _escaped([text.title(event), *text.news_lines(event, _MOST_ALERTS)])
     room = max(_LONGEST_TEXT - len(ending) - 1, 100)
     payload = {
         "text": f"{text.shorten(opening, room)}\n{ending}",

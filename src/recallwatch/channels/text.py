@@ -5,7 +5,7 @@ from typing import Any
 
 from recallwatch.incidents.events import Event
 
-_MOST_ALERTS = 20
+_MOST_ALERTS, _MOST_CAUSES = 20, 3
 _LONGEST_LINE = 500
 _PREFIXES = {"opened": "", "updated": "Update: ", "resolved": "Resolved: "}
 _DIRECTION_MARKS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
@@ -46,6 +46,18 @@ def alert_lines(event: Event, most: int = _MOST_ALERTS) -> list[str]:
     return [*lines, f"- and {more:,} more: see `recallwatch alerts`"] if more else lines
 
 
+def cause_lines(event: Event) -> list[str]:
+    """An input's own alert has said it all."""
+    told = {alert["message"] for alert in event.alerts}
+    messages = [cause["message"] for cause in event.causes if cause["message"] not in told]
+    return [shorten(one_line(f"Cause: {message}"), _LONGEST_LINE) for message in messages[:_MOST_CAUSES]]
+
+
+def news_lines(event: Event, most_alerts: int = _MOST_ALERTS) -> list[str]:
+    """Causes come first, since a service with little room cuts from the end."""
+    return [*cause_lines(event), *alert_lines(event, most_alerts)]
+
+
 def _alert_line(alert: dict[str, Any]) -> str:
     ended = f" (resolved on {alert['resolved_on']})" if alert.get("resolved_on") else ""
     return one_line(f"{alert['message']}{ended}")
@@ -53,8 +65,10 @@ def _alert_line(alert: dict[str, Any]) -> str:
 
 def footer(event: Event, report_url: str | None) -> list[str]:
     origin = f"Monitor {event.monitor}, {subject(event)} {event.incident_id}, event {event.event_id}"
-    return [shorten(one_line(origin), _LONGEST_LINE), *([f"Report: {report_url}"] if report_url else [])]
+    link = [f"Report: {report_url}"] if report_url else []
+    step = [shorten(one_line(f"Next: {event.next_step}"), _LONGEST_LINE)] if event.next_step else []
+    return [shorten(one_line(origin), _LONGEST_LINE), *link, *step]
 
 
 def body(event: Event, report_url: str | None) -> str:
-    return "\n".join([*alert_lines(event), *footer(event, report_url)])
+    return "\n".join([*news_lines(event), *footer(event, report_url)])

@@ -16,6 +16,7 @@ from recallwatch.cli.options import (
 )
 
 if TYPE_CHECKING:
+    from recallwatch.causes.cause import Cause
     from recallwatch.store.health import Health
 
 commands = typer.Typer()
@@ -95,22 +96,25 @@ def alerts(
     from recallwatch.cli.output import print_json, print_text
     from recallwatch.config import load_config
     from recallwatch.store.alerts import alert_rows
+    from recallwatch.store.causes import read_causes
     from recallwatch.store.files import read_store
 
     settings = load_config(config, store, monitor)
     with read_store(settings.store) as opened:
         rows = alert_rows(opened, list(settings.monitors), only_open=not every)
+        causes = {name: read_causes(opened, name) for name in settings.monitors}
     if as_json:
         print_json(rows)
     elif rows:
-        _print_alerts(rows)
+        _print_alerts(rows, causes)
     else:
         print_text("No alerts." if every else "No open alerts. `--all` lists the resolved ones.")
 
 
-def _print_alerts(rows: list[dict[str, Any]]) -> None:
+def _print_alerts(rows: list[dict[str, Any]], causes: dict[str, dict[str, list["Cause"]]]) -> None:
     """A table for each incident, then one of each monitor's notices."""
-    from recallwatch.cli.output import print_table
+    from recallwatch.cli.output import print_table, print_text
+    from recallwatch.incidents.next_steps import next_step
 
     groups: dict[tuple[str, str | None], list[dict[str, Any]]] = {}
     for row in sorted(rows, key=lambda row: row["incident_id"] is None):
@@ -121,3 +125,8 @@ def _print_alerts(rows: list[dict[str, Any]]) -> None:
             ["Alert", "Opened", "Resolved", "What"],
             [[f"{a['alert_id']}\n{a['signal']}", a["opened_on"], a["resolved_on"], a["message"]] for a in members],
         )
+        if incident:
+            found = causes[monitor].get(incident, [])
+            for cause in (cause for cause in found if all(cause.message != a["message"] for a in members)):
+                print_text(f"Cause: {cause.message}")
+            print_text(f"Next: {next_step(members, found)}\n")

@@ -41,6 +41,9 @@ def explain(
     missed: Annotated[
         Path | None, _option("--missed", "FILE", "Write the missed rows' ids, as CSV or Parquet.")
     ] = None,
+    by: Annotated[
+        list[str] | None, _option("--by", "COL,COL", "Search these columns of the predictions for the cause.")
+    ] = None,
     first: Annotated[date | None, day_option("--from", "The first day. Default: the alert's onset.")] = None,
     last: Annotated[date | None, day_option("--to", "The last day. Default: the alert's end.")] = None,
     config: ConfigPath = DEFAULT_CONFIG,
@@ -48,11 +51,13 @@ def explain(
     monitor: MonitorNames = None,
     as_json: AsJson = False,
 ) -> None:
-    """The evidence behind an alert, day by day and slice by slice."""
+    """What caused an alert, its evidence day by day, and what to do next."""
     from recallwatch.analysis import explanation
     from recallwatch.cli.decision_output import show, show_explanation
 
-    found = explanation.explain(alert, config, monitor=monitor, store=store, first=first, last=last, missed=missed)
+    found = explanation.explain(
+        alert, config, monitor=monitor, store=store, first=first, last=last, missed=missed, by=by or ()
+    )
     show(found, show_explanation, as_json)
 
 

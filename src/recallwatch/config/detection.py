@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from recallwatch.config.monitor import Monitor
 
 _FOR_CLASSIFIERS = {
-    "": {"costs", "suite", "top_k"},
+    "": {"costs", "inputs", "suite", "top_k"},
     "predictions.": {
         "scores",
         "low_is_positive",

@@ -29,6 +29,7 @@ from recallwatch.zones import zone
 VERSION_SEGMENT = "model_version"
 
 MAX_SLICES = 2_000  # of one segment, unless a monitor asks for more
+MAX_INPUTS = 100
 _MOST_SLICES_EVER = 20_000  # a slice's code has 15 bits
 
 
@@ -45,6 +46,7 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
     lag_days: NonNegativeInt = 1
     start: date | None = None
     segments: Annotated[Columns, AfterValidator(_distinct)] = ()
+    inputs: Annotated[Columns, AfterValidator(_distinct), Field(max_length=MAX_INPUTS)] = ()
     max_slices: Annotated[int, Field(ge=1, le=_MOST_SLICES_EVER)] = MAX_SLICES
     windows: Annotated[tuple[WindowDays, ...], Field(min_length=1), AfterValidator(_distinct)] = (1, 7, 28)
     classes: Annotated[tuple[Value, ...], Field(min_length=1), AfterValidator(_distinct)] | None = None

@@ -19,6 +19,7 @@ database = "warehouse.duckdb"    # only ever read
 timezone = "UTC"                 # where a day begins and ends
 threshold = {THRESHOLD}                  # a score from here up flags a payment, which is then blocked
 segments = ["region"]            # each region is watched on its own too
+inputs = ["amount", "device", "channel", "account_age_days"]  # searched for causes, and watched for breaks
 costs = {{ fp = 5, fn = 200 }}     # an honest payment blocked, and a missed fraud
 
 [monitors.fraud.predictions]

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 from recallwatch.config import Monitor
 from recallwatch.errors import InputError, listing
-from recallwatch.incidents.judging import EXPLAINED_BY_A_REFERENCE, State
+from recallwatch.incidents.judging import State, is_explained_by_a_reference
 from recallwatch.signals import shortfalls
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.open_drifts import DriftDetails
@@ -35,7 +35,7 @@ def plan_accept(
             f"{name} has {len(incidents)} open incidents, and one may be a fault that must not become normal. "
             f"Name the one to accept, as in `recallwatch accept {incidents[0]}`. They are {listing(incidents)}."
         )
-    chosen = [a for a in pages if incident in (None, a.incident_id) and a.subject in EXPLAINED_BY_A_REFERENCE]
+    chosen = [a for a in pages if incident in (None, a.incident_id) and is_explained_by_a_reference(a)]
     if incident and not chosen:
         raise InputError(
             f"Incident {incident} is not about a change from the reference, so a new one would not end it. "

@@ -1,12 +1,15 @@
 """The events that bring channels up to date: the difference between what is so and what they were told."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from typing import Any, Literal
 
+from recallwatch.causes.cause import Cause
 from recallwatch.incidents.events import Event
+from recallwatch.incidents.next_steps import next_step
 from recallwatch.signals.records import Alert, derived_id
-from recallwatch.signals.wording import place
+from recallwatch.signals.wording import first_sentence
 
 # For each incident (or notice) that has been announced: how many alerts it had, whether its end has been announced
 # too, and the silence that has covered it since.
@@ -20,7 +23,11 @@ _ENDINGS = {
 
 
 def announce(
-    monitor: str, alerts: Sequence[Alert], told: Told, silence_of: Callable[[str], str | None]
+    monitor: str,
+    alerts: Sequence[Alert],
+    told: Told,
+    silence_of: Callable[[str], str | None],
+    causes: Mapping[str, Sequence[Cause]],
 ) -> tuple[list[Event], Told]:
     """`silence_of` identifies the silence that covers an incident. That holds back everything but the end of an
     announced incident, which wakes nobody and would otherwise stay open in the pager."""
@@ -49,15 +56,17 @@ def announce(
                 lead = "Still open as the silence ends: "
                 events.append(_event("updated", monitor, incident_id, members, lead, still_open, ended))
             told[incident_id] = {"alerts": len(members)}
-    return events, told
+    return [_explained(event, causes.get(event.incident_id, ())) for event in events], told
 
 
-def _first_sentence(alert: Alert) -> str:
-    """A name such as "St. Louis" does not end it."""
-    named = place(alert.unit)
-    start = alert.message.find(named)
-    end = alert.message.find(". ", start + len(named) if start >= 0 else 0)
-    return alert.message[:end] if end >= 0 else alert.message.rstrip(".")
+def _explained(event: Event, causes: Sequence[Cause]) -> Event:
+    """A pager may show nothing but the summary, so that names the cause too."""
+    event = replace(event, next_step=next_step(event.alerts, causes))
+    if event.event == "resolved" or not causes:
+        return event
+    headline = " ".join(causes[0].headline.split())
+    summary = event.summary if headline.rstrip(".") in event.summary else f"{event.summary}. {headline}"
+    return replace(event, summary=summary, causes=[cause.row(rank) for rank, cause in enumerate(causes, 1)])
 
 
 def _event(
@@ -71,6 +80,7 @@ def _event(
 ) -> Event:
     main = news[0]
     more = f" ({len(news) - 1} more {'alerts' if len(news) > 2 else 'alert'})" if len(news) > 1 else ""
+    what = first_sentence(main.message, main.signal, [main.unit.value, main.unit.class_]).removesuffix(".")
     rows = [alert.row(monitor) for alert in members]
     return Event(
         kind,
@@ -78,7 +88,7 @@ def _event(
         incident_id,
         monitor,
         "page" if main.pages else "notice",
-        " ".join(f"{monitor}: {lead}{_first_sentence(main)}{more}".split()),
+        " ".join(f"{monitor}: {lead}{what}{more}".split()),
         [
             {name: value.isoformat() if isinstance(value, date) else value for name, value in row.items()}
             for row in rows

@@ -1,7 +1,9 @@
 """What channels are told."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
+
+from recallwatch.incidents.next_steps import AFTER_A_FAILED_RUN, AFTER_A_RECOVERED_RUN
 
 _RUN_FAILED = "-run-failed-"
 
@@ -24,6 +26,8 @@ class Event:
     severity: Literal["page", "notice"]
     summary: str  # one line
     alerts: list[dict[str, Any]]  # rows of the `alerts` view, with dates as ISO text
+    causes: list[dict[str, Any]] = field(default_factory=list)  # of the `causes` view, as they stood then
+    next_step: str = ""
 
     @property
     def incident(self) -> IncidentKey:
@@ -31,21 +35,20 @@ class Event:
 
     def with_update(self, update: "Event") -> "Event":
         """This opening and its update as one opening, for a destination that has heard neither."""
-        return replace(self, event="opened", event_id=f"{update.event_id}-opened", alerts=update.alerts)
+        return replace(update, event="opened", event_id=f"{update.event_id}-opened", summary=self.summary)
 
 
 def run_failed(monitor: str, stamp: int, message: str) -> Event:
     """`stamp` tells one spell of failed runs from the next."""
     incident_id = f"{monitor}{_RUN_FAILED}{stamp}"
     summary = f"{monitor}: the run failed, so the model is not being watched. {' '.join(message.split())}".strip()
-    return Event("opened", f"{incident_id}-opened", incident_id, monitor, "page", summary, [])
+    return Event("opened", f"{incident_id}-opened", incident_id, monitor, "page", summary, [], [], AFTER_A_FAILED_RUN)
 
 
 def runs_recovered(failure: IncidentKey) -> Event:
     monitor, incident_id = failure
-    return Event(
-        "resolved", f"{incident_id}-resolved", incident_id, monitor, "page", f"{monitor}: runs work again.", []
-    )
+    summary, event_id = f"{monitor}: runs work again.", f"{incident_id}-resolved"
+    return Event("resolved", event_id, incident_id, monitor, "page", summary, [], [], AFTER_A_RECOVERED_RUN)
 
 
 def stamp_of(failure: IncidentKey) -> int:

@@ -18,8 +18,10 @@ from recallwatch.signals.data_quality import judge_loss, judge_quality
 from recallwatch.signals.drift.by_amount import DriftWithAmounts
 from recallwatch.signals.drift.cells import Cells, Unit
 from recallwatch.signals.drift.signal import DriftSignal
+from recallwatch.signals.inputs.fair_days import DrawnRows
+from recallwatch.signals.inputs.watch import InputWatch
 from recallwatch.signals.new_classes import NewClasses
-from recallwatch.signals.records import DRIFT, MIX, Alert, Origin, Verdict
+from recallwatch.signals.records import DRIFT, INPUT, MIX, Alert, Origin, Verdict
 from recallwatch.signals.reference import Period, Reference, learn
 from recallwatch.signals.removals import judge_removals
 from recallwatch.signals.shortfalls.supplies import Supplies
@@ -31,7 +33,11 @@ from recallwatch.signals.traffic import Traffic
 
 GONE_DAYS = 28  # without rows, after which a slice's alerts are retired
 IDLE_DAYS = 14  # after the last news and its labels, from which days can be skipped
-EXPLAINED_BY_A_REFERENCE = (DRIFT, MIX, FLAGS, notices.SUBJECT, coverage.SIGNAL, *shortfalls.SUBJECTS)
+_EXPLAINED_BY_A_REFERENCE = (DRIFT, MIX, FLAGS, notices.SUBJECT, coverage.SIGNAL, *shortfalls.SUBJECTS)
+
+
+def is_explained_by_a_reference(alert: Alert) -> bool:
+    return alert.subject in _EXPLAINED_BY_A_REFERENCE or alert.signal == INPUT
 
 
 class Tallies(Cells, Protocol):
@@ -48,6 +54,8 @@ class SignalSums(Outcomes, Protocol):
     def supplies(self) -> Supplies: ...
 
     def edits(self) -> pl.DataFrame: ...
+
+    def drawn_rows(self) -> DrawnRows: ...
 
 
 @dataclass(frozen=True)
@@ -74,6 +82,7 @@ class Judge:
         self._new_classes = NewClasses(monitor, calendar, sums.new_class_labels())
         self._edits = sums.edits()
         self._coverage = coverage.CoverageWatch(schedule, traffic, self._is_live)
+        self._inputs = InputWatch(monitor, calendar, sums.drawn_rows())
         live = [unit for unit in tallies.every_unit if self._is_live(unit)]
         self.targets = targets.target_watches(monitor, calendar, sums, live)
         self._drift = (
@@ -132,6 +141,7 @@ class Judge:
         for target in self.targets:
             target.judge(today, state.alerts, self._drift.dispersion, verdict)
         self._coverage.judge(today, state.alerts, state.reference.period, verdict)
+        self._inputs.judge(today, state.alerts, verdict)
         self._notices.judge(today, state.alerts, state.reference.period, verdict)
         self._new_classes.judge(today, standing, verdict)
         judge_threshold(monitor, calendar, today, standing, verdict)
@@ -177,7 +187,7 @@ def move_reference(state: State, period: Period, monitor: Monitor, calendar: Cal
     explained = [
         alert
         for alert in state.alerts
-        if alert.subject in EXPLAINED_BY_A_REFERENCE and (period.source != "learned" or period.only_closes)
+        if is_explained_by_a_reference(alert) and (period.source != "learned" or period.only_closes)
         if alert.started_on <= (period.last or date.max) or period.only_closes
         if period.incident_id in (None, alert.incident_id)
     ]

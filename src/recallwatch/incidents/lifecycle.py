@@ -37,7 +37,8 @@ def advance(alerts: Sequence[Alert], verdict: Verdict, monitor: str, today: date
 
 def _prominence(finding: Finding) -> tuple[object, ...]:
     """The cause before its symptoms, and recall, which is easier to act on, before calibration."""
-    order = ["no_data", "data_quality", "coverage", "recall", "recall_by_amount", "precision", "target", "calibration"]
+    order = ["no_data", "data_quality", "input", "coverage"]
+    order += ["recall", "recall_by_amount", "precision", "target", "calibration"]
     return not finding.pages, not finding.doubled, order.index(finding.signal) if finding.pages else 0
 
 

@@ -21,6 +21,7 @@ from recallwatch.onboarding.columns import Column, says
 from recallwatch.onboarding.discovery import find_paths, find_tables
 from recallwatch.onboarding.draft import Draft, Section
 from recallwatch.onboarding.given import honour_options
+from recallwatch.onboarding.inputs import set_inputs
 from recallwatch.onboarding.label_weights import set_label_weight
 from recallwatch.onboarding.lineup import Lineup
 from recallwatch.onboarding.outputs import Output, find_outputs
@@ -108,7 +109,9 @@ def _draft(
     if (reviewer := set_reviewer(draft, pairing, [theirs for _, theirs in ids], chooser)) and not pairing.ids:
         used.append(reviewer)
     dating.set_label_time(draft, table, pairing, ids, time, chooser)
-    set_segments(draft, table, output, time, [*used, version or time, *(ours for ours, _ in ids)], segments)
+    used += [version or time, *(ours for ours, _ in ids)]
+    set_segments(draft, table, output, time, used, segments)
+    set_inputs(draft, table, [*used, *(column.name for column in holdouts)])
     for column in table.having(
         lambda column: column.says("weight") and column.numbers is not None and column.name not in used
     )[:1]:

@@ -32,12 +32,12 @@ def write_monitoring_page(config: Config, out: Path, wishes: Wishes | None = Non
             store.rows("SELECT monitor, count(*) FROM deliveries WHERE status = 'pending' AND attempts > 0 GROUP BY 1")
         )
         monitors = [replace(found, undelivered=failing.get(found.monitor, 0)) for found in health(store, config, now)]
-        monitors.sort(key=lambda found: (not found.open_pages, found.error is None))
+        monitors.sort(key=lambda found: (not found.is_paging, found.error is None, not found.open_pages))
         sections = [
             monitor_section(store, config.monitors[found.monitor], found, budget, wishes)
             for found, budget in zip(monitors, _budgets(monitors), strict=True)
         ]
-        opening = overview(store, monitors)
+        opening = overview(store, config, monitors, now)
     write_page(out, "monitoring.html", sections, monitors=monitors, overview=opening, now=now)
 
 

@@ -1,20 +1,25 @@
-"""What the page opens with: what is broken, where, since when and on how many labels."""
+"""What the page opens with: what is broken, where, why, since when, and what to do about it."""
 
-import re
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import asdict, dataclass
+from datetime import datetime
 from typing import Any
 
+from recallwatch.causes.cause import Cause
+from recallwatch.config import Config
+from recallwatch.incidents.next_steps import AFTER_A_FAILED_RUN, next_step
+from recallwatch.signals.wording import first_sentence
+from recallwatch.store import requests
 from recallwatch.store.alerts import alert_rows
+from recallwatch.store.causes import read_causes
 from recallwatch.store.connection import Store
 from recallwatch.store.health import Health
 from recallwatch.store.report_reads import labels_since_onset
+from recallwatch.zones import zone
 
 MOST_INCIDENTS, MOST_ALERTS_OF_INCIDENT, MOST_NOTICES, MOST_RESOLVED = 50, 12, 20, 5
 TOLD_IN_FULL = 3  # incidents; the others get a line each
-_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 
-Alert = dict[str, Any]  # a row of `alerts`, with `headline`, `detail` and `n_labeled`
+Alert = dict[str, Any]  # a row of `alerts`, with `headline` and `detail`, and with `n_labeled` once it is shown
 
 
 @dataclass(frozen=True)
@@ -22,69 +27,92 @@ class Incident:
     lead: Alert
     others: list[Alert]
     n_others: int
+    causes: list[Cause]
+    next_step: str
+    silence: requests.OperatorRequest | None
+
+    @property
+    def chart(self) -> dict[str, object] | None:
+        """The best cause's slice against the rest, for the page's script."""
+        if not self.causes or not self.causes[0].days:
+            return None
+        cause = asdict(self.causes[0])
+        days = [point | {"day": str(point["day"])} for point in cause["days"]]
+        since = str(self.lead["started_on"])
+        return {"measure": cause["measure"], "place": cause["place"], "days": days, "since": since}
+
+    @property
+    def further_causes(self) -> list[Cause]:
+        """Those that the lead alert's own message does not give."""
+        return [cause for cause in self.causes if cause.message != self.lead["message"]]
 
 
 @dataclass(frozen=True)
 class Overview:
     incidents: list[Incident]
-    further: list[Alert]  # the lead alerts of older incidents
+    further: list[Incident]
     n_incidents: int
-    notices: list[Alert]
+    n_silenced: int
+    notices: list[Alert]  # with `next_step`
     n_notices: int
-    resolved: list[Alert]  # the latest rows of `incidents`, with `headline`
+    resolved: list[Incident]  # the latest. Their lead has the incident's own days
     troubles: list[tuple[str, str]]  # a monitor, and what is wrong with the monitoring of it
 
 
-def overview(store: Store, monitors: list[Health]) -> Overview:
-    alerts = alert_rows(store, [found.monitor for found in monitors], only_open=True)
-    pages = sorted((alert for alert in alerts if alert["severity"] == "page"), key=_incident)
-    notices = [alert for alert in alerts if alert["severity"] != "page"]
-    grouped = [list(of_incident) for _, of_incident in groupby(pages, _incident)]
-    grouped.sort(key=lambda of_incident: of_incident[0]["opened_on"], reverse=True)
-    incidents = [
-        Incident(
-            _with_evidence(store, lead),
-            [_with_evidence(store, alert) for alert in others[:MOST_ALERTS_OF_INCIDENT]],
-            len(others),
-        )
-        for lead, *others in grouped[:TOLD_IN_FULL]
-    ]
+def overview(store: Store, config: Config, monitors: list[Health], now: datetime) -> Overview:
+    names = [found.monitor for found in monitors]
+    alerts = [with_headline(alert) for alert in alert_rows(store, names, only_open=False)]
+    causes = {name: read_causes(store, name) for name in names}
+    asked = {name: requests.known(store, config.store, name) for name in names}
+    grouped: dict[tuple[str, str], list[Alert]] = {}
+    for alert in (alert for alert in alerts if alert["severity"] == "page"):
+        grouped.setdefault((alert["monitor"], alert["incident_id"]), []).append(alert)
+
+    def silence(alert: Alert) -> requests.OperatorRequest | None:
+        today = now.astimezone(zone(config.monitors[alert["monitor"]].timezone)).date()
+        return requests.silence_in_force(asked[alert["monitor"]], today, alert["incident_id"])
+
+    def incident(members: list[Alert], most_others: int = 0) -> Incident:
+        lead, *others = (_with_labels(store, alert) for alert in members[: most_others + 1])
+        found = causes[lead["monitor"]].get(lead["incident_id"], [])
+        return Incident(lead, others, len(members) - 1, found, next_step(members, found), silence(lead))
+
+    standing = [still for members in grouped.values() if (still := [a for a in members if not a["resolved_on"]])]
+    standing.sort(key=lambda members: (not silence(members[0]), members[0]["opened_on"]), reverse=True)
+    ended = [_as_a_whole(members) for members in grouped.values() if all(alert["resolved_on"] for alert in members)]
+    ended.sort(key=lambda alert: alert["resolved_on"], reverse=True)
+    notices = [alert for alert in alerts if alert["severity"] != "page" and not alert["resolved_on"]]
     return Overview(
-        incidents=incidents,
-        further=[_with_evidence(store, lead) for lead, *_ in grouped[TOLD_IN_FULL:MOST_INCIDENTS]],
-        n_incidents=len(grouped),
-        notices=notices[::-1][:MOST_NOTICES],
+        incidents=[incident(members, MOST_ALERTS_OF_INCIDENT) for members in standing[:TOLD_IN_FULL]],
+        further=[incident(members) for members in standing[TOLD_IN_FULL:MOST_INCIDENTS]],
+        n_incidents=len(standing),
+        n_silenced=sum(bool(silence(members[0])) for members in standing),
+        notices=[notice | {"next_step": next_step([notice], [])} for notice in notices[::-1][:MOST_NOTICES]],
         n_notices=len(notices),
-        resolved=_resolved(store, monitors),
+        resolved=[incident([whole]) for whole in ended[:MOST_RESOLVED]],
         troubles=[(found.monitor, trouble) for found in monitors for trouble in _troubles(found)],
     )
 
 
-def _resolved(store: Store, monitors: list[Health]) -> list[Alert]:
-    incidents = store.frame(
-        """FROM incidents WHERE list_contains(?, monitor) AND resolved_on IS NOT NULL
-        ORDER BY resolved_on DESC, incident_id LIMIT ?""",
-        [found.monitor for found in monitors],
-        MOST_RESOLVED,
-    )
-    return [row | {"headline": _SENTENCE_END.split(row["message"])[0]} for row in incidents.to_dicts()]
+def with_headline(alert: Alert) -> Alert:
+    headline = first_sentence(alert["message"], alert["signal"], [alert["segment_value"], alert["class"]])
+    return alert | {"headline": headline, "detail": alert["message"].removeprefix(headline).strip()}
 
 
-def _incident(alert: Alert) -> tuple[str, str]:
-    return alert["monitor"], alert["incident_id"]
+def _as_a_whole(members: list[Alert]) -> Alert:
+    first, last = min(alert["started_on"] for alert in members), max(alert["resolved_on"] for alert in members)
+    return members[0] | {"started_on": first, "resolved_on": last}
 
 
-def _with_evidence(store: Store, alert: Alert) -> Alert:
+def _with_labels(store: Store, alert: Alert) -> Alert:
     """The labels are those known now for the days since the onset; the message keeps those that raised the alert."""
-    n_labeled = labels_since_onset(store, alert)
-    headline, *detail = _SENTENCE_END.split(alert["message"], maxsplit=1)
-    return alert | {"headline": headline, "detail": "".join(detail), "n_labeled": n_labeled}
+    return alert if alert["resolved_on"] else alert | {"n_labeled": labels_since_onset(store, alert)}
 
 
 def _troubles(found: Health) -> list[str]:
     troubles = []
     if found.error:
-        troubles.append(f"The last run failed, so these figures may be old: {found.error}")
+        troubles.append(f"The last run failed, so these figures may be old: {found.error} {AFTER_A_FAILED_RUN}.")
     elif found.last_run_at is None:
         troubles.append("It has never been run. Run `recallwatch backfill`.")
     elif not found.has_predictions:
@@ -92,7 +120,8 @@ def _troubles(found: Health) -> list[str]:
     elif found.last_success_at is None:
         troubles.append("Only a backfill has run, so nothing is sent yet. Schedule `recallwatch run`.")
     elif found.stale:
-        troubles.append(f"There has been no good run since {found.last_success_at:%Y-%m-%d %H:%M %Z}.")
+        since = f"{found.last_success_at:%Y-%m-%d %H:%M %Z}"
+        troubles.append(f"There has been no good run since {since}. Check the schedule, and run `recallwatch run`.")
     if found.undelivered:
         troubles.append(
             f"Notifications that failed and will be tried again: {found.undelivered:,}. See `recallwatch deliveries`."

@@ -19,7 +19,7 @@ from recallwatch.tallies.schema import UNIT
 
 Section = dict[str, Any]  # what the page's script draws for one monitor or evaluation
 
-_SCRIPTS = ["dom", "format", "plot", "timelines", "curves", "matrix", "tables", "days", "section", "app"]
+_SCRIPTS = ["dom", "format", "plot", "timelines", "curves", "matrix", "tables", "days", "causes", "section", "app"]
 _CATALOG = {
     "titles": {name: metric.title for name, metric in EVERY_METRIC.items()},
     "counts": metric_names(lambda metric: metric.is_count),
@@ -71,8 +71,8 @@ def _plain(value: date | pl.DataFrame) -> object:
 
 def _prose(message: str) -> Markup:
     """A message, with no line break inside a date, and its commands set as code."""
-    html = re.sub(r"\d{4}-\d\d-\d\d", r'<span class="day">\g<0></span>', str(escape(message)))
-    return Markup(re.sub(r"`(recallwatch [a-z -]+)`", r"<code>\1</code>", html))
+    html = re.sub(r"`(recallwatch [^`]+|inputs|threshold|labels\.\w+)`", r"<code>\1</code>", str(escape(message)))
+    return Markup(re.sub(r"\d{4}-\d\d-\d\d", r'<span class="day">\g<0></span>', html))
 
 
 def _day(day: date) -> str:

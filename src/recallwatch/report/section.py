@@ -11,6 +11,8 @@ from recallwatch.metrics.windows import first_day
 from recallwatch.report import days
 from recallwatch.report.comparison import Comparison
 from recallwatch.report.figures import figures
+from recallwatch.report.inputs import moved_inputs
+from recallwatch.report.overview import with_headline
 from recallwatch.report.page import Section
 from recallwatch.report.periods import OVERALL, Period, latest_windows, period_metrics
 from recallwatch.report.selection import MOST_LISTED, Wishes, chart_order, is_headline, is_overall, listed, worst_first
@@ -31,7 +33,7 @@ _AMPLE_POSITIVES = 200
 _ROW_BYTES, _PERIOD_BYTES, _DAY_BYTES = 150, 2_900, 300
 
 _ALERT_COLUMNS = pl.Schema(
-    dict.fromkeys([*UNIT, "signal", "subject", "severity", "message", "resolution"], pl.String())
+    dict.fromkeys([*UNIT, "signal", "subject", "severity", "headline", "detail", "resolution"], pl.String())
     | dict.fromkeys(["started_on", "opened_on", "resolved_on"], pl.Date())
 )
 
@@ -49,7 +51,7 @@ def monitor_section(store: Store, monitor: Monitor, health: Health, budget: int,
     periods = latest_windows(store, name, span.until) if span else []
     if not span or not periods:
         return {"name": name, "periods": []}
-    alerts = pl.DataFrame(alert_rows(store, [name], only_open=False), _ALERT_COLUMNS)
+    alerts = pl.DataFrame(list(map(with_headline, alert_rows(store, [name], only_open=False))), _ALERT_COLUMNS)
     alerts = alerts.filter(pl.col("resolved_on").fill_null(date.max) >= span.first)
     alerts = alerts.filter(pl.col("started_on") <= span.last)
     pages = alerts.filter(severity="page")
@@ -87,6 +89,8 @@ def monitor_section(store: Store, monitor: Monitor, health: Health, budget: int,
         "opening": opening.key,
         "summary": _summary(drawn.metrics, opening),
         "n_units": len(known),
+        "n_slices": len(known.filter(~is_overall, is_headline)),
+        "inputs": moved_inputs(store, monitor, health.reference.days, span.until),
         "timelines": lines.join(charted, on=UNIT, how="semi", nulls_equal=True),
         "provisional": _provisional(store, name, span),
         "reference": {

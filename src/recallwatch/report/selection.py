@@ -24,7 +24,7 @@ class Wishes:
 
 
 def worst_first(metrics: pl.DataFrame, alerting: pl.DataFrame) -> pl.DataFrame:
-    """Rows with an open page, then by the most that recall could be, so that three unlucky labels do not come first.
+    """By the most that recall could be, so that three unlucky labels do not come first.
 
     `alerting` has the slices and classes with open pages. A slice counts as alerting if one of its classes is.
     """
@@ -33,7 +33,7 @@ def worst_first(metrics: pl.DataFrame, alerting: pl.DataFrame) -> pl.DataFrame:
     return (
         metrics.join(paging.with_columns(paging=True), on=UNIT, how="left", nulls_equal=True)
         .with_columns(pl.col("paging").fill_null(False))
-        .sort(~pl.col("paging"), pl.coalesce("recall_upper", macro_upper), -pl.col("n"), *UNIT, nulls_last=True)
+        .sort(pl.coalesce("recall_upper", macro_upper), -pl.col("n"), *UNIT, nulls_last=True)
     )
 
 
@@ -92,6 +92,10 @@ def listed(ranked: pl.DataFrame, charted: pl.DataFrame, most: int) -> pl.DataFra
         )
         .join(slices, on=SLICE, how="left", nulls_equal=True, maintain_order="left")
         .join(charted.select(*UNIT, charted=True), on=UNIT, how="left", nulls_equal=True, maintain_order="left")
-        .filter(pl.col("charted") | (pl.col("place") <= room) & (is_headline | pl.col("in_charted_slice")))
+        .filter(
+            pl.col("charted")
+            | pl.col("paging") & is_headline
+            | (pl.col("place") <= room) & (is_headline | pl.col("in_charted_slice"))
+        )
         .drop("charted", "in_charted_slice")
     )

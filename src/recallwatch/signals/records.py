@@ -7,7 +7,18 @@ from typing import Any, Literal
 
 from recallwatch.signals.drift.cells import Unit
 
-PAGING = ("recall", "recall_by_amount", "precision", "calibration", "coverage", "target", "no_data", "data_quality")
+INPUT = "input"  # the signal of a broken input, and the first word of its subject
+PAGING = (
+    INPUT,
+    "recall",
+    "recall_by_amount",
+    "precision",
+    "calibration",
+    "coverage",
+    "target",
+    "no_data",
+    "data_quality",
+)
 DRIFT = "drift"  # the subject of alerts that compare with the reference
 MIX = "mix"  # the signal and subject of the notice that traffic has moved between slices
 # Past this age an incident has been acknowledged and put aside, so nobody would notice something joining it.

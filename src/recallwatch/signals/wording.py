@@ -1,6 +1,22 @@
 """Pieces that messages share."""
 
+import re
+from collections.abc import Iterable
+
 from recallwatch.signals.drift.cells import Unit
+from recallwatch.signals.records import INPUT
+
+_FULL_STOP = re.compile(r"(?<!\b[A-Z])(?<!\b[A-Z][a-z])\.(?= [^a-z])")  # other than that of "St." or "U.S."
+_DATED_STOP = re.compile(r"(?<=since \d{4}-\d\d-\d\d)\.")
+
+
+def first_sentence(message: str, signal: str, names: Iterable[str | None]) -> str:
+    """With its full stop. None inside one of the alert's `names` ends it. An input's may hold any of its values."""
+    masked = message
+    for name in (name for name in names if name and "." in name):
+        masked = masked.replace(name, name.replace(".", "_"))
+    end = (_DATED_STOP if signal == INPUT else _FULL_STOP).search(masked)
+    return message[: end.end()] if end else message
 
 
 def slice_name(unit: Unit) -> str:

@@ -1,6 +1,6 @@
 """Which columns hold a classifier's scores, decisions and labels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from recallwatch.config import VERSION_SEGMENT, Monitor
@@ -18,6 +18,7 @@ from recallwatch.sources.binding import (
 )
 from recallwatch.sources.clock import Clock, Horizon
 from recallwatch.sources.ids import NO_IDS, bind_ids, find_ids
+from recallwatch.sources.input_columns import find_inputs, input_sql
 from recallwatch.sources.opening import open_source
 from recallwatch.sources.score_forms import turned_sql, with_class_scores
 from recallwatch.sources.several_tags import refuse_lists, refuse_several_outcomes
@@ -43,6 +44,16 @@ class ClassifierBinding(Binding):
     # The column for each further one that was asked for: `extra_<i>`, or `label_extra_<i>` if only the labels have it.
     extra: dict[str, str]
     tags: dict[str, TagColumn]  # of a multi-label model: `label`, and `decision` if that is logged
+    inputs: dict[str, str]  # `input_<i>` for each of the monitor's. Batches leave them out: see drawn_inputs.py
+
+    @property
+    def draw(self) -> str:
+        """SQL for a hash that is the same only for rows that are one prediction, or that have the same inputs."""
+        identity = [*self.ids.columns, self.clock.column, *filter(None, [self.version])]
+        without_id = f"hash({', '.join(self.prediction_columns)})"
+        if not self.ids.names:
+            return f"hash({without_id})"
+        return f"hash(CASE WHEN id_0 IS NULL THEN {without_id} ELSE hash({', '.join(identity)}) END)"
 
     def joined(self, predictions: str = "true", labels: str = "true") -> str:
         left = f"(FROM ({self.predictions}) WHERE {predictions})"
@@ -185,6 +196,13 @@ def _bind(
     if weight_name:  # whoever picks rows for labelling may log the weight with the prediction
         weigher = left if left.has(weight_name) and not right.has(weight_name) else right
         weight_name = weigher.require(weight_name, "labels.weight", "number")
+    taken: dict[str, Sequence[str | None]] = {
+        "the id": names.ids,
+        "the time of the prediction": [names.time],
+        "the model's output": [*names.scores, names.decision, *names.decisions.values()],
+        "the label": [names.label, *names.outcomes.values()] if left.place == right.place else [],
+    }
+    input_names = find_inputs(left, monitor, taken)
     for table in dict.fromkeys([left, right]):
         table.load()
 
@@ -229,6 +247,8 @@ def _bind(
         side[column] = weigher.number(weight_name, "labels.weight")
     if names.amount:
         predicted["amount"] = f"{left.number(names.amount, 'predictions.amount')}::DOUBLE"
+    inputs = {name: f"input_{position}" for position, name in enumerate(input_names)}
+    predicted |= {inputs[name]: input_sql(left, column) for name, column in input_names.items()}
 
     return ClassifierBinding(
         workspace=left.workspace,
@@ -253,6 +273,7 @@ def _bind(
         label_name=names.label or ", ".join(names.outcomes.values()),
         extra=extra_columns,
         tags=tags,
+        inputs=inputs,
     )
 
 

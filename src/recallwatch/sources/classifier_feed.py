@@ -1,7 +1,7 @@
 """Surveying a classifier's sources, and the jobs that fold them."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -10,6 +10,7 @@ from math import ceil
 import duckdb
 import polars as pl
 
+from recallwatch.causes.drawing import draw
 from recallwatch.config import Monitor
 from recallwatch.errors import InputError
 from recallwatch.labelling.findings import LOOKS_BLOCKED
@@ -25,6 +26,7 @@ from recallwatch.sources.classifier_values import (
     select_coded,
 )
 from recallwatch.sources.clock import Horizon
+from recallwatch.sources.drawn_inputs import with_inputs
 from recallwatch.sources.feed import Feed, Folded, Job
 from recallwatch.sources.id_sample import sample_ids
 from recallwatch.sources.local import DatabaseTable
@@ -71,7 +73,8 @@ class ClassifierJob:
         layout, problems = self.reader.layout, self._suite_problems(joined)
         for day in set(layout.label_weights.filter(seen=Seen.LOOKS_BLOCKED.value)["day"]) & set(self.batch.days):
             problems[day] = [*problems.get(day, ()), LOOKS_BLOCKED]
-        return Folded(self.fold_batch(joined, layout, self.detail), problems)
+        drawn = draw(joined, layout, self.batch.parts) if layout.monitor.inputs else None
+        return Folded(self.fold_batch(joined, layout, self.detail), problems, drawn)
 
     def _suite_problems(self, joined: pl.DataFrame) -> dict[date, list[str]]:
         layout = self.reader.layout
@@ -129,6 +132,9 @@ class ClassifierFeed(Feed):
         reader, extra = pull.selection.reader, self.binding.extra
         return [ClassifierJob(batch, reader, self.fold_batch, detail, extra) for batch in pull.batches()]
 
+    def with_inputs(self, drawn: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        return with_inputs(self.binding, self.survey.predictions.days, drawn)
+
 
 def survey_classifier(
     workspace: Workspace,
@@ -165,6 +171,8 @@ def survey_classifier(
         settings.append(monitor.top_k)
     if classes.multilabel:
         settings.append([[tags.marked, tags.adds_up] for tags in binding.tags.values()])
+    if monitor.inputs:
+        settings.append(list(monitor.inputs))
     return ClassifierFeed(binding, found, json.dumps(settings), learned, classes, labels, fold_batch)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from recallwatch.causes.drawing import DRAW
 from recallwatch.errors import InputError, listing
 from recallwatch.sources.classifier_binding import ClassifierBinding
 from recallwatch.sources.reader import Selection, select
@@ -129,7 +130,9 @@ def select_coded(
 ) -> Selection:
     """Every bound column, with labels and decisions as their classes' codes."""
     monitor, bound = binding.monitor, [*binding.prediction_columns, *binding.label_columns]
-    columns = {name: name for name in bound if name not in binding.ids.columns}
+    columns = {name: name for name in bound if name not in (*binding.ids.columns, *binding.inputs.values())}
+    if binding.inputs:
+        columns[DRAW] = binding.draw
     if monitor.predictions.abstain and not binding.decision_name:
         abstain, decision = (binding.workspace.setting(f"predictions.{key}") for key in ("abstain", "decision"))
         raise InputError(f"{abstain} names decisions, but no column holds any. Set {decision} to that column.")

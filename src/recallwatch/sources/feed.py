@@ -1,7 +1,7 @@
 """What a run gets from a monitor's sources, whatever its kind of model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Protocol
@@ -24,6 +24,7 @@ from recallwatch.tallies.schema import Tallies
 class Folded:
     tallies: Tallies
     suite_problems: Mapping[date, list[str]]
+    drawn: pl.DataFrame | None = None  # the rows to keep for a monitor with `inputs`, still without those
 
 
 class Job(Protocol):
@@ -84,6 +85,10 @@ class Feed(ABC):
         self, days: Collection[date], detail: Detail = Detail.USUAL, label_weights: pl.DataFrame = NO_WEIGHTS
     ) -> Sequence[Job]:
         """Jobs that together fold these days. Where batches cannot be read apart, this deals the rows into files."""
+
+    def with_inputs(self, drawn: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        """Drawn rows with what may be kept of their inputs, some whole days at a time."""
+        yield drawn
 
     def confirm_unchanged(self) -> None:
         """To be called before anything that was read is stored. Raises SourcesChanged."""

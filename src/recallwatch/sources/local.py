@@ -87,7 +87,8 @@ class FileTable(Table):
                 folder for parent in {file.parent for file in files.files} for folder in (parent, *parent.parents)
             }
             refuse_files_of_a_lake(path, sorted(folders), local_names)
-        if are_parquet(files.files):  # text files are read only once in any case
+        self.has_types = are_parquet(files.files)
+        if self.has_types:  # text files are read only once in any case
             self._can_change = True
             workspace.watch.add_files(files.stamps)
         self._files = open_files(workspace.connection, files, format, workspace.scratch)

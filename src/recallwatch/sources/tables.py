@@ -59,6 +59,7 @@ class Table(ABC):
     relation: str  # SQL to put after FROM, once loaded
     path: Path | None = None  # of its files, as a monitor's `file` would name them
     is_stored = True  # so a filter can skip rows, which a view or query may prevent
+    has_types = True  # false for text files, whose columns get theirs from their roles
     has_plain_times = True  # false if they have to be converted, which prevents that too
     _can_change = False  # between two queries
     _is_watched = True  # so such a change would be noticed

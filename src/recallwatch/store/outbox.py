@@ -9,6 +9,7 @@ from typing import Any
 from recallwatch.channels.notification import Notification
 from recallwatch.errors import InputError
 from recallwatch.incidents.events import Event, IncidentKey
+from recallwatch.incidents.next_steps import AFTER_THE_END
 from recallwatch.sql import statement
 from recallwatch.store.connection import Store
 from recallwatch.store.state import StoredState
@@ -71,6 +72,7 @@ def passed_unseen(store: Store, monitor: str) -> list[Event]:
             "page",
             f"{monitor}: Resolved on {day}. It was: {what}",
             [],
+            next_step=AFTER_THE_END.format(id=incident),
         )
         for incident, day, what in store.rows(statement("outbox/passed_unseen"), monitor, before.through)
     ]
@@ -127,7 +129,8 @@ def _row(notification: Notification) -> tuple[object, ...]:
 
 def _add_event(store: Store, event: Event, queued_at: datetime) -> None:
     fields = event.event_id, event.event, event.incident_id, event.monitor, event.severity, event.summary
-    store.execute(statement("outbox/add_event"), *fields, json.dumps(event.alerts, default=str), queued_at)
+    alerts, causes = (json.dumps(rows, default=str) for rows in (event.alerts, event.causes))
+    store.execute(statement("outbox/add_event"), *fields, alerts, queued_at, causes, event.next_step)
 
 
 def _dicts(store: Store, query: str) -> list[dict[str, Any]]:
@@ -136,7 +139,7 @@ def _dicts(store: Store, query: str) -> list[dict[str, Any]]:
 
 def _event(row: dict[str, Any]) -> Event:
     # JSON has no NaN, and a strict receiver refuses the whole message over one.
-    alerts = json.loads(row["alerts"], parse_constant=lambda _: None)
-    return Event(
-        row["event"], row["event_id"], row["incident_id"], row["monitor"], row["severity"], row["summary"], alerts
-    )
+    alerts, causes = (json.loads(row[name], parse_constant=lambda _: None) for name in ("alerts", "causes"))
+    fields = (row[name] for name in ("event", "event_id", "incident_id", "monitor", "severity", "summary"))
+    event, event_id, incident_id, monitor, severity, summary = fields
+    return Event(event, event_id, incident_id, monitor, severity, summary, alerts, causes, row["next_step"])

@@ -15,6 +15,7 @@ from recallwatch.sql import identifier, statement
 from recallwatch.store import tallies
 from recallwatch.store.alerts_tallies import SAME_UNIT, numbered, register_units
 from recallwatch.store.connection import Store
+from recallwatch.store.drawn import StoredRows
 from recallwatch.store.packing import arrival_runs
 from recallwatch.store.shortfall_sums import read_supplies
 from recallwatch.tallies.schema import UNIT
@@ -30,6 +31,9 @@ class StoredSums:
 
     def by_amount(self) -> "StoredSums":
         return StoredSums(self.store, self.monitor, self.calendar, "amounts")
+
+    def drawn_rows(self) -> StoredRows:
+        return StoredRows(self.store, self.monitor)
 
     def traffic(self) -> Traffic:
         calendar, is_detector = self.calendar, self.monitor.task == "detection"

@@ -5,7 +5,7 @@ from recallwatch.analysis.wording import slice_name
 from recallwatch.cli.decision_output.cells import Row, count, defined
 from recallwatch.cli.output import print_table, print_text
 
-_MOST_DAYS, _MOST_SLICES = 40, 10
+_MOST_DAYS, _MOST_SLICES, _MOST_INPUTS = 40, 10, 10
 _HEADERS = {
     "n": "Rows",
     "n_labeled": "Labelled",
@@ -36,6 +36,7 @@ def show_explanation(result: Result) -> None:
     state = f"resolved on {alert.resolved_on}" if alert.resolved_on else "still open"
     print_text(f"Alert {alert.alert_id} ({alert.signal}), opened on {alert.opened_on}, {state}")
     print_text(f"{alert.message}\n")
+    _show_causes(result)
 
     is_of_misses = alert.signal in ("recall", "mix") or metric == "recall"
     columns = _DAY_COLUMNS.get("recall" if is_of_misses else alert.signal, _OF_SCORES)
@@ -52,7 +53,7 @@ def show_explanation(result: Result) -> None:
     place = slice_name(alert) + ("" if alert["class"] is None else f", class {alert['class']}")
     print_table(f"Day by day: {place}", ["Day", *map(_header, columns), ""], days + totals)
 
-    if result.slices and alert.signal not in ("no_data", "data_quality"):
+    if result.slices and not result.causes and alert.signal not in ("no_data", "data_quality"):
         compared = [metric] if metric else _COMPARED.get(alert.signal, _OF_SCORES[1:])
         columns = ["n_labeled", *(column for name in compared for column in (name, f"reference_{name}"))]
         columns = [*_OF_MISSES[:3], "excess_missed", "recall", "reference_recall"] if is_of_misses else columns
@@ -63,13 +64,31 @@ def show_explanation(result: Result) -> None:
         columns = ["n", "mean_score", "positive_rate", "reference_positive_rate"]
         rows = [[f"{row.bin / 10} to {(row.bin + 1) / 10}", *_cells(row, columns)] for row in result.calibration]
         print_table("By score", ["Scores", *map(_header, columns)], rows)
+    _show_inputs(result)
     if result.related:
         rows = [[a.alert_id, a.signal, slice_name(a), a["class"] or "", a.started_on] for a in result.related]
         print_table("Also in this incident", ["Alert", "Signal", "Slice", "Class", "Onset"], rows)
     if "export" in result:
         print_text(f"Wrote {result.export.rows:,} missed rows to {result.export.path}")
-    elif is_of_misses and result.task == "classification":
-        print_text("--missed FILE writes the missed rows' ids.", "dim")
+    print_text(f"Next: {result.next_step}")
+
+
+def _show_causes(result: Result) -> None:
+    for cause in result.causes:
+        if cause.message != result.alert.message:
+            print_text(f"Cause{f' {cause.rank}' * (len(result.causes) > 1)}: {cause.message}", "bold")
+        print_text(f"Its rows: {cause.condition}\n" if cause.condition else "")
+
+
+def _show_inputs(result: Result) -> None:
+    moved = [shift for shift in result.inputs if shift.has_moved]
+    if moved:
+        title = f"Inputs that moved: {len(moved)} of {len(result.inputs)}. That alone is no fault"
+        print_table(
+            title, ["Input", "Largest change"], [[shift.column, shift.change] for shift in moved[:_MOST_INPUTS]]
+        )
+    elif result.inputs:
+        print_text("No input has moved since the reference.")
 
 
 def _header(column: str) -> str:

@@ -14,23 +14,27 @@ function sectionNamed(name) {
 
 const address = (chosen) => `#${new URLSearchParams(Object.entries(chosen).filter(([, value]) => value))}`;
 
-function choose(changes) {
+/** Each choice is a step that Back undoes, but for one that only `corrects` the last, as a further typed letter does. */
+function choose(changes, corrects = false) {
+  const before = address(choices);
   choices = changes.monitor ? changes : { ...choices, ...changes };
   const focused = document.activeElement?.id;
   render();
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-  history.replaceState(null, "", address(choices));
+  history[corrects || address(choices) === before ? "replaceState" : "pushState"](null, "", address(choices));
 }
 
 function follow(event, changes) {
+  if (event.ctrlKey || event.metaKey || event.shiftKey) return; // the browser opens it elsewhere
   event.preventDefault();
   choose(changes);
-  main.scrollIntoView();
+  ((changes.from && document.getElementById("timelines")) || main).scrollIntoView();
 }
 
 function render() {
   const names = [...sources.keys()];
   const section = sectionNamed(sources.has(choices.monitor) ? choices.monitor : names[0]);
+  const isUnknown = choices.monitor != null && choices.monitor !== section.name;
   const view = section.periods.length > 0 && viewOf(section, choices, choose);
   const controls = [
     names.length > 1 &&
@@ -39,7 +43,7 @@ function render() {
         "Monitor",
         names.map((name) => [name, name]),
         section.name,
-        (monitor) => choose({ monitor }),
+        (monitor, corrects) => choose({ monitor }, corrects),
       ),
     ...(view ? switches(view) : []),
   ].filter(Boolean);
@@ -52,7 +56,12 @@ function render() {
   main.replaceChildren();
   build(main, {}, [
     controls.length > 0 && el("nav", {}, el("div", { class: "wrap" }, controls)),
-    el("div", { class: "wrap" }, body),
+    el(
+      "div",
+      { class: "wrap" },
+      isUnknown && part("unknown", `This page has no monitor ${choices.monitor}`, `Below is ${section.name}.`),
+      body,
+    ),
   ]);
   tooltip.hide();
   paintPlots();
@@ -62,12 +71,18 @@ function render() {
 
 function readAddress() {
   choices = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  // Which monitor comes first changes with what pages, so a copied address must name its own.
+  if (!choices.monitor && document.body.querySelector(".lede")) {
+    choices = { monitor: [...sources.keys()][0], ...choices };
+    history.replaceState(null, "", address(choices));
+  }
   render();
 }
 
 for (const node of document.querySelectorAll("[data-place]")) {
   const [monitor, ...unit] = JSON.parse(node.dataset.place);
   const chosen = { monitor, unit: unit.length ? JSON.stringify(unit) : null };
+  if (node.dataset.from) Object.assign(chosen, { from: node.dataset.from, to: node.dataset.to });
   if (node.matches("a")) {
     build(node, { href: address(chosen), click: (event) => follow(event, chosen) }, []);
   } else if (sectionNamed(monitor).units?.some((each) => unitKey(each) === chosen.unit)) {
@@ -75,7 +90,20 @@ for (const node of document.querySelectorAll("[data-place]")) {
   }
 }
 
+for (const node of document.querySelectorAll("[data-cause]")) {
+  build(node, {}, [causeChart(JSON.parse(node.dataset.cause))]);
+}
+
+// A chart that is folded away has no width, so it is drawn once it shows. Paper cannot unfold anything.
+addEventListener("toggle", paintPlots, true);
+addEventListener("beforeprint", () => {
+  const folded = [...document.querySelectorAll("details:not([open])")];
+  folded.forEach((each) => (each.open = true));
+  paintPlots();
+  addEventListener("afterprint", () => folded.forEach((each) => (each.open = false)), { once: true });
+});
+addEventListener("pointerdown", () => tooltip.hide(), true);
 addEventListener("hashchange", readAddress);
 addEventListener("resize", paintPlots);
-addEventListener("scroll", () => tooltip.hide(), { passive: true });
+addEventListener("scroll", () => tooltip.follow(), { passive: true });
 readAddress();

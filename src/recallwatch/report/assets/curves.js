@@ -24,11 +24,15 @@ function curvesPart(view) {
       uncurved,
     );
   if (!section.curves.length && !section.reliability.length) return null;
-  const chartedOnly = section.kind !== "binary" && view.now?.n_labeled;
+  const ofClasses = section.curves.some((curve) => curve.class != null)
+    ? view.unit.class == null
+      ? "Choose a class to see its curves."
+      : "This class has no labelled scores here."
+    : "A class has curves only where the model gives a score for each class.";
   const why =
     awaitsNegatives(view) ??
     lacksLabels(view) ??
-    (chartedOnly ? "Choose a class to see its curves." : "This window has no labelled scores.");
+    (section.kind !== "binary" && view.now?.n_labeled ? ofClasses : "This window has no labelled scores.");
   return part("curves", "Scores", why);
 }
 
@@ -68,6 +72,7 @@ function reliabilityCard(view) {
     height: squarish,
     x: axis(isTopClass ? "Top score" : "Score"),
     y: axis(outcome),
+    stops: now,
     draw: (marks) => [
       marks.rule(0, 0, 1, 1, "guide"),
       marks.line(joined(before), "reference"),
@@ -125,6 +130,7 @@ function curveCard(view, name, title, across, up, area) {
     height: squarish,
     x: unitAxis(TITLES[across]),
     y: unitAxis(TITLES[up]),
+    stops: lines.flatMap(({ now }) => now),
     draw: (marks) => [
       name === "roc" ? marks.rule(0, 0, 1, 1, "guide") : chance != null && marks.rule(0, chance, 1, chance, "guide"),
       lines.map(({ before }, index) => marks.line(path(before), `reference ${ofClasses ? CLASS_LOOKS[index] : ""}`)),

@@ -28,6 +28,7 @@ function arrivalCard({ arrival }) {
     height: () => 200,
     x,
     y: { ...y, ticks: () => y.ticks().map(([at]) => [at, `${Math.round(at * 100)}%`]) },
+    stops: shares.map((row) => ({ x: row.age })),
     draw: (marks) => names.map((name, index) => marks.line(steps(name), LINE_LOOKS[index])).reverse(),
     probe(marks, left) {
       const row = shares.findLast(({ age }) => marks.x(age) <= left) ?? shares[0];
@@ -57,12 +58,10 @@ function calendar(days) {
   const [size, firstWeek] = [12, weekOf(days[0].day)];
   const left = (day) => (weekOf(day) - firstWeek) * size;
   const width = left(days.at(-1).day) + size + 16;
-  const square = ({ day, state, n_rows: rows }) =>
+  const square = ({ day, state }) =>
     svg("rect", {
       class: state,
       ...{ x: left(day), y: 16 + ((dayNumber(day) + 3) % 7) * size, width: size - 2, height: size - 2, rx: 2 },
-      pointermove: (event) => tooltip.show(event, dayText(day), [[DAY_STATES[state], counted(rows, "row")]]),
-      pointerleave: () => tooltip.hide(),
     });
   const months = days
     .filter(({ day }) => day.endsWith("-01"))
@@ -75,7 +74,18 @@ function calendar(days) {
     viewBox: `0 0 ${width} ${16 + 7 * size}`,
     style: `max-width: ${width * 1.1}px`,
   };
-  return svg("svg", { ...attributes, role: "img", "aria-label": "Quality of each day" }, months, days.map(square));
+  const squares = days.map(square);
+  const atStop = (index) => {
+    if (index < 0) return tooltip.hide();
+    const [{ day, state, n_rows: rows }, { x, y }] = [days[index], squares[index].getBoundingClientRect()];
+    const unmark = () => squares[index].classList.remove("read");
+    tooltip.show({ clientX: x, clientY: y }, dayText(day), [[DAY_STATES[state], counted(rows, "row")]], unmark);
+    squares[index].classList.add("read");
+  };
+  const atPointer = (event) => atStop(squares.indexOf(event.target));
+  const steps = { ArrowUp: -1, ArrowDown: 1, ArrowLeft: -7, ArrowRight: 7 };
+  const reading = readable("Quality of each day", days.length, atPointer, atStop, steps);
+  return svg("svg", { ...attributes, ...reading }, months, squares);
 }
 
 function qualityCard({ quality }) {

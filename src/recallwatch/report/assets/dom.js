@@ -57,17 +57,55 @@ const unpack = (row, ...names) =>
 
 const tooltip = {
   box: document.getElementById("tooltip"),
-  /** `rows` are pairs of a name and a value. */
-  show(event, title, rows) {
+  onHide: null,
+  onScroll: null,
+  /** `rows` are pairs of a name and a value. `onHide` clears what marks the place in a chart. */
+  show({ clientX, clientY }, title, rows, onHide) {
+    this.hide();
+    this.onHide = onHide;
     const line = ([name, value]) => el("div", {}, el("span", {}, name), el("b", {}, value));
     this.box.replaceChildren(el("strong", {}, title), ...rows.filter(Boolean).map(line));
     this.box.hidden = false;
     const { width, height } = this.box.getBoundingClientRect();
-    const fitsRight = event.clientX + 16 + width < document.documentElement.clientWidth;
-    this.box.style.left = `${Math.max(fitsRight ? event.clientX + 16 : event.clientX - 16 - width, 4)}px`;
-    this.box.style.top = `${Math.max(event.clientY - height - 12, 4)}px`;
+    const fitsRight = clientX + 16 + width < document.documentElement.clientWidth;
+    this.box.style.left = `${Math.max(fitsRight ? clientX + 16 : clientX - 16 - width, 4)}px`;
+    this.box.style.top = `${Math.max(clientY - height - 12, 4)}px`;
   },
   hide() {
     this.box.hidden = true;
+    this.onHide?.();
+    this.onHide = this.onScroll = null;
+  },
+  /** Tabbing to a chart scrolls the page, and its values must stay. A pointer's go. */
+  follow() {
+    this.onScroll ? this.onScroll() : this.hide();
   },
 };
+
+/**
+ * The attributes that give a chart's values to a mouse, a finger and the keyboard. `atPointer(event)` and
+ * `atStop(index)` show the tooltip. A tap's stays until the next tap. `steps` are the stops that a key moves by.
+ */
+function readable(label, stops, atPointer, atStop, steps = { ArrowLeft: -1, ArrowRight: 1 }) {
+  let stop = stops - 1;
+  const moves = { ...steps, PageUp: -7, PageDown: 7, Home: -stops, End: stops };
+  const show = () => stops > 0 && (atStop(stop), (tooltip.onScroll = show));
+  return {
+    tabindex: 0,
+    role: "application",
+    "aria-roledescription": "chart",
+    "aria-label": `${label}. The arrow keys read its values.`,
+    pointermove: atPointer,
+    pointerdown: atPointer,
+    pointerleave: (event) => event.pointerType === "mouse" && tooltip.hide(),
+    focus: (event) => event.target.matches(":focus-visible") && show(),
+    blur: () => tooltip.onScroll && tooltip.hide(),
+    keydown(event) {
+      if (event.key === "Escape") tooltip.hide();
+      if (!(event.key in moves) || event.altKey || event.metaKey) return;
+      event.preventDefault();
+      stop = Math.min(Math.max(stop + moves[event.key], 0), stops - 1);
+      show();
+    },
+  };
+}

@@ -83,9 +83,10 @@ function marksOn(x, y, box) {
 
 /**
  * An axis has `domain`, `ticks(length)`, and may have `title` and `bend`. `draw(marks)` gives the marks, and
- * `probe(marks, left, top)` what the pointer is near: {x, y, title, rows}. `notes(marks)` may reach outside the frame.
+ * `probe(marks, left, top)` what the pointer is near: {x, y, title, rows}. `stops`, each with `x` and perhaps `y`, are
+ * where the keyboard goes. `notes(marks)` may reach outside the frame.
  */
-function plot({ label, height, headroom = 0, x, y, draw, notes, probe }) {
+function plot({ label, height, headroom = 0, x, y, draw, notes, probe, stops }) {
   const host = el("div", { class: "plot" });
   painters.set(host, (width) => {
     const tall = height(width);
@@ -95,19 +96,23 @@ function plot({ label, height, headroom = 0, x, y, draw, notes, probe }) {
     const marks = marksOn(scale(x.domain, [left, right], x.bend), scale(y.domain, [bottom, top], y.bend), box);
     const frame = `frame-${plotsDrawn++}`;
     const cursor = svg("g", { class: "cursor" });
-    const leave = () => (cursor.replaceChildren(), tooltip.hide());
-    const track = (event) => {
+    const showAt = (across, down) => {
       const corner = host.getBoundingClientRect();
-      const found = probe(marks, event.clientX - corner.left, event.clientY - corner.top);
-      if (!found) return leave();
+      const found = probe(marks, across, down);
+      if (!found) return tooltip.hide();
+      const place = { clientX: corner.left + across, clientY: corner.top + down };
+      tooltip.show(place, found.title, found.rows, () => cursor.replaceChildren());
       const rule = marks.rule(found.x, y.domain[0], found.x, y.domain[1], "guide");
       cursor.replaceChildren(rule, ...(found.y == null ? [] : [marks.dot(found.x, found.y, 3.5, "")]));
-      tooltip.show(event, found.title, found.rows);
     };
-    const events = { pointermove: track, pointerdown: track, pointerleave: leave };
+    const atPointer = (event) => {
+      const corner = host.getBoundingClientRect();
+      showAt(event.clientX - corner.left, event.clientY - corner.top);
+    };
+    const atStop = (index) => showAt(marks.x(stops[index].x), stops[index].y == null ? top : marks.y(stops[index].y));
     return svg(
       "svg",
-      { viewBox: `0 0 ${width} ${tall}`, role: "img", "aria-label": label, ...events },
+      { viewBox: `0 0 ${width} ${tall}`, ...readable(label, stops.length, atPointer, atStop) },
       svg(
         "clipPath",
         { id: frame },

@@ -32,8 +32,9 @@ function table(rows, allColumns, { look = "", rowLook = () => null, search, firs
       columns.map((column) =>
         el("td", { class: column.look, "data-title": column.title }, (column.show ?? column.value)(row)),
       );
+    const isFolded = (index) => !state.all && index >= first; // on a screen. Paper has every row
     body.replaceChildren(
-      ...found.slice(0, state.all ? undefined : first).map((row) => el("tr", { class: rowLook(row) }, cells(row))),
+      ...found.map((row, index) => el("tr", { class: rowLook(row), "data-more": isFolded(index) }, cells(row))),
     );
     more.hidden = found.length <= first || rows.length <= first + 2;
     more.textContent = state.all ? "Show fewer" : `Show all ${count(found.length)}`;
@@ -107,21 +108,19 @@ function unitTable(view, rows, title, nameOf, more) {
     numberColumn("recall_by_amount", "By amount"),
     ...more,
   ];
-  const rowLook = (row) => (sameUnit(row, rows[0].class == null ? sliceOf(view.unit) : view.unit) ? "chosen" : null);
-  return el("div", { class: "card" }, table(rows, columns, { rowLook, search: nameOf }));
+  const rowLook = (row) => (sameUnit(row, view.uncharted ?? view.unit) ? "chosen" : null);
+  return el("div", { class: "card" }, table(rows, columns, { look: "stacks sorts", rowLook, search: nameOf }));
 }
 
-function orderText(view, rows, plural) {
-  const total = rows[0].out_of;
+function orderText(view, rows, plural, total = rows[0].out_of) {
   const against = view.reference ? " The tick and the change are against the reference." : "";
   const cut = rows.length < total ? ` Listed: ${count(rows.length)} of ${count(total)} ${plural}.` : "";
-  const alerts = rows.some((row) => row.paging) ? "Open alerts first, then by" : "Ordered by";
-  return `${alerts} the most that recall could be, so that a few unlucky labels do not lead.${against}${cut}`;
+  return `Ordered by the most that recall could be, so that a few unlucky labels do not lead.${against}${cut}`;
 }
 
 function uncharted(view, rows, option) {
-  if (view.period.key === "all" || rows.every((row) => view.section.units.some((unit) => sameUnit(unit, row))))
-    return null;
+  if (rows.every((row) => view.section.units.some((unit) => sameUnit(unit, row)))) return null;
+  if (view.period.key === "all") return note("To keep this page small, only linked rows have charts.");
   return note(
     "To keep this page small, only linked rows have charts. ",
     el("code", {}, `recallwatch report ${option}`),
@@ -130,9 +129,8 @@ function uncharted(view, rows, option) {
 }
 
 function slicesPart(view) {
-  const rows = view.section.rows.filter(
-    (row) => row.period === view.period.key && row.segment != null && row.class == null,
-  );
+  const ofSlices = view.section.rows.filter((row) => row.period === view.period.key && row.segment != null);
+  const rows = ofSlices.filter((row) => row.class === view.unit.class);
   if (!rows.length) return null;
   const detects = view.section.kind === "detection";
   const more = [
@@ -143,7 +141,9 @@ function slicesPart(view) {
     !detects && numberColumn("n_labeled", "Labels"),
   ];
   const content = [unitTable(view, rows, "Slice", sliceText, more), uncharted(view, rows, "--slice SEGMENT=VALUE")];
-  return part("slices", "Slices, worst first", orderText(view, rows, "slices"), content);
+  const title = view.unit.class == null ? "Slices, worst first" : `Slices for class ${view.unit.class}, worst first`;
+  const total = ofSlices.find((row) => row.class == null)?.out_of;
+  return part("slices", title, orderText(view, rows, "slices", total), content);
 }
 
 const classRows = ({ section, period, unit }) =>
@@ -216,20 +216,18 @@ function alertsPart(view) {
   const tone = (alert) => (alert.severity !== "page" ? "" : alert.resolved_on ? "past" : "bad");
   const ending = (alert) =>
     alert.resolved_on ? [dayText(alert.resolved_on), note(alert.resolution ?? "")] : el("b", {}, "Open");
-  const story = ({ message }) => {
-    const [headline, ...detail] = message.split(/(?<=\.) (?=[A-Z])/);
-    return detail.length ? el("details", {}, el("summary", {}, headline), detail.join(" ")) : headline;
-  };
+  const story = ({ headline, detail }) => (detail ? el("details", {}, el("summary", {}, headline), detail) : headline);
+  const message = ({ headline, detail }) => `${headline} ${detail}`;
   const columns = [
     { title: "Signal", value: signalText, show: (alert) => tag(signalText(alert), tone(alert)) },
     { title: "Where", look: "name", value: unitText, show: (alert) => unitLink(view, alert, unitText(alert)) },
     dayColumn("Since", "started_on"),
     dayColumn("Raised", "opened_on"),
     { title: "Ended", look: "day", value: (alert) => alert.resolved_on ?? "open", show: ending },
-    { title: "What", look: "text", value: (alert) => alert.message, show: story },
+    { title: "What", look: "text", value: message, show: story },
   ];
   const cut = total > alerts.length ? ` Listed: ${count(alerts.length)} of ${count(total)}.` : "";
-  const content = table(alerts, columns, { look: "prose stacks", first: 8, search: (alert) => alert.message });
+  const content = table(alerts, columns, { look: "prose stacks", first: 8, search: message });
   return part(
     "alerts",
     "Alerts",

@@ -95,16 +95,21 @@ function timelinesPart(view) {
   ]);
   const whole = dayNumber(section.last) - dayNumber(section.first) + 1;
   const spans = [28, 90, 366].filter((days) => days * 1.2 < whole).map((days) => [days, `${days} days`]);
-  const zoom = (days) => view.choose({ days });
+  const zoom = (days) => view.choose({ days, from: null, to: null });
   return part(
     "timelines",
     "Day by day",
     period.window_days === 1 ? "Each point is one day." : `Each point pools the ${period.window_days} days up to it.`,
+    view.daysNotHere &&
+      note(
+        "The days that were asked for are not in this page. To chart them, run ",
+        el("code", {}, `recallwatch report --to ${view.daysNotHere}`),
+      ),
     el(
       "div",
       { class: "toolbar" },
       marks,
-      spans.length > 0 && choice("days", "Days shown", [...spans, [0, "All"]], view.days, zoom),
+      (spans.length > 0 || view.days == null) && choice("days", "Days shown", [...spans, [0, "All"]], view.days, zoom),
     ),
     el(
       "div",
@@ -153,6 +158,7 @@ function timeline(view, spec, height) {
     label: `${metricTitle(view, main)} by day`,
     height: () => height,
     headroom: 6,
+    stops: lines[0].map(([x]) => ({ x })),
     x: dayAxis(view.firstDay, view.lastDay),
     y: valueAxis(spec, lines, lower, upper, [reference, ...limits.map(({ value }) => value)]),
     draw: (marks) => [
@@ -249,7 +255,8 @@ function daySpan({ firstDay, lastDay }, marks, first, last, look) {
   return from <= to && marks.span(from - 0.5, to + 0.5, look);
 }
 
-const versionsShown = (view) => view.section.versions.filter(({ day }) => dayNumber(day) >= view.firstDay);
+const versionsShown = ({ section, firstDay, lastDay }) =>
+  section.versions.filter(({ day }) => dayNumber(day) >= firstDay && dayNumber(day) <= lastDay);
 
 function incidentMarks(view, marks, withRaised) {
   const top = marks.box.top - 4;

@@ -80,11 +80,7 @@ class Describer:
                 if wording.is_young:
                     sentences.append(f"Labels are still arriving, and the {signal} given allows for that.")
             sentences[1:1] = self._about_the_comparison(unit, worsened)
-            sentences += messages.about_source(units, unit, blame, size)
-            if units.is_overall[unit]:
-                effects = mix_effects(span, units, unit, self.comparison.live)
-                sentences += messages.about_part_of_mix(units, effects, test, abs(span.shift[0, unit, test]))
-            sentences += messages.about_versions(recent, onset, self.comparison.live)
+            sentences += messages.about_class(units, unit, blame, size)
             details = DriftDetails(
                 test=int(test),
                 through=calendar.date(recent.last).isoformat(),

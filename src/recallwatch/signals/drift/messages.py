@@ -4,19 +4,15 @@ from datetime import date
 
 import numpy as np
 
-from recallwatch.arrays import Floats, Mask
+from recallwatch.arrays import Floats
 from recallwatch.config import Monitor
 from recallwatch.config.decisions import Costs
 from recallwatch.signals.drift.cells import Unit, Units
 from recallwatch.signals.drift.changes import CalibrationChange, Fall
 from recallwatch.signals.drift.contrasts import Drift
-from recallwatch.signals.drift.mix import MixEffect
-from recallwatch.signals.drift.recent import RecentDays
 from recallwatch.signals.wording import counted, percent, place, slice_name
 
-# The onset is an estimate, so a version that began this near to it is worth naming.
-VERSION_NEARNESS, MOST_VERSIONS_NAMED = 3, 3
-# A slice stands out if its share of a shift exceeds its share of the labels by this much.
+# A class stands out if its share of a shift exceeds its share of the labels by this much.
 STANDS_OUT_BY = 0.15
 
 
@@ -82,7 +78,7 @@ class Wording:
         return f"{'about ' if self.is_weighted else ''}{counted(number, f'more {error}')}"
 
     def _labels(self, number: float, noun: str) -> str:
-        return counted(number, f"effective {noun}" if self.is_weighted else noun)
+        return f"{'the equivalent of ' * self.is_weighted}{counted(number, noun)}"
 
     def about_calibration(self, change: CalibrationChange, test: int) -> tuple[list[str], float, float]:
         """With the reference's value and the observed one."""
@@ -104,8 +100,9 @@ class Wording:
             else:
                 verdict = "have become overconfident" if now < 1 else "separate outcomes less sharply than they did"
             figures = (
-                f"Outcomes at high and low scores are {'more' if now > before else 'less'} certain than they were: "
-                f"the calibration slope went from {before:.2f} to {now:.2f} (1 is ideal)."
+                f"High scores turn out {outcome} {'more' if now > before else 'less'} often than they did, and low "
+                f"ones {'less' if now > before else 'more'} often. A rise in score now counts for {now:.0%} of what it "
+                f"should, against {before:.0%} before."
             )
         else:
             _, before, now = change.lowest
@@ -119,48 +116,16 @@ class Wording:
         return [opening, figures], before, now
 
 
-def about_source(units: Units, unit: int, excess: Floats, size: Floats) -> list[str]:
-    """Which slice, and which class, holds most of a shift. `excess` and `size` are of every unit."""
-    sentences = []
-    slices = (units.overall == unit) & ~units.is_overall
-    classes = (units.headline == unit) & ~units.is_headline
-    for parts, noun in ((slices, "slice"), (classes, "class")):
-        choices = []
-        for segment in np.unique(units.segment[parts]):
-            group = np.flatnonzero(parts & (units.segment == segment) & (size > 0))
-            if len(group) > 1 and excess[unit] > 0:
-                worst = group[excess[group].argmax()]
-                share = min(excess[worst] / excess[unit], 1)
-                choices.append((share - size[worst] / size[group].sum(), share, worst))
-        if choices:
-            lead, share, worst = max(choices)
-            name = slice_name(units[worst]) if noun == "slice" else f"class {units[worst].class_}"
-            part = "Most of it" if share >= 0.5 else "The largest part"
-            sentences.append(
-                f"{part} ({share:.0%}) is in {name}." if lead >= STANDS_OUT_BY else f"No {noun} stands out."
-            )
-    return sentences
-
-
-def about_versions(recent: RecentDays, onset: int, live: Mask) -> list[str]:
-    units, cells = recent.units, recent.baseline.snapshots.cells
-    versions = np.flatnonzero(units.is_version & units.is_headline & live)
-    starts = {units[unit].value: cells.days_with_rows(units[unit])[0] for unit in versions}
-    starts = {version: start for version, start in starts.items() if start <= recent.today}
-    new = [
-        f"Model version {version} began on {recent.calendar.date(start)}."
-        for version, start in starts.items()
-        if start > 0 and abs(start - onset) <= VERSION_NEARNESS
-    ]
-    return new[:MOST_VERSIONS_NAMED] or (["No new model version began then."] if starts else [])
-
-
-def about_part_of_mix(units: Units, effects: list[MixEffect], test: int, shift: float) -> list[str]:
-    """Of one span's shift."""
-    effect = max(effects, key=lambda effect: effect.explained[0, test], default=None)
-    if effect is None or not 0 < (explained := effect.explained[0, test]) < shift:
+def about_class(units: Units, unit: int, excess: Floats, size: Floats) -> list[str]:
+    """Which class holds most of a headline's shift. `excess` and `size` are of every unit."""
+    group = np.flatnonzero((units.headline == unit) & ~units.is_headline & (size > 0))
+    if len(group) < 2 or excess[unit] <= 0:
         return []
-    return [f"About {explained / shift:.0%} of it comes from a change in the mix of {units[effect.slices[0]].segment}."]
+    worst = group[excess[group].argmax()]
+    share = min(excess[worst] / excess[unit], 1)
+    if share - size[worst] / size[group].sum() < STANDS_OUT_BY:
+        return ["No class stands out."]
+    return [f"{'Most of it' if share >= 0.5 else 'The largest part'} ({share:.0%}) is in class {units[worst].class_}."]
 
 
 def about_mix(fall: Fall, since: date, grown: Unit, share_before: float, share_now: float) -> str:

@@ -1,0 +1,128 @@
+"""A column that can be searched, and a condition on one: as a mask, as SQL and in words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+
+from recallwatch.arrays import Floats, Integers, Mask
+from recallwatch.sql import identifier, literal
+
+RARE = "\0"  # stands for every text that too few rows share for it to be kept
+_MOST_VALUES_IN_WORDS = 4
+
+Operator = Literal["is null", "is nan", "is not null", "in", "not in", "is distinct from", "<", ">="]
+_VERBS = {
+    "in": "=",
+    "not in": "is not",
+    "is distinct from": "is not",
+    "is null": "is NULL",
+    "is nan": "is NULL or NaN",
+    "is not null": "is not NULL",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """NaN is NULL. In a column of text, each value is a position in `texts`."""
+
+    name: str  # as the predictions spell it
+    values: Floats
+    texts: Sequence[str] | None = None
+    missing: Operator = "is null"  # or "is nan", where the source has NaN or infinity too
+
+    @classmethod
+    def of(cls, name: str, series: pl.Series) -> Self:
+        if series.dtype != pl.String:
+            numbers = series.cast(pl.Float64)
+            return cls(name, numbers.to_numpy(), missing="is nan" if numbers.is_nan().any() else "is null")
+        texts = series.drop_nulls().unique().sort()
+        return cls(name, series.cast(pl.Enum(texts)).to_physical().cast(pl.Float64).to_numpy(), texts.to_list())
+
+    def take(self, index: Integers | Mask | slice) -> Self:
+        return replace(self, values=self.values[index])
+
+    def value_of(self, code: float) -> str | float:
+        return float(code) if self.texts is None else self.texts[int(code)]
+
+
+@dataclass(frozen=True)
+class Condition:
+    column: str
+    operator: Operator
+    values: tuple[str | float, ...] = ()
+
+    def holds(self, column: Column) -> Mask:
+        values, operator = column.values, self.operator
+        if operator in ("is null", "is nan", "is not null"):
+            return ~np.isnan(values) if operator == "is not null" else np.isnan(values)
+        if column.texts is None:
+            wanted = [value for value in self.values if not isinstance(value, str)]
+        else:
+            listed = set(self.values)
+            wanted = [code for code, text in enumerate(column.texts) if text in listed]
+        if operator in ("<", ">="):
+            bound = wanted[0] if wanted else np.nan
+            return values < bound if operator == "<" else values >= bound
+        is_listed = np.isin(values, wanted)
+        if operator == "not in":
+            return ~is_listed & ~np.isnan(values)
+        return is_listed if operator == "in" else ~is_listed
+
+    @property
+    def sql(self) -> str:
+        if self.operator == "is nan":
+            return f"isfinite({identifier(self.column)}) IS NOT TRUE"
+        values = ", ".join(literal(value) if isinstance(value, str) else number_text(value) for value in self.values)
+        if self.operator == "in" and len(self.values) == 1:
+            return f"{identifier(self.column)} = {values}"
+        listed = f"({values})" if self.operator in ("in", "not in") else values
+        return f"{identifier(self.column)} {self.operator.upper()} {listed}".rstrip()
+
+    @property
+    def words(self) -> str:
+        shown = [value_text(value) for value in self.values[:_MOST_VALUES_IN_WORDS]]
+        if more := len(self.values) - len(shown):
+            shown.append(f"{more:,} more")
+        return f"{self.column} {_VERBS.get(self.operator, self.operator)} {' or '.join(shown)}".rstrip()
+
+
+def all_hold(conditions: Sequence[Condition], columns: Sequence[Column], n_rows: int) -> Mask:
+    by_name, inside = {column.name: column for column in columns}, np.ones(n_rows, bool)
+    for condition in conditions:
+        inside &= condition.holds(by_name[condition.column])
+    return inside
+
+
+def sql_of(conditions: Sequence[Condition]) -> str:
+    return " AND ".join(condition.sql for condition in conditions)
+
+
+def words_of(conditions: Sequence[Condition]) -> str:
+    return " and ".join(condition.words for condition in conditions)
+
+
+def value_text(value: str | float) -> str:
+    return (value or "''") if isinstance(value, str) else number_text(value)
+
+
+def number_text(number: float) -> str:
+    return f"{number + 0.0:.0f}" if number == round(number) and abs(number) < 1e18 else f"{number:.15g}"
+
+
+def roundest(lowest: Floats, highest: Floats) -> Floats:
+    """For each range, ends included, the number in it with the fewest digits."""
+    found = lowest.astype(np.float64)
+    is_wide = highest > lowest
+    lowest, highest = lowest[is_wide], highest[is_wide]
+    digits = np.clip(-np.floor(np.log10(highest - lowest)), -300, 300)
+    chosen = lowest
+    for places in (digits, digits - 1):  # the first always has such a number, and the second may
+        # Dividing by a whole power of ten gives the very number that its digits spell. Multiplying by 0.1 does not.
+        up, down = 10 ** np.maximum(places, 0), 10 ** np.maximum(-places, 0)
+        candidate = np.ceil(lowest * up / down) * down / up
+        chosen = np.where((candidate >= lowest) & (candidate <= highest), candidate, chosen)
+    found[is_wide] = chosen
+    return found + 0.0

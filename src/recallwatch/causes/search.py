@@ -1,0 +1,182 @@
+"""A beam search for the one or two conditions that best explain a change, kept only if they hold on unseen rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import comb
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from recallwatch.arrays import Floats, Mask, quotient
+from recallwatch.causes.columns import Condition
+from recallwatch.causes.comparison import Comparison
+from recallwatch.causes.contrast import BEFORE, SHAPE, Contrast
+from recallwatch.causes.levels import Levels
+
+BEAM = 6  # columns whose best condition is tried with a second one
+CHANCE = 0.005  # of naming a slice that is none, by either test
+CONFIRMING_Z = -NormalDist().inv_cdf(CHANCE)  # for the mean of two tests, whose variance is at most that of one
+# A change everywhere is never quite even. A slice stands out only if it got this many times worse than that explains.
+STANDS_OUT_BY = 2
+NEEDED_BY, NEEDED_Z = 3, 3  # the same for each of two conditions, against the rows that it alone leaves out
+# What a second condition must add to the squared separation. The best of a few hundred adds about this by chance.
+LEAST_GAIN = 10
+LEAST_MIX_GAIN = 1.2  # times the score of one condition
+ENOUGH_EXPLAINED = 0.5  # of a rise. Among the changes of mix that explain this much, the clearest is taken
+
+
+class Part(NamedTuple):
+    levels: Levels
+    candidate: int
+    is_new: bool  # the reference lacks it, so it is compared with the reference's other rows
+
+
+@dataclass(frozen=True)
+class Slice:
+    parts: Sequence[Part]
+    contrast: Contrast
+
+    @property
+    def conditions(self) -> tuple[Condition, ...]:
+        return tuple(part.levels.condition(part.candidate) for part in self.parts)
+
+    @property
+    def is_new(self) -> bool:
+        return any(part.is_new for part in self.parts)
+
+
+class Search(ABC):
+    def __init__(self, levels: Sequence[Levels]) -> None:
+        self.levels = levels
+
+    @abstractmethod
+    def _score(self, rows: Comparison, contrast: Contrast) -> Floats: ...
+
+    @abstractmethod
+    def _z(self, rows: Comparison, parts: Sequence[Part]) -> float: ...
+
+    @abstractmethod
+    def _needs_both(self, rows: Comparison, pair: Sequence[Part], score: float, single_score: float) -> bool: ...
+
+    def _stands_in(self, rows: Comparison, inside: Floats) -> Mask:
+        """Of the sums inside conditions: whether every row of the reference counts as meeting them."""
+        return np.zeros(inside.shape[: -len(SHAPE)], bool)
+
+    def best(self, rows: Comparison) -> Slice | None:
+        """Over all the rows, and not yet confirmed."""
+        parts = self._best(rows)
+        return Slice(parts, rows.contrast(*self._sides(rows, parts))) if parts else None
+
+    def is_confirmed(self, rows: Comparison, best: Slice) -> bool:
+        """Whether what the search finds in each half of the rows also holds in the other.
+
+        There may be too few labels to halve. So it is enough to pass Bonferroni's bound for every slice that could
+        have been found: once there are many days, without the worst, since one odd day's rows are no lasting cause.
+        """
+        n_slices = comb(sum(len(levels.choices) for levels in self.levels), len(best.parts))
+        tested = rows.without_worst_day(self._sides(rows, best.parts)[0]) if rows.has_many_days else rows
+        if self._z(tested, best.parts) >= -NormalDist().inv_cdf(CHANCE / n_slices):
+            return True
+        first, second = rows.halves()
+        found = [(self._best(seen), unseen) for seen, unseen in ((first, second), (second, first))]
+        return sum(self._z(unseen, parts) for parts, unseen in found if parts) / 2 >= CONFIRMING_Z
+
+    def _best(self, rows: Comparison) -> list[Part]:
+        alone = self._sums(rows, np.ones(len(rows.day), bool))
+        stand_in = self._stands_in(rows, alone)
+        singles = self._ranked(rows, stand_in, None, alone)
+        if not singles:
+            return []
+        pairs = [
+            (score, [first, second])
+            for _, first in singles[:BEAM]
+            for score, second in self._ranked(rows, stand_in, first)[:1]
+        ]
+        score, pair = max(pairs, key=lambda found: found[0], default=(0.0, []))
+        single_score, single = singles[0]
+        for _ in range(2 * (score > single_score)):  # each bound is looked for again, now that the other is known
+            for better, other in self._ranked(rows, stand_in, pair[1])[:1]:
+                score, pair = better, [pair[1], other]
+        if pair and self._needs_both(rows, pair, score, single_score):
+            return sorted(pair, key=lambda part: (part.levels.column.texts is None, part.levels.column.name))
+        return [single]
+
+    def _ranked(
+        self, rows: Comparison, stand_in: Mask, given: Part | None, inside: Floats | None = None
+    ) -> list[tuple[float, Part]]:
+        """Each column's best condition to add to the `given` one, with its score. The best comes first."""
+        within = self._sides(rows, [given] if given else [])[0]
+        inside = self._sums(rows, within) if inside is None else inside
+        if stand_in.any():
+            inside[stand_in, BEFORE] = rows.sums(within)[BEFORE]
+        outside = rows.total - inside
+        outside[stand_in | bool(given and given.is_new), BEFORE] = rows.total[BEFORE]
+        scores = self._score(rows, Contrast(rows.rates(inside), rows.rates(outside))).round(9)
+        found, start = [], 0
+        for levels in self.levels:
+            candidate = int(scores[start : start + len(levels.choices)].argmax())
+            found.append((float(scores[start + candidate]), Part(levels, candidate, stand_in[start + candidate])))
+            start += len(levels.choices)
+        return sorted((each for each in found if each[0] > 0), key=lambda each: -each[0])
+
+    def _sums(self, rows: Comparison, within: Mask) -> Floats:
+        """The sums inside every condition of every column, among these rows."""
+        index = np.flatnonzero(within & (rows.weight != 0))
+        cell, terms, found = rows.cell[index], [term[index] for term in rows.terms], []
+        for levels in self.levels:
+            place = (4 * levels.of_rows[index] + cell).astype(np.intp)
+            by_level = np.stack([np.bincount(place, term, 4 * levels.size) for term in terms], -1, dtype=float)
+            found.append(levels.sums_inside(by_level.reshape(levels.size, *SHAPE)))
+        return np.concatenate(found)
+
+    def _sides(self, rows: Comparison, parts: Sequence[Part], among: Mask | None = None) -> tuple[Mask, Mask]:
+        among = np.ones(len(rows.day), bool) if among is None else among
+        inside, shared = among.copy(), np.zeros(len(rows.day), bool)
+        for part in parts:
+            stands_in = ~rows.is_now & part.is_new
+            inside &= part.levels.holds(part.candidate) | stands_in
+            shared |= stands_in
+        return inside, among & (~inside | shared)
+
+
+class RiseSearch(Search):
+    """For the slice where the event became more frequent than in that slice's own reference, as the rest did not."""
+
+    def __init__(self, levels: Sequence[Levels], *, on_any_scale: bool = True) -> None:
+        super().__init__(levels)
+        self.on_any_scale = on_any_scale
+
+    def _stands_in(self, rows: Comparison, inside: Floats) -> Mask:
+        return rows.is_new(inside)
+
+    def _score(self, rows: Comparison, contrast: Contrast) -> Floats:
+        return contrast.separation(rows.whole)
+
+    def _z(self, rows: Comparison, parts: Sequence[Part], among: Mask | None = None) -> float:
+        inside, outside = self._sides(rows, parts, among)
+        times = STANDS_OUT_BY if among is None else NEEDED_BY
+        z = rows.contrast(inside, outside).z_of_rise(times, on_any_scale=self.on_any_scale)
+        return float(z / np.sqrt(rows.dispersion(inside, rows.event - rows.expected)))
+
+    def _needs_both(self, rows: Comparison, pair: Sequence[Part], score: float, single_score: float) -> bool:
+        orders = (pair, pair[::-1])
+        return score**2 - single_score**2 >= LEAST_GAIN and all(
+            self._z(rows, [one], among=self._sides(rows, [other])[0]) >= NEEDED_Z for one, other in orders
+        )
+
+
+class MixSearch(Search):
+    """For the slice that was always worse than the rest, and has grown."""
+
+    def _score(self, rows: Comparison, contrast: Contrast) -> Floats:
+        """Slices that overlap the one that moved grow with it, but less clearly."""
+        explained = np.minimum(quotient(contrast.rise_by_mix(), np.maximum(rows.whole.rise, 0)), ENOUGH_EXPLAINED)
+        return contrast.z_of_growth() * np.maximum(explained, 0)
+
+    def _z(self, rows: Comparison, parts: Sequence[Part]) -> float:
+        return float(rows.contrast(*self._sides(rows, parts)).z_of_mix())
+
+    def _needs_both(self, rows: Comparison, pair: Sequence[Part], score: float, single_score: float) -> bool:
+        return score >= LEAST_MIX_GAIN * single_score

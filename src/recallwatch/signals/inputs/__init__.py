@@ -1,0 +1,1 @@
+"""The page for a model's input that has broken. It needs no labels."""

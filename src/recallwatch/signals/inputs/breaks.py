@@ -1,0 +1,207 @@
+"""From a suspect's sudden rise to a break: what happened, where, and whether it is more than drift."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from recallwatch.arrays import Floats, Integers, Mask
+from recallwatch.causes.attribution import is_due_to_mix, locate
+from recallwatch.causes.columns import RARE, Column, Condition, value_text, words_of
+from recallwatch.causes.comparison import Comparison
+from recallwatch.signals.inputs.fair_days import Days
+from recallwatch.signals.inputs.scores import Groups, movement
+from recallwatch.signals.inputs.suspects import ABRUPT_Z, TAIL, Fault, Suspect
+
+LEAST_ODDS_RATIO = 5  # of a NULL, or of an unseen value
+FILLS = 0.05  # of all rows, or half of a slice. New values trickle in all the time
+CONSTANT = 0.05  # a column is constant once its other values have fallen to this part of their share
+# One number fills a column of many if its share has grown this many times, in more rows than rounding could put there.
+FILLER_GROWTH, LEAST_FILLED_ROWS, MANY_VALUES = 20, 50, 20
+# A unit has changed if most values lie outside the reference's, or all quartiles moved by one factor of at least this.
+MOSTLY, LEAST_FACTOR, SAME_FACTOR = 0.8, 2.1, 1.3
+_REFERENCE_ROWS_SEARCHED = 10_000
+_NEARLY_ALL = 0.9
+
+
+@dataclass(frozen=True)
+class Break:
+    suspect: Suspect
+    what: str  # follows the column's name
+    where: tuple[Condition, ...]
+    broken: tuple[Condition, ...]
+    covered: float  # the part of the marked rows that `broken` selects
+    broken_share: float  # of all rows since the onset
+    # The share of marked rows inside `where`; for a change of unit, the median.
+    before: float
+    now: float
+    evidence: str
+    movement: str
+
+
+@dataclass(frozen=True)
+class Inquest:
+    """Into one suspect, over the reference's rows and those since its onset."""
+
+    suspect: Suspect
+    window: Days
+    n_reference: int
+    span: range  # the days since the onset
+    also_broken: Collection[str]  # columns that may have broken with it, and so do not say where
+    is_binary: bool
+
+    @cached_property
+    def _index(self) -> Integers:
+        starts = self.window.starts
+        return np.append(
+            np.arange(starts[self.n_reference]), np.arange(starts[self.span.start], starts[self.span.stop])
+        )
+
+    @cached_property
+    def rows(self) -> Comparison:
+        day = np.arange(len(self.window.days)).repeat(self.window.sizes)[self._index]
+        columns = [column.take(self._index) for column in self.window.columns.values()]
+        marked = self.window.holds(self.suspect.marks)[self._index]
+        return Comparison.unweighted(columns, day, day >= self.n_reference, marked)
+
+    @cached_property
+    def column(self) -> Column:
+        return self.window.columns[self.suspect.column].take(self._index)
+
+    def verdict(self) -> Break | None:
+        fault, everywhere = self.suspect.fault, np.ones(len(self._index), bool)
+        if fault in (Fault.UNIT, Fault.FAR_OUT) and not self._is_beyond_daily_swings():
+            return None
+        found = self._describe((), everywhere)
+        where: tuple[Condition, ...] = ()
+        like = everywhere
+        if fault is not Fault.UNIT and (not found or self._share(self.rows.is_now) < _NEARLY_ALL):
+            where, like = self._where(_NEARLY_ALL if fault is Fault.STUCK and not found else 0)
+            found = self._describe(where, like)
+        if not found or (fault is Fault.NULL and is_due_to_mix(self._thinned(self.rows.event))):
+            return None
+        broken = self.rows.holds(found.broken) & self.rows.is_now
+        outputs = {name: column.take(self._index) for name, column in self.window.outputs.items()}
+        if not broken.any() or not (
+            moved := movement(Groups(self.rows, broken, like), outputs, is_binary=self.is_binary)
+        ):
+            return None
+        covered, share = broken[self.rows.event & self.rows.is_now].mean(), broken[self.rows.is_now].mean()
+        return replace(found, movement=moved, covered=float(covered), broken_share=float(share))
+
+    def _share(self, among: Mask) -> float:
+        return float(self.rows.event[among].mean()) if among.any() else 0.0
+
+    def _thinned(self, event: Mask, without: Collection[str] = ()) -> Comparison:
+        rows, left_out = self.rows, {self.suspect.column, *self.also_broken, *without}
+        step = np.count_nonzero(~rows.is_now) // _REFERENCE_ROWS_SEARCHED + 1
+        kept = np.flatnonzero(rows.is_now | (np.arange(len(event)) % step == 0))
+        columns = [column.take(kept) for column in rows.columns if column.name not in left_out]
+        return Comparison.unweighted(columns, rows.day[kept], rows.is_now[kept], event[kept])
+
+    def _where(self, least_rate: float) -> tuple[tuple[Condition, ...], Mask]:
+        """The slice, and its rows. For one that the reference lacks, it lends the rows most like it."""
+        rows = self.rows
+        where = locate(self._thinned(rows.event), least_rate)
+        inside = rows.holds(where)
+        if rows.is_new(rows.sums(inside)):
+            home = locate(self._thinned(inside, without=[condition.column for condition in where]))
+            if rows.is_new(rows.sums(rows.holds(home))):
+                home = ()
+            return where, np.where(rows.is_now, inside, rows.holds(home))
+        return where, inside
+
+    def _describe(self, where: tuple[Condition, ...], like: Mask) -> Break | None:
+        suspect, is_now = self.suspect, self.rows.is_now
+        before, now = self._share(like & ~is_now), self._share(like & is_now)
+        there = " there" if where else ""
+        evidence = f"That is so in {now:.0%} of the rows{there}, up from {before:.0%}."
+        # Where the mark was all but unknown, it alone selects the broken rows.
+        is_enough = suspect.usual <= (1 - _NEARLY_ALL) * self._share(is_now)
+        broken = suspect.marks if is_enough else (*suspect.marks, *where)
+        found = Break(suspect, "", where, broken, 0, 0, before, now, evidence, "")
+        has_jumped = now * (1 - before) >= LEAST_ODDS_RATIO * before * (1 - now) and now > before
+        match suspect.fault:
+            case Fault.NULL:
+                what = "has turned NULL or NaN" if self.column.missing == "is nan" else "has turned NULL"
+                return replace(found, what=what) if has_jumped else None
+            case Fault.UNSEEN:
+                fills = self._share(is_now) >= FILLS or (bool(where) and now >= 1 / 2)
+                return self._unseen(found) if has_jumped and fills else None
+            case Fault.STUCK:
+                return self._stuck(found, like)
+        rescaled = self._rescaled(found, like)
+        if rescaled or suspect.fault is Fault.UNIT or not has_jumped:
+            return rescaled
+        return replace(found, what=f"has values far outside any before ({words_of(suspect.marks[:1])})")
+
+    def _unseen(self, found: Break) -> Break:
+        codes, counts = np.unique(self.column.values[self.rows.event & self.rows.is_now], return_counts=True)
+        texts = {self.column.value_of(code): count for code, count in zip(codes, counts, strict=True)}
+        named = sorted((text for text in texts if text != RARE), key=lambda text: (-texts[text], text))
+        if sum(texts[text] for text in named) < _NEARLY_ALL * counts.sum():
+            return replace(found, what="has filled with values not seen before")
+        new = Condition(self.column.name, "in", tuple(named))
+        return replace(found, what=f"has filled with values not seen before ({new.words})", broken=(new,))
+
+    def _stuck(self, found: Break, like: Mask) -> Break | None:
+        rows, value = self.rows, value_text(self.suspect.marks[0].values[0])
+        is_number = self.column.texts is None
+        is_new = bool(found.where) and bool(rows.is_new(rows.sums(rows.holds(found.where))))
+        # A new slice may rightly have one value of a category, as an app's version has one kind of device.
+        if 1 - found.now <= CONSTANT * (1 - found.before) and found.before < 1 and (is_number or not is_new):
+            return replace(found, what=f"has turned constant at {value}")
+        has_many_values = is_number and len(np.unique(self.column.values[like & ~rows.is_now])) >= MANY_VALUES
+        has_filled = np.count_nonzero(rows.event & rows.is_now) >= LEAST_FILLED_ROWS
+        if has_many_values and has_filled and found.now >= FILLER_GROWTH * found.before:
+            return replace(found, what=f"has filled with the value {value}")
+        return None
+
+    def _rescaled(self, found: Break, like: Mask) -> Break | None:
+        values, is_now = self.column.values, self.rows.is_now
+        before, now = (values[like & side & ~np.isnan(values)] for side in (~is_now, is_now))
+        if not len(before) or not len(now) or np.ptp(now) == 0:
+            return None
+        low, high = np.quantile(before, [TAIL, 1 - TAIL])
+        factors = _factors(before, now)
+        is_scaled = bool(factors) and max(factors) <= SAME_FACTOR * min(factors)
+        is_scaled = is_scaled and not 1 / LEAST_FACTOR < factors[1] < LEAST_FACTOR
+        if not is_scaled and np.mean((now < low) | (now > high)) < MOSTLY:
+            return None
+        medians = [float(np.quantile(side, 0.5, method="lower")) for side in (before, now)]
+        evidence = (
+            f"Its median{' there' * bool(found.where)} went from {value_text(medians[0])} to {value_text(medians[1])}"
+        )
+        if is_scaled:
+            times = float(f"{max(factors[1], 1 / factors[1]):.2g}")
+            evidence += f", and its values are about {times:,g} times {'larger' if factors[1] > 1 else 'smaller'}"
+        broken = found.where or (Condition(self.column.name, "is not null"),)
+        what = "seems to have changed unit"
+        return replace(found, what=what, broken=broken, before=medians[0], now=medians[1], evidence=f"{evidence}.")
+
+    def _is_beyond_daily_swings(self) -> bool:
+        """Weather and prices leave their old range too, but their days have always differed as widely."""
+        values, rows = self.column.values, self.rows
+        daily = _daily_medians(values[~rows.is_now], self.window.sizes[: self.n_reference])
+        is_marked = rows.is_now & ~np.isnan(values) & (rows.event | (self.suspect.fault is Fault.UNIT))
+        if not len(daily) or not is_marked.any():
+            return False
+        now = np.median(values[is_marked])
+        if now > 0 and daily.min() > 0:
+            daily, now = np.log(daily), np.log(now)
+        return bool(abs(now - daily.mean()) >= ABRUPT_Z * daily.std())
+
+
+def _factors(before: Floats, now: Floats) -> Sequence[float]:
+    """By how much each quartile of the sizes other than zero has grown."""
+    sizes = [np.abs(side[side != 0]) for side in (before, now)]
+    if not all(map(len, sizes)):
+        return []
+    old, new = (np.quantile(side, [0.25, 0.5, 0.75]) for side in sizes)
+    return [float(factor) for factor in new / old]
+
+
+def _daily_medians(values: Floats, sizes: Integers) -> Floats:
+    days = (np.sort(day[~np.isnan(day)]) for day in np.split(values, sizes.cumsum()[:-1]))
+    return np.array([day[len(day) // 2] for day in days if len(day)])

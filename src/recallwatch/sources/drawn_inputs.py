@@ -1,0 +1,54 @@
+"""Fetching the inputs of the rows that a fold has drawn. No other row's ever leave the source."""
+
+from collections.abc import Iterator
+from datetime import date
+
+import polars as pl
+
+from recallwatch.causes.coarsening import POOL_ROWS, coarsened
+from recallwatch.causes.drawing import COLUMN, DRAW
+from recallwatch.sources.classifier_binding import ClassifierBinding
+from recallwatch.threads import in_threads
+
+_SHARE_OF_MEMORY, _BYTES_PER_VALUE = 0.1, 40
+_LEAST_CONTEXT_ROWS = 2 * POOL_ROWS  # in which to see which values many rows share
+
+
+def with_inputs(binding: ClassifierBinding, surveyed: pl.DataFrame, drawn: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """The drawn rows with their coarsened inputs, some whole days at a time. `surveyed` has every day's `n`."""
+    if not binding.inputs or drawn.is_empty():
+        yield drawn
+        return
+    most_rows = binding.workspace.memory * _SHARE_OF_MEMORY / (_BYTES_PER_VALUE * len(binding.inputs))
+    drawn = drawn.sort("day", DRAW)
+    group = (pl.int_range(pl.len()).min().over("day") // max(int(most_rows), _LEAST_CONTEXT_ROWS)).alias("group")
+    for rows in drawn.with_columns(group).partition_by("group", include_key=False):
+        inputs = _fetched(binding, rows)
+        context = _context(binding, surveyed, set(rows["day"]), _LEAST_CONTEXT_ROWS - len(rows))
+        pooled = inputs if context is None else pl.concat([context, inputs])
+        columns = dict(zip(pooled.columns, in_threads(coarsened, pooled.get_columns()), strict=True))
+        kept = {COLUMN + name: columns[column].tail(len(rows)) for name, column in binding.inputs.items()}
+        yield rows.drop(DRAW).with_columns(**kept)
+
+
+def _fetched(binding: ClassifierBinding, rows: pl.DataFrame) -> pl.DataFrame:
+    """Row for row."""
+    connection, days = binding.workspace.connection, binding.clock.within(rows["day"].unique())
+    connection.register("drawn", rows.select(DRAW).to_arrow())
+    found = binding.workspace.frame(
+        f"FROM (SELECT {binding.draw} AS {DRAW}, {', '.join(binding.inputs.values())} FROM ({binding.predictions}) "
+        f"WHERE {days}) SEMI JOIN drawn USING ({DRAW})"
+    )
+    connection.unregister("drawn")
+    places = found.select(DRAW).with_row_index().unique(DRAW, keep="first")
+    return found.drop(DRAW)[rows.select(DRAW).join(places, on=DRAW, how="left", maintain_order="left")["index"]]
+
+
+def _context(binding: ClassifierBinding, surveyed: pl.DataFrame, days: set[date], n_rows: int) -> pl.DataFrame | None:
+    """Rows of the latest other days. One small day alone could not show that many rows share a value."""
+    others = surveyed.filter(pl.col("day") < max(days), ~pl.col("day").is_in(list(days))).sort("day", descending=True)
+    others = others.filter(pl.col("n").cum_sum() - pl.col("n") < n_rows)
+    if others.is_empty():
+        return None
+    columns, wanted = ", ".join(binding.inputs.values()), binding.clock.within(others["day"])
+    return binding.workspace.frame(f"SELECT {columns} FROM ({binding.predictions}) WHERE {wanted} LIMIT {n_rows}")

@@ -1,0 +1,76 @@
+"""The rows that are drawn from each day of a monitor with `inputs`. A day's are one Parquet value."""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import date
+from functools import cached_property
+from io import BytesIO
+
+import polars as pl
+
+from recallwatch.causes.drawing import COLUMN, SCHEMA, segment_column
+from recallwatch.config import VERSION_SEGMENT, Monitor
+from recallwatch.store import tallies
+from recallwatch.store.connection import Store
+from recallwatch.threads import in_threads
+
+_NAMES = pl.List(pl.String)
+_STORED = pl.Schema({"day": pl.Date(), "texts": _NAMES, "numbers": _NAMES, "rows": pl.Binary()})
+
+
+def packed(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Rows of `drawn_rows`, from frames of whole days."""
+    days = (day for frame in frames for day in in_threads(_packed, frame.partition_by("day")))
+    return pl.DataFrame(list(days), _STORED, orient="row")
+
+
+def _packed(rows: pl.DataFrame) -> tuple[date, list[str], list[str], bytes]:
+    file = BytesIO()
+    rows.write_parquet(file, compression="lz4", statistics=False)
+    kinds = {name: kind == pl.String for name, kind in rows.schema.items() if name.startswith(COLUMN)}
+    texts, numbers = ([name for name in kinds if kinds[name] is is_text] for is_text in (True, False))
+    return rows["day"][0], texts, numbers, file.getvalue()
+
+
+def replace_days(store: Store, monitor: str, replaced: Collection[date], rows: pl.DataFrame) -> None:
+    if replaced:
+        tallies.delete(store, "drawn_rows", monitor, tallies.on_days(replaced))
+    store.insert("drawn_rows", rows, monitor=monitor)
+
+
+class StoredRows:
+    """A day that has left the source keeps the columns that it had, whatever has been declared since."""
+
+    def __init__(self, store: Store, monitor: Monitor) -> None:
+        self.store, self.monitor = store, monitor
+        self._inputs = {COLUMN + name for name in monitor.inputs}
+        segments = (segment_column(monitor, name) for name in (*monitor.segments, VERSION_SEGMENT))
+        self._declared = self._inputs | {COLUMN + name for name in segments}
+
+    @cached_property
+    def _columns(self) -> dict[date, set[str]]:
+        """For each day, its declared columns that are of the same kind as on the latest."""
+        if not self._inputs:
+            return {}
+        query = "SELECT day, texts, numbers FROM internal.drawn_rows WHERE monitor = ? ORDER BY day"
+        days = self.store.rows(query, self.monitor.name)
+        _, texts_now, numbers_now = days[-1] if days else (None, [], [])
+        texts_now, numbers_now = (self._declared.intersection(names) for names in (texts_now, numbers_now))
+        return {day: texts_now.intersection(texts) | numbers_now.intersection(numbers) for day, texts, numbers in days}
+
+    @cached_property
+    def days(self) -> Sequence[date]:
+        """Those that have every column that the latest has."""
+        latest = self._inputs.union(*list(self._columns.values())[-1:])
+        return [day for day, columns in self._columns.items() if columns == latest]
+
+    def read(self, days: Collection[date]) -> pl.DataFrame:
+        """In order of day, with the columns that all of them have."""
+        if not (found := [day for day in days if day in self._columns]):
+            return SCHEMA.to_frame()
+        shared = set.intersection(*(self._columns[day] for day in found))
+        stored = tallies.read_stored(self.store, "drawn_rows", self.monitor.name, tallies.on_days(found)).sort("day")
+        columns = [*SCHEMA.names(), *sorted(shared)]
+        return pl.concat(in_threads(lambda rows: pl.read_parquet(rows, columns=columns), stored["rows"].to_list()))
+
+    def fair(self, days: Sequence[date]) -> pl.DataFrame:
+        return self.read(days).filter("is_fair")
