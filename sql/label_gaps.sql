@@ -4,7 +4,7 @@ FROM (
     SELECT day, bool_and(list_contains($2, seen)) AS is_whole
     FROM internal.label_weights
     WHERE monitor = $1
-    GROUP BY day, decision
+    GROUP BY day, class, decision
     HAVING bool_or(list_contains($2, seen))
 )
 GROUP BY day
