@@ -102,7 +102,8 @@ def test_a_gap_in_the_labels_that_opens_or_closes_is_no_drift(tmp_path, design):
     labels = rows.filter(shown).select("prediction_id", "label", "labeled_at")
     predictions = rows.drop("truth", "label", "labeled_at")
     project = monitored(tmp_path, predictions, labels, BLOCKING if design == "holdout" else "")
-    assert project.query("FROM alerts").is_empty()
+    notices = [("label_gap", "notice", day(26))] if design == "holdout" else []  # six days might be a pause
+    assert project.query("SELECT signal, severity, started_on FROM alerts").rows() == notices
     assert project.query("SELECT min(day) FROM reference_days").item() >= day(20)
 
 

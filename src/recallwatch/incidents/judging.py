@@ -20,6 +20,7 @@ from recallwatch.signals.drift.cells import Cells, Unit
 from recallwatch.signals.drift.signal import DriftSignal
 from recallwatch.signals.inputs.fair_days import DrawnRows
 from recallwatch.signals.inputs.watch import InputWatch
+from recallwatch.signals.label_gap import judge_label_gap
 from recallwatch.signals.new_classes import NewClasses
 from recallwatch.signals.records import DRIFT, INPUT, MIX, Alert, Origin, Verdict
 from recallwatch.signals.reference import Period, Reference, learn
@@ -144,6 +145,7 @@ class Judge:
         self._inputs.judge(today, state.alerts, verdict)
         self._notices.judge(today, state.alerts, state.reference.period, verdict)
         self._new_classes.judge(today, standing, verdict)
+        judge_label_gap(calendar, today, standing, verdict)
         judge_threshold(monitor, calendar, today, standing, verdict)
 
         day, alerts = calendar.date(today), state.alerts

@@ -33,6 +33,8 @@ _BY_SIGNAL = {
     "mix": f"Nothing is urgent. Find why that traffic grew. For the details, run {_EXPLAIN}",
     "new_class": "Nothing is urgent. Retrain with this class, or list it in `labels.ignore`. For its days, run "
     f"{_EXPLAIN}",
+    "label_gap": "Nothing is urgent. Have those rows labelled again. To see which they are, run `recallwatch status`",
+    "rows_removed": "Nothing is urgent. If the rows should be there, restore them, and then run `recallwatch run`",
     "threshold_mismatch": "Nothing is urgent. Find the live rule, correct `threshold` if it has changed, and run "
     "`recallwatch run`",
 }

@@ -40,8 +40,7 @@ def _removal(edits: pl.DataFrame, count: str, noun: str) -> Finding | None:
     span = str(first) if first == last else f"{counted(days['day'].n_unique(), 'day')} from {first} to {last}"
     message = (
         f"The sources no longer have {counted(n_removed, noun)} ({percent(n_removed / n_before)}) of {span}. The "
-        "figures were recomputed without them, as `restatements` shows. If that was not meant, restore the rows, and "
-        "the next run restores the figures."
+        "figures were recomputed without them, as `restatements` shows. They come back if the rows do."
     )
     details = {"run_id": edits["run_id"].last()}
     return Finding(SIGNAL, SIGNAL, Unit(), first, None, rounded(n_removed / n_before), message, details)
