@@ -42,6 +42,7 @@ from recallwatch.tallies.classes import (
     class_names,
     declared_classes,
     is_boolean,
+    spelling,
     spelling_counts,
     without,
 )
@@ -91,7 +92,8 @@ def _bound(
         raise InputError(f"{table.title} has no rows. Give one that has some.")
     refuse_chances_as_weights(binding)
     refuse_bad_amounts(binding)
-    labels, decisions = count_labels(binding), count_decisions(binding)
+    labels = count_labels(binding)
+    decisions = count_decisions(binding, labels)
     classes = _find_classes(binding, options, labels, decisions)
     if isinstance(options.threshold, float) and not (classes.binary or classes.multilabel):
         raise InputError(
@@ -105,10 +107,11 @@ def _tags_in(table: Table, options: Options) -> tuple[str, ...]:
     settings = {"labels.label": options.label, "predictions.decision": options.decision}
     columns = [table.require(name, setting, "label") for setting, name in settings.items() if name]
     table.load()
-    found = []
+    found, aliases = [], {spelling(value): name for value, name in (options.aliases or {}).items()}
     for column in columns:
         lists = bind_lists(table, column, (), options.negative)
         counts = lists.counts(table.workspace, f"SELECT {lists.sql} AS tags FROM {table.relation}", "tags", column)
+        counts = {aliases.get(spelling(value), value): n for value, n in counts.items()}
         found.append(without(counts, [*NO_TAG, *options.abstain, *(options.ignore or ()), options.negative or ""]))
     return tuple(class_names(found[0], found[-1], PLACEHOLDERS if options.ignore is None else ()))
 

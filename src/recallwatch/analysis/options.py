@@ -40,6 +40,7 @@ class Keywords(TypedDict, total=False):
     ignore: str | float | Sequence[Any] | None
     reviewer: str | None
     classes: Sequence[Any] | None
+    aliases: Mapping[Any, Any] | None
     score_type: ScoreType | None
     amount: str | None
     top_k: int | None
@@ -84,6 +85,7 @@ class Options(FileFormat, DecisionSettings):
     ignore: Values | None = None
     reviewer: Value | None = None
     classes: tuple[Value, ...] = ()
+    aliases: dict[Value, Value] | None = None
     score_type: ScoreType = "probability"
     amount: Value | None = None
     top_k: int | None = None

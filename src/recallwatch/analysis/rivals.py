@@ -16,7 +16,7 @@ from recallwatch.config.base import Section, Value
 from recallwatch.errors import InputError, listing, suggestion
 from recallwatch.sources.id_sample import RECURRING_SHARE
 from recallwatch.sources.tables import Wanted
-from recallwatch.tallies.classes import MAX_CLASSES, class_names, decision_codes, without
+from recallwatch.tallies.classes import MAX_CLASSES, class_names, decision_codes, is_free_text, without
 from recallwatch.tallies.rows import ScoreType, clean_scores
 from recallwatch.tallies.schema import BAD, UNKNOWN
 
@@ -101,15 +101,23 @@ def _with_decisions(sample: Sample, column: str, flag: str | None) -> Sample:
             "put the other side's rows under a version of their own."
         )
     texts, classes = sample.source(column).cast(pl.String), sample.classes
+    if sample.monitor.aliases:
+        texts = texts.replace({value: sample.monitor.class_named(value) for value in texts.drop_nulls().unique()})
     counts = dict(texts.drop_nulls().value_counts(name=f"{column} count").iter_rows())
     abstain = sample.monitor.predictions.abstain
     if not sample.has_class_scores:
         classes = classes.all_answerable()
     if not (classes.binary or sample.monitor.declared_classes):
         # Undeclared classes are every value that occurs, so the rival's own are mistakes and not faults.
-        own = [name for name in class_names({}, without(counts, abstain)) if classes.code(name) == BAD]
+        own = [
+            name
+            for name in class_names(dict.fromkeys(classes.names, 1), without(counts, abstain))
+            if classes.code(name) == BAD
+        ]
         classes = replace(classes, names=(*classes.names, *own))
-    if len(counts) > 2 * MAX_CLASSES:
+    if len(classes.names) > 2 * MAX_CLASSES or (
+        len(counts) > 2 * MAX_CLASSES and not is_free_text(classes.names, counts)
+    ):
         raise InputError(
             f"Column {column!r} holds {len(counts):,} different values, and the limit is {MAX_CLASSES:,} classes. "
             "Set --against-decision to a column of classes."

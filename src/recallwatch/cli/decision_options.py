@@ -18,12 +18,12 @@ _BY_CLASS = (
     "--scores",
     "--outcomes",
     "--decisions",
+    "--aliases",
     "--thresholds",
     "--costs",
     "--against-scores",
     "--against-thresholds",
 )
-_NOUNS = {"COLUMN": "column", "T": "threshold", "FP,FN": "costs"}
 _WINDOW_OPTIONS = {
     "config": "--config",
     "store": "--store",
@@ -82,6 +82,7 @@ class Given:
     classes: Annotated[Texts, _in(_COLUMNS, "--classes", "CLASS", "A class that the model can answer. Repeatable.")] = (
         None
     )
+    aliases: Annotated[Texts, _in(_COLUMNS, "--aliases", "VALUE=CLASS", "Other ways to write a class.")] = None
     score_type: Annotated[Text, _in(_COLUMNS, "--score-type", "TYPE", "probability (default), logit or rank.")] = None
     amount: Annotated[Text, _in(_COLUMNS, "--amount", "COL", "What a miss loses, for recall by amount.")] = None
     top_k: Annotated[int | None, _in(_COLUMNS, "--top-k", "K", "For top-k accuracy. Needs --scores.")] = None
@@ -131,7 +132,7 @@ class Given:
         if (self.cost_fp is None) != (self.cost_fn is None):
             raise InputError("--cost-fp and --cost-fn go together. Give both.")
         costs: dict[str, object] = {} if self.cost_fp is None else {"fp": self.cost_fp, "fn": self.cost_fn}
-        for name, both in _pairs(self.costs, "--costs", "FP,FN").items():
+        for name, both in _pairs(self.costs, "--costs", "CLASS=FP,FN").items():
             costs[name] = dict(zip(("fp", "fn"), both.split(",", 1), strict=False))
         skipped = {"file", "thresholds", "cost_fp", "cost_fn", *_WINDOW_OPTIONS}
         return {field.name: getattr(self, field.name) for field in fields(self) if field.name not in skipped} | {
@@ -139,6 +140,7 @@ class Given:
             if self.scores and len(self.scores) == 1 and "=" not in self.scores[0]
             else by_class(self.scores, "--scores"),
             "outcomes": by_class(self.outcomes, "--outcomes"),
+            "aliases": _pairs(self.aliases, "--aliases", "VALUE=CLASS") or None,
             "decisions": by_class(self.decisions, "--decisions"),
             "threshold": one_or_each(self.threshold, self.thresholds, "--threshold"),
             "costs": costs or None,
@@ -148,22 +150,22 @@ class Given:
 def one_or_each(one: float | None, pairs: Texts, name: str) -> Any:
     if one is not None and pairs:
         raise InputError(f"{name} and {name}s are given together. Keep one of them.")
-    return _pairs(pairs, f"{name}s", "T") or one
+    return _pairs(pairs, f"{name}s", "CLASS=T") or one
 
 
-def _pairs(pairs: Texts, name: str, value: str) -> dict[str, str]:
+def _pairs(pairs: Texts, name: str, form: str) -> dict[str, str]:
     # A class may hold the sign, as in "<=50K", more plausibly than a column does.
     split = [pair.rpartition("=")[::2] for pair in pairs or ()]
     for pair, (class_name, given) in zip(pairs or (), split, strict=True):
         if not class_name or not given:
-            raise InputError(f"{name} {pair!r} names no class and {_NOUNS[value]}. Write it as {name} CLASS={value}.")
+            raise InputError(f"{name} {pair!r} lacks one of its two parts. Write it as {name} {form}.")
     return dict(split)
 
 
 def by_class(pairs: Texts, name: str) -> dict[str, str] | None:
     if not pairs:
         return None
-    columns = _pairs(pairs, name, "COLUMN")
+    columns = _pairs(pairs, name, "CLASS=COLUMN")
     if len(columns) < max(len(pairs), 2):
         raise InputError(f"{name} needs two or more classes, each named once. Write CLASS=COLUMN for each.")
     return columns

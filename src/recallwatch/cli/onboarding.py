@@ -53,6 +53,7 @@ def init(
     negative: Annotated[str | None, _answer("The other class.", "VALUE")] = None,
     live_version: Annotated[str | None, _answer("The version whose decisions are used.", "VALUE")] = None,
     threshold: Annotated[float | None, _answer("The lowest score that is flagged.", "T")] = None,
+    match: Annotated[str | None, _answer("Where ids recur: preceding or within.", "HOW")] = None,
     wait_days: Annotated[int | None, _answer("The days until labels are complete.", "DAYS")] = None,
     encoding: Annotated[str, _saved("Such as cp1252 or utf-16.", "NAME")] = "utf-8",
     delimiter: Annotated[str | None, _saved("The character between fields, or 'tab'.", "CHAR")] = None,
@@ -89,7 +90,7 @@ def init(
         "monitor": monitor, "store": store, "predictions": predictions, "labels": labels, "id": id, "time": time,
         "score": score, "decision": decision, "version": version, "label": label, "label-id": label_id,
         "label-time": label_time, "positive": positive, "negative": negative, "live-version": live_version,
-        "threshold": threshold, "wait-days": wait_days,
+        "threshold": threshold, "wait-days": wait_days, "match": match,
         "label-weight": label_weight, "holdout": holdout, "reviewer": reviewer,
     }  # fmt: skip
     given = {option: str(answer) for option, answer in answers.items() if answer is not None}

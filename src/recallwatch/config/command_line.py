@@ -31,6 +31,7 @@ SETTING_OF_OPTION = {
     "decimal": "predictions.decimal",
     "date_format": "predictions.date_format",
     "sheet": "predictions.sheet",
+    "aliases": "aliases",
     "classes": "classes",
     "live_version": "live_version",
     "segments": "segments",

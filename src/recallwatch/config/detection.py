@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from recallwatch.config.monitor import Monitor
 
 _FOR_CLASSIFIERS = {
-    "": {"costs", "inputs", "suite", "top_k"},
+    "": {"aliases", "costs", "inputs", "suite", "top_k"},
     "predictions.": {
         "scores",
         "low_is_positive",

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, mod
 
 from recallwatch.catalog import KindName
 from recallwatch.config.alerting import AlertingSettings
+from recallwatch.config.aliases import Aliases, spelling
 from recallwatch.config.base import (
     Columns,
     RelativePath,
@@ -50,6 +51,7 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
     max_slices: Annotated[int, Field(ge=1, le=_MOST_SLICES_EVER)] = MAX_SLICES
     windows: Annotated[tuple[WindowDays, ...], Field(min_length=1), AfterValidator(_distinct)] = (1, 7, 28)
     classes: Annotated[tuple[Value, ...], Field(min_length=1), AfterValidator(_distinct)] | None = None
+    aliases: Aliases = Field(default_factory=dict)  # by their spelling
     top_k: Annotated[int, Field(ge=2)] | None = None
     live_version: Annotated[tuple[Value, ...], BeforeValidator(as_list)] = ()
     channels: tuple[str, ...] | None = None
@@ -74,6 +76,10 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
         if self.is_censored and self.labels.weight:
             raise ValueError("labels.weight is set for a model that blocks, whose weights are counted. Remove it")
         self._check_tags()
+        if self.declared_classes:
+            no_class = [*self.predictions.abstain, *(self.labels.ignore or ()), self.labels.negative]
+            names = [name for name in self.aliases.values() if name not in no_class]
+            refuse_unknown_classes(names, self.declared_classes, "aliases")
         check_thresholds(self)
         self.check_costs(self.declared_classes)
         if self.top_k and not (
@@ -99,15 +105,23 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
         if not self.declared_classes:
             raise ValueError('task = "multilabel" needs its tags. Set predictions.scores or classes')
         for setting, columns in (("labels.outcomes", labels.outcomes), ("predictions.decisions", given.decisions)):
-            refuse_unknown_classes(columns or (), self.declared_classes, setting)
-            if columns and (lacking := set(self.declared_classes) - set(columns)):
+            refuse_unknown_classes(map(self.class_named, columns or ()), self.declared_classes, setting)
+            if columns and (lacking := set(self.declared_classes) - set(map(self.class_named, columns))):
                 raise ValueError(f"{setting} has no column for {listing(sorted(lacking))}. Name one for each tag")
         if given.confidence or given.positive or labels.positive:
             raise ValueError('confidence and positive do not apply to task = "multilabel". Remove them')
 
     @property
     def declared_classes(self) -> tuple[str, ...]:
-        """The classes or tags in the order declared; nothing for a binary monitor."""
+        """The classes or tags in the order declared, as `aliases` leave them; nothing for a binary monitor."""
+        return _distinct(tuple(map(self.class_named, self.named_classes))) if self.aliases else self.named_classes
+
+    def class_named(self, value: str) -> str:
+        return self.aliases.get(spelling(value), value)
+
+    @property
+    def named_classes(self) -> tuple[str, ...]:
+        """As the settings list them, before any are merged."""
         given = self.predictions
         return tuple(given.scores or self.classes or self.labels.outcomes or given.decisions or ())
 

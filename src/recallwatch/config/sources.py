@@ -80,7 +80,7 @@ class Labels(Source, TrueBoxes):
     negative: Value | None = None
     wait_days: Annotated[int, Field(ge=0, le=MAX_LABEL_AGE)] | None = None
     missing: Literal["unknown", "negative"] = "unknown"
-    match: Literal["id", "preceding"] = "id"
+    match: Literal["id", "preceding", "within"] = "id"
     weight: str | None = None
     sampling: Literal["auto", "random"] = "auto"
     censored: Literal["flagged"] | None = None
@@ -91,6 +91,8 @@ class Labels(Source, TrueBoxes):
     def _consistent(self) -> Self:
         if self.missing == "negative" and self.wait_days is None:
             raise ValueError('missing = "negative" needs wait_days: the days after which no label means a negative')
+        if self.match == "within" and self.wait_days is None:
+            raise ValueError('match = "within" needs wait_days: the days that a prediction looks ahead')
         if self.positive is not None and self.positive == self.negative:
             raise ValueError(f"positive and negative are both {self.positive!r}. Name two different values")
         if self.outcomes and self.is_set("label"):

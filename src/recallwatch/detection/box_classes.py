@@ -29,7 +29,7 @@ def find_box_classes(binding: BoxBinding) -> BoxClasses:
     )
     declared = binding.monitor.classes
     # Counts are left out, so that a class keeps its name while the use of its spellings shifts.
-    names = declared or tuple(class_names(dict.fromkeys(true, 1), dict.fromkeys(predicted, 1)))
+    names = declared or tuple(class_names(dict.fromkeys(true, 1), dict.fromkeys(predicted, 1), may_be_free_text=False))
     if len(names) > MAX_CLASSES:
         raise InputError(f"There are {len(names):,} classes, and the limit is {MAX_CLASSES:,}. Group them in a query.")
     classes = Classes(names, binary=False)

@@ -56,7 +56,8 @@ class Multiclass(Classifier):
         return pl.concat([binary, headline, of_classes], how="diagonal")
 
     def stored_classes(self, monitor: Monitor, tallies: Tallies) -> Classes:
-        declared = Classes(monitor.declared_classes, binary=False)
+        answered = set(tallies.confusion["predicted"].drop_nulls().unique()) - set(monitor.declared_classes)
+        declared = Classes((*monitor.declared_classes, *sorted(answered)), binary=False)
         return declared.with_new(set(tallies.confusion["actual"].drop_nulls().unique()) - set(declared.names))
 
 

@@ -99,7 +99,8 @@ def _rows(decision: int, from_step: int, to_step: int | None, monitor: Monitor, 
     elif monitor.kind == "multilabel":
         rows = f"rows flagged as {listing(tags_flagged_by(decision, class_names))}" if decision else "unflagged rows"
     elif class_names:
-        rows = f"rows predicted as {class_names[decision]!r}"
+        name = repr(class_names[decision]) if decision < len(class_names) else "a class that is not declared"
+        rows = f"rows predicted as {name}"
     else:
         rows = "flagged rows" if decision == POSITIVE else "unflagged rows"
     # Several classes' logits are turned into probabilities.

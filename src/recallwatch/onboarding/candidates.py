@@ -17,6 +17,7 @@ from recallwatch.files.relations import column_key
 from recallwatch.files.wall_clock import wall_clock_sql
 from recallwatch.files.workbooks import is_workbook
 from recallwatch.onboarding.columns import Column
+from recallwatch.onboarding.free_text import with_sentences_as_one
 from recallwatch.onboarding.patterns import format_of
 from recallwatch.sources.id_sample import IdSample, is_sampled, sample_ids
 from recallwatch.sources.local import FrameTable
@@ -80,7 +81,8 @@ class Candidate:
         # Whole blocks of 2,048 rows are quicker to sample, and enough of them are as telling.
         method = "system" if percent < 2 and size > 40_000 else "bernoulli"
         how = f"USING SAMPLE {percent:.6f} PERCENT ({method}, 1)" if percent < 100 else f"LIMIT {size}"
-        return self.workspace.frame(f"SELECT {', '.join(kept)} FROM {self.relation} {how}")
+        sampled = self.workspace.frame(f"SELECT {', '.join(kept)} FROM {self.relation} {how}")
+        return sampled.with_columns(map(with_sentences_as_one, sampled))
 
     @cached_property
     def n_rows(self) -> int:
@@ -109,7 +111,10 @@ class Candidate:
         )
 
     def class_values(self, column: str) -> dict[str, int]:
-        return class_values(self.workspace, f"FROM {self.relation}", identifier(column), column, "Name another one")
+        known = self.columns[column].classes if column in self.columns else ()
+        return class_values(
+            self.workspace, f"FROM {self.relation}", identifier(column), column, "Name another one", known
+        )
 
     def time(self, column: str) -> str:
         """SQL giving a column as a date or time on the monitor's wall clock."""

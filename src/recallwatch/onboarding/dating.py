@@ -12,6 +12,7 @@ from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.columns import Column
 from recallwatch.onboarding.draft import Draft
 from recallwatch.onboarding.pairing import Pairing, same_id
+from recallwatch.onboarding.recurring import set_match
 from recallwatch.sources.id_sample import SAMPLED_ROWS
 from recallwatch.sql import identifier
 
@@ -79,6 +80,11 @@ def set_label_time(
     else:
         finding = "labels have no time, so their delay is unknown"
         draft.findings.append("Labels have no time column, so they count as known on their prediction's day.")
+    if horizon := set_match(draft, table, pairing, time, label_time, chooser):
+        draft.findings.pop()  # an event's delay after the latest prediction says nothing here
+        draft.wait_days = horizon
+        draft.set("labels", "wait_days", horizon, "the days that a prediction looks ahead")
+        return
     draft.wait_days = int(chooser.given.get("wait-days", delay[1] if delay else 0))
     if "labels.missing" in chosen:
         question = "Only positives are listed. After how many days does no label mean a negative?"

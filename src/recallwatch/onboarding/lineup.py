@@ -1,6 +1,6 @@
 """How the model's output lines up with the labels: scores, classes, the positive class and the decision."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from recallwatch.errors import InputError, listing
@@ -12,6 +12,7 @@ from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.columns import Column, says
 from recallwatch.onboarding.draft import Draft
 from recallwatch.onboarding.evidence import agreement_evidence, lean, mean_by_value, separation
+from recallwatch.onboarding.free_text import set_aliases, under_aliases
 from recallwatch.onboarding.non_answers import answerable, only_answers, set_abstain, set_ignore
 from recallwatch.onboarding.outputs import Output, says_decision, stems
 from recallwatch.onboarding.pairing import ANY_ROW, Pairing
@@ -19,6 +20,7 @@ from recallwatch.tallies.classes import (
     MAX_CLASSES,
     PLACEHOLDERS,
     class_names,
+    is_free_text,
     spelling,
     without,
     written_names,
@@ -34,6 +36,7 @@ class Lineup:
     output: Output
     pairing: Pairing
     chooser: Chooser
+    _aliases: dict[str, str] = field(default_factory=dict)
 
     def settle(self) -> list[str]:
         """Write the settings, and return the prediction columns that they use."""
@@ -42,8 +45,10 @@ class Lineup:
         output, decision = self.output, self._decision()
         is_confidence = output.kind == "score" and decision is not None and self._is_confidence(decision)
         abstaining = []
+        if decision and len(self._real_classes()) > 1:
+            self._aliases = set_aliases(self.draft, self._labels, self._decided(decision.name))
         if decision:
-            column, counts = self.table.columns[decision.name], self.table.class_values(decision.name)
+            column, counts = self.table.columns[decision.name], self._decided(decision.name)
             scores_decide = output.kind != "decision" and not is_confidence
             abstaining = set_abstain(self.draft, column, counts, self._true_classes, scores_decide=scores_decide)
         if output.kind == "scores" and (len(output.columns) > 2 or self.pairing.outcomes):
@@ -57,8 +62,8 @@ class Lineup:
             self.draft.set("predictions", "confidence", output.name, "the probability of the decision, whichever it is")
         if decision:
             self.draft.set("predictions", "decision", decision.name, "what the model decided")
-        if self.pairing.label in self.pairing.table.columns:
-            set_ignore(self.draft, self.pairing.table.class_values(self.pairing.label), self._real_classes())
+        if self._labels:
+            set_ignore(self.draft, under_aliases(self._labels, self._aliases), self._real_classes())
         used = [*output.columns, *([decision.name] if decision else [])]
         for key, default in (("score", "score"), ("decision", "prediction")):
             is_set = any(setting.path == f"predictions.{key}" for setting in self.draft.chosen())
@@ -74,6 +79,15 @@ class Lineup:
         if pairing.outcomes or pairing.label == ANY_ROW:
             return {spelling(name): name for name in pairing.outcomes}
         return _written(pairing.table, pairing.label)
+
+    @cached_property
+    def _labels(self) -> dict[str, int]:
+        """Empty unless one column holds them."""
+        table, label = self.pairing.table, self.pairing.label
+        return table.class_values(label) if label in table.columns else {}
+
+    def _decided(self, column: str) -> dict[str, int]:
+        return under_aliases(self.table.class_values(column), self._aliases)
 
     def _real_classes(self) -> list[str]:
         if set(self.written) == {"1", "-1"}:
@@ -138,10 +152,12 @@ class Lineup:
         return len(decision.classes & set(self._real_classes())) > 2
 
     def _set_classes(self, decision: Column, abstaining: list[str]) -> None:
-        pairing, decided = self.pairing, without(self.table.class_values(decision.name), abstaining)
+        pairing, decided = self.pairing, without(self._decided(decision.name), abstaining)
         is_listed = pairing.outcomes or pairing.label == ANY_ROW
-        labels = dict.fromkeys(pairing.outcomes, 1) if is_listed else pairing.table.class_values(pairing.label)
-        known = {*self._real_classes(), *_written(self.table, decision.name)}
+        labels = dict.fromkeys(pairing.outcomes, 1) if is_listed else under_aliases(self._labels, self._aliases)
+        if is_free_text(labels, self._decided(decision.name)):
+            decided = {value: n for value, n in decided.items() if spelling(value) in self.written}
+        known = {*self._real_classes(), *map(spelling, decided)} - set(NO_VALUE)
         order = [name for name in class_names(labels, decided) if spelling(name) in known]
         order = answerable(order, labels, decided)
         self.draft.set("monitor", "classes", order, "any other label is a class that the model always misses")

@@ -10,8 +10,11 @@ from recallwatch.onboarding.columns import Column, as_classes, says, share, word
 from recallwatch.onboarding.draft import Draft
 from recallwatch.signals.new_classes import LEAST_LABELS
 from recallwatch.tallies.classes import (
+    FREE_TEXT,
     PLACEHOLDERS,
     Classes,
+    is_free_text,
+    is_sentence,
     new_classes,
     spelling,
     spelling_counts,
@@ -25,7 +28,6 @@ _ABSTAINING = (
 )
 _FILLING = "needs need to for off over send route required agent"
 _NO_ANSWER = {"no answer", "no_answer", "none", "refuse", "refused", *PLACEHOLDERS}
-_MOST_WORDS_OF_A_NAME = 3  # a decision that is longer than this, and than any class, is a refusal in a sentence
 _MOST_LISTED = 20
 _COMMON_LABELS = 100  # a model that could answer a class with so many would have done so
 _LIKENESS_OF_A_TYPO = 0.85
@@ -36,8 +38,7 @@ def abstentions(decisions: Collection[str], classes: Collection[str]) -> set[str
 
     Two answers must be left: of "approve" and "review" alone, the second is how the model flags a row.
     """
-    longest = max([_MOST_WORDS_OF_A_NAME, *(len(name.split()) for name in classes)])
-    found = {word for word in set(decisions) - set(classes) if _says_no_answer(word) or len(word.split()) > longest}
+    found = {word for word in set(decisions) - set(classes) if _says_no_answer(word) or is_sentence(word, classes)}
     return found if len(decisions) - len(found) >= 2 else set()
 
 
@@ -60,12 +61,18 @@ def set_abstain(
     """Returns every value that abstains. `counts` is of the whole column."""
     written = written_names(counts)
     found = abstentions(written, classes)
+    if len(classes) > 2 and is_free_text(classes, counts) and len(set(written) & set(classes)) > 1:
+        found = set(written) - set(classes)
     values = [name for word, name in written.items() if word in found]
     if values:
-        draft.set("predictions", "abstain", values[:_MOST_LISTED], "decisions that are no answer")
+        # A sentence that was said once will not be said again, and needs no setting to be an abstention.
+        recurring = (value for value in values if counts.get(value) != 1 or not is_sentence(value, classes))
+        if listed := [value for value in recurring if value != FREE_TEXT][:_MOST_LISTED]:
+            draft.set("predictions", "abstain", listed, "decisions that are no answer")
+        shown = listing(values, 2 if len(values) > _MOST_LISTED else 4)
         part = 1 - sum(without(counts, values).values()) / sum(counts.values())
         draft.findings.append(
-            f"Abstentions: {part:.1%} of the decisions are {listing(values, 4)}, taken to be no answer. "
+            f"Abstentions: {part:.1%} of the decisions are {shown}, taken to be no answer. "
             "They count as misses, and `coverage` is the share that is answered."
         )
     if not scores_decide and (part := share(as_classes(column.sample).is_null())):

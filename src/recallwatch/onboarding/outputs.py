@@ -19,6 +19,7 @@ _DECISION = (
     "pred predict prediction predicted decision flag flagged yhat hat guess "
     "action alert alerted blocked output forecast"
 )
+_WORDED = "llm completion response reply answer routed"  # among several classes. With two, it may be the outcome
 _MOST_OUTPUTS = 12
 LOGIT = "logit logodds odds"
 
@@ -58,7 +59,13 @@ class Output:
 
 
 def says_decision(column: Column) -> bool:
-    return column.is_category and column.says(_DECISION) and not column.says("id version true actual")
+    is_named = column.says(_DECISION) or (column.says(_WORDED) and len(column.classes) > 2)
+    return (
+        column.is_category
+        and is_named
+        and not column.says("gold correct expected")
+        and not column.says("id version true actual")
+    )
 
 
 def find_outputs(table: Candidate, classes: Collection[str]) -> list[Output]:

@@ -41,7 +41,7 @@ _GENERIC += " csv tsv json jsonl ndjson xlsx parquet snappy part gz duckdb db"
 # The settings that say how to score a file once, when it has no dates to monitor by.
 _EVALUATED = [
     *("label", "outcomes", "positive", "negative", "score", "scores", "confidence", "decision", "score_type"),
-    *("task", "decisions"),
+    *("task", "decisions", "aliases"),
     *FileFormat.model_fields,
     *("flag", "threshold", "abstain", "ignore", "label_weight"),
 ]

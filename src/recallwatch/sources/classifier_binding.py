@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.errors import InputError, listing
+from recallwatch.sources.aliasing import aliased, by_merged_class, merged_score
 from recallwatch.sources.binding import (
     Binding,
     bind_clock,
@@ -66,11 +67,22 @@ class ClassifierBinding(Binding):
         right = f"(FROM ({self.labels}) WHERE {labels})"
         if self.monitor.labels.match == "id" or not self.label_clock:
             return f"{left} LEFT JOIN {right} USING ({self.ids.listed})"
-        return self._joined_to_preceding(left, right, self.label_clock)
+        return self._joined_by_time(left, right, self.label_clock)
 
-    def _joined_to_preceding(self, left: str, right: str, label_clock: Clock) -> str:
+    def _joined_by_time(self, left: str, right: str, label_clock: Clock) -> str:
         alike = self.clock.zoned == label_clock.zoned
         made, known = (clock.column if alike else clock.local for clock in (self.clock, label_clock))
+        if self.monitor.labels.match == "within":
+            if label_clock.type == "DATE":  # then whole days count, from the prediction's own
+                made = f"({made})::DATE"
+            same_ids = " AND ".join(f"p.{name} = l.{name}" for name in self.ids.columns)
+            parts = {
+                "same_ids": same_ids,
+                "made": made,
+                "known": known,
+                "hours": 24 * (self.monitor.labels.wait_days or 0),
+            }
+            return statement("within", left=left, right=right, ids=self.ids.listed, **parts)
         if label_clock.type == "DATE":  # a label with only a date follows every prediction of that date
             known = f"{known} + INTERVAL 1 DAY - INTERVAL 1 MICROSECOND"
         sides = {"left": left, "right": right, "all": self.predictions}
@@ -172,8 +184,10 @@ def _refuse_incomplete(left: Table, right: Table, monitor: Monitor, names: _Name
         )
     if names.reviewer and not names.ids:
         raise InputError("labels.reviewer needs an id, to tell which verdicts are on one row. Set predictions.id.")
-    if monitor.labels.match == "preceding" and not names.label_time:
-        right.require(monitor.labels.time, 'labels.time, which match = "preceding" needs,')
+    if monitor.labels.match != "id" and not names.label_time:
+        right.require(monitor.labels.time, f'labels.time, which match = "{monitor.labels.match}" needs,')
+    if monitor.labels.match == "within" and not names.ids:
+        raise InputError('match = "within" needs an id, to tell whose events they are. Set predictions.id.')
 
 
 def _bind(
@@ -212,7 +226,9 @@ def _bind(
     if names.time:
         clock, time = bind_clock(left, names.time, "predictions.time", clock.column)
         predicted |= time
-    predicted |= {f"score_{i}": left.number(name, "a score") for i, name in enumerate(names.scores)}
+    score_names = _score_names_by_class(names.scores, monitor)
+    scores = [merged_score([left.number(name, "a score") for name in group], monitor) for group in score_names]
+    predicted |= {f"score_{i}": score for i, score in enumerate(scores)}
     single_precision = any(left.types[name] == "FLOAT" for name in names.scores)
     if names.scores and monitor.predictions.low_is_positive:
         score_type = monitor.predictions.score_type
@@ -220,14 +236,14 @@ def _bind(
     predicted |= bind_segments(left, names.segments)
     tags = _bind_tags(left, right, monitor, names) if monitor.kind == "multilabel" else {}
     if "task" not in monitor.model_fields_set:
-        _refuse_tags(left, right, monitor, names, [predicted[f"score_{i}"] for i in range(len(names.scores))])
+        _refuse_tags(left, right, monitor, names, scores)
     if "decision" in tags:
         predicted["decision"] = tags["decision"].sql
     elif names.decision:
-        predicted["decision"] = left.value(names.decision, "predictions.decision")
+        predicted["decision"] = aliased(left, left.value(names.decision, "predictions.decision"), monitor)
     if names.weight:
         predicted["weight"] = left.number(names.weight, "predictions.weight")
-    labelled["label"] = tags["label"].sql if tags else _label_sql(right, names, monitor)
+    labelled["label"] = tags["label"].sql if tags else aliased(right, _label_sql(right, names, monitor), monitor)
     extra_columns = {}
     for position, (name, wanted) in enumerate(extra.items()):
         side, column = (
@@ -268,7 +284,7 @@ def _bind(
         version=segment_columns(list(names.segments)).get(VERSION_SEGMENT),
         single_precision=single_precision,
         paired_by_row=paired_by_row,
-        score_names=names.scores,
+        score_names=[", ".join(group) for group in score_names],
         decision_name=names.decision or ", ".join(names.decisions.values()) or None,
         label_name=names.label or ", ".join(names.outcomes.values()),
         extra=extra_columns,
@@ -277,18 +293,31 @@ def _bind(
     )
 
 
+def _score_names_by_class(columns: list[str], monitor: Monitor) -> list[list[str]]:
+    """A class has several columns where `aliases` merge classes that are each scored."""
+    if not (named := monitor.predictions.scores):
+        return [[column] for column in columns]
+    return list(by_merged_class(dict(zip(named, columns, strict=True)), monitor).values())
+
+
 def _bind_tags(left: Table, right: Table, monitor: Monitor, names: _Names) -> dict[str, TagColumn]:
     tags, no_tag = monitor.declared_classes, monitor.labels.negative
     bound = {"label": TagColumn("NULL::VARCHAR", tags)}
     if names.outcomes:
-        bound["label"] = bind_flags(right, names.outcomes, "labels.outcomes")
+        bound["label"] = bind_flags(right, by_merged_class(names.outcomes, monitor), "labels.outcomes")
     elif names.label:
         bound["label"] = bind_lists(right, names.label, tags, no_tag, names.label_time)
     if names.decisions:
-        bound["decision"] = bind_flags(left, names.decisions, "predictions.decisions")
+        bound["decision"] = bind_flags(left, by_merged_class(names.decisions, monitor), "predictions.decisions")
     elif names.decision:
         bound["decision"] = replace(bind_lists(left, names.decision, tags, no_tag), adds_up=False)
-    return bound
+    if monitor.labels.match == "within":  # each event adds its tags
+        bound["label"] = replace(bound["label"], adds_up=True)
+    tables = {"label": right, "decision": left}
+    return {
+        side: column if column.marked else replace(column, sql=aliased(tables[side], column.sql, monitor, is_list=True))
+        for side, column in bound.items()
+    }
 
 
 def _refuse_tags(left: Table, right: Table, monitor: Monitor, names: _Names, scores: list[str]) -> None:

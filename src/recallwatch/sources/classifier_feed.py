@@ -115,7 +115,9 @@ class ClassifierFeed(Feed):
         if chosen.is_empty():
             return None
         slices = find_slices(binding, binding.predictions, binding.clock.within(chosen["day"]))
-        selection = select_coded(binding, self.classes, self.labels, count_decisions(binding), slices, label_weights)
+        selection = select_coded(
+            binding, self.classes, self.labels, count_decisions(binding, self.labels), slices, label_weights
+        )
         n_columns = len(binding.score_names) + len(binding.extra)
         if self.classes.multilabel:  # each tag has its own decision and label, and its own votes
             n_columns += len(self.classes.names) * (_COLUMNS_A_VERDICT if binding.monitor.labels.reviewer else 1)
@@ -167,6 +169,8 @@ def survey_classifier(
         monitor.suite and monitor.suite.read_bytes().hex(),
     ]
     settings += filter(None, monitor.model_dump(include=_TALLIED_IF_SET, exclude_defaults=True).values())
+    if given.match == "within":
+        settings.append(given.wait_days)
     if monitor.top_k:
         settings.append(monitor.top_k)
     if classes.multilabel:
@@ -181,7 +185,7 @@ def _refuse_unclear_ids(binding: ClassifierBinding, days: pl.DataFrame) -> None:
     days = days.filter(pl.col("day") <= binding.horizon.through)
     if binding.paired_by_row or days.is_empty():
         return
-    may_recur, may_share = monitor.labels.match == "preceding", not binding.version or bool(monitor.live_version)
+    may_recur, may_share = monitor.labels.match != "id", not binding.version or bool(monitor.live_version)
     if may_share and (may_recur or _ids_count_up(days)):
         return
     rows = f"(FROM ({binding.predictions}) WHERE {clock.within_span(days['day'][0], days['day'][-1])})"
@@ -201,7 +205,8 @@ def _refuse_unclear_ids(binding: ClassifierBinding, days: pl.DataFrame) -> None:
         raise InputError(
             f"{sample.n_recurring / sample.n_ids:.0%} of the ids in {column} are predicted on more than one day, so a "
             'label cannot be tied to one prediction. Set labels.match = "preceding" to give each label to its id\'s '
-            f"latest prediction, or use a composite id such as id = [{names[0]!r}, 'scored_on'] on both sides."
+            'latest prediction, or "within" to give it to those of the days before it. '
+            f"Or use a composite id such as id = [{names[0]!r}, 'scored_on'] on both sides."
         )
     if sample.names_a_group and not may_recur:
         raise InputError(

@@ -1,6 +1,6 @@
 """A classifier's classes as its sources spell them, and the reading that turns its columns into codes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -16,6 +16,7 @@ from recallwatch.sources.values import class_values, code_sql
 from recallwatch.sql import literal
 from recallwatch.tallies.batch import Layout
 from recallwatch.tallies.classes import (
+    BOOLEANS,
     PLACEHOLDERS,
     Classes,
     binary_classes,
@@ -39,16 +40,19 @@ def count_labels(binding: ClassifierBinding) -> dict[str, int]:
     return class_values(binding.workspace, binding.labels, "label", binding.label_name, cure)
 
 
-def count_decisions(binding: ClassifierBinding) -> dict[str, int]:
+def count_decisions(binding: ClassifierBinding, labels: Collection[str]) -> dict[str, int]:
     """Empty where no decision is logged."""
     if not binding.decision_name:
         return {}
+    monitor = binding.monitor
+    known = [*labels, *monitor.declared_classes, *monitor.predictions.abstain]
+    known += [*BOOLEANS, *filter(None, [monitor.predictions.positive, monitor.labels.negative])]
     if tags := binding.tags.get("decision"):
         return tags.counts(binding.workspace, binding.predictions, "decision", binding.decision_name)
     cure = (
         f'Set {binding.workspace.setting("predictions.decision")} to the column of decisions, or to "" if there is none'
     )
-    return class_values(binding.workspace, binding.predictions, "decision", binding.decision_name, cure)
+    return class_values(binding.workspace, binding.predictions, "decision", binding.decision_name, cure, known)
 
 
 def find_classes(binding: ClassifierBinding, labels: Mapping[str, int], learned: Mapping[str, str]) -> Classes:
@@ -64,7 +68,9 @@ def find_classes(binding: ClassifierBinding, labels: Mapping[str, int], learned:
         classes = declared_classes(monitor.declared_classes, labels, binding.label_name)
         if given.missing == "negative" and classes.code(given.negative or "") < 0:
             raise InputError(f"labels.negative is {given.negative!r}. Set it to one of {listing(classes.names)}.")
-        return classes.with_new(_new_class_names(binding, classes, labels))
+        new = _new_class_names(binding, classes, labels)
+        answered = _answered_among(binding, new, labels)
+        return replace(classes, names=(*classes.names, *answered)).with_new(set(new) - set(answered))
     labels = without(labels, given.ignore or ())
     learn = given.missing == "unknown"
     negative = given.negative
@@ -75,6 +81,15 @@ def find_classes(binding: ClassifierBinding, labels: Mapping[str, int], learned:
         if list(others.values()) == [BAD]:
             negative = None
     return binary_classes(labels, binding.label_name, given.positive, negative, learn=learn)
+
+
+def _answered_among(binding: ClassifierBinding, undeclared: Sequence[str], labels: Collection[str]) -> list[str]:
+    """Those that the model is seen to answer: it has learned them since they were declared, or had them before."""
+    given = binding.monitor.predictions
+    if not undeclared or given.scores:
+        return []
+    decided = set(map(spelling, without(count_decisions(binding, labels), given.abstain)))
+    return sorted(name for name in undeclared if spelling(name) in decided)
 
 
 def _new_class_names(binding: ClassifierBinding, declared: Classes, labels: Mapping[str, int]) -> list[str]:

@@ -19,7 +19,7 @@ def with_class_scores(table: Table, monitor: Monitor) -> Monitor:
             f"Column {name!r} holds no list or record of scores. Set {setting} to one that does, or to a column for "
             "each class."
         )
-    keys, classes = column.class_names(MAX_CLASSES + 1), monitor.declared_classes
+    keys, classes = column.class_names(MAX_CLASSES + 1), monitor.named_classes
     steps: dict[str, Step]
     if keys is None:
         while column.lengths == {1} and (inner := column.at([0])):  # a batch of one

@@ -76,6 +76,9 @@ def survey(binding: Binding, before_joining: Callable[[pl.DataFrame], None]) -> 
 def _count_unmatched(binding: Binding, n_joined: int) -> int:
     if binding.paired_by_row or binding.monitor.task == "detection":
         return 0
+    if binding.monitor.labels.match == "within":  # where a label is joined several times
+        unknown = f"({binding.labels}) ANTI JOIN ({binding.predictions}) USING ({binding.ids.listed})"
+        return int(binding.workspace.row(f"SELECT count(*) FROM {unknown}")[0])
     (n_labels,) = binding.workspace.row(f"SELECT count(*) FROM ({binding.labels})")
     return max(int(n_labels) - n_joined, 0)
 

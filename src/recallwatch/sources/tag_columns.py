@@ -67,18 +67,27 @@ def any_tag_sql(marks: str) -> str:
     return f"CASE {' '.join(cases)} END"
 
 
+def _number_sql(value: str) -> str:
+    return f"coalesce(try_cast({value} AS DOUBLE), try_cast({value} AS BOOLEAN)::INT)"
+
+
 def mark_sql(value: str) -> str:
     """The mark of one 0/1, true/false or yes/no value."""
-    number = f"coalesce(try_cast({value} AS DOUBLE), try_cast({value} AS BOOLEAN)::INT)"
+    number = _number_sql(value)
     return (
         f"CASE WHEN {number} = 1 THEN {_MARK[POSITIVE]} WHEN {number} = 0 THEN {_MARK[NEGATIVE]} "
         f"WHEN {value} IS NULL OR isnan({number}) THEN {_MARK[UNKNOWN]} ELSE {_MARK[BAD]} END"
     )
 
 
-def bind_flags(table: Table, columns: Mapping[str, str], setting: str) -> TagColumn:
-    """A column for each tag."""
-    return _marked([table.value(column, setting) for column in columns.values()], tuple(columns))
+def bind_flags(table: Table, columns: Mapping[str, Sequence[str]], setting: str) -> TagColumn:
+    """A column for each tag, or several where tags have been merged."""
+
+    def any_of(group: Sequence[str]) -> str:
+        values = [table.value(column, setting) for column in group]
+        return values[0] if len(values) == 1 else f"greatest({', '.join(map(_number_sql, values))})"
+
+    return _marked(list(map(any_of, columns.values())), tuple(columns))
 
 
 def bind_lists(

@@ -1,6 +1,6 @@
 """The distinct values of label, decision and segment columns, and SQL that turns them into small codes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from recallwatch.config import VERSION_SEGMENT
 from recallwatch.errors import InputError, listing
@@ -8,7 +8,7 @@ from recallwatch.sources.binding import Binding
 from recallwatch.sources.limits import MAX_NAME_CHARACTERS, refuse_long_names
 from recallwatch.sources.workspace import Workspace
 from recallwatch.sql import literal
-from recallwatch.tallies.classes import MAX_CLASSES
+from recallwatch.tallies.classes import FREE_TEXT, MAX_CLASSES, spelling
 from recallwatch.tallies.schema import BAD
 
 _ONE_TOO_LONG = MAX_NAME_CHARACTERS + 1
@@ -17,11 +17,19 @@ _MOST_SEARCHED = 24  # for more values than this, a hash table beats searching a
 _MOST_COMPARED = 6  # and for more than this, it beats comparing each row with each
 # A look at the first rows refuses a column of ids at once, and usually finds every value of any other.
 _FIRST_LOOK_ROWS = 100_000
+_MOST_DECORATION = 24  # characters around a class's name, as in a fenced block of Markdown
+_MOST_SHORT_VALUES = 100_000  # that are looked at, among answers in free text
+_LEAST_ANSWERED = 0.2  # a column in which fewer rows hold a class is not one of decisions
 _NOT_A_NUMBER = {"nan", "-nan", "NaN"}  # pandas' missing value, as DuckDB and text files spell it
 
 
-def class_values(workspace: Workspace, query: str, column: str, name: str, cure: str) -> dict[str, int]:
-    """How often each value other than null occurs, as text. `name` and `cure` are for the message if too many do."""
+def class_values(
+    workspace: Workspace, query: str, column: str, name: str, cure: str, known: Collection[str] = ()
+) -> dict[str, int]:
+    """How often each value other than null occurs, as text. `name` and `cure` are for the message if too many do.
+
+    If they are too many but most spell one of the `known` classes, the rest are counted together as FREE_TEXT.
+    """
     counts = _grouped(workspace, f"FROM ({query}) LIMIT {_FIRST_LOOK_ROWS}", column, _MOST_SPELLINGS)
     if len(counts) <= _MOST_COMPARED:
         each = "".join(f", coalesce(count_if({column} = {literal(value)}), 0)" for value in counts)
@@ -30,12 +38,26 @@ def class_values(workspace: Workspace, query: str, column: str, name: str, cure:
             return dict(zip(counts, found, strict=True))
     if len(counts) <= _MOST_SPELLINGS:
         counts = _grouped(workspace, query, column, _MOST_SPELLINGS)
+    if len(counts) > _MOST_SPELLINGS and known:
+        spelled = values_spelled(workspace, query, column, set(map(spelling, known)))
+        n_all, sql_type = workspace.row(f"SELECT count({column}), typeof(any_value({column})) FROM ({query})")
+        if sql_type == "VARCHAR" and sum(spelled.values()) > _LEAST_ANSWERED * n_all:
+            return spelled | {FREE_TEXT: n_all - sum(spelled.values())}
     if len(counts) > _MOST_SPELLINGS:
         raise InputError(
             f"Column {name!r} holds over {_MOST_SPELLINGS:,} different values, and the limit is {MAX_CLASSES:,} "
             f"classes. {cure}."
         )
     return counts
+
+
+def values_spelled(workspace: Workspace, query: str, column: str, words: Collection[str]) -> dict[str, int]:
+    """How often each value occurs whose `spelling` is one of these."""
+    text = f"{column}::VARCHAR"
+    longest = max(map(len, words)) + _MOST_DECORATION
+    rows = f"FROM ({query}) WHERE length({text}) <= {longest}"
+    commonest = f"SELECT {text}, count(*) AS n {rows} GROUP BY ALL ORDER BY n DESC, 1 LIMIT {_MOST_SHORT_VALUES}"
+    return {value: n for value, n in workspace.connection.sql(commonest).fetchall() if spelling(value) in words}
 
 
 def find_slices(binding: Binding, query: str, wanted: str = "true") -> dict[str, Sequence[str | None]]:

@@ -47,6 +47,9 @@ class StoredTallies:
         self.every_unit = list(Units(Unit(*unit) for unit in store.rows(statement("alerting_units"), self.name, first)))
         # A true class that the model cannot answer has no recall to lose.
         answerable = {None, *monitor.declared_classes}
+        if monitor.kind == "multiclass":
+            answered = store.rows("SELECT DISTINCT predicted FROM internal.confusion WHERE monitor = ?", self.name)
+            answerable.update(name for (name,) in answered)
         self._judged = [unit for unit in self.every_unit if monitor.kind != "multiclass" or unit.class_ in answerable]
         self.units = Units(self._judged)
         if len(self.units) > MOST_UNITS:

@@ -89,6 +89,9 @@ def fold_batch(
 
 
 def resolve(joined: pl.DataFrame, layout: Layout) -> Resolved:
+    if layout.monitor.labels.match == "within" and layout.classes.binary:
+        has_happened = (pl.col("label") == POSITIVE).fill_null(False)  # which no other event of those days undoes
+        joined = joined.filter(has_happened | ~has_happened.any().over("key", "day"))
     frame, earlier = resolve_repeats(joined, layout.segment_columns.get(VERSION_SEGMENT))
     monitor, day = layout.monitor, frame["day"].to_numpy()
     label, age = frame["label"].fill_null(UNKNOWN).to_numpy(), frame["age"].to_numpy()

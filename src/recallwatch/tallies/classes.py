@@ -1,11 +1,12 @@
 """Which class a label or a decision in the data stands for."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from recallwatch.config.aliases import spelling as spelling
+from recallwatch.config.aliases import undecorated
 from recallwatch.errors import InputError, listing, suggestion
 from recallwatch.tallies.schema import ABSTAINED, BAD, NEGATIVE, POSITIVE, UNKNOWN
 
@@ -13,6 +14,7 @@ MAX_CLASSES = 1_000
 
 _BOOLEAN_PAIRS = [("0", "1"), ("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y")]
 _TRUTH = {word: side for pair in _BOOLEAN_PAIRS for side, word in enumerate(pair)}
+BOOLEANS = tuple(_TRUTH)
 _BLANK = {"", "nan", "-nan"}
 _STRAY_SHARE = 0.1
 # Labels that say that the outcome is not known.
@@ -20,23 +22,38 @@ PLACEHOLDERS = (
     *("-1", "pending", "unknown", "unlabeled", "unlabelled", "unreviewed"),
     *("tbd", "unsure", "unclear", "inconclusive", "skipped"),
 )
+MOST_WORDS_OF_A_NAME = 3  # a decision that is longer than this, and than any class, is a sentence
+FREE_TEXT = "(answers in free text)"  # stands for decisions that are too many to tell apart, and are no class
 UNCLEAR = "(unclear)"  # the label of a row whose columns of outcomes name no one class
-
-
-def spelling(value: str) -> str:
-    """What is left of a value without letter case, surrounding spaces and a whole number's decimals."""
-    return re.sub(r"^(?:-(?=0[.,]))?(-?\d+)[.,]0*$", r"\1", value.strip().casefold())
 
 
 def is_boolean(value: str) -> bool:
     return spelling(value) in _TRUTH
 
 
+def _is_decorated(value: str) -> bool:
+    return undecorated(value) != value.strip()
+
+
+def is_sentence(value: str, classes: Collection[str]) -> bool:
+    n_words = len(value.split())
+    return n_words > MOST_WORDS_OF_A_NAME and all(n_words > len(name.split()) for name in classes)
+
+
+def is_free_text(labels: Collection[str], decisions: Collection[str]) -> bool:
+    """Whether a model words its answers as it likes. One that is no label is then no class either."""
+    others = set(decisions) - set(labels)
+    return bool(labels) and any(
+        _is_decorated(value) or value == FREE_TEXT or is_sentence(value, labels) for value in others
+    )
+
+
 def written_names(values: Mapping[str, int]) -> dict[str, str]:
     """For each `spelling` among these counted values, the commonest first, how it is most often written."""
     names: dict[str, str] = {}
+    bare = {spelling(value) for value in values if not _is_decorated(value)}
     for value in sorted(values, key=lambda value: (-values[value], value)):
-        if (word := spelling(value)) not in _BLANK:
+        if (word := spelling(value)) not in _BLANK and not (word in bare and _is_decorated(value)):
             # One missing value turns whole numbers into floats, so 2.0 is written 2.
             names.setdefault(word, word if word.lstrip("-").isdigit() else value.strip())
     return names
@@ -58,14 +75,21 @@ def without(values: Mapping[str, int], named: Collection[str]) -> dict[str, int]
 
 
 def class_names(
-    labels: Mapping[str, int], decisions: Mapping[str, int], placeholders: Collection[str] = PLACEHOLDERS
+    labels: Mapping[str, int],
+    decisions: Mapping[str, int],
+    placeholders: Collection[str] = PLACEHOLDERS,
+    *,
+    may_be_free_text: bool = True,
 ) -> list[str]:
     """The classes of a model that declares none: what its labels and decisions hold, with numbers in their order.
+    Decisions in free text add none.
 
     What is otherwise no class of its own is one if both columns hold it: a placeholder, as among the classes -1, 0
     and 1, or a single letter in its other case, as for a model that reads handwriting.
     """
     true, decided = written_names(labels), written_names(decisions)
+    if may_be_free_text and is_free_text(labels, decisions):
+        decided = {word: name for word, name in decided.items() if word in true}
     names = {name for word, name in (decided | true).items() if word not in placeholders}
     names |= {true[word] for word in placeholders if word in true and word in decided}
     letters = {value for value in labels if len(value) == 1 and value.isalpha() and value in decisions}

@@ -14,6 +14,9 @@ from recallwatch.tallies.answers import answers, needs_no_score
 from recallwatch.tallies.rows import ScoreType, clean_scores, implied_decisions
 from recallwatch.tallies.schema import EPOCH, UNKNOWN
 
+_ROUNDING = 0.002  # of a sum of logged probabilities
+_NEVER = -1e30  # the logit or rank of a class that cannot be chosen
+
 
 @dataclass(frozen=True)
 class Outputs:
@@ -37,6 +40,8 @@ class Decider:
         scores: list[Floats] = []
         score_type = given.score_type
         decision: Integers = np.full(len(self.day), UNKNOWN, np.int8)
+        if len(columns) > 1:
+            columns = _with_absent_classes(columns, score_type, self.day)
         if columns:
             scores, score_type, bad = clean_scores(columns, score_type)
             if logged is not None:
@@ -79,3 +84,21 @@ class Decider:
         days = (EPOCH + timedelta(number) for number in range(first, self.day.max() + 1))
         daily = np.array([self.monitor.threshold_on(day, name) for day in days])
         return float(daily[0]) if len(np.unique(daily)) == 1 else daily[self.day - first]
+
+
+def _with_absent_classes(
+    columns: Sequence[NDArray[Any]], score_type: ScoreType, day: Integers
+) -> Sequence[NDArray[Any]]:
+    """A class has no score before the model learns it, or once it is retired. That is no fault, but a chance of 0.
+
+    Probabilities show it by adding up to 1 without it. Other scores show it by lacking it for a whole day.
+    """
+    if not any(np.isnan(column.min()) for column in columns):
+        return columns
+    is_missing = [np.isnan(column) for column in columns]
+    if score_type == "probability":
+        adds_up = np.abs(sum(np.nan_to_num(column) for column in columns) - 1) <= _ROUNDING
+        return [np.where(missing & adds_up, 0, column) for column, missing in zip(columns, is_missing, strict=True)]
+    place, has_some = day - day.min(), ~np.all(is_missing, axis=0)
+    is_absent = ((np.bincount(place, ~missing) == 0)[place] & has_some for missing in is_missing)
+    return [np.where(absent, _NEVER, column) for column, absent in zip(columns, is_absent, strict=True)]

@@ -25,6 +25,8 @@ LEAST_SCORE = 1e-6  # keeps the log odds of a mean score finite
 # to at most twice what the scores say, which allows for a model that is poorly calibrated at low scores.
 LOW_SCORE_SHARE, MOST_POSITIVES_RATIO = 0.5, 2
 VOUCHING_TAIL = 0.01
+# A class has left the labels too once they would have held this many of it, at its rate over so many days before.
+LEAST_EXPECTED_LABELS, USUAL_RATE_DAYS = 3, 28
 NEARLY_LABELLED = 0.9  # a day with this share of its labels can vouch before it is final
 
 
@@ -50,6 +52,8 @@ class NoFlags:
                 least = RESUMED_SHARE * (alert.reference_value or 0) * stream.exposure[today]
                 if stream.counts[today] > least:
                     verdict.closed[alert.alert_id] = "recovered"
+                elif self._is_retired(unit, self.calendar.index(alert.started_on), today):
+                    verdict.closed[alert.alert_id] = "retired"
         if not self._suspect[today].any() or today in self.calendar.failures(today):
             return
         for (unit, stream), is_suspect in zip(self.streams.items(), self._suspect[today], strict=True):
@@ -57,8 +61,30 @@ class NoFlags:
                 normal = normal_days(self.calendar, [alert for alert in earlier if alert.unit == unit], first)
                 is_daily = self.schedule.cadence(today).is_daily
                 gap = (stream if is_daily else stream.of_batches()).gap(today, normal, self.chance)
-                if gap and not self._scores_are_just_low(unit, gap, today, normal):
+                if (
+                    gap
+                    and not self._is_retired(unit, gap.first, today)
+                    and not self._scores_are_just_low(unit, gap, today, normal)
+                ):
                     verdict.found.append(self._finding(unit, gap, today))
+
+    def _is_retired(self, unit: Unit, first: int, today: int) -> bool:
+        """Whether the class itself has gone since day `first`: from the model's scores, or from the labels too."""
+        if unit.class_ is None:
+            return False
+        latest = self.sums.at(today, self._columns[unit])
+        if self.monitor.kind == "multiclass" and latest.scored and not latest.score_sum:
+            return True
+        known = self.source.arrivals([unit], max(first - USUAL_RATE_DAYS, 0), today)
+        known = known.filter(pl.col("day") + pl.col("age") <= today)
+        # Earlier days are cut at the mean age of the gap's, since a class's labels may be the slowest to come.
+        before = known.filter(pl.col("day") < first, pl.col("age") <= (today - first) // 2)
+        during = known.filter(pl.col("day") >= first)
+        (usual, usual_labels), (seen, labels) = (
+            (float(rows.filter(actual=1)["n"].sum()), float(rows["n"].sum())) for rows in (before, during)
+        )
+        expected = labels * quotient(usual, usual_labels)
+        return bool(expected >= LEAST_EXPECTED_LABELS and seen <= RESUMED_SHARE * expected)
 
     def _scores_are_just_low(self, unit: Unit, gap: Gap, today: int, normal: Mask) -> bool:
         stream, column = self.streams[unit], self._columns[unit]
