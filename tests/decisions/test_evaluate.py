@@ -183,7 +183,7 @@ def test_one_outcome_column_for_each_class_as_published(shared_data, cli):
         ("--score s --beta 0", "greater than 0"),
         ("--score s --cost-fp 1", "Give both"),
         ("--score s --scores a=s --scores b=s", "Keep one"),
-        ("--scores s", "CLASS=COLUMN"),
+        ("--scores s", "a column for each class"),
         ("--scores a=s --scores b=s", "none is one of the classes"),
         ("--score s --days 3", "monitor's window"),
         ("--score s --encoding klingon", "unknown encoding"),
@@ -203,7 +203,7 @@ def test_bad_input_names_the_cure(tmp_path, cli, arguments, cure):
         ({"label": [1], "score": [0.1]}, {"treshold": 0.2}, "Did you mean 'threshold'"),
         ({"label": [], "score": []}, {}, "no rows"),
         ({"label": [1], "score": [None]}, {}, "usable"),
-        ({"label": [[1]], "score": [0.1]}, {}, "single values"),
+        ({"label": [[1, 0]], "score": [0.1]}, {}, "single values"),
         ({"label": np.arange(5000), "prediction": np.arange(5000)}, {}, "1,000 classes"),
     ],
 )
