@@ -6,6 +6,9 @@ Each stream is backfilled to its last day on default settings, with one segment.
 """
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,6 +16,7 @@ import polars as pl
 
 from recallwatch.config import load_config
 from recallwatch.flows.monitoring import update
+from recallwatch.store.connection import Store
 from recallwatch.store.files import read_store
 from recallwatch.tasks.request import Request
 
@@ -38,7 +42,9 @@ COUNTS = """SELECT count(*) FILTER (signal = 'no_data'), count(*) FILTER (subjec
                    count(*) FILTER (subject = 'traffic') FROM alerts"""
 
 
-def measure(stream: Path, segment: str, settings: str) -> tuple[float, int, int, int]:
+@contextmanager
+def backfilled(stream: Path, segment: str, settings: str) -> Iterator[tuple[Store, date, date]]:
+    """The store of a monitor of this stream, and its first and last days."""
     days = pl.read_parquet(stream / "predictions.parquet")["predicted_at"].cast(pl.Date)
     files = [f'{side}.file = "{stream / side}.parquet"' for side in ("predictions", "labels")]
     with TemporaryDirectory() as folder:
@@ -49,7 +55,12 @@ def measure(stream: Path, segment: str, settings: str) -> tuple[float, int, int,
         last = days.unique().sort()[-2]
         assert not update(config, Request(command="backfill", as_of=last)).failures
         with read_store(config.store) as store:
-            return (last - days.min()).days / 365.25, *store.rows(COUNTS)[0]
+            yield store, days.min(), last
+
+
+def measure(stream: Path, segment: str, settings: str) -> tuple[float, int, int, int]:
+    with backfilled(stream, segment, settings) as (store, first, last):
+        return (last - first).days / 365.25, *store.rows(COUNTS)[0]
 
 
 def main(data: Path) -> None:

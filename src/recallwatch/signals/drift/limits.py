@@ -10,7 +10,7 @@ from recallwatch.signals.drift.spans import normal_deviate
 # Scanning all spans gives several chances a day to cross a limit, while tests and slices that share rows give fewer
 # than their number. These are their net effect, found by simulation, with a margin of about two. The three calibration
 # tests overlap and must also show harm, which recall and precision alone do not.
-CHANCES_A_DAY, CHANCES_WITHOUT_PROBABILITIES = 0.6, 2.0
+CHANCES_A_DAY, CHANCES_WITHOUT_PROBABILITIES = 0.3, 2.0
 # With no probabilities, recall and precision have half each. With them, recall gets little: it swings with the mix of
 # scores, and a real loss shows sooner in the blind spot, which then brings recall with it.
 TEST_SHARES = by_test(recall=0.02, level=0.3, slope=0.38, blind_spot=0.3, precision=0.02)

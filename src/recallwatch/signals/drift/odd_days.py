@@ -14,6 +14,9 @@ ODD_DAY_DEVIATIONS, MOST_ODD_DAYS = 3.0, 2
 # Shocks to whole days have heavier tails than sampling has, and where traffic persists they come in spells. If they
 # are all the variance there, no day counts for more than this many standard deviations. Otherwise the cap lifts.
 SHOCK_DEVIATIONS = 2.5
+# Both caps rise with the length of a span, so that one day may add this much to its deviate. Overconfident scores are
+# badly wrong on a few days and right on the rest, and a fixed cap would cut the very evidence of that.
+DAY_SHARE_OF_SPAN = 1.0
 # A day is an outage, and counts in full, if it clearly lost this share of its recall or of its precision, or if its
 # level fell this far, as when every score is high. A storm brings positives at low scores, so a rise is no outage.
 OUTAGE_RECALL, OUTAGE_PRECISION, OUTAGE_LEVEL = 0.25, 0.35, -4.0
@@ -33,20 +36,21 @@ def due_to_odd_days(recent: RecentDays, spans: Spans, lengths: Integers, since: 
     noise = recent.fullest_stage.noise
     in_spells = np.where(np.arange(len(Drift)) == Drift.LEVEL, 1, noise.persistence)  # a storm always moves the level
     shock_share = np.maximum(1 - quotient(weight, terms[Term.INFORMATION]), noise.shock_share[units])
-    cap = SHOCK_DEVIATIONS * sd / np.sqrt(np.maximum(in_spells * shock_share, 1e-6))
-    capped = np.where(is_outage, weighted, weighted.clip(-cap, cap))
+    shock_cap = SHOCK_DEVIATIONS / np.sqrt(np.maximum(in_spells * shock_share, 1e-6))
 
-    oldest = recent.oldest_within(seen, lengths)
-
-    def excused(sign: int) -> Floats:
-        excess = np.maximum(sign * capped - ODD_DAY_DEVIATIONS * sd, 0)
-        padded = np.pad(excess, ((1, 1), (0, 0), (0, 0)))
-        lead = np.maximum(excess - np.maximum(padded[:-2], padded[2:]), 0) * ~is_outage
-        return np.array([np.sort(lead[: day + 1], axis=0)[-MOST_ODD_DAYS:].sum(0) for day in oldest])
-
-    cut = (weighted - capped).cumsum(0)[oldest]
-    cut = np.where(spans.shift > 0, excused(1) + cut, excused(-1) - cut)
-    return quotient(np.maximum(cut, 0), spans.weight)
+    # [span, day, unit, test] from here on, with the direction of each span's shift as positive.
+    n_days = recent.oldest_within(seen, lengths)[:, None, None, None] + 1
+    is_inside = np.arange(len(seen))[:, None, None] < n_days
+    deviations = np.sign(spans.shift)[:, None] * quotient(weighted, sd)
+    least_cap = DAY_SHARE_OF_SPAN * np.sqrt(n_days)
+    cap = np.where(is_outage, np.inf, np.maximum(shock_cap, least_cap))
+    capped = deviations.clip(-cap, cap)
+    excess = np.maximum(capped - np.maximum(ODD_DAY_DEVIATIONS, least_cap), 0)
+    padded = np.pad(excess, ((0, 0), (1, 1), (0, 0), (0, 0)))
+    lead = np.maximum(excess - np.maximum(padded[:, :-2], padded[:, 2:]), 0) * ~is_outage
+    excused = np.sort(lead * sd * is_inside, axis=1)[:, -MOST_ODD_DAYS:].sum(1)
+    cut = ((deviations - capped) * sd * is_inside).sum(1)
+    return quotient(np.maximum(excused + cut, 0), spans.weight)
 
 
 def _is_outage(baseline: Baseline, seen: list[SeenDay], units: Integers, shift: Floats) -> Mask:

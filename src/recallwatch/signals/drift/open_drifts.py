@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from functools import reduce
 from typing import Any
 
@@ -12,11 +12,12 @@ from recallwatch.arrays import Floats, quotient
 from recallwatch.signals.drift.cells import Units
 from recallwatch.signals.drift.contrasts import Drift, by_test
 from recallwatch.signals.drift.spans import Spans
-from recallwatch.signals.records import Finding
+from recallwatch.signals.records import JOINING_DAYS, Alert, Finding
 from recallwatch.signals.wording import rounded
 
 # A drift has clearly worsened once it has grown by half and by this much: for recall, about ten points.
 WORSE_FACTOR, WORSE_BY = 1.5, by_test(recall=0.5, level=0.5, slope=0.25, blind_spot=0.12, precision=0.5)
+LASTING_DAYS = 28
 # A slice is news if it is this many times as bad as the rest of an alerted whole.
 PART_FACTOR = 2.0
 # A whole is news if it is this many times as bad as its alerted slices account for, or if they have this many times
@@ -71,6 +72,29 @@ def known_shifts(spans: Spans, units: Units, alerts: Sequence[Finding]) -> Float
     return known
 
 
+def remeasured(alert: Alert, span: Spans, unit: int) -> DriftDetails:
+    """The size that raised an alert is flattered by luck, and would hide a worsening. `span` is since its onset."""
+    details = DriftDetails.of(alert)
+    sizes = np.where(span.days[0, unit] > 0, np.minimum(details.sizes, sizes_of(span, unit)), details.sizes)
+    return replace(details, sizes=sizes.tolist())
+
+
+def joined_to_their_drift(found: list[Finding], drifts: Sequence[Alert], oldest_day: date) -> list[Finding]:
+    """Findings that had begun when an incident opened, on rows that they share with it, are late views of its drift.
+
+    No onset is dated before `oldest_day`, so one near to it may be of any age.
+    """
+    if any(finding.doubled for finding in found):
+        return found
+    for alert in drifts:
+        latest_onset = max(alert.opened_on, oldest_day + timedelta(JOINING_DAYS))
+        if all(finding.started_on <= latest_onset for finding in found) and any(
+            finding.unit.segment != alert.unit.segment or finding.unit.value == alert.unit.value for finding in found
+        ):
+            return [replace(finding, joins=finding.joins or alert.incident_id) for finding in found]
+    return found
+
+
 def _is_echo(alert: Finding, alerts: Sequence[Finding]) -> bool:
     """Whether an overall alert is only that of a few slices, seen from above. The other slices are then still well."""
     if alert.unit.segment is not None:
@@ -97,8 +121,10 @@ def _same_drift(spans: Spans, unit: int, details: DriftDetails) -> Floats:
     sizes: Floats = np.array(details.sizes)
     growth = np.maximum(quotient(spans.harm[:, unit, details.test], sizes[details.test]), 1)
     clearly_worse = np.maximum(WORSE_FACTOR * sizes, sizes + WORSE_BY)
-    same: Floats = np.minimum(WORSE_FACTOR * growth[:, None] * sizes, clearly_worse)
-    return same
+    same = np.minimum(WORSE_FACTOR * growth[:, None] * sizes, clearly_worse)
+    # Weeks that measure that much worse need only be surely worse than the alert said. A few days may be a spell.
+    has_worsened = (spans.harm[:, unit] >= clearly_worse) & (spans.days[:, unit] >= LASTING_DAYS)
+    return np.where(has_worsened, sizes, same)
 
 
 def explained_by_others(spans: Spans, units: Units, alerts: Sequence[Finding]) -> Floats:

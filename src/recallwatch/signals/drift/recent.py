@@ -18,6 +18,9 @@ from recallwatch.signals.reference import Durations
 TOLERANCE = by_test(recall=0.035, level=0.03, slope=0.02, blind_spot=0.004, precision=0.04)
 # Wander is estimated from runs of days, so it has this share of the degrees of freedom that the day's variance has.
 WANDER_FREEDOM = 0.25
+# Every real model wanders over months, often by too little for a year of days to prove it. So at least this share of a
+# day's variance is taken to be wander of the slowest kind. It hardly touches a span of a few days.
+LEAST_SLOW_WANDER = by_test(recall=0.03, level=0.05, slope=0.03, blind_spot=0.03, precision=0.02)
 # A day's shock has the tails of a Student's t with this many degrees of freedom. Each further day adds as many.
 SHOCK_FREEDOM = 6
 # A young day with under this share of the labels usual at its age, beyond chance, is not like the reference's.
@@ -89,6 +92,7 @@ class RecentDays:
         self._is_unlike = self.calendar.gap != self.calendar.usual_gap(self.fullest_stage.days)
         fullest = self.fullest_stage.noise
         self.wander = np.maximum(fullest.wander, baseline.oldest.noise.wander)
+        self.wander[-1] = np.maximum(self.wander[-1], quotient(LEAST_SLOW_WANDER, fullest.day_weight))
         in_batches = np.maximum(np.arange(self.horizon + 1) // durations.cadence.days, 1)
         self._wander_by_length = wander_of_mean(self.wander, in_batches)
         self._degrees_of_freedom = fullest.degrees_of_freedom

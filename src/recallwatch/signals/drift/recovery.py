@@ -11,9 +11,12 @@ from recallwatch.signals.drift.contrasts import SIGNAL_TESTS, Drift
 from recallwatch.signals.drift.open_drifts import DriftDetails
 from recallwatch.signals.drift.recent import RecentDays
 from recallwatch.signals.records import Alert
+from recallwatch.signals.reference import Durations
 
 # The spans that are tried, as multiples of the shortest: a week, so that a fault on some weekdays stays one alert.
 LENGTHS = np.array([1, 8 / 7, 10 / 7, 12 / 7, 2, 2.5, 3, 4, 6, 9, 13, 18, 26])
+# A drift that has come back once may well pause again, so its shortest span is this many times as long.
+RELAPSE_FACTOR = 4
 LEAST_DAYS = 3  # with evidence, or all the batches of the shortest span if it has fewer
 # A span is quiet if no test is this strong and its shift is under this share of the one that raised the alert.
 QUIET_BELOW, QUIET_SHARE = 2.0, 1 / 2
@@ -60,9 +63,15 @@ def recovered(progress: dict[str, Progress], alerts: list[Alert]) -> list[Alert]
     return over
 
 
-def progress_of(recent: RecentDays, alert: Alert) -> Progress:
+def is_relapse(alert: Alert, passed: list[Alert], durations: Durations) -> bool:
+    """Whether its drift began soon after another had seemed to be over."""
+    ends = [other.resolved_on for other in passed if other.resolved_on and other.incident_id != alert.incident_id]
+    return any(end <= alert.opened_on and (alert.started_on - end).days <= durations.held_back for end in ends)
+
+
+def progress_of(recent: RecentDays, alert: Alert, *, is_relapse: bool) -> Progress:
     details, calendar, durations = DriftDetails.of(alert), recent.calendar, recent.durations
-    shortest = durations.recovery_span
+    shortest = durations.recovery_span * (RELAPSE_FACTOR if is_relapse else 1)
     since = min(recent.last - calendar.index(details.through_day), recent.horizon)
     if since < shortest:
         return Progress(Outlook.UNKNOWN)

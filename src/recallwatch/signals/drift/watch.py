@@ -17,9 +17,9 @@ from recallwatch.signals.drift.findings import OVERALL, Describer
 from recallwatch.signals.drift.limits import limits
 from recallwatch.signals.drift.mix import new_slice_variance
 from recallwatch.signals.drift.noise import WEEKDAYS
-from recallwatch.signals.drift.open_drifts import DriftDetails, explained_by_others, known_shifts, sizes_of
+from recallwatch.signals.drift.open_drifts import DriftDetails, explained_by_others, joined_to_their_drift, known_shifts, remeasured, sizes_of
 from recallwatch.signals.drift.recent import RecentDays
-from recallwatch.signals.drift.recovery import DRIFTING_VARIANCE, QUIET_BELOW, is_receding, progress_of, recovered
+from recallwatch.signals.drift.recovery import DRIFTING_VARIANCE, QUIET_BELOW, is_receding, is_relapse, progress_of, recovered
 from recallwatch.signals.drift.seasons import YEAR, LastYear
 from recallwatch.signals.drift.spans import Spans
 from recallwatch.signals.drift.wander import wander_of_mean
@@ -36,7 +36,8 @@ COMPANION_LIMIT = 2.3
 SLOW_TOLERANCE = by_test(recall=0.06, level=0.08, slope=0.04, blind_spot=0.01, precision=0.08)
 # The more a healthy model wanders, the less any reference has seen of its extremes. Limits are raised by up to
 # these shares, for the wander that is measured and for traffic that has spells.
-WANDER_CAUTION, PERSISTENCE_CAUTION = 0.25, 0.2
+WANDER_CAUTION = 0.25
+PERSISTENCE_CAUTION = by_test(recall=0.25, level=0.25, slope=0.15, blind_spot=0.15, precision=0.2)
 # A drift that passed by itself may have been the model's own tail, and its days never joined the reference. Each such
 # incident in the past year, up to a few, raises the limits by this share.
 PASSED_CAUTION, MOST_PASSED = 0.12, 3
@@ -79,12 +80,13 @@ class DriftWatch:
         """How many times the variance of independent rows the model's misses have, where they come in bursts."""
         return max(round(float(self.recent.baseline.oldest.noise.dispersion[OVERALL, Drift.RECALL]), 1), 1.0)
 
-    def _wander_share(self) -> float:
-        """Of the variance of a week's mean, overall, on the test where it is greatest."""
+    def _wander_share(self) -> Floats:
+        """[test]: of the variance of a week's mean, overall."""
         stage = self.recent.fullest_stage
         [wander] = wander_of_mean(self.recent.wander, np.array([WEEKDAYS]))[:, OVERALL]
         week_weight = WEEKDAYS * stage.noise.day_weight[OVERALL]
-        return float((wander * week_weight / (1 + wander * week_weight)).max())
+        share: Floats = wander * week_weight / (1 + wander * week_weight)
+        return share
 
     def _comparison(self, recent: RecentDays, *, is_with_early_days: bool) -> Comparison:
         last_year = None if self._seasons_from is None else LastYear(recent, self._seasons_from)
@@ -105,10 +107,11 @@ class DriftWatch:
         """Adds to the verdict. Spans start no earlier than `since`. Returns the day on which a recovery began, or 0."""
         recent = self.recent
         recent.advance(today)
-        caution = self._caution + PASSED_CAUTION * min(self._passed_incidents(alerts, today), MOST_PASSED)
+        passed = [alert for alert in alerts if alert.resolution == "recovered" and alert.subject == DRIFT]
+        caution = self._caution + PASSED_CAUTION * min(self._incidents_of_the_year(passed, today), MOST_PASSED)
         alerts = [alert for alert in alerts if alert.is_open]
         drifts = [alert for alert in alerts if alert.subject == DRIFT and alert.unit in self.units.position]
-        recovery_began = self._close_recovered(drifts, today, verdict)
+        recovery_began = self._close_recovered(drifts, passed, today, verdict)
         since = max(since, recovery_began)
         drifts = [alert for alert in drifts if alert.alert_id not in verdict.closed]
 
@@ -118,11 +121,13 @@ class DriftWatch:
             limit = np.where(np.arange(len(Drift)) == Drift.RECALL, limit, np.inf)
         known = known_shifts(spans, self.units, drifts) if drifts else 0.0
         # A drifting model's days vary more than the reference's did, so news about its rows must be that much clearer.
-        news_limit = limit * np.where(np.any(known, axis=0) if drifts else False, np.sqrt(DRIFTING_VARIANCE), 1)
+        raised = np.maximum(np.sqrt(DRIFTING_VARIANCE) / caution, 1)
+        news_limit = limit * np.where(np.any(known, axis=0) if drifts else False, raised, 1)
         strengths = self._usual.strengths(spans, recent.lengths, since, news_limit, known)
         found = self._findings(self._usual, strengths.of_drift - news_limit, since, drifts, known)
         if found or drifts:
             found = self._with_companions(found, drifts, spans, limit, since)
+            found = joined_to_their_drift(found, drifts, self.calendar.date(recent.last + 1 - recent.horizon))
             self._keep_sizes_current(drifts, found, today, verdict)
         elif self._is_day_of_slow_check(today):
             found = self._slow_findings(today, since, limit)
@@ -131,9 +136,8 @@ class DriftWatch:
         self._judge_mix(alerts, None if found or drifts else strengths, limit, since, verdict)
         return recovery_began
 
-    def _passed_incidents(self, alerts: list[Alert], today: int) -> int:
+    def _incidents_of_the_year(self, passed: list[Alert], today: int) -> int:
         a_year_ago = self.calendar.date(today - YEAR)
-        passed = [alert for alert in alerts if alert.resolution == "recovered" and alert.subject == DRIFT]
         return len({alert.incident_id for alert in passed if alert.opened_on > a_year_ago})
 
     def _judge_mix(
@@ -151,7 +155,7 @@ class DriftWatch:
             if is_explained and (found := Describer(self.monitor, self._usual).mix_notice(strengths.mix, since)):
                 verdict.found.append(found)
 
-    def _close_recovered(self, drifts: list[Alert], today: int, verdict: Verdict) -> int:
+    def _close_recovered(self, drifts: list[Alert], passed: list[Alert], today: int, verdict: Verdict) -> int:
         """Returns the day on which the latest of their recoveries began. If spans reached further back, the drift's
         days would raise it again, here or on any slice that shares its rows."""
         newest = list({alert.key: alert for alert in drifts}.values())  # of alerts that share a key, it speaks for all
@@ -160,7 +164,7 @@ class DriftWatch:
             details = DriftDetails.of(alert)
             comparison = (self._early if details.is_slow else None) or self._usual
             comparison.recent.advance(today)
-            progress[alert.alert_id] = progress_of(comparison.recent, alert)
+            progress[alert.alert_id] = progress_of(comparison.recent, alert, is_relapse=is_relapse(alert, passed, self.durations))
             if (receding := is_receding(comparison.recent, alert)) != details.is_receding:
                 verdict.revised[alert.alert_id] = replace(details, is_receding=receding).stored()
         over = recovered(progress, newest)
@@ -180,7 +184,7 @@ class DriftWatch:
             strongest = sorted(np.flatnonzero(by_unit > 0).tolist(), key=lambda unit: (unit != OVERALL, -by_unit[unit]))
             for unit in sorted(strongest[:MOST_A_DAY], key=lambda unit: not self.units.is_overall[unit]):
                 worsened = (signal, DRIFT, self.units[unit]) in open_keys
-                already = known[-1, unit] if isinstance(known, np.ndarray) and worsened else 0.0
+                already = known[-1, unit] if isinstance(known, np.ndarray) else 0.0
                 found.append(describer.finding(signal, unit, excess[unit], since, already, worsened=worsened))
         findings = [finding for finding in found if finding]
         # One alert is enough to say that a drift has worsened.
@@ -268,8 +272,14 @@ class DriftWatch:
     def _keep_sizes_current(self, drifts: list[Alert], found: list[Finding], today: int, verdict: Verdict) -> None:
         """Whoever was paged in the last few days is looking at the drift as it is now, so that much is no news."""
         settling = self.durations.recovery_span
+        for alert in drifts:
+            age = today - self.calendar.index(alert.opened_on)
+            if settling < age <= self.durations.held_back and not DriftDetails.of(alert).is_slow:
+                current = replace(alert, details=verdict.revised.get(alert.alert_id, alert.details))
+                span = self.recent.span(self.calendar.index(alert.started_on))
+                verdict.revised[alert.alert_id] = remeasured(current, span, self.units.position[alert.unit]).stored()
         paged = [*(alert for alert in drifts if today - self.calendar.index(alert.opened_on) <= settling), *found]
-        paged = [alert for alert in paged if not alert.joins and not DriftDetails.of(alert).is_slow]
+        paged = [alert for alert in paged if not DriftDetails.of(alert).is_slow]
         if not paged:
             return
         span = self.recent.span(self.calendar.index(max(alert.started_on for alert in paged)))
