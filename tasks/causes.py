@@ -6,8 +6,8 @@ import duckdb
 
 from recallwatch.analysis.investigation import Investigation
 from recallwatch.config import Config, Monitor
-from recallwatch.incidents.judging import State
 from recallwatch.incidents.questions import metrics_of, question_about
+from recallwatch.incidents.state import State
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.records import INPUT, Alert
 from recallwatch.store.causes import read_causes, replace_causes

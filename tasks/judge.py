@@ -9,7 +9,8 @@ from recallwatch.config import Config, Monitor
 from recallwatch.history.days import DayHistory
 from recallwatch.incidents.amendments import rewound, with_losses_judged, with_record_kept, with_reference_moved
 from recallwatch.incidents.announcements import announce
-from recallwatch.incidents.judging import Judge, State
+from recallwatch.incidents.judging import Judge
+from recallwatch.incidents.state import State
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.reference import Period, Reference, configured_period, days_to_estimate_from
 from recallwatch.store import alerts_state, requests

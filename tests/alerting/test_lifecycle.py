@@ -55,7 +55,7 @@ def test_overlapping_alerts_are_one_incident_with_one_event_for_each_change():
         (finding("calibration"), finding(), 2, 1),
         (finding("data_quality"), finding(), 2, 2),
         (finding(), finding("no_data"), 2, 2),
-        (finding(), finding(doubled=True), 2, 2),
+        (finding(), finding(is_worsening=True), 2, 2),
     ],
 )
 def test_an_open_incident_hides_no_new_emergency(first, later, number, incidents):

@@ -52,3 +52,8 @@ def test_young_hotel_bookings_at_christmas_are_no_drift(pages):
 def test_the_streetcar_model_s_fall_in_auc_pages(pages):
     found = pages("ttc_streetcar", date(2023, 6, 30), "start = 2021-07-01").filter(subject="drift")
     assert found["opened_on"].is_between(date(2023, 3, 1), date(2023, 6, 30)).any()
+
+
+def test_a_year_of_decay_in_bike_demand_is_at_most_three_incidents(pages):
+    found = pages("bike_demand", date(2012, 12, 30), 'segments = ["day_type"]', ["low", "medium", "high"])
+    assert 1 <= found.filter(subject="drift")["incident_id"].n_unique() <= 3

@@ -144,5 +144,6 @@ def test_a_change_of_level_is_worded_against_the_reference(rates, verdict):
 def test_money_is_never_called_positives():
     monitor = Monitor(name="m", database="w", predictions={"weight": "amount"})
     wording = Wording(monitor, Unit(), day(0), is_weighted=True, is_young=False)
-    _, extra = wording.about_recall(Fall(0.8, 0.5, 40, 29_253, 0, 0), 3, can_project=True)
+    fell, extra = wording.about_recall(Fall(0.8, 0.5, 40, 29_253, 0, 0, (0.35, 0.65)), 3, can_project=True)
     assert extra == "That is 29,253 more of amount in missed positives than usual."
+    assert fell.endswith("it could be anywhere from 0.35 to 0.65.")

@@ -137,3 +137,15 @@ def test_a_surge_of_refusals_pages_for_coverage_and_fails_no_day(tmp_path):
     assert missed["predicted"].null_count() == (refuses & (label == 1))[34 * 300 :].sum()
     assert len(missed) == explained.during.n_missed
     assert explained.during.coverage == approx(1 - refuses[34 * 300 :].mean())
+
+
+def test_abstaining_on_rare_positives_pages_for_recall(tmp_path):
+    """They are too few of all rows to move coverage, and the answers are as good as ever."""
+    rng, n = np.random.default_rng(4), 40 * 600
+    label = (rng.random(n) < 0.04).astype(int)
+    decided = np.where(rng.random(n) < np.where(label, 0.8, 0.02), "1", "0")
+    is_dodged = (np.arange(n) >= 33 * 600) & (label == 1) & (rng.random(n) < 0.5)
+    rows = logged(600, label=label, prediction=np.where(is_dodged | (rng.random(n) < 0.1), "HANDOFF", decided))
+    project = Project(tmp_path, ONE_TABLE + 'predictions.abstain = "HANDOFF"', predictions=rows)
+    project.run(day(39))
+    assert project.query("FROM alerts WHERE severity = 'page'")["signal"].to_list() == ["recall"]

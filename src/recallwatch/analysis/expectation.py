@@ -10,8 +10,8 @@ from recallwatch.config import Monitor
 from recallwatch.history.days import DayHistory
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.baseline import BaselineFitter
+from recallwatch.signals.drift.days_at_ages import DaysAtAges
 from recallwatch.signals.drift.misses import count_errors
-from recallwatch.signals.drift.snapshots import Snapshots
 from recallwatch.signals.reference import Durations, comparable_days
 from recallwatch.store.alerts_tallies import StoredTallies, numbered
 from recallwatch.store.connection import Store
@@ -54,10 +54,10 @@ def expected_misses(
     today = calendar.size - 1
     if not len(fitted := comparable_days(reference, calendar, today)):
         return _EXPECTED.to_frame()
-    snapshots = Snapshots(StoredTallies(store, monitor, calendar.first, calendar.size))
-    fitter = BaselineFitter(monitor, snapshots, calendar, Durations.on(today, monitor, calendar), today)
+    aged_days = DaysAtAges(StoredTallies(store, monitor, calendar.first, calendar.size))
+    fitter = BaselineFitter(monitor, aged_days, calendar, Durations.on(today, monitor, calendar), today)
     baseline = fitter.fit(fitted, only_oldest=True)
-    units = numbered(snapshots.units).filter(pl.col("class").eq_missing(pl.lit(class_, pl.String)))
+    units = numbered(aged_days.units).filter(pl.col("class").eq_missing(pl.lit(class_, pl.String)))
     wanted = np.array([calendar.index(day) for day in days if day >= calendar.first], int)
     frames = [_EXPECTED.to_frame()]
     for start in range(0, len(wanted), _DAYS_AT_ONCE):

@@ -10,7 +10,7 @@ from recallwatch.errors import InputError, listing
 
 if TYPE_CHECKING:
     from recallwatch.config import Config, Monitor
-    from recallwatch.incidents.judging import State
+    from recallwatch.incidents.state import State
     from recallwatch.store.requests import OperatorRequest
 
 commands = typer.Typer()
@@ -107,7 +107,7 @@ def accept(
     from recallwatch.config import load_config
     from recallwatch.incidents.accepting import plan_accept
     from recallwatch.incidents.amendments import with_reference_moved
-    from recallwatch.incidents.judging import move_reference
+    from recallwatch.incidents.reference_moves import move_reference
     from recallwatch.signals.calendar import Calendar
     from recallwatch.store import alerts_state, requests
     from recallwatch.store.files import read_store

@@ -158,6 +158,10 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
     def has_class_thresholds(self) -> bool:
         return any(dated.class_ is not None for dated in self.threshold)
 
+    def is_shadow(self, version: str | None) -> bool:
+        """Whether its decisions are never used. Which of several listed versions decides an id is in `tallies`."""
+        return bool(self.live_version) and version not in self.live_version
+
     def threshold_on(self, day: date, class_: str | None = None) -> float:
         """The threshold in force on a day, for the score as it is read: see `Predictions.turned`.
 

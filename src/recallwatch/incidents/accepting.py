@@ -5,7 +5,8 @@ from datetime import date, timedelta
 
 from recallwatch.config import Monitor
 from recallwatch.errors import InputError, listing
-from recallwatch.incidents.judging import State, is_explained_by_a_reference
+from recallwatch.incidents.reference_moves import is_explained_by_a_reference
+from recallwatch.incidents.state import State
 from recallwatch.signals import shortfalls
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.open_drifts import DriftDetails

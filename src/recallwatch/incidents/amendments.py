@@ -5,8 +5,9 @@ from dataclasses import replace
 from datetime import date
 
 from recallwatch.config import Monitor
-from recallwatch.incidents.judging import State, move_reference
 from recallwatch.incidents.lifecycle import advance, merge_replay
+from recallwatch.incidents.reference_moves import move_reference
+from recallwatch.incidents.state import State
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.data_quality import judge_loss
 from recallwatch.signals.records import Alert, Verdict

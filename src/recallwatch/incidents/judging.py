@@ -1,8 +1,7 @@
 """One as-of day's judging, the same for a live run and a replay. It uses only what was known on that day."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from datetime import date, timedelta
+from datetime import date
 from typing import Protocol
 
 import numpy as np
@@ -12,21 +11,23 @@ from recallwatch.arrays import Integers
 from recallwatch.config import Monitor
 from recallwatch.config.monitor import VERSION_SEGMENT
 from recallwatch.incidents import lifecycle
+from recallwatch.incidents.reference_moves import move_reference
+from recallwatch.incidents.state import State
 from recallwatch.signals import coverage, notices, shortfalls, targets
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.data_quality import judge_loss, judge_quality
 from recallwatch.signals.drift.by_amount import DriftWithAmounts
-from recallwatch.signals.drift.cells import Cells, Unit
+from recallwatch.signals.drift.cells import CellReader, Unit
 from recallwatch.signals.drift.signal import DriftSignal
 from recallwatch.signals.inputs.fair_days import DrawnRows
 from recallwatch.signals.inputs.watch import InputWatch
 from recallwatch.signals.label_gap import judge_label_gap
 from recallwatch.signals.new_classes import NewClasses
-from recallwatch.signals.records import DRIFT, INPUT, MIX, Alert, Origin, Verdict
-from recallwatch.signals.reference import Period, Reference, learn
+from recallwatch.signals.records import Alert, Origin, Verdict
+from recallwatch.signals.reference import Period, learn
 from recallwatch.signals.removals import judge_removals
 from recallwatch.signals.shortfalls.supplies import Supplies
-from recallwatch.signals.silent_failures import FLAGS, LABELS, PREDICTIONS, LabelLag, SilentFailures
+from recallwatch.signals.silent_failures import LABELS, PREDICTIONS, SilentFailures
 from recallwatch.signals.silent_failures.schedule import Schedule
 from recallwatch.signals.target_counts import Outcomes
 from recallwatch.signals.threshold_mismatch import judge_threshold
@@ -34,17 +35,14 @@ from recallwatch.signals.traffic import Traffic
 
 GONE_DAYS = 28  # without rows, after which a slice's alerts are retired
 IDLE_DAYS = 14  # after the last news and its labels, from which days can be skipped
-_EXPLAINED_BY_A_REFERENCE = (DRIFT, MIX, FLAGS, notices.SUBJECT, coverage.SIGNAL, *shortfalls.SUBJECTS)
+# After an accept, what is usual for silent failures is learned from the new reference once it is this many days old.
+NEW_NORMAL_DAYS = 7
 
 
-def is_explained_by_a_reference(alert: Alert) -> bool:
-    return alert.subject in _EXPLAINED_BY_A_REFERENCE or alert.signal == INPUT
-
-
-class Tallies(Cells, Protocol):
+class JudgedTallies(CellReader, Protocol):
     every_unit: list[Unit]  # `units` may pool the classes of slices
 
-    def by_amount(self) -> Cells: ...
+    def by_amount(self) -> CellReader: ...
 
 
 class SignalSums(Outcomes, Protocol):
@@ -59,22 +57,10 @@ class SignalSums(Outcomes, Protocol):
     def drawn_rows(self) -> DrawnRows: ...
 
 
-@dataclass(frozen=True)
-class State:
-    """All that one day hands to the next."""
-
-    reference: Reference
-    as_of: date | None = None
-    alerts: list[Alert] = field(default_factory=list)
-    recovered_on: date = date.min  # drift is looked for from this day on
-    failed_days: frozenset[date] = frozenset()
-    label_lag: LabelLag = field(default_factory=LabelLag)
-
-
 class Judge:
     """Holds nothing but fits and sums that are worth keeping from one day to the next."""
 
-    def __init__(self, monitor: Monitor, calendar: Calendar, tallies: Tallies, sums: SignalSums) -> None:
+    def __init__(self, monitor: Monitor, calendar: Calendar, tallies: JudgedTallies, sums: SignalSums) -> None:
         self.monitor, self.calendar, self.tallies = monitor, calendar, tallies
         schedule, traffic = Schedule(monitor, calendar), sums.traffic()
         self._silent = SilentFailures(schedule, traffic, sums)
@@ -134,7 +120,7 @@ class Judge:
             judge_loss(calendar, standing, verdict)
             judge_removals(self._edits, calendar.date(today), state.alerts, verdict)
         first = max(calendar.index(state.reference.period.first), 0)
-        self._silent.judge(today, state.alerts, first if first < today - 7 else 0, lag, verdict)
+        self._silent.judge(today, state.alerts, first if first < today - NEW_NORMAL_DAYS else 0, lag, verdict)
         self._shortfalls.judge(today, state.alerts, verdict)
         failed_days = judge_quality(calendar, today, standing, state.failed_days, verdict)
         alerts = [alert for alert in state.alerts if alert.alert_id not in verdict.closed]
@@ -157,8 +143,7 @@ class Judge:
         return State(reference, day, alerts, calendar.date(since) if since else date.min, failed_days, lag)
 
     def _is_live(self, unit: Unit) -> bool:
-        live = self.monitor.live_version
-        return not live or unit.segment != VERSION_SEGMENT or unit.value in live
+        return unit.segment != VERSION_SEGMENT or not self.monitor.is_shadow(unit.value)
 
     def _retire(self, standing: list[Alert], today: int, verdict: Verdict) -> int:
         """Closes alerts on what no longer exists, and returns the day after the last that they were about."""
@@ -177,30 +162,3 @@ class Judge:
             if gone:
                 verdict.closed[alert.alert_id] = "retired"
         return after
-
-
-def move_reference(state: State, period: Period, monitor: Monitor, calendar: Calendar) -> State:
-    """Takes the reference from another period, and closes the alerts that had begun by its end.
-
-    If the period names an incident, only its alerts close.
-    """
-    if state.as_of is None:
-        return replace(state, reference=Reference(period))
-    explained = [
-        alert
-        for alert in state.alerts
-        if is_explained_by_a_reference(alert) and (period.source != "learned" or period.only_closes)
-        if alert.started_on <= (period.last or date.max) or period.only_closes
-        if period.incident_id in (None, alert.incident_id)
-    ]
-    verdict = Verdict(closed={alert.alert_id: "accepted" for alert in explained})
-    if period.only_closes:  # the days of a drift that has passed stay out of the reference, as any page's do
-        verdict.closed |= {alert.alert_id: "recovered" for alert in explained if alert.subject == DRIFT}
-    alerts = lifecycle.advance(state.alerts, verdict, monitor.name, state.as_of, "live")
-    before = state.reference
-    if period.only_closes:
-        recovered_on = state.as_of + timedelta(1) if "recovered" in verdict.closed.values() else state.recovered_on
-        return replace(state, alerts=alerts, reference=replace(before, period=period), recovered_on=recovered_on)
-    former = (before.former or before.days) if before.fitted_on and period.source == "accepted" else ()
-    reference = learn(Reference(period, former=former), monitor, calendar, alerts, calendar.index(state.as_of))
-    return replace(state, alerts=alerts, reference=reference)

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
-from recallwatch.signals.records import JOINING_DAYS, Alert, Finding, Origin, Verdict, derived_id
+from recallwatch.signals.records import JOINING_DAYS, PAGING, Alert, Finding, Origin, Verdict, derived_id
 
 
 def advance(alerts: Sequence[Alert], verdict: Verdict, monitor: str, today: date, origin: Origin) -> list[Alert]:
     """A monitor's alerts, oldest first, after one more verdict."""
     alerts = [_changed(alert, verdict, today) if alert.is_open else alert for alert in alerts]
     open_keys = {alert.key for alert in alerts if alert.is_open}
-    found = [finding for finding in verdict.found if finding.doubled or finding.key not in open_keys]
+    found = [finding for finding in verdict.found if finding.is_worsening or finding.key not in open_keys]
     found.sort(key=_prominence)
     ids = [
         derived_id(monitor, *finding.key, today, sum(a.key == finding.key and a.opened_on == today for a in alerts))
@@ -36,10 +36,7 @@ def advance(alerts: Sequence[Alert], verdict: Verdict, monitor: str, today: date
 
 
 def _prominence(finding: Finding) -> tuple[object, ...]:
-    """The cause before its symptoms, and recall, which is easier to act on, before calibration."""
-    order = ["no_data", "data_quality", "input", "coverage"]
-    order += ["recall", "recall_by_amount", "precision", "target", "calibration"]
-    return not finding.pages, not finding.doubled, order.index(finding.signal) if finding.pages else 0
+    return not finding.pages, not finding.is_worsening, PAGING.index(finding.signal) if finding.pages else 0
 
 
 def _changed(alert: Alert, verdict: Verdict, today: date) -> Alert:
@@ -59,7 +56,7 @@ def _incident_to_join(alerts: Sequence[Alert], pages: list[Finding], today: date
 
 
 def _is_emergency(finding: Finding, incident: list[Alert]) -> bool:
-    if finding.doubled or finding.signal == "no_data":
+    if finding.is_worsening or finding.signal == "no_data":
         return True
     # Trouble with the data and trouble with the model are different news, and wake different people.
     overall = {_is_about_data(alert) for alert in incident if alert.unit.segment is None}

@@ -9,7 +9,7 @@ from recallwatch.arrays import Integers
 from recallwatch.catalog import EVERY_METRIC, Among, Needs
 from recallwatch.causes.question import Metric, Question
 from recallwatch.config import Monitor
-from recallwatch.incidents.judging import State
+from recallwatch.incidents.state import State
 from recallwatch.signals import targets
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.open_drifts import DriftDetails

@@ -61,7 +61,7 @@ def sampling_facts(*, is_post_stratified: pl.Expr) -> dict[str, pl.Expr]:
     )
     # Precision is a share within one side, so knowing that side's total tells nothing more of it.
     true_flags, false_flags = (_unit(*side, "flagged", pl.lit(False)) for side in (("tp", "fp"), ("fp", "tp")))
-    bounds = {"recall": _bounds(tp, hits, fn, misses), "precision": _bounds(tp, true_flags, fp, false_flags)}
+    bounds = {"recall": share_bounds(tp, hits, fn, misses), "precision": share_bounds(tp, true_flags, fp, false_flags)}
     return {
         "design": pl.when(is_weighted).then(pl.lit("weighted")).when(is_reweighted).then(pl.lit("reweighted")),
         "has_unseen_unflagged": sampled & has_unseen_unflagged,
@@ -127,7 +127,7 @@ def _unit(count: str, other: str, side: str, is_post_stratified: pl.Expr) -> pl.
     return (variance + usual**2) / (total + usual)
 
 
-def _bounds(part: pl.Expr, part_unit: pl.Expr, rest: pl.Expr, rest_unit: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+def share_bounds(part: pl.Expr, part_unit: pl.Expr, rest: pl.Expr, rest_unit: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     """Of `part / (part + rest)`: each count's Poisson score interval, combined in log odds (Zou and Donner's MOVER)."""
     log_counts, squared_margins = [], []
     for count, unit in ((part, part_unit), (rest, rest_unit)):

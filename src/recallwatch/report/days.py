@@ -107,7 +107,7 @@ def version_changes(store: Store, monitor: Monitor, first: date, last: date) -> 
         .with_columns(place=place)
         .with_columns(is_change=pl.col("place").diff().over("version").gt(_DAYS_AWAY).fill_null(pl.col("place") > 1))
         .filter("is_change", pl.col("day").is_between(first, last))
-        .with_columns(shadow=~pl.col("version").is_in(monitor.live_version) & bool(monitor.live_version))
+        .with_columns(shadow=pl.col("version").map_elements(monitor.is_shadow, pl.Boolean, skip_nulls=False))
         .tail(_MOST_VERSIONS)
         .drop("place", "is_change")
     )

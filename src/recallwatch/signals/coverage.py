@@ -119,4 +119,4 @@ class CoverageWatch:
             "Check what the model returned for them, and what has changed in its inputs, prompt or time limit."
         )
         values = rounded(shift.before), rounded(shift.now)
-        return Finding(SIGNAL, SIGNAL, unit, since, *values, message, details_of(shift), doubled=has_worsened)
+        return Finding(SIGNAL, SIGNAL, unit, since, *values, message, details_of(shift), is_worsening=has_worsened)

@@ -8,16 +8,17 @@ from typing import Any, Literal
 from recallwatch.signals.drift.cells import Unit
 
 INPUT = "input"  # the signal of a broken input, and the first word of its subject
+# In the order of an incident's messages: the cause before its symptoms, and what is easier to act on first.
 PAGING = (
+    "no_data",
+    "data_quality",
     INPUT,
+    "coverage",
     "recall",
     "recall_by_amount",
     "precision",
-    "calibration",
-    "coverage",
     "target",
-    "no_data",
-    "data_quality",
+    "calibration",
 )
 DRIFT = "drift"  # the subject of alerts that compare with the reference
 MIX = "mix"  # the signal and subject of the notice that traffic has moved between slices
@@ -39,7 +40,9 @@ class Finding:
     observed_value: float | None
     message: str  # its first sentence stands alone
     details: dict[str, Any] = field(default_factory=dict)
-    doubled: bool = field(default=False, compare=False)  # an alert with this key is open, and this is clearly worse
+    is_worsening: bool = field(
+        default=False, compare=False
+    )  # an alert with this key is open, and this is clearly worse
     joins: str | None = field(default=None, compare=False)  # the open incident that it is another view of
 
     @property

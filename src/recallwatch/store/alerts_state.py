@@ -12,7 +12,7 @@ from recallwatch.history.days import DayHistory
 from recallwatch.history.digests import digest_of
 from recallwatch.incidents.accepting import accepted_period
 from recallwatch.incidents.announcements import Told
-from recallwatch.incidents.judging import State
+from recallwatch.incidents.state import State
 from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.records import Alert, derived_id
 from recallwatch.signals.reference import Period, Reference, configured_period

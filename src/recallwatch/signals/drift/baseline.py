@@ -21,9 +21,9 @@ from recallwatch.signals.drift.cells import (
 )
 from recallwatch.signals.drift.contrasts import CALIBRATION, Contrasts, Drift, Expected, contrasts
 from recallwatch.signals.drift.curves import Curves, fit_curves
+from recallwatch.signals.drift.days_at_ages import DayAtAge, DaysAtAges, in_parts, stacked
 from recallwatch.signals.drift.label_ages import label_ages
 from recallwatch.signals.drift.noise import Noise, fit_noise, usual_contrast
-from recallwatch.signals.drift.snapshots import Snapshot, Snapshots, in_parts, stacked
 from recallwatch.signals.drift.threshold_moves import Rule, ThresholdMoves
 from recallwatch.signals.drift.wander import persistence_of
 from recallwatch.signals.reference import Durations
@@ -66,7 +66,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Baseline:
-    snapshots: Snapshots
+    aged_days: DaysAtAges
     calendar: Calendar
     moves: ThresholdMoves
     known_on: int
@@ -74,7 +74,7 @@ class Baseline:
 
     @property
     def units(self) -> Units:
-        return self.snapshots.units
+        return self.aged_days.units
 
     @property
     def oldest(self) -> Stage:
@@ -83,7 +83,7 @@ class Baseline:
     def expected(self, stage: Stage, days: Integers) -> Expected:
         return self.moves.expected(days, stage.normal.curves, stage.normal.counts, stage.thresholds)
 
-    def contrasts(self, stage: Stage, days: Integers, seen: list[Snapshot]) -> Contrasts:
+    def contrasts(self, stage: Stage, days: Integers, seen: list[DayAtAge]) -> Contrasts:
         """Of these days as they are `seen`, less what is usual for a healthy day of their weekday."""
         normal = stage.normal
         found = _contrasts(seen, normal.curves, self.expected(stage, days), self.units, normal.testable)
@@ -97,24 +97,24 @@ class BaselineFitter:
     """Fits days with the labels that they had by `known_on`."""
 
     def __init__(
-        self, monitor: Monitor, snapshots: Snapshots, calendar: Calendar, durations: Durations, known_on: int
+        self, monitor: Monitor, aged_days: DaysAtAges, calendar: Calendar, durations: Durations, known_on: int
     ) -> None:
-        self.monitor, self.snapshots, self.calendar = monitor, snapshots, calendar
-        self.durations, self.known_on, self.units = durations, known_on, snapshots.units
+        self.monitor, self.aged_days, self.calendar = monitor, aged_days, calendar
+        self.durations, self.known_on, self.units = durations, known_on, aged_days.units
 
     def fit(self, days: Integers, *, only_oldest: bool = False) -> Baseline:
-        days = days[-(self.snapshots.days_kept // 2) :]  # cuts a year short only for a great many units
+        days = days[-(self.aged_days.days_kept // 2) :]  # cuts a year short only for a great many units
         return self._fit(days, self._moves(days), None, only_oldest)
 
     def fit_after_accept(self, days: Integers, former: Integers, kept: Mask) -> Baseline:
         """A few accepted days can show the new level, but not the noise. That comes from the `former` reference, which
         the `kept` units go on using altogether."""
-        former = former[-(self.snapshots.days_kept // 2) :]
+        former = former[-(self.aged_days.days_kept // 2) :]
         return self._fit(days, self._moves(np.union1d(former, days)), (former, kept), only_oldest=False)
 
     def _moves(self, days: Integers) -> ThresholdMoves:
         final = days[self.calendar.final_on[days] <= self.known_on]
-        return ThresholdMoves(self.monitor, self.calendar, self.snapshots.cells, final if len(final) else days)
+        return ThresholdMoves(self.monitor, self.calendar, self.aged_days.cells, final if len(final) else days)
 
     def _fit(
         self, days: Integers, moves: ThresholdMoves, lent: tuple[Integers, Mask] | None, only_oldest: bool
@@ -130,7 +130,7 @@ class BaselineFitter:
                 before = self._stage(former, age, is_mature, moves, None)
                 after = self._stage(own_days, age, is_mature, moves, before.noise)
                 stages.append(replace(after, normal=_choose(lent[1], before.normal, after.normal)))
-        baseline = Baseline(self.snapshots, self.calendar, moves, self.known_on, stages)
+        baseline = Baseline(self.aged_days, self.calendar, moves, self.known_on, stages)
         return replace(
             baseline,
             stages=[
@@ -150,7 +150,7 @@ class BaselineFitter:
     def _stage(self, days: Integers, age: int, is_mature: bool, moves: ThresholdMoves, noise: Noise | None) -> Stage:
         calendar, units = self.calendar, self.units
         ages = self.known_on - days if is_mature else np.full(len(days), age)
-        seen = self.snapshots.of(days, ages)
+        seen = self.aged_days.of(days, ages)
         counts, logits, days_seen = _pooled(seen, units)
         curves = fit_curves(counts, logits, units.overall)
         testable = self._testable(counts.weight)
@@ -171,7 +171,7 @@ class BaselineFitter:
         units, testable = self.units, np.zeros((len(counts), len(Drift)), bool)
         has_probabilities = self.monitor.has_probabilities and bool(counts[..., SCORES].any())
         testable[:, Drift.RECALL] = True
-        if self.snapshots.cells.is_by_amount:
+        if self.aged_days.cells.is_by_amount:
             return testable
         if has_probabilities:
             testable[:, CALIBRATION] = (counts[..., SCORES].sum(-1) > 0).all(-1)[:, None]
@@ -185,7 +185,7 @@ class BaselineFitter:
         oldest = baseline.oldest
         if not oldest.is_mature or len(stage.days) >= len(oldest.days) or stage.days[-1] > oldest.days[-1]:
             return stage
-        daily = baseline.contrasts(oldest, stage.days, self.snapshots.of(stage.days, self.known_on - stage.days))
+        daily = baseline.contrasts(oldest, stage.days, self.aged_days.of(stage.days, self.known_on - stage.days))
         weights = oldest.noise.weights(daily.information, daily.size)
         shift = quotient((weights * daily.estimate).sum(0), weights.sum(0))
         return replace(stage, normal=replace(stage.normal, mean=stage.normal.mean - shift))
@@ -207,7 +207,7 @@ def _with_pace_error(stage: Stage, oldest: Stage) -> Stage:
     return replace(stage, normal=replace(stage.normal, mean_variance=stage.normal.mean_variance + error**2))
 
 
-def _pooled(seen: list[Snapshot], units: Units) -> tuple[Counts, Floats, Integers]:
+def _pooled(seen: list[DayAtAge], units: Units) -> tuple[Counts, Floats, Integers]:
     """The days' total counts, the logit of each bin's mean score, and on how many days each unit's slice had labels."""
     weight, squared = np.zeros((2, *seen[0].counts.weight.shape))
     scores, days_seen = np.zeros(seen[0].logits.shape), np.zeros(len(units.headlines), int)
@@ -226,7 +226,7 @@ def _pooled(seen: list[Snapshot], units: Units) -> tuple[Counts, Floats, Integer
     return counts, logits, days_seen[units.headlines.searchsorted(units.headline)]
 
 
-def _traffic(seen: list[Snapshot], units: Units) -> Floats:
+def _traffic(seen: list[DayAtAge], units: Units) -> Floats:
     """[day, (positive, flagged, score)]: means over the labelled rows, overall or of the first of many classes."""
     unit = 1 if units.multiclass else 0
     counts = np.array([one.counts.weight[unit] for one in seen])  # [day, actual, column]
@@ -235,7 +235,7 @@ def _traffic(seen: list[Snapshot], units: Units) -> Floats:
     return quotient(np.stack(sums, -1), size[:, DECISIONS].sum(-1, keepdims=True))
 
 
-def _contrasts(seen: list[Snapshot], curves: Curves, expected: Expected, units: Units, testable: Mask) -> Contrasts:
+def _contrasts(seen: list[DayAtAge], curves: Curves, expected: Expected, units: Units, testable: Mask) -> Contrasts:
     def of_part(days: slice) -> Contrasts:
         part = Expected(expected.recall[days], expected.precision[days])
         return contrasts(*stacked(seen[days]), curves, part, units, testable)

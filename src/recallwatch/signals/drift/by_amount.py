@@ -7,7 +7,7 @@ import numpy as np
 
 from recallwatch.config import Monitor
 from recallwatch.signals.calendar import Calendar
-from recallwatch.signals.drift.cells import Cells, Unit
+from recallwatch.signals.drift.cells import CellReader, Unit
 from recallwatch.signals.drift.misses import count_errors
 from recallwatch.signals.drift.signal import DriftSignal
 from recallwatch.signals.records import DRIFT, JOINING_DAYS, Alert, Finding, Verdict
@@ -22,7 +22,12 @@ class DriftWithAmounts(DriftSignal):
     """Judges the counts as any monitor's, and then the amounts."""
 
     def __init__(
-        self, monitor: Monitor, calendar: Calendar, cells: Cells, amounts: Cells, is_live: Callable[[Unit], bool]
+        self,
+        monitor: Monitor,
+        calendar: Calendar,
+        cells: CellReader,
+        amounts: CellReader,
+        is_live: Callable[[Unit], bool],
     ) -> None:
         def with_share(share: float) -> Monitor:
             return monitor.model_copy(update={"false_pages_per_year": share * monitor.false_pages_per_year})
@@ -66,6 +71,6 @@ class DriftWithAmounts(DriftSignal):
 
 def _incident_of_the_same_drift(finding: Finding, alerts: list[Alert]) -> str | None:
     """Amounts are noisier than counts, so they may take weeks longer to show a drift that has paged already."""
-    drifts = (alert for alert in alerts if alert.is_open and alert.subject == DRIFT and not finding.doubled)
+    drifts = (alert for alert in alerts if alert.is_open and alert.subject == DRIFT and not finding.is_worsening)
     same = (alert for alert in drifts if (finding.started_on - alert.opened_on).days <= JOINING_DAYS)
     return next((alert.incident_id for alert in same), None)

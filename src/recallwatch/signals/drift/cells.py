@@ -108,7 +108,7 @@ class RankedScores(NamedTuple):
     positives: Floats
 
 
-class Cells(Protocol):
+class CellReader(Protocol):
     """Reads a monitor's tallies a few days at a time, so that memory does not grow with its history."""
 
     units: Units

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from recallwatch.arrays import Floats, Mask, quotient
 from recallwatch.metrics.areas import binned_roc_auc
+from recallwatch.metrics.sampled import share_bounds
 from recallwatch.signals.drift.cells import SCORES, logit, sigmoid
 from recallwatch.signals.drift.contrasts import CALIBRATION, Drift
 from recallwatch.signals.drift.curves import fit_line
@@ -20,8 +22,13 @@ LEAST_RELATIVE_CHANGE = 0.09  # of the slope, or of the positive rate at low sco
 LEAST_MISPLACED = 0.015  # the share of the rarer class that the reference's curve puts in the wrong bins
 # Standard errors by which AUC must fall to be worse, and rise to be better.
 RANKS_WORSE_AT, RANKS_BETTER_AT = 2.0, 3.5
-# A model that has got better has a steeper slope, and shows it in its AUC at least this share as clearly.
-CLARITY_OF_AN_IMPROVEMENT = 0.3
+# A model that has got better has a steeper slope, and shows it in its AUC at least this share as clearly, and by
+# at least one standard error.
+CLARITY_OF_AN_IMPROVEMENT, STEEPER_RANKS_BETTER_AT = 0.3, 1.0
+# The variance of an AUC is about this share of a proportion's among the rarer class (Hanley and McNeil's formula gives
+# from a third to two thirds). It would vanish at an AUC of 0 or 1, so the AUC is kept this far from both.
+AUC_VARIANCE_SHARE, AUC_MARGIN = 0.5, 0.01
+_FLATTEST_SLOPE = 1e-3  # stands in for a slope of zero or less, which has no logarithm
 _WEAK_PRIOR = 4.0, 2.0  # only keeps a fitted line finite
 
 
@@ -35,6 +42,7 @@ class Fall:
     extra_misses: float  # in the labels so far, as are the false alarms
     extra_false_alarms: float
     eventual_extra_misses: float
+    bounds: tuple[float, float]  # of `now`: a 95% interval for the sampling of its labels
 
     @property
     def is_harmful(self) -> bool:
@@ -47,7 +55,8 @@ def recall_fall(errors: Errors, unit: int) -> Fall:
         float(1 - quotient(missed, total.positives))
         for missed in (total.settled_missed, total.expected_missed, total.missed)
     )
-    now = _as_if_settled(now, usual, before)
+    bounds = _bounds(total, total.missed, total.squared_missed)
+    now, lower, upper = (_as_if_settled(share, usual, before) for share in (now, *bounds))
     return Fall(
         float(before),
         now,
@@ -55,16 +64,26 @@ def recall_fall(errors: Errors, unit: int) -> Fall:
         float(total.missed - total.expected_missed),
         float(total.false_alarms - total.usual_false_alarms),
         float(total.eventual_positives * (before - now)),
+        (lower, upper),
     )
 
 
 def precision_fall(errors: Errors, unit: int, before: float) -> Fall:
     total = Errors(*(values[:, unit].sum() for values in vars(errors).values()))
     hits = total.positives - total.missed
-    flagged = hits + total.false_alarms
-    now = _as_if_settled(quotient(hits, flagged), quotient(hits, hits + total.expected_false_alarms), before)
-    extra_false_alarms = float(total.false_alarms - total.expected_false_alarms)
-    return Fall(before, now, float(quotient(flagged**2, total.squared_flagged)), 0.0, extra_false_alarms, 0.0)
+    flagged, usual = hits + total.false_alarms, quotient(hits, hits + total.expected_false_alarms)
+    bounds = _bounds(total, total.false_alarms, total.squared_flagged - total.squared_positives + total.squared_missed)
+    now, lower, upper = (_as_if_settled(share, usual, before) for share in (quotient(hits, flagged), *bounds))
+    labels = float(quotient(flagged**2, total.squared_flagged))
+    return Fall(before, now, labels, 0.0, float(total.false_alarms - total.expected_false_alarms), 0.0, (lower, upper))
+
+
+def _bounds(total: Errors, errors: Floats, squared_errors: Floats) -> tuple[float, float]:
+    """Of the share that hits have of hits and these errors."""
+    sides = (total.positives - total.missed, total.squared_positives - total.squared_missed), (errors, squared_errors)
+    sizes = [(float(size), float(squared / size) if size > 0 and squared > 0 else 1.0) for size, squared in sides]
+    lower, upper = share_bounds(*(pl.lit(value) for side in sizes for value in side))
+    return pl.select(lower=lower, upper=upper).row(0)
 
 
 def _as_if_settled(now: Floats | float, usual_at_that_age: Floats | float, usual: Floats | float) -> float:
@@ -104,7 +123,7 @@ class CalibrationChange:
         if test == Drift.LEVEL:
             is_further, shows = self.level.is_further_from_the_scores, True
         elif test == Drift.SLOPE:
-            before, now = (abs(np.log(max(slope, 1e-3))) for slope in (self.slope_before, self.slope_now))
+            before, now = (abs(np.log(max(slope, _FLATTEST_SLOPE))) for slope in (self.slope_before, self.slope_now))
             is_further = now > before
             shows = abs(self.slope_now - self.slope_before) >= LEAST_RELATIVE_CHANGE * abs(self.slope_before)
         else:
@@ -118,8 +137,8 @@ def calibration_change(recent: RecentDays, unit: int, onset: int) -> Calibration
     days = [seen for seen in recent.since(onset) if seen.stage.normal.testable[unit, Drift.LEVEL]]
     if not days:
         return None
-    weight = np.array([seen.snapshot.counts.weight[unit, :, SCORES] for seen in days])  # [day, actual, bin]
-    logits = np.array([seen.snapshot.logits[unit] for seen in days])  # [day, bin]
+    weight = np.array([seen.aged.counts.weight[unit, :, SCORES] for seen in days])  # [day, actual, bin]
+    logits = np.array([seen.aged.logits[unit] for seen in days])  # [day, bin]
     at_own_age = [seen.stage.normal.curves for seen in days]
     settled, daily = recent.baseline.oldest.normal.curves, weight.sum(1)
     offsets, slopes = np.array([c.offset[unit] for c in at_own_age]), np.array([c.slope[unit] for c in at_own_age])
@@ -133,7 +152,7 @@ def calibration_change(recent: RecentDays, unit: int, onset: int) -> Calibration
         )
     )
     observed, size = weight.sum(0), daily.sum(0)
-    squared = sum(seen.snapshot.counts.squared[unit, :, SCORES].sum() for seen in days)
+    squared = sum(seen.aged.counts.squared[unit, :, SCORES].sum() for seen in days)
     rows_per_weight = quotient(size.sum(), squared)
 
     def rates(bins: Mask) -> Rates:
@@ -160,7 +179,7 @@ def calibration_change(recent: RecentDays, unit: int, onset: int) -> Calibration
     dispersion = (span.error**2 * span.information)[0, 0, Drift.SLOPE]
     gain, error = _gain_in_auc(observed, alike, rarer * rows_per_weight, dispersion)
     clarity = span.strength()[0, 0, CALIBRATION].max()
-    better_at = max(1, CLARITY_OF_AN_IMPROVEMENT * clarity) if turn > 0 else RANKS_BETTER_AT
+    better_at = max(STEEPER_RANKS_BETTER_AT, CLARITY_OF_AN_IMPROVEMENT * clarity) if turn > 0 else RANKS_BETTER_AT
     is_low = (size > 0) & (settled.blind_score[unit] > 0)
     return CalibrationChange(
         labels=float(size.sum() * rows_per_weight),
@@ -180,8 +199,9 @@ def _gain_in_auc(now: Floats, before: Floats, rarer_rows: Floats, dispersion: fl
     area_now, area_before = (binned_roc_auc(counts[POSITIVE], counts[NEGATIVE]) for counts in (now, before))
     if area_now is None or area_before is None:
         return 0.0, 0.0
-    area = min(max(area_before, 0.01), 0.99)
-    return area_now - area_before, float(np.sqrt(dispersion * area * (1 - area) / 2 / max(float(rarer_rows), 1)))
+    area = min(max(area_before, AUC_MARGIN), 1 - AUC_MARGIN)
+    variance = AUC_VARIANCE_SHARE * area * (1 - area) / max(float(rarer_rows), 1)
+    return area_now - area_before, float(np.sqrt(dispersion * variance))
 
 
 def _excess_loss(now: Floats, before: Floats, logits: Floats) -> float:

@@ -43,14 +43,14 @@ class Describer:
         for test in sorted(tests, key=lambda test: -excess[test]):
             onset = self._onset(unit, test, since, known)
             span, days = recent.span(onset), recent.since(onset)
-            is_weighted = any(seen.snapshot.counts.is_weighted for seen in days)
+            is_weighted = any(seen.aged.counts.is_weighted for seen in days)
             wording = messages.Wording(
                 self.monitor,
                 units[unit],
                 calendar.date(onset),
                 is_weighted=is_weighted,
                 is_young=recent.is_young(onset),
-                is_by_amount=recent.baseline.snapshots.cells.is_by_amount,
+                is_by_amount=recent.baseline.aged_days.cells.is_by_amount,
             )
             size = span.information[0, :, test] * self.comparison.live
             blame = span.shift[0, :, test] * size * np.sign(span.shift[0, unit, test])

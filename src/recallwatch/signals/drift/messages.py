@@ -14,6 +14,8 @@ from recallwatch.signals.wording import counted, percent, place, slice_name
 
 # A class stands out if its share of a shift exceeds its share of the labels by this much.
 STANDS_OUT_BY = 0.15
+WIDE_INTERVAL = 0.15  # a figure that is less sure than this is given with its interval
+WORTH_PROJECTING = 1.1  # times the extra misses so far
 
 
 class Wording:
@@ -41,7 +43,7 @@ class Wording:
             return [fell, f"That is {fall.extra_misses:,.0f} more of {column} missed than usual{so_far}."]
         sentences = [self._fell("Recall", fall, "positive label")]
         more = f"That is {self._more(fall.extra_misses, 'missed positive')} than usual{so_far}"
-        if self.is_young and can_project and fall.eventual_extra_misses > fall.extra_misses:
+        if self.is_young and can_project and fall.eventual_extra_misses > WORTH_PROJECTING * fall.extra_misses:
             more += f", and should reach about {fall.eventual_extra_misses:,.0f} once these days have all their labels"
         sentences.append(f"{more}.")
         if costs := self._costs():
@@ -66,9 +68,11 @@ class Wording:
 
     def _fell(self, metric: str, fall: Fall, label: str) -> str:
         name = f"{metric} over all classes" if self.of_all_classes else metric
+        lower, upper = fall.bounds
+        interval = f" With so few, it could be anywhere from {lower:.2f} to {upper:.2f}."
         return (
             f"{name}{place(self.unit)} fell from {fall.before:.3f} to {fall.now:.3f} since {self.since}, "
-            f"on {self._labels(fall.labels, label)}."
+            f"on {self._labels(fall.labels, label)}.{interval if upper - lower > WIDE_INTERVAL else ''}"
         )
 
     def _more(self, number: float, error: str) -> str:

@@ -17,6 +17,7 @@ class Errors:
     positives: Floats
     squared_positives: Floats  # the sum of their squared weights
     missed: Floats
+    squared_missed: Floats
     expected_missed: Floats  # by the reference, of these positives, at the day's age and threshold
     settled_missed: Floats  # the same, were these positives a fair sample of all that the day will have
     eventual_positives: Floats  # what the reference's pace of labels makes of them
@@ -30,7 +31,7 @@ def count_errors(baseline: Baseline, days: Integers, today: int) -> Errors:
     """Labels that come first differ from those that come last, so a young day is compared with the reference as it
     looked when it was as young. A slice that the reference lacks is compared with overall."""
     units, oldest, calendar = baseline.units, baseline.oldest, baseline.calendar
-    weight, squared = Counts.stack([seen.counts for seen in baseline.snapshots.of(days, today - days)])
+    weight, squared = Counts.stack([seen.counts for seen in baseline.aged_days.of(days, today - days)])
     hits, missed = weight[..., POSITIVE, FLAGGED], weight[..., POSITIVE, UNFLAGGED]
     is_settled = (calendar.final_on[days] <= today) & oldest.is_mature
     arrived = np.ones((len(days), len(units), 2, COLUMNS - UNFLAGGED))
@@ -48,6 +49,7 @@ def count_errors(baseline: Baseline, days: Integers, today: int) -> Errors:
         positives=hits + missed,
         squared_positives=squared[..., POSITIVE, DECISIONS].sum(-1),
         missed=missed,
+        squared_missed=squared[..., POSITIVE, UNFLAGGED],
         expected_missed=(hits + missed) * miss_rate,
         settled_missed=(hits + missed) * (1 - recall),
         eventual_positives=quotient(hits, of_hits) + quotient(missed, of_misses),
@@ -74,7 +76,7 @@ def _arrived_shares(baseline: Baseline) -> Floats:
     size, n_ages = n_overall * 2 * COLUMNS, oldest.age + 1
     arrivals, exposed = np.zeros(n_ages * size), np.zeros(n_ages)
     for day in days.tolist():
-        cells = baseline.snapshots.cells.day_cells(day)
+        cells = baseline.aged_days.cells.day_cells(day)
         reached = oldest.age if oldest.is_mature else min(known_on - day, oldest.age)
         chosen = (cells.by_decision < size) & (cells.ages <= (known_on - day if oldest.is_mature else reached))
         ages = np.minimum(cells.ages[chosen], oldest.age).astype(int)

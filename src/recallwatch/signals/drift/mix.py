@@ -84,8 +84,8 @@ def due_to_lower_risk(recent: RecentDays, lengths: Integers, since: int, units: 
         if not (places := [place for place, day in enumerate(seen) if day.stage is stage]):
             continue
         normal = stage.normal
-        weight = np.array([seen[place].snapshot.counts.weight[units] for place in places])[..., SCORES]
-        logits = np.array([seen[place].snapshot.logits[units] for place in places])
+        weight = np.array([seen[place].aged.counts.weight[units] for place in places])[..., SCORES]
+        logits = np.array([seen[place].aged.logits[units] for place in places])
         rate = sigmoid(normal.curves.offset[units] + normal.curves.slope[units, None] * logits)
         size, usual = weight.sum(ACTUAL_AXIS), normal.counts[units][..., SCORES].sum(-1)
         usual_positives = size.sum(-1) * quotient(usual[:, POSITIVE], usual.sum(-1))

@@ -84,7 +84,7 @@ def joined_to_their_drift(found: list[Finding], drifts: Sequence[Alert], oldest_
 
     No onset is dated before `oldest_day`, so one near to it may be of any age.
     """
-    if any(finding.doubled for finding in found):
+    if any(finding.is_worsening for finding in found):
         return found
     for alert in drifts:
         latest_onset = max(alert.opened_on, oldest_day + timedelta(JOINING_DAYS))

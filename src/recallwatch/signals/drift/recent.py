@@ -9,7 +9,7 @@ import numpy as np
 from recallwatch.arrays import Floats, Integers, Mask, quotient
 from recallwatch.signals.drift.baseline import Baseline, Stage
 from recallwatch.signals.drift.contrasts import Drift, by_test
-from recallwatch.signals.drift.snapshots import Snapshot
+from recallwatch.signals.drift.days_at_ages import DayAtAge
 from recallwatch.signals.drift.spans import Spans
 from recallwatch.signals.drift.wander import wander_of_mean
 from recallwatch.signals.reference import Durations
@@ -49,23 +49,21 @@ class Term(IntEnum):
 class SeenDay:
     day: int
     stage: Stage
-    snapshot: Snapshot
+    aged: DayAtAge
     terms: Floats  # [term, unit, test]
 
 
 def see(baseline: Baseline, stage: Stage, days: Integers, ages: Integers | int) -> list[SeenDay]:
     """These days at these ages, against one stage of the reference."""
-    snapshots = baseline.snapshots.of(days, ages)
-    estimate, information, step, size = baseline.contrasts(stage, days, snapshots)
+    aged_days = baseline.aged_days.of(days, ages)
+    estimate, information, step, size = baseline.contrasts(stage, days, aged_days)
     weights = stage.noise.weights(information, size)
     # Bursts are taken to have geometric sizes, which gives the sampling part the skew of a negative binomial.
     dispersion = np.maximum(stage.noise.dispersion, 1)
     third_cumulant = quotient(step, information) * dispersion * (2 * dispersion - 1) * weights**3
     error = np.sqrt(stage.normal.mean_variance)
     terms = np.stack([weights, weights * estimate, weights * error, third_cumulant, information, weights > 0], axis=1)
-    return [
-        SeenDay(day, stage, snapshot, own) for day, snapshot, own in zip(days.tolist(), snapshots, terms, strict=True)
-    ]
+    return [SeenDay(day, stage, aged, own) for day, aged, own in zip(days.tolist(), aged_days, terms, strict=True)]
 
 
 class RecentDays:

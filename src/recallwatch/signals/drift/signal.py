@@ -8,8 +8,8 @@ import numpy as np
 from recallwatch.config import Monitor
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.baseline import Baseline, BaselineFitter
-from recallwatch.signals.drift.cells import Cells, Unit
-from recallwatch.signals.drift.snapshots import Snapshots
+from recallwatch.signals.drift.cells import CellReader, Unit
+from recallwatch.signals.drift.days_at_ages import DaysAtAges
 from recallwatch.signals.drift.watch import DriftWatch
 from recallwatch.signals.records import Alert, Verdict
 from recallwatch.signals.reference import Durations, Reference, comparable_days, first_day_after_accept
@@ -19,8 +19,10 @@ REFERENCE_LEFT = 0.6
 
 
 class DriftSignal:
-    def __init__(self, monitor: Monitor, calendar: Calendar, cells: Cells, is_live: Callable[[Unit], bool]) -> None:
-        self.monitor, self.calendar, self.snapshots = monitor, calendar, Snapshots(cells)
+    def __init__(
+        self, monitor: Monitor, calendar: Calendar, cells: CellReader, is_live: Callable[[Unit], bool]
+    ) -> None:
+        self.monitor, self.calendar, self.aged_days = monitor, calendar, DaysAtAges(cells)
         self._live = np.array([is_live(unit) for unit in cells.units])
         self._reference: Reference | None = None
         self._watch: DriftWatch | None = None
@@ -58,7 +60,7 @@ class DriftSignal:
 
     def _watch_against(self, reference: Reference) -> DriftWatch | None:
         calendar, period = self.calendar, reference.period
-        baseline = fit_reference(reference, self.monitor, calendar, self.snapshots)
+        baseline = fit_reference(reference, self.monitor, calendar, self.aged_days)
         if baseline is None:
             return None
         durations = Durations.on(baseline.known_on, self.monitor, calendar)
@@ -74,13 +76,13 @@ class DriftSignal:
             self._earliest = max(self._earliest, int(days[left - 1]) + 1)
         fit_early_days = None
         if reference.complete and len(early) >= durations.least_days and days[-1] > early[-1]:
-            fitter = BaselineFitter(self.monitor, self.snapshots, calendar, durations, baseline.known_on)
+            fitter = BaselineFitter(self.monitor, self.aged_days, calendar, durations, baseline.known_on)
             fit_early_days = partial(fitter.fit, early, only_oldest=True)
         seasons_from = max(calendar.index(period.first), 0)
         return DriftWatch(self.monitor, baseline, durations, self._live, seasons_from, fit_early_days)
 
 
-def fit_reference(reference: Reference, monitor: Monitor, calendar: Calendar, snapshots: Snapshots) -> Baseline | None:
+def fit_reference(reference: Reference, monitor: Monitor, calendar: Calendar, aged_days: DaysAtAges) -> Baseline | None:
     """None while it is not in use, or if its days have left the history."""
     if reference.fitted_on is None:
         return None
@@ -88,7 +90,7 @@ def fit_reference(reference: Reference, monitor: Monitor, calendar: Calendar, sn
     days, former = (comparable_days(dates, calendar, known_on) for dates in (reference.days, reference.former))
     if not len(days) and not len(former):
         return None
-    fitter = BaselineFitter(monitor, snapshots, calendar, Durations.on(known_on, monitor, calendar), known_on)
+    fitter = BaselineFitter(monitor, aged_days, calendar, Durations.on(known_on, monitor, calendar), known_on)
     if len(days) and len(former):
-        return fitter.fit_after_accept(days, former, np.array([unit in reference.kept for unit in snapshots.units]))
+        return fitter.fit_after_accept(days, former, np.array([unit in reference.kept for unit in aged_days.units]))
     return fitter.fit(days if len(days) else former)

@@ -8,7 +8,16 @@ import numpy as np
 from recallwatch.arrays import Floats, Integers, quotient
 from recallwatch.config import Monitor
 from recallwatch.signals.calendar import Calendar
-from recallwatch.signals.drift.cells import ACTUAL_AXIS, BINS, DECISIONS, SCORES, Cells, RankedScores, logit, sigmoid
+from recallwatch.signals.drift.cells import (
+    ACTUAL_AXIS,
+    BINS,
+    DECISIONS,
+    SCORES,
+    CellReader,
+    RankedScores,
+    logit,
+    sigmoid,
+)
 from recallwatch.signals.drift.contrasts import Expected
 from recallwatch.signals.drift.curves import Curves
 from recallwatch.tallies.schema import BIN_EDGES, NEGATIVE, POSITIVE
@@ -21,7 +30,7 @@ Rule = tuple[float, ...]  # the threshold of each of the monitor's classes, or i
 
 
 class ThresholdMoves:
-    def __init__(self, monitor: Monitor, calendar: Calendar, cells: Cells, reference_days: Integers) -> None:
+    def __init__(self, monitor: Monitor, calendar: Calendar, cells: CellReader, reference_days: Integers) -> None:
         self.monitor, self.calendar, self.cells = monitor, calendar, cells
         self._ranked_days = reference_days[-RANKED_DAYS:]
         self._classes = monitor.declared_classes if monitor.has_class_thresholds else (None,)

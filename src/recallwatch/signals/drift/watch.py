@@ -9,38 +9,39 @@ import numpy as np
 from recallwatch.arrays import Floats, Mask
 from recallwatch.config import Monitor
 from recallwatch.signals.drift.baseline import Baseline
-from recallwatch.signals.drift.cells import DECISIONS, Unit
-from recallwatch.signals.drift.changes import calibration_change
+from recallwatch.signals.drift.cautions import caution_for_passed, caution_for_wander
+from recallwatch.signals.drift.cells import DECISIONS
+from recallwatch.signals.drift.companions import Companions
 from recallwatch.signals.drift.comparison import Comparison, Strengths
 from recallwatch.signals.drift.contrasts import SIGNAL_TESTS, Drift, by_test
 from recallwatch.signals.drift.findings import OVERALL, Describer
 from recallwatch.signals.drift.limits import limits
 from recallwatch.signals.drift.mix import new_slice_variance
-from recallwatch.signals.drift.noise import WEEKDAYS
-from recallwatch.signals.drift.open_drifts import DriftDetails, explained_by_others, joined_to_their_drift, known_shifts, remeasured, sizes_of
+from recallwatch.signals.drift.open_drifts import (
+    DriftDetails,
+    joined_to_their_drift,
+    known_shifts,
+    remeasured,
+    sizes_of,
+)
 from recallwatch.signals.drift.recent import RecentDays
-from recallwatch.signals.drift.recovery import DRIFTING_VARIANCE, QUIET_BELOW, is_receding, is_relapse, progress_of, recovered
-from recallwatch.signals.drift.seasons import YEAR, LastYear
-from recallwatch.signals.drift.spans import Spans
-from recallwatch.signals.drift.wander import wander_of_mean
-from recallwatch.signals.records import DRIFT, JOINING_DAYS, MIX, Alert, Finding, Verdict
+from recallwatch.signals.drift.recovery import (
+    DRIFTING_VARIANCE,
+    QUIET_BELOW,
+    is_receding,
+    is_relapse,
+    progress_of,
+    recovered,
+)
+from recallwatch.signals.drift.seasons import LastYear
+from recallwatch.signals.records import DRIFT, MIX, Alert, Finding, Verdict
 from recallwatch.signals.reference import Durations
 
 # A general drift is significant in every slice, and nobody reads a page with a thousand alerts.
 MOST_A_DAY = 8  # of each signal
-# Once a day pages anyway, this strength is enough to say that recall, or overall, is part of it. Waiting for full
-# significance would only page the same drift again.
-COMPANION_LIMIT = 2.3
 # Over years every model moves a little. This is added to the tolerance against the early days, so that the slow check
 # pages for about four times as much: for recall, five points or so.
 SLOW_TOLERANCE = by_test(recall=0.06, level=0.08, slope=0.04, blind_spot=0.01, precision=0.08)
-# The more a healthy model wanders, the less any reference has seen of its extremes. Limits are raised by up to
-# these shares, for the wander that is measured and for traffic that has spells.
-WANDER_CAUTION = 0.25
-PERSISTENCE_CAUTION = by_test(recall=0.25, level=0.25, slope=0.15, blind_spot=0.15, precision=0.2)
-# A drift that passed by itself may have been the model's own tail, and its days never joined the reference. Each such
-# incident in the past year, up to a few, raises the limits by this share.
-PASSED_CAUTION, MOST_PASSED = 0.12, 3
 SLOW_CHECK_EVERY = 7  # days with news
 SAME_AS_OVERALL = 0.999  # a slice with this share of all labels would only repeat overall's alerts
 
@@ -70,8 +71,7 @@ class DriftWatch:
         # A short reference has not met the rarer kinds of day yet.
         n_days = max(len(stage.days) for stage in baseline.stages)
         budget = monitor.false_pages_per_year * min(n_days / durations.early_days, 1) ** 2
-        persistence = self.recent.fullest_stage.noise.persistence
-        self._caution = 1 + WANDER_CAUTION * self._wander_share() + PERSISTENCE_CAUTION * persistence
+        self._caution = caution_for_wander(self.recent)
         self._limits = cache(lambda n_new_slices: limits(units, testable, normal.is_own, n_new_slices, budget))
         self._is_new_slice = ~normal.is_own & units.is_headline & live
 
@@ -79,14 +79,6 @@ class DriftWatch:
     def dispersion(self) -> float:
         """How many times the variance of independent rows the model's misses have, where they come in bursts."""
         return max(round(float(self.recent.baseline.oldest.noise.dispersion[OVERALL, Drift.RECALL]), 1), 1.0)
-
-    def _wander_share(self) -> Floats:
-        """[test]: of the variance of a week's mean, overall."""
-        stage = self.recent.fullest_stage
-        [wander] = wander_of_mean(self.recent.wander, np.array([WEEKDAYS]))[:, OVERALL]
-        week_weight = WEEKDAYS * stage.noise.day_weight[OVERALL]
-        share: Floats = wander * week_weight / (1 + wander * week_weight)
-        return share
 
     def _comparison(self, recent: RecentDays, *, is_with_early_days: bool) -> Comparison:
         last_year = None if self._seasons_from is None else LastYear(recent, self._seasons_from)
@@ -108,7 +100,7 @@ class DriftWatch:
         recent = self.recent
         recent.advance(today)
         passed = [alert for alert in alerts if alert.resolution == "recovered" and alert.subject == DRIFT]
-        caution = self._caution + PASSED_CAUTION * min(self._incidents_of_the_year(passed, today), MOST_PASSED)
+        caution = self._caution + caution_for_passed(passed, self.calendar.date(today))
         alerts = [alert for alert in alerts if alert.is_open]
         drifts = [alert for alert in alerts if alert.subject == DRIFT and alert.unit in self.units.position]
         recovery_began = self._close_recovered(drifts, passed, today, verdict)
@@ -120,13 +112,14 @@ class DriftWatch:
         if not labels_flow:  # days cut off from their labels lack whichever class is confirmed last
             limit = np.where(np.arange(len(Drift)) == Drift.RECALL, limit, np.inf)
         known = known_shifts(spans, self.units, drifts) if drifts else 0.0
-        # A drifting model's days vary more than the reference's did, so news about its rows must be that much clearer.
+        # A drifting model's days vary more than the reference's did, so news about its rows must be that much clearer,
+        # unless the limit is as cautious already.
         raised = np.maximum(np.sqrt(DRIFTING_VARIANCE) / caution, 1)
         news_limit = limit * np.where(np.any(known, axis=0) if drifts else False, raised, 1)
         strengths = self._usual.strengths(spans, recent.lengths, since, news_limit, known)
         found = self._findings(self._usual, strengths.of_drift - news_limit, since, drifts, known)
         if found or drifts:
-            found = self._with_companions(found, drifts, spans, limit, since)
+            found = Companions(Describer(self.monitor, self._usual)).added_to(found, drifts, spans, limit, since)
             found = joined_to_their_drift(found, drifts, self.calendar.date(recent.last + 1 - recent.horizon))
             self._keep_sizes_current(drifts, found, today, verdict)
         elif self._is_day_of_slow_check(today):
@@ -135,10 +128,6 @@ class DriftWatch:
 
         self._judge_mix(alerts, None if found or drifts else strengths, limit, since, verdict)
         return recovery_began
-
-    def _incidents_of_the_year(self, passed: list[Alert], today: int) -> int:
-        a_year_ago = self.calendar.date(today - YEAR)
-        return len({alert.incident_id for alert in passed if alert.opened_on > a_year_ago})
 
     def _judge_mix(
         self, alerts: list[Alert], strengths: Strengths | None, limit: Floats, since: int, verdict: Verdict
@@ -164,7 +153,9 @@ class DriftWatch:
             details = DriftDetails.of(alert)
             comparison = (self._early if details.is_slow else None) or self._usual
             comparison.recent.advance(today)
-            progress[alert.alert_id] = progress_of(comparison.recent, alert, is_relapse=is_relapse(alert, passed, self.durations))
+            progress[alert.alert_id] = progress_of(
+                comparison.recent, alert, is_relapse=is_relapse(alert, passed, self.durations)
+            )
             if (receding := is_receding(comparison.recent, alert)) != details.is_receding:
                 verdict.revised[alert.alert_id] = replace(details, is_receding=receding).stored()
         over = recovered(progress, newest)
@@ -188,8 +179,8 @@ class DriftWatch:
                 found.append(describer.finding(signal, unit, excess[unit], since, already, worsened=worsened))
         findings = [finding for finding in found if finding]
         # One alert is enough to say that a drift has worsened.
-        worse = [finding for finding in findings if finding.doubled]
-        return worse[:1] + [finding for finding in findings if not finding.doubled]
+        worse = [finding for finding in findings if finding.is_worsening]
+        return worse[:1] + [finding for finding in findings if not finding.is_worsening]
 
     def _is_day_of_slow_check(self, today: int) -> bool:
         every = SLOW_CHECK_EVERY if self.durations.cadence.is_daily else 1
@@ -207,67 +198,6 @@ class DriftWatch:
         limit = np.where(early.recent.baseline.oldest.normal.is_own[:, None], limit, np.inf)
         strengths = early.strengths(early.recent.spans(lengths, since), lengths, since, limit, 0.0)
         return self._findings(early, strengths.of_drift - limit, since, [], 0.0)
-
-    def _with_companions(
-        self, found: list[Finding], drifts: list[Alert], spans: Spans, limit: Floats, since: int
-    ) -> list[Finding]:
-        companions = self._overall_companions(found, drifts)
-        if drifts and found:
-            # A first overall alert would open a second incident, so it must be more than today's slices explain.
-            slices = [finding for finding in found if finding.unit.segment is not None]
-            beyond = spans.strength(explained_by_others(spans, self.units, [*drifts, *slices])).max(0) > limit
-            found = [
-                finding
-                for finding in found
-                if finding.doubled
-                or finding in slices
-                or beyond[self.units.position[finding.unit], DriftDetails.of(finding).test]
-            ]
-        found += companions
-        return found + self._recall_companions(found, drifts, limit, since)
-
-    def _overall_companions(self, found: list[Finding], drifts: list[Alert]) -> list[Finding]:
-        """Overall, where it shows more of a drift than a slice that pages."""
-        companions: list[Finding] = []
-        for finding in found:
-            overall, details = Unit(class_=finding.unit.class_), DriftDetails.of(finding)
-            if all(other.key != (finding.signal, DRIFT, overall) for other in (*drifts, *found, *companions)):
-                unit, onset = self.units.position[overall], self.calendar.index(finding.started_on)
-                strength = self._strength_since(onset, unit, abs(details.shift) * details.share)
-                excess = np.where(np.arange(len(Drift)) == details.test, strength - COMPANION_LIMIT, 0)
-                describer = Describer(self.monitor, self._usual)
-                companions += filter(None, [describer.finding(finding.signal, unit, excess, onset)])
-        return companions
-
-    def _recall_companions(self, found: list[Finding], drifts: list[Alert], limit: Floats, since: int) -> list[Finding]:
-        """Recall, where calibration has paged because ranking got worse. It joins that incident, however old."""
-        companions: list[Finding] = []
-        for finding in sorted([*drifts, *found], key=lambda finding: finding.unit.order()):
-            unit, raised = self.units.position[finding.unit], [*drifts, *found, *companions]
-            has_recall = any(other.key == ("recall", DRIFT, finding.unit) for other in raised)
-            if finding.signal != "calibration" or has_recall or not np.isfinite(limit[unit, Drift.RECALL]):
-                continue
-            onset = max(self.calendar.index(finding.started_on), since)
-            age = self.recent.today - self.calendar.index(finding.opened_on) if isinstance(finding, Alert) else 0
-            needed = COMPANION_LIMIT if age <= JOINING_DAYS else limit[unit, Drift.RECALL]
-            span = self.recent.span(onset)
-            if (span.harm / span.error)[0, unit, Drift.RECALL] <= needed:
-                continue
-            recalls = [other for other in raised if other.signal == "recall"]
-            excess = self._strength_since(onset, unit, explained_by_others(span, self.units, recalls)) - needed
-            change = calibration_change(self.recent, unit, onset) if excess[Drift.RECALL] > 0 else None
-            if change and change.ranks_worse:
-                companion = Describer(self.monitor, self._usual).finding("recall", unit, excess, onset)
-                joins = finding.incident_id if isinstance(finding, Alert) else None
-                companions += [replace(companion, joins=joins)] if companion else []
-        return companions
-
-    def _strength_since(self, onset: int, unit: int, known: Floats | float) -> Floats:
-        """[test]: of one unit's shift since a day, with every allowance made."""
-        limit = np.where(np.arange(len(self.units)) == unit, 0, np.inf)[:, None] * np.ones(len(Drift))
-        lengths = np.array([self.recent.horizon])
-        found: Floats = self._usual.strengths(self.recent.span(onset), lengths, onset, limit, known).of_drift[unit]
-        return found
 
     def _keep_sizes_current(self, drifts: list[Alert], found: list[Finding], today: int, verdict: Verdict) -> None:
         """Whoever was paged in the last few days is looking at the drift as it is now, so that much is no news."""

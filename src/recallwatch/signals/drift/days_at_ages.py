@@ -6,43 +6,43 @@ import numpy as np
 
 from recallwatch.arrays import Floats, Integers
 from recallwatch.signals.calendar import NEVER
-from recallwatch.signals.drift.cells import Cells, Counts
+from recallwatch.signals.drift.cells import CellReader, Counts
 
-# A snapshot takes about half a kilobyte for each unit. These bound the memory of those kept for the next fit.
+# A day takes about half a kilobyte for each unit. These bound the memory of those kept for the next fit.
 UNIT_DAYS_KEPT, LEAST_DAYS_KEPT, MOST_DAYS_KEPT = 600_000, 280, 800
 _UNIT_DAYS_AT_ONCE = 1500  # more would leave the processor's cache
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class DayAtAge:
     counts: Counts  # [unit, actual, column]
     logits: Floats  # [unit, bin]
     entries: int  # how many of the day's are counted
     ages: range  # at which the day looks like this
 
 
-class Snapshots:
-    """Remembers each day's latest snapshot, since days are mostly asked for at the same age again or a greater one."""
+class DaysAtAges:
+    """Remembers how each day last looked, since days are mostly asked for at the same age again or a greater one."""
 
-    def __init__(self, cells: Cells) -> None:
+    def __init__(self, cells: CellReader) -> None:
         self.cells, self.units = cells, cells.units
         self.days_kept = int(np.clip(UNIT_DAYS_KEPT // len(self.units), LEAST_DAYS_KEPT, MOST_DAYS_KEPT))
-        self._latest: dict[int, Snapshot] = {}  # the least recently used first
+        self._latest: dict[int, DayAtAge] = {}  # the least recently used first
 
-    def of(self, days: Integers, ages: Integers | int) -> list[Snapshot]:
+    def of(self, days: Integers, ages: Integers | int) -> list[DayAtAge]:
         pairs = zip(days.tolist(), np.broadcast_to(ages, days.shape).tolist(), strict=True)
         return [self._at(day, age) for day, age in pairs]
 
-    def _at(self, day: int, age: int) -> Snapshot:
-        snapshot = self._latest.pop(day, None)
-        if snapshot is None or age not in snapshot.ages:
-            snapshot = self._take(day, age, snapshot if snapshot and snapshot.ages.start <= age else None)
-        self._latest[day] = snapshot
+    def _at(self, day: int, age: int) -> DayAtAge:
+        aged = self._latest.pop(day, None)
+        if aged is None or age not in aged.ages:
+            aged = self._take(day, age, aged if aged and aged.ages.start <= age else None)
+        self._latest[day] = aged
         if len(self._latest) > self.days_kept:
             del self._latest[next(iter(self._latest))]
-        return snapshot
+        return aged
 
-    def _take(self, day: int, age: int, younger: Snapshot | None) -> Snapshot:
+    def _take(self, day: int, age: int, younger: DayAtAge | None) -> DayAtAge:
         cells = self.cells.day_cells(day)
         end = int(cells.ages.searchsorted(min(age, np.iinfo(cells.ages.dtype).max), "right"))
         counts = cells.counts(slice(younger.entries if younger else 0, end))
@@ -51,15 +51,15 @@ class Snapshots:
             counts = Counts(weight, counts.squared + younger.counts.squared if counts.is_weighted else weight)
         since = int(cells.ages[end - 1]) if end else 0
         until = int(cells.ages[end]) if end < len(cells.ages) else NEVER
-        return Snapshot(counts, cells.logits, end, range(since, until))
+        return DayAtAge(counts, cells.logits, end, range(since, until))
 
 
-def stacked(snapshots: list[Snapshot]) -> tuple[Counts, Floats]:
+def stacked(aged_days: list[DayAtAge]) -> tuple[Counts, Floats]:
     """Their counts and logits, with the day as the first axis."""
-    return Counts.stack([one.counts for one in snapshots]), np.array([one.logits for one in snapshots])
+    return Counts.stack([one.counts for one in aged_days]), np.array([one.logits for one in aged_days])
 
 
-def in_parts(snapshots: list[Snapshot]) -> list[slice]:
+def in_parts(aged_days: list[DayAtAge]) -> list[slice]:
     """Runs of days that are small enough to be worked on at once."""
-    step = max(_UNIT_DAYS_AT_ONCE // len(snapshots[0].logits), 1)
-    return [slice(start, start + step) for start in range(0, len(snapshots), step)]
+    step = max(_UNIT_DAYS_AT_ONCE // len(aged_days[0].logits), 1)
+    return [slice(start, start + step) for start in range(0, len(aged_days), step)]
