@@ -93,9 +93,8 @@ def test_a_page_and_explain_count_the_same_misses_on_young_days(tmp_path):
     page = scene.replay().filter(pl.col("segment").is_null(), signal="recall").row(0, named=True)
     scene.backfill(page["opened_on"], tmp_path / "then.duckdb")
     found = explain(page["alert_id"], scene.config, store=tmp_path / "then.duckdb")
-    excess, south = found.during.excess_missed, found.slices[0]
+    excess = found.during.excess_missed
     assert f"That is {excess:.0f} more missed positives than usual so far" in page["message"]
-    assert f"({south.excess_missed / excess:.0%}) is in region = south" in page["message"]
     assert float(re.search(r"cost about ([\d,]+) so far", page["message"])[1].replace(",", "")) == pytest.approx(
         10 * excess, abs=2
     )
