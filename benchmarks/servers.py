@@ -30,6 +30,9 @@ def postgres_folder():
 class Postgres:
     password = "s3cret/Pa55"
 
+    def __init__(self, settings=""):
+        self._settings = settings
+
     def __enter__(self):
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
         self.folder, (self.port,) = Path(tempfile.mkdtemp(prefix="postgres-")), free_ports(1)
@@ -37,7 +40,7 @@ class Postgres:
         if self._user:
             shutil.chown(self.folder, self._user)
         self._run("initdb", "--no-sync", "-U", "loader", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8")
-        settings = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync=off -c timezone=Asia/Tokyo"
+        settings = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync=off -c timezone=Asia/Tokyo {self._settings}"
         self._run("pg_ctl", "start", "--wait", "--log", "log", "--options", settings)
         return self
 

@@ -16,7 +16,8 @@ PART, DIGEST = "recallwatch_part", "recallwatch_digest"  # the two columns that 
 
 # A server that vanishes sends nothing, so without these a run would wait for hours.
 _PATIENCE = {"connect_timeout": 15, "keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 6}
-_HASHES_ROWS_FROM = 140000  # the version that has hash_record_extended
+_HASHES_ROWS_FROM = 110000  # the version that has hash functions with a seed
+_SPREAD = 0x9E3779B97F4A7C15
 _NO_PART = -(2**31)
 _MOST_ID_RANGES = 4096
 _FEWEST_IDS_A_RANGE = 256
@@ -70,9 +71,8 @@ class Postgres(Database):
 
     def parts(self, source: str, fields: Sequence[pa.Field], roles: Mapping[str, str | None], has_pages: bool) -> Parts:
         values = self.selected(fields)
-        # A record's hash is a weighted sum, so without the outer one two rows could swap labels unseen.
-        # The seed is there because null hashes to 0, and a float's zero to the seed.
-        digest = f"hashint8(hash_record_extended(ROW({', '.join(values)}), 7))"
+        # Digests are summed, so without the outer hash two rows could swap labels unseen.
+        digest = f"hashint8({' # '.join(_hash(field, seed) for seed, field in enumerate(fields, 1))})"
         part = f"coalesce({self._part(source, fields, roles, has_pages)}, {_NO_PART})::int"
         columns = ", ".join(f"{sql} AS {identifier(field.name)}" for sql, field in zip(values, fields, strict=True))
         return Parts(f"SELECT {columns}, {part} AS {PART}, {digest} AS {DIGEST} FROM {source}")
@@ -82,7 +82,9 @@ class Postgres(Database):
         by_name = {field.name: field for field in fields}
         used = [(by_name[name], role) for name, role in roles.items()]
         if time := next((field for field, role in used if role == "time" and _is_time(field.type)), None):
-            return f"floor(date_part('epoch', {_plain(time)}) / 86400)"
+            if getattr(time.type, "tz", None):  # whose cast would follow the session's zone
+                return f"floor(date_part('epoch', {_plain(time)}) / 86400)"
+            return f"({_plain(time)})::date - DATE '1970-01-01'"
         if whole := next(
             (field for field, role in used if role in ("id", "time") and pa.types.is_integer(field.type)), None
         ):
@@ -109,6 +111,24 @@ def _plain(field: pa.Field) -> str:
         return f"to_json({name})::text"
     is_plain = pa.types.is_integer(type) or pa.types.is_floating(type) or type in (pa.bool_(), pa.binary())
     return name if is_plain and not is_own_type else f"{name}::text"
+
+
+def _hash(field: pa.Field, seed: int) -> str:
+    """Each type's own function is several times as quick as hashing the row's text."""
+    name, type = identifier(field.name), field.type
+    if _is_time(type):
+        is_zoned = getattr(type, "tz", None)
+        call = (
+            f"hashfloat8extended(date_part('epoch', {name})"
+            if is_zoned
+            else f"timestamp_hash_extended({name}::timestamp"
+        )
+    elif _plain(field) != name or type in (pa.bool_(), pa.binary()):
+        call = f'hashtextextended({_plain(field)}::text COLLATE "C"'  # another collation may ignore letter case
+    else:
+        call = f"hashint8extended({name}::int8" if pa.types.is_integer(type) else f"hashfloat8extended({name}::float8"
+    # A float's zero hashes to the seed itself, so seeds must not cancel, nor be what null gives.
+    return f"coalesce({call}, {seed * _SPREAD % 2**63}), {seed * _SPREAD * _SPREAD % 2**63})"
 
 
 def connect(variable: str, setting: str, *, read_only: bool) -> Database:
