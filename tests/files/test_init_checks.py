@@ -86,6 +86,17 @@ READINGS = {
         [],
         {"predictions.confidence": "output[0].score", "predictions.decision": "output[0].label"},
     ),
+    "constants beside the scores": (
+        "[{shape: [1, 2], data: [1 - p, p]}] AS outputs, y::INT AS label",
+        [],
+        {"predictions.score": "outputs[0].data[1]", "predictions.decision": None},
+    ),
+    "answers and scores in order": (
+        "if(p > 0.5, ['spam', 'ham'], ['ham', 'spam']) AS answers, list_reverse_sort([p, 1 - p]) AS scores, "
+        "if(y, 'spam', 'ham') AS truth",
+        [],
+        {"predictions.confidence": "scores[0]", "predictions.decision": "answers[0]"},
+    ),
     "a vector that was named": (
         "[1 - p, p] AS v, [noise, 1 - noise] AS w, y::INT AS label",
         ["--score", "v"],
@@ -109,7 +120,7 @@ def test_the_reading_follows_the_data(cli, name):
         (
             "greatest(p, 1 - p) AS score, if(p > 0.5, 'POSITIVE', 'NEGATIVE') AS label",
             [],
-            "the model's confidence in label",
+            "If label is that answer",
         ),
         ("pet AS prediction, if(y, 'cat', pet) AS label", ["--positive", "cat"], "--positive cannot be used"),
         ("p > 0.5 AS prediction, y AS label", ["--threshold", "0.3"], "--threshold cannot be used"),

@@ -143,6 +143,12 @@ def test_a_glob_joins_files_by_column_name_in_name_order(tmp_path):
     assert frame["day"].to_list() == ["1", "2", "3"]
 
 
+@pytest.mark.parametrize(("indent", "between"), [(None, ""), (2, "\n")])
+def test_json_records_need_not_be_one_a_line(tmp_path, indent, between):
+    records = [json.dumps(json.loads(line), indent=indent) for line in JSON_LINES.splitlines()]
+    assert read(save(tmp_path, between.join(records), "stream"), ROLES).select(*ROLES).rows() == ROWS
+
+
 def test_json_keys_are_found_however_late(tmp_path):
     lines = ['{"id": 12345678901234567890123, "scores": {"a/b": 0.5}}'] * 3000 + ['{"id": 2, "label": true}']
     frame = read(save(tmp_path, "\n".join(lines), "log.jsonl"))

@@ -1,6 +1,7 @@
 """Values inside structs, lists and JSON text, in every kind of source."""
 
 import json
+from base64 import b64encode
 from uuid import UUID
 
 import duckdb
@@ -41,6 +42,7 @@ SHAPES = {
     "out['Sp.am']": lambda p: [records(p)],
     'out["Sp.am"]': lambda p: {"labels": [r["label"] for r in records(p)], "scores": [r["score"] for r in records(p)]},
     "OUT.body.Results[0].p": lambda p: {"body": json.dumps({"results": [{"p": p}]})},
+    "out.data": lambda p: {"data": b64encode(f"{p}\n".encode()).decode(), "encoding": "BASE64"},
     "out": lambda p: [[p]],
 }
 

@@ -115,7 +115,10 @@ class Iceberg(Lake):
 
 
 def local_names(folder: Path) -> list[str]:
-    return [entry.name for entry in folder.iterdir()] if folder.is_dir() else []
+    try:
+        return [entry.name for entry in folder.iterdir()]
+    except OSError:
+        return []
 
 
 def lake_at(path: Path, names_in: NamesIn) -> type[Delta | Iceberg] | None:

@@ -60,7 +60,7 @@ def _read(
     with open_workspace(None, DEFAULT_MEMORY) as workspace:
         connection, copy = workspace.connection, workspace.scratch / "copy.json"
         try:
-            copy_records([path], format, True, copy)
+            copy_records([path], format, "array", copy)
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
         with copy.open(encoding="utf-8") as text:

@@ -33,13 +33,13 @@ _PADDING = r"[\s\p{Z}\x00\x{200B}\x{FEFF}]"
 class _File:
     path: Path
     layout: Layout | None  # None for JSON
-    is_array: bool
+    shape: json_lines.Shape | None
     partitions: tuple[tuple[str, str | None], ...] = ()
 
     def kind(self) -> object:
         """Files of one kind can be read as one."""
         header = (self.layout.delimiter, self.layout.header) if self.layout else None
-        return header, self.is_array and self.path, self.partitions
+        return header, self.shape, self.shape == "array" and self.path, self.partitions
 
 
 class TextFiles:
@@ -97,13 +97,14 @@ class TextFiles:
         first, copy = files[0], self.folder / "rows.txt"
         try:
             if first.layout is None:
+                assert first.shape
                 paths = [file.path for file in files]
-                json_lines.copy_records(paths, self.format, first.is_array, copy)
+                json_lines.copy_records(paths, self.format, first.shape, copy)
                 try:
-                    query = json_lines.records_query(connection, copy, first.is_array, self.names)
+                    query = json_lines.records_query(connection, copy, first.shape, self.names)
                     self._write(connection, query, first, target)
                 except (duckdb.InvalidInputException, InputError) as error:
-                    raise json_lines.explain(error, paths, self.format, first.is_array) from None
+                    raise json_lines.explain(error, paths, self.format, first.shape) from None
                 return
             tables = [delimited.DelimitedFile(file.path, file.layout) for file in files if file.layout]
             if first.layout.header_line > 1 and first is self.files[0]:
@@ -154,10 +155,10 @@ def _inspect(path: Path, stamp: Stamp, encoding: str, delimiter: str | None, she
     if head[:40].count("\0") > 10:
         raise wrong_encoding(path, format)
     if is_workbook(path):
-        return _File(path, find_layout(head, path, ","), False)
+        return _File(path, find_layout(head, path, ","), None)
     if json_lines.is_json(path, head):
-        return _File(path, None, json_lines.is_array(head))
-    return _File(path, find_layout(head, path, delimiter), False)
+        return _File(path, None, json_lines.shape_of(head))
+    return _File(path, find_layout(head, path, delimiter), None)
 
 
 def _until(lines: Iterator[str]) -> Iterator[str]:

@@ -23,6 +23,7 @@ _LOOKED_FOR = (
     "malignant malicious attack defect defective failure late"
 )
 _RARE = 0.25
+_ENOUGH_ROWS = 30
 _CLEAR_GAP = 0.2  # scores that are only a little lower for the positives are a poor model, not a model of the others
 
 
@@ -46,7 +47,11 @@ class BinaryLineup:
         flags = [word for word in real if is_boolean(word)]
         real = flags if len(flags) > 1 else real
         usual = binary_classes(dict.fromkeys(flags, 1), "", None, None).names[1] if real == flags else None
-        given = self._given("positive", [*written, *filter(None, [usual])], may_be_new=len(real) < 2)
+        if self.pairing.label == ANY_ROW and (name := self.chooser.given.get("positive")):
+            draft.set("labels", "positive", name, "what each row of the table stands for")
+            return spelling(name)
+        is_young = len(real) == 1 and not draft.value("labels.missing")  # the other class may not have come yet
+        given = self._given("positive", [*written, *filter(None, [usual])], may_be_new=only_negatives or is_young)
         if usual is not None and usual not in real and given in (None, usual):
             return usual
         if len(real) == 1 and (only_negatives or given) and given != real[0]:
@@ -200,20 +205,20 @@ def is_of_the_chosen_class(score: Column, decision: Column, pairing: Pairing) ->
     return first * second < 0 and abs(first) > 3 * first_error and abs(second) > 3 * second_error
 
 
-def refuse_answers_as_labels(score: Column, pairing: Pairing, chooser: Chooser) -> None:
-    """A text pipeline calls its answer `label`, and its confidence in that `score`."""
-    if pairing.ids or "label" in chooser.given or pairing.label not in pairing.table.columns:
-        return
-    label = pairing.table.columns[pairing.label]
-    gap, _ = lean(score.sample, as_classes(label.sample) == max(label.classes, default=""))
+def refuse_lone_confidence(score: Column, pairing: Pairing, chooser: Chooser) -> None:
+    """For a score with no decision beside it. A text pipeline calls its answer `label`, and its confidence `score`."""
+    numbers = score.numbers
     if (
-        len(label.classes) == 2
-        and score.numbers is not None
-        and score.numbers.is_between(0.5, 1).all()
-        and abs(gap) < 0.6
+        numbers is None
+        or len(numbers) < _ENOUGH_ROWS
+        or not numbers.is_between(0.5, 1).all()
+        or "threshold" in chooser.given
     ):
-        raise InputError(
-            f"{score.name} is never below 0.5, so it looks like the model's confidence in {label.name}, and that like "
-            f"its answer. Add the file of true labels to the command. If {label.name} is the truth, say so with "
-            f"--label {label.name}. Nothing was written."
-        )
+        return
+    cure = "Name the column of its answers with --decision"
+    if not pairing.ids:
+        cure = f"If {pairing.label} is that answer, add the file of true labels to the command"
+    raise InputError(
+        f"{score.name} is never below 0.5, so it looks like the model's confidence in its own answer. {cure}. If it is "
+        "the positive class's score after all, give the threshold with --threshold. Nothing was written."
+    )

@@ -90,7 +90,9 @@ class Candidate:
 
     @cached_property
     def columns(self) -> dict[str, Column]:
-        return {values.name: Column(values.name, values) for values in self.sample}
+        return {
+            values.name: Column(values.name, values, self.source.types[values.name] == "UUID") for values in self.sample
+        }
 
     def having(self, test: Callable[[Column], object]) -> list[Column]:
         return [column for column in self.columns.values() if test(column)]

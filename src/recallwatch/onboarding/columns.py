@@ -45,6 +45,7 @@ def as_numbers(values: pl.Series) -> pl.Series:
 class Column:
     name: str
     sample: pl.Series
+    is_uuid: bool = False  # by its type, and then equal to any spelling of it
 
     def says(self, vocabulary: str) -> bool:
         return says(self.name, vocabulary)

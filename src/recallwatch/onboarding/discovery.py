@@ -97,6 +97,8 @@ def find_tables(
         candidate_of(name, table, named) for name, table in _file_tables(workspace, format, paths, folders, project)
     ]
     tables = [*_database_tables(workspace, format, named, files, chooser), *files]
+    if format.sheet and not any(file.source.format.sheet for file in files):
+        raise InputError("--sheet cannot be used: no source is a workbook. Nothing was written.")
     if not (tables := list(filter(_has_rows, tables))):
         where = workspace.database or (spelled(paths[0]) if paths else workspace.remote.title)
         raise InputError(f"{where} holds no rows. Point init at logged predictions and their labels.")

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
+from recallwatch.config.base import as_list
 from recallwatch.errors import InputError
+from recallwatch.files.names import column_key
 from recallwatch.onboarding.draft import Draft
 
 _TWO_CLASSES = "it is for a model of two classes, and this one has more"
@@ -12,8 +14,6 @@ _EFFECTS = {
     "negative": (("labels.negative",), _TWO_CLASSES),
     "threshold": (("threshold",), "it needs a binary model's score for one class"),
     "decision": (("predictions.decision",), "that column holds what was done, and hides the holdout's flags"),
-    "id": (("predictions.id",), "no id is in use"),
-    "label-id": (("labels.id",), "each label is in its prediction's own row"),
     "holdout": (("predictions.holdout",), "no value of that column marks a part of the flagged rows"),
     "live-version": (("live_version",), "no column of versions was found. Name it with --version"),
     "reviewer": (("labels.reviewer",), "several verdicts on one row need an id. Name it with --id"),
@@ -27,3 +27,6 @@ def honour_options(draft: Draft, given: Mapping[str, str]) -> None:
         has_effect = any(draft.value(path) not in (None, "") for path in settings) if settings else draft.is_binary
         if option in given and not has_effect:
             raise InputError(f"--{option} cannot be used: {reason}. Nothing was written.")
+    ids = map(column_key, as_list(draft.value("labels.id") or ""))
+    if "label-id" in given and column_key(given["label-id"]) not in ids:
+        raise InputError("--label-id cannot be used: each label is in its prediction's own row. Nothing was written.")

@@ -6,7 +6,7 @@ from functools import cached_property
 from recallwatch.errors import InputError, listing
 from recallwatch.files.relations import column_key
 from recallwatch.files.words import NO_VALUE
-from recallwatch.onboarding.binary import BinaryLineup, is_of_the_chosen_class, refuse_answers_as_labels
+from recallwatch.onboarding.binary import BinaryLineup, is_of_the_chosen_class, refuse_lone_confidence
 from recallwatch.onboarding.candidates import Candidate
 from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.columns import Column, says
@@ -122,10 +122,10 @@ class Lineup:
             follows = (is_two_way or as_labels) and output.determines(table.sample, column.sample)
             is_named = says_decision(column) and (as_labels or (is_two_way and self._leans(column)))
             # A model that flags nothing has a decision too.
-            is_named |= column.is_flag and column.says("pred prediction predicted")
+            is_named |= column.is_flag and says_decision(column) and column.says("pred prediction predicted")
             # One score cannot choose among several classes, so a column that holds them does, whatever its name.
             is_needed = output.kind == "score" and (
-                self._is_among_several(column) or (as_labels and self._is_confidence(column) and self._agrees(column))
+                self._is_among_several(column) or (is_two_way and self._is_confidence(column) and self._agrees(column))
             )
             if follows or is_named or is_needed:
                 strengths[column.name] = (
@@ -195,7 +195,7 @@ class Lineup:
         binary = BinaryLineup(self.draft, table, self.pairing, self.chooser, self.written, self._real_classes())
         score = output.name if output.kind == "score" and not is_confidence else None
         if score and not decision:
-            refuse_answers_as_labels(table.columns[score], self.pairing, self.chooser)
+            refuse_lone_confidence(table.columns[score], self.pairing, self.chooser)
         positive = binary.set_positive(score)
         if output.kind == "scores":
             by_name = dict(zip(self._classes_named(), output.columns, strict=True))

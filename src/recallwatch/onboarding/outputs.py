@@ -9,7 +9,7 @@ import polars as pl
 
 from recallwatch.files.relations import column_key
 from recallwatch.onboarding.candidates import Candidate
-from recallwatch.onboarding.columns import Column, as_numbers
+from recallwatch.onboarding.columns import Column, as_numbers, says
 from recallwatch.onboarding.evidence import MOST_EVIDENCE, agreement_evidence, is_cut_of, score_evidence, sum_to_one
 from recallwatch.onboarding.patterns import common_end, common_start
 
@@ -59,7 +59,9 @@ class Output:
 
 
 def says_decision(column: Column) -> bool:
-    is_named = column.says(_DECISION) or (column.says(_WORDED) and len(column.classes) > 2)
+    # Beside a model's answer in its output lie constants, such as `outputs.shape`.
+    name = column.name if column.n_distinct > 1 else column.name.rpartition(".")[2]
+    is_named = says(name, _DECISION) or (column.says(_WORDED) and len(column.classes) > 2)
     return (
         column.is_category
         and is_named

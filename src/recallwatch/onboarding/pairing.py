@@ -254,6 +254,8 @@ def _joins(predictions: Candidate, table: Candidate, chooser: Chooser) -> list[t
 def same_id(ours: Column, theirs: Column) -> str:
     """SQL that is true where `p` and `l` have the same id."""
     left, right = f"p.{identifier(ours.name)}", f"l.{identifier(theirs.name)}"
+    if ours.is_uuid or theirs.is_uuid:
+        return f"try_cast({left} AS UUID) = try_cast({right} AS UUID)"
     if ours.sample.dtype.is_numeric() and theirs.sample.dtype.is_numeric():
         return f"{left} = {right}"
     if ours.numbers is not None and theirs.numbers is not None:  # one side may have become 7.0

@@ -82,12 +82,12 @@ class FileTable(Table):
         self.path = in_full(path)
         self.place = self.path, format.sheet
         self._listing = files = workspace.watch.listing(local or self.path)
-        if files.files != (files.path,):
+        self.has_types = are_parquet(files.files)
+        if self.has_types and files.files != (files.path,):
             folders = {
                 folder for parent in {file.parent for file in files.files} for folder in (parent, *parent.parents)
             }
             refuse_files_of_a_lake(path, sorted(folders), local_names)
-        self.has_types = are_parquet(files.files)
         if self.has_types:  # text files are read only once in any case
             self._can_change = True
             workspace.watch.add_files(files.stamps)

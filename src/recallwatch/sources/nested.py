@@ -19,7 +19,7 @@ _SPARK_VECTOR = {"type", "size", "indices", "values"}
 _NAME_FIELDS = "label labels class classes class_name classname name displayname displaynames category tag intent"
 _SCORE_FIELDS = "score scores probability probabilities prob probs confidence confidences p value"
 _MOST_LEAVES, _DEEPEST, _LONGEST_OF_ANY_KIND = 2000, 10, 30
-_MOST_ROWS = 0.9
+_MOST_ROWS, _ENOUGH_ROWS = 0.9, 30
 
 
 @dataclass(frozen=True)
@@ -160,6 +160,8 @@ class Nested:
             sql = f"map_values({self.sql})[list_position(map_keys({self.sql})::VARCHAR[], {literal(key)})]"
         elif self._json:
             sql = f"try(json_extract_string({self._json}, {literal(json_pointer(key))}))"
+        if sql and key == "data" and any(record.get("encoding") == "BASE64" for record in self._records):
+            sql = f"if({self._field('encoding').sql} = 'BASE64', try(decode(from_base64({sql}))), {sql})"  # SageMaker's
         return self._inner(key, sql)
 
     @cached_property
@@ -235,6 +237,16 @@ class Nested:
         values = self._records[0]["values"] if self._is_spark_vector else max(self._lists, key=len)
         return all(isinstance(value, int | float) for value in values) and abs(sum(values) - 1) < 0.05
 
+    @property
+    def _is_ranking(self) -> bool:
+        """Whether lists are in order of score, so that a position stands for no one class."""
+        if len(self._lists) < _ENOUGH_ROWS:
+            return False
+        if all(isinstance(value, str) for values in self._lists for value in values):
+            return len(set(map(frozenset, self._lists))) == 1
+        are_numbers = all(isinstance(value, float) for values in self._lists for value in values)
+        return are_numbers and all(values == sorted(values, reverse=True) for values in self._lists)
+
     def _inside(self) -> list["Nested"]:
         longest = max(self.lengths, default=0)
         if self._scored_names and self._names_and_scores:
@@ -250,7 +262,9 @@ class Nested:
             return [self._field(key)._element(0) for key in self._scored_fields or ()]
         if self.is_list or self._is_spark_vector:
             is_vector = len(self.lengths - {0}) == 1 and (longest <= _LONGEST_OF_ANY_KIND or self._sums_to_one)
-            return [self._element(position) for position in range(longest if is_vector else 0)]
+            return [
+                self._element(position) for position in range((1 if self._is_ranking else longest) if is_vector else 0)
+            ]
         return [self._field(key) for key in self._fields[:_MOST_LEAVES] if key]
 
 
