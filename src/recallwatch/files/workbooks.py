@@ -16,7 +16,7 @@ def is_workbook(file: Path) -> bool:
 
 
 def _sheets(file: Path, only: str | None) -> dict[str, Any]:
-    """The cells of the one that is named, or of each that is visible and not empty."""
+    """The cells of the one that is named, or of each that is visible and holds a table."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -29,7 +29,16 @@ def _sheets(file: Path, only: str | None) -> dict[str, Any]:
             }
     except CalamineError as error:
         raise InputError(f"{file} cannot be read as a workbook ({error}). Save it again, with no password.") from None
-    return {name: cells for name, cells in read.items() if cells.height}
+    filled = {name: cells for name, cells in read.items() if cells.height}
+    return {name: cells for name, cells in filled.items() if not _is_a_note(cells)} or filled
+
+
+def _is_a_note(cells: Any) -> bool:
+    """One column of sentences, as a "Read me" sheet is. A list of ids has no spaces."""
+    if cells.width > 1:
+        return False
+    lines = [str(cell) for row in cells.to_python() for cell in row if cell != ""]
+    return 2 * sum(" " in line for line in lines) >= len(lines)
 
 
 def filled_sheets(file: Path) -> list[str]:
