@@ -4,7 +4,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint pins
+.PHONY: demo test lint pins floors neighbours
 
 demo: $(INSTALLED)
 	@$(BIN)/recallwatch demo
@@ -22,6 +22,25 @@ lint: $(INSTALLED)
 pins: $(UV)
 	$(UV) pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 --upgrade \
 		--no-header --no-annotate --quiet --output-file infra/constraints.txt
+
+# The tests that lean most on other libraries, with each at the lowest version that pyproject.toml allows.
+FLOOR_TESTS := tests/core/test_commands.py tests/core/test_sums.py tests/decisions/test_evaluate.py \
+	tests/alerting/test_statistics.py tests/alerting/test_cadence.py tests/operations/test_settings.py \
+	tests/files/test_workbooks.py tests/sources/test_databases.py tests/sources/test_lakes.py
+floors: $(UV)
+	$(UV) venv --quiet --clear --python .tools/bin/python .tools/floors
+	$(UV) pip compile pyproject.toml --all-extras --resolution lowest-direct --python .tools/floors/bin/python \
+		--quiet --output-file .tools/floors/lowest.txt
+	$(UV) pip install --quiet --python .tools/floors/bin/python --compile-bytecode \
+		--requirements .tools/floors/lowest.txt --editable . --group dev
+	.tools/floors/bin/pytest -n 2 --dist loadfile $(PYTEST_FLAGS) $(FLOOR_TESTS)
+
+# It must install beside the tools that people already have. Nothing is installed here.
+neighbours: $(UV)
+	for tool in "mlflow==3.0.*" "mlflow>=3.19" "apache-airflow>=3.4" "streamlit>=1.69"; do \
+		echo "$$tool" | $(UV) pip compile - pyproject.toml --python-version 3.11 --quiet >/dev/null || exit 1; \
+		echo "Resolves with $$tool"; \
+	done
 
 $(UV):
 	$(PYTHON) -m venv .tools
