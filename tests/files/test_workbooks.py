@@ -25,7 +25,9 @@ def test_a_sheet_reads_like_a_clean_file(tmp_path):
         ["007", datetime(2026, 2, 2), 1e-7, False],
         [], ["Total", None, 0.12],
     ]  # fmt: skip
-    assert read(workbook(tmp_path / "a.xlsx", Empty=[], About=[["Filled in by the review team"]], Reviews=rows), ROLES).select(*ROLES).rows() == [
+    assert read(
+        workbook(tmp_path / "a.xlsx", Empty=[], About=[["Filled in by the review team"]], Reviews=rows), ROLES
+    ).select(*ROLES).rows() == [
         ("123456789012", datetime(2026, 2, 1, 23, 30), 0.123456789012345, "true"),
         ("007", datetime(2026, 2, 2), 1e-7, "false"),
     ]
