@@ -100,7 +100,7 @@ class Search(ABC):
             for better, other in self._ranked(rows, stand_in, pair[1])[:1]:
                 score, pair = better, [pair[1], other]
         if pair and self._needs_both(rows, pair, score, single_score):
-            return sorted(pair, key=lambda part: (part.levels.column.texts is None, part.levels.column.name))
+            return sorted(pair, key=_reading_order)
         return [single]
 
     def _ranked(
@@ -139,6 +139,12 @@ class Search(ABC):
             inside &= part.levels.holds(part.candidate) | stands_in
             shared |= stands_in
         return inside, among & (~inside | shared)
+
+
+def _reading_order(part: Part) -> tuple[bool, str, bool]:
+    """Categories come first, and a lower bound before an upper one."""
+    column = part.levels.column
+    return column.texts is None, column.name, part.levels.condition(part.candidate).operator == "<"
 
 
 class RiseSearch(Search):

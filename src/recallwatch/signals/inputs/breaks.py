@@ -12,10 +12,12 @@ from recallwatch.causes.columns import RARE, Column, Condition, value_text, word
 from recallwatch.causes.comparison import Comparison
 from recallwatch.signals.inputs.fair_days import Days
 from recallwatch.signals.inputs.scores import Groups, movement
-from recallwatch.signals.inputs.suspects import ABRUPT_Z, TAIL, Fault, Suspect
+from recallwatch.signals.inputs.suspects import TAIL, Fault, Suspect
+from recallwatch.signals.inputs.swings import is_beyond_bursts, is_beyond_daily_medians
 
 LEAST_ODDS_RATIO = 5  # of a NULL, or of an unseen value
-FILLS = 0.05  # of all rows, or half of a slice. New values trickle in all the time
+LEAST_ALIKE_ROWS = 30  # for a value that is stuck or new, since a few alike rows are often one event
+FILLS = 0.05  # of all rows, or half of a slice. Where new values trickle in all the time, FILLER_GROWTH times that
 CONSTANT = 0.05  # a column is constant once its other values have fallen to this part of their share
 # One number fills a column of many if its share has grown this many times, in more rows than rounding could put there.
 FILLER_GROWTH, LEAST_FILLED_ROWS, MANY_VALUES = 20, 50, 20
@@ -70,9 +72,9 @@ class Inquest:
         return self.window.columns[self.suspect.column].take(self._index)
 
     def verdict(self) -> Break | None:
-        fault, everywhere = self.suspect.fault, np.ones(len(self._index), bool)
-        if fault in (Fault.UNIT, Fault.FAR_OUT) and not self._is_beyond_daily_swings():
+        if not self._is_beyond_the_usual():
             return None
+        fault, everywhere = self.suspect.fault, np.ones(len(self._index), bool)
         found = self._describe((), everywhere)
         where: tuple[Condition, ...] = ()
         like = everywhere
@@ -128,6 +130,7 @@ class Inquest:
                 return replace(found, what=what) if has_jumped else None
             case Fault.UNSEEN:
                 fills = self._share(is_now) >= FILLS or (bool(where) and now >= 1 / 2)
+                fills &= now >= min(FILLER_GROWTH * before, _NEARLY_ALL)
                 return self._unseen(found) if has_jumped and fills else None
             case Fault.STUCK:
                 return self._stuck(found, like)
@@ -180,17 +183,20 @@ class Inquest:
         what = "seems to have changed unit"
         return replace(found, what=what, broken=broken, before=medians[0], now=medians[1], evidence=f"{evidence}.")
 
-    def _is_beyond_daily_swings(self) -> bool:
-        """Weather and prices leave their old range too, but their days have always differed as widely."""
-        values, rows = self.column.values, self.rows
-        daily = _daily_medians(values[~rows.is_now], self.window.sizes[: self.n_reference])
-        is_marked = rows.is_now & ~np.isnan(values) & (rows.event | (self.suspect.fault is Fault.UNIT))
-        if not len(daily) or not is_marked.any():
-            return False
-        now = np.median(values[is_marked])
-        if now > 0 and daily.min() > 0:
-            daily, now = np.log(daily), np.log(now)
-        return bool(abs(now - daily.mean()) >= ABRUPT_Z * daily.std())
+    def _is_beyond_the_usual(self) -> bool:
+        """These tests are quick, and spare most suspects the search."""
+        suspect, window = self.suspect, self.window
+        sizes, since = window.sizes[: self.n_reference], window.part(self.span.start, self.span.stop)
+        reference, now = window.columns[suspect.column].values[: sizes.sum()], since.columns[suspect.column].values
+        n_marked = int(suspect.counts[self.span].sum())
+        match suspect.fault:
+            case Fault.UNIT:
+                return is_beyond_daily_medians(now, reference, sizes)
+            case Fault.FAR_OUT:
+                return is_beyond_daily_medians(now[since.holds(suspect.marks)], reference, sizes)
+            case Fault.STUCK if n_marked >= LEAST_ALIKE_ROWS:
+                return is_beyond_bursts(n_marked / len(now) - suspect.usual, reference, sizes)
+        return suspect.fault is Fault.NULL or n_marked >= LEAST_ALIKE_ROWS
 
 
 def _factors(before: Floats, now: Floats) -> Sequence[float]:
@@ -200,8 +206,3 @@ def _factors(before: Floats, now: Floats) -> Sequence[float]:
         return []
     old, new = (np.quantile(side, [0.25, 0.5, 0.75]) for side in sizes)
     return [float(factor) for factor in new / old]
-
-
-def _daily_medians(values: Floats, sizes: Integers) -> Floats:
-    days = (np.sort(day[~np.isnan(day)]) for day in np.split(values, sizes.cumsum()[:-1]))
-    return np.array([day[len(day) // 2] for day in days if len(day)])

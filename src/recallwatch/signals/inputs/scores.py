@@ -74,8 +74,9 @@ def _has_moved(groups: Groups, values: Floats) -> bool:
         centred[side] -= values[side & is_before].mean() if (side & is_before).any() else 0
     control = rows.is_now & ~groups.broken
     has_control = control.sum() >= max(_LEAST_CONTROLS, _LEAST_CONTROL_SHARE * rows.is_now.sum())
-    move = centred[groups.broken].mean() - (centred[control].mean() if has_control else 0)
+    own = centred[groups.broken].mean()
+    move = own - (centred[control].mean() if has_control else 0)
     spread = max(centred[groups.usual].std(), centred[groups.broken].std(), centred[is_before].std() / 2)
     per_row = 1 / groups.broken.sum() + 1 / groups.usual.sum() + (1 / control.sum() if has_control else 0)
     error = spread * np.sqrt(per_row * rows.dispersion(groups.like if has_control else rows.day >= 0, centred))
-    return bool(abs(move) > max(MOVED_Z * error, LEAST_MOVE * spread))
+    return bool(abs(move) > max(MOVED_Z * error, LEAST_MOVE * spread) and own * np.sign(move) > LEAST_MOVE * spread)

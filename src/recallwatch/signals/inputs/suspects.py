@@ -95,8 +95,9 @@ def _candidates(before: Column, sizes: Integers, judged: Days) -> Iterator[tuple
         grown = [code for code in grown if code in codes]
         if seen := sorted({before.texts[code] for code in codes.tolist()} - {RARE}):
             yield Fault.UNSEEN, (Condition(name, "not in", tuple(seen)),)
-    if grown and not _is_one_value_a_day(before.values, sizes):
-        yield from ((Fault.STUCK, (Condition(name, "in", (before.value_of(code),)),)) for code in grown)
+    if _is_one_value_a_day(before.values, sizes):
+        return
+    yield from ((Fault.STUCK, (Condition(name, "in", (before.value_of(code),)),)) for code in grown)
     if before.texts is None:
         yield from _beyond(name, ordered)
 
@@ -119,14 +120,16 @@ def _grown_values(ordered: Floats, n_rows: int, judged: Days, name: str) -> list
 
 
 def _is_one_value_a_day(values: Floats, sizes: Integers) -> bool:
-    """As a weekday is, or a month. Being constant is then no news."""
-    firsts = values[(sizes.cumsum() - sizes)[sizes > 0]].repeat(sizes[sizes > 0])
-    return bool(np.mean(values == firsts) >= _NEARLY_ALL and len(np.unique(firsts)) > 1) or np.ptp(values) == 0
+    """As a weekday is, or a month. Being constant is then no news, and nor is a step to the next number."""
+    held = sizes[sizes > 0]
+    firsts = values[held.cumsum() - held]
+    # A flag that is nearly always false varies within each day, however little.
+    return bool(np.mean(np.add.reduceat(values != firsts.repeat(held), held.cumsum() - held) == 0) >= _NEARLY_ALL)
 
 
 def _beyond(name: str, ordered: Floats) -> Iterator[tuple[Fault, tuple[Condition, ...]]]:
     lowest, low, high, highest = _quantiles(ordered, [EXTREME, TAIL, 1 - TAIL, 1 - EXTREME])
-    margin = FAR_BY * (highest - lowest) or FAR_BY * abs(highest) or FAR_BY
+    margin = FAR_BY * (highest - lowest) or max(abs(highest), 1)
     yield Fault.UNIT, (Condition(name, ">=", (float(np.nextafter(high, np.inf)),)),)
     yield Fault.UNIT, (Condition(name, "<", (low,)),)
     yield Fault.FAR_OUT, (Condition(name, ">=", (_round(highest + margin, highest + 1.5 * margin),)),)
