@@ -66,7 +66,10 @@ class Condition:
         if operator in ("<", ">="):
             bound = wanted[0] if wanted else np.nan
             return values < bound if operator == "<" else values >= bound
-        is_listed = np.isin(values, wanted)
+        if column.texts is None or len(wanted) < 2:
+            is_listed = np.isin(values, wanted)
+        else:  # a table to look codes up in is several times as fast. NaN looks up its last entry
+            is_listed = np.isin(np.arange(len(column.texts) + 1), wanted)[np.fmax(values, -1).astype(np.intp)]
         if operator == "not in":
             return ~is_listed & ~np.isnan(values)
         return is_listed if operator == "in" else ~is_listed

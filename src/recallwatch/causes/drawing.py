@@ -19,7 +19,7 @@ from recallwatch.tallies.schema import NEGATIVE, POSITIVE, UNKNOWN
 from recallwatch.tallies.tags import MARKS
 
 FAIR_ROWS = 1000  # of a day: a fault in 2% of its rows shows in about 20
-LABELLED_ROWS = 2000  # of a day, shared evenly by its outcomes: hits, misses, false alarms and right negatives
+LABELLED_ROWS = 1600  # of a day, shared evenly by its outcomes: hits, misses, false alarms and right negatives
 _LEAST_OF_AN_OUTCOME = 10
 DRAW = "draw"  # a hash of the prediction, which orders the rows at random and finds their inputs again. Never stored
 COLUMN = "column."  # begins the name of each searchable column

@@ -49,12 +49,10 @@ class ClassifierBinding(Binding):
 
     @property
     def draw(self) -> str:
-        """SQL for a hash that is the same only for rows that are one prediction, or that have the same inputs."""
+        """SQL for a hash that tells predictions apart. With an id, it spares the fold from reading their inputs."""
         identity = [*self.ids.columns, self.clock.column, *filter(None, [self.version])]
-        without_id = f"hash({', '.join(self.prediction_columns)})"
-        if not self.ids.names:
-            return f"hash({without_id})"
-        return f"hash(CASE WHEN id_0 IS NULL THEN {without_id} ELSE hash({', '.join(identity)}) END)"
+        identity += [name for name in ("score_0",) if name in self.prediction_columns]  # for rows whose id is NULL
+        return f"hash(hash({', '.join(identity if self.ids.names else self.prediction_columns)}))"
 
     def joined(self, predictions: str = "true", labels: str = "true") -> str:
         left = f"(FROM ({self.predictions}) WHERE {predictions})"

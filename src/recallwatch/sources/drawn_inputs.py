@@ -5,8 +5,10 @@ from datetime import date
 
 import polars as pl
 
+from recallwatch.arrays import Integers
 from recallwatch.causes.coarsening import POOL_ROWS, coarsened
 from recallwatch.causes.drawing import COLUMN, DRAW
+from recallwatch.errors import SourcesChanged
 from recallwatch.sources.classifier_binding import ClassifierBinding
 from recallwatch.threads import in_threads
 
@@ -34,14 +36,16 @@ def with_inputs(binding: ClassifierBinding, surveyed: pl.DataFrame, drawn: pl.Da
 def _fetched(binding: ClassifierBinding, rows: pl.DataFrame) -> pl.DataFrame:
     """Row for row."""
     connection, days = binding.workspace.connection, binding.clock.within(rows["day"].unique())
-    connection.register("drawn", rows.select(DRAW).to_arrow())
-    found = binding.workspace.frame(
-        f"FROM (SELECT {binding.draw} AS {DRAW}, {', '.join(binding.inputs.values())} FROM ({binding.predictions}) "
-        f"WHERE {days}) SEMI JOIN drawn USING ({DRAW})"
-    )
+    connection.register("drawn", rows.select(DRAW).unique().to_arrow())
+    selected = f"SELECT {binding.draw} AS {DRAW}, {', '.join(binding.inputs.values())} FROM ({binding.predictions})"
+    found = binding.workspace.frame(f"FROM ({selected} WHERE {days}) SEMI JOIN drawn USING ({DRAW})").rechunk()
     connection.unregister("drawn")
-    places = found.select(DRAW).with_row_index().unique(DRAW, keep="first")
-    return found.drop(DRAW)[rows.select(DRAW).join(places, on=DRAW, how="left", maintain_order="left")["index"]]
+    if found.is_empty():
+        raise SourcesChanged(binding.prediction_table.title)
+    keys: Integers = found.drop_in_place(DRAW).to_numpy()
+    order = keys.argsort()
+    places: Integers = order[keys[order].searchsorted(rows[DRAW].to_numpy()).clip(max=len(keys) - 1)]
+    return found[places]
 
 
 def _context(binding: ClassifierBinding, surveyed: pl.DataFrame, days: set[date], n_rows: int) -> pl.DataFrame | None:

@@ -1,6 +1,6 @@
 """The rows that are drawn from each day of a monitor with `inputs`. A day's are one Parquet value."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date
 from functools import cached_property
 from io import BytesIO
@@ -18,17 +18,23 @@ _STORED = pl.Schema({"day": pl.Date(), "texts": _NAMES, "numbers": _NAMES, "rows
 
 
 def packed(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """Rows of `drawn_rows`, from frames of whole days."""
-    days = (day for frame in frames for day in in_threads(_packed, frame.partition_by("day")))
-    return pl.DataFrame(list(days), _STORED, orient="row")
+    """Rows of `drawn_rows`, from frames of whole days in order."""
+    return pl.DataFrame([day for frame in frames if len(frame) for day in _packed(frame)], _STORED, orient="row")
 
 
-def _packed(rows: pl.DataFrame) -> tuple[date, list[str], list[str], bytes]:
-    file = BytesIO()
-    rows.write_parquet(file, compression="lz4", statistics=False)
+def _packed(rows: pl.DataFrame) -> Iterator[tuple[date, list[str], list[str], bytes]]:
+    from pyarrow import parquet  # whose dictionaries make numbers a third smaller than polars' writer does
+
     kinds = {name: kind == pl.String for name, kind in rows.schema.items() if name.startswith(COLUMN)}
     texts, numbers = ([name for name in kinds if kinds[name] is is_text] for is_text in (True, False))
-    return rows["day"][0], texts, numbers, file.getvalue()
+    days, table = rows["day"].rle().struct.unnest(), rows.to_arrow()
+
+    def of_day(run: tuple[int, date, int]) -> tuple[date, list[str], list[str], bytes]:
+        (size, day, end), file = run, BytesIO()
+        parquet.write_table(table.slice(end - size, size), file, compression="lz4", write_statistics=False)
+        return day, texts, numbers, file.getvalue()
+
+    return in_threads(of_day, days.with_columns(end=pl.col("len").cum_sum()).rows())
 
 
 def replace_days(store: Store, monitor: str, replaced: Collection[date], rows: pl.DataFrame) -> None:
@@ -65,12 +71,16 @@ class StoredRows:
 
     def read(self, days: Collection[date]) -> pl.DataFrame:
         """In order of day, with the columns that all of them have."""
-        if not (found := [day for day in days if day in self._columns]):
-            return SCHEMA.to_frame()
-        shared = set.intersection(*(self._columns[day] for day in found))
-        stored = tallies.read_stored(self.store, "drawn_rows", self.monitor.name, tallies.on_days(found)).sort("day")
-        columns = [*SCHEMA.names(), *sorted(shared)]
-        return pl.concat(in_threads(lambda rows: pl.read_parquet(rows, columns=columns), stored["rows"].to_list()))
+        return self._scan(days).collect()
 
     def fair(self, days: Sequence[date]) -> pl.DataFrame:
-        return self.read(days).filter("is_fair")
+        return self._scan(days).filter("is_fair").collect()
+
+    def _scan(self, days: Collection[date]) -> pl.LazyFrame:
+        if not (found := [day for day in days if day in self._columns]):
+            return SCHEMA.to_frame().lazy()
+        shared = set.intersection(*(self._columns[day] for day in found))
+        stored = tallies.read_stored(self.store, "drawn_rows", self.monitor.name, tallies.on_days(found)).sort("day")
+        texts = set(stored["texts"][-1])
+        schema = {**SCHEMA, **{name: pl.String() if name in texts else pl.Float64() for name in sorted(shared)}}
+        return pl.scan_parquet(stored["rows"].to_list(), schema=schema, extra_columns="ignore")

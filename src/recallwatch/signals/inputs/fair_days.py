@@ -40,7 +40,7 @@ class Days:
 
     def part(self, first: int, end: int) -> Self:
         """By the days' positions."""
-        rows = slice(self.starts[first], self.starts[end])
+        rows = slice(int(self.starts[first]), int(self.starts[end]))
         columns, outputs = ({name: c.take(rows) for name, c in of.items()} for of in (self.columns, self.outputs))
         return type(self)(self.days[first:end], self.sizes[first:end], columns, outputs)
 

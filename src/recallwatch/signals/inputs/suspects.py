@@ -16,7 +16,8 @@ ABRUPT_Z = 5  # in the reference's own day-to-day spread. It is high since each 
 TAIL, EXTREME = 0.01, 0.001  # quantiles of the reference
 # A number is far out if it lies beyond the extremes by this share of their range, or is this many times too small.
 FAR_BY, FAR_SMALLER = 0.5, 3
-_ROWS_FOR_QUANTILES = 15_000
+_LEAST_TAIL = 2.5 * TAIL  # of a day's rows, for a change of unit
+_ROWS_FOR_QUANTILES = 10_000
 _MOST_STUCK_VALUES = 2
 _NEARLY_ALL = 0.9
 
@@ -66,13 +67,15 @@ def _divergence(share: Floats, usual: float) -> Floats:
     return found
 
 
-def suspects(window: Days, n_reference: int, first_judged: int, name: str) -> Iterator[Suspect]:
+def suspects(window: Days, n_reference: int, judged: Days, name: str) -> Iterator[Suspect]:
     """The window's first days are its reference. Only what its judged days show at all is worth a test."""
-    column, judged = window.columns[name], window.part(first_judged, len(window.days))
-    before = column.take(slice(window.starts[n_reference]))
-    for fault, marks in _candidates(before, window.sizes[:n_reference], judged):
-        if not judged.holds(marks).any():
+    before = window.columns[name].take(slice(window.starts[n_reference]))
+    for fault, marks in _candidates(before, judged):
+        seen = judged.daily(judged.holds(marks))
+        if not (seen > judged.sizes * (_LEAST_TAIL if fault is Fault.UNIT else 0)).any():
             continue
+        if fault not in (Fault.NULL, Fault.UNSEEN) and _is_one_value_a_day(before.values, window.sizes[:n_reference]):
+            return
         counts = window.daily(window.holds(marks))
         # One odd day in the reference must not blind it.
         kept = np.argsort(quotient(counts, window.sizes)[:n_reference])[:-1]
@@ -82,7 +85,7 @@ def suspects(window: Days, n_reference: int, first_judged: int, name: str) -> It
         yield Suspect(name, fault, marks, counts, usual, max(float(pearson), 1))
 
 
-def _candidates(before: Column, sizes: Integers, judged: Days) -> Iterator[tuple[Fault, tuple[Condition, ...]]]:
+def _candidates(before: Column, judged: Days) -> Iterator[tuple[Fault, tuple[Condition, ...]]]:
     name = before.name
     yield Fault.NULL, (Condition(name, before.missing),)
     ordered = np.sort(before.values[:: len(before.values) // _ROWS_FOR_QUANTILES + 1])
@@ -91,12 +94,12 @@ def _candidates(before: Column, sizes: Integers, judged: Days) -> Iterator[tuple
         return
     grown = [code for code in _grown_values(ordered, n_rows, judged, name) if before.value_of(code) != RARE]
     if before.texts is not None:
-        codes = np.flatnonzero(np.bincount(before.values[~np.isnan(before.values)].astype(np.intp)))
+        codes, now = np.unique(ordered), judged.columns[name].values
+        if not np.isin(now[~np.isnan(now)].astype(np.intp), codes.astype(np.intp)).all():  # in the few that were sorted
+            codes = np.unique(before.values[~np.isnan(before.values)])
         grown = [code for code in grown if code in codes]
-        if seen := sorted({before.texts[code] for code in codes.tolist()} - {RARE}):
+        if seen := sorted({before.texts[int(code)] for code in codes} - {RARE}):
             yield Fault.UNSEEN, (Condition(name, "not in", tuple(seen)),)
-    if _is_one_value_a_day(before.values, sizes):
-        return
     yield from ((Fault.STUCK, (Condition(name, "in", (before.value_of(code),)),)) for code in grown)
     if before.texts is None:
         yield from _beyond(name, ordered)
@@ -104,16 +107,17 @@ def _candidates(before: Column, sizes: Integers, judged: Days) -> Iterator[tuple
 
 def _grown_values(ordered: Floats, n_rows: int, judged: Days, name: str) -> list[float]:
     """Those whose share on any judged day is furthest above the reference's."""
-    values, day = judged.columns[name].values, np.arange(len(judged.sizes)).repeat(judged.sizes)
+    values = judged.columns[name].values
     distinct, counts = np.unique(values, return_counts=True)
-    distinct = distinct[(counts >= LEAST_ROWS) & ~np.isnan(distinct)]
+    least = max(LEAST_ROWS, LEAST_STUCK_RISE * judged.sizes.min())
+    distinct = distinct[(counts >= least) & ~np.isnan(distinct)]
     if not len(distinct):
         return []
-    place = distinct.searchsorted(values).clip(max=len(distinct) - 1)
-    daily = np.bincount(day * len(distinct) + place, distinct[place] == values, len(judged.sizes) * len(distinct))
+    days = [np.sort(of_day) for of_day in np.split(values, judged.starts[1:-1])]
+    daily = np.array([of_day.searchsorted(distinct, "right") - of_day.searchsorted(distinct) for of_day in days])
     usual = (ordered.searchsorted(distinct, "right") - ordered.searchsorted(distinct) + 0.5) / (n_rows + 1)
     sizes = np.maximum(judged.sizes, 1)[:, None]
-    shares = daily.reshape(len(sizes), -1) / sizes
+    shares = daily / sizes
     rise = (np.arcsin(np.sqrt(shares)) - np.arcsin(np.sqrt(usual))) * (shares - usual >= LEAST_STUCK_RISE)
     z = (2 * rise * np.sqrt(sizes)).max(0)
     return [float(distinct[i]) for i in np.argsort(-z)[:_MOST_STUCK_VALUES] if z[i] >= ABRUPT_Z / 2]

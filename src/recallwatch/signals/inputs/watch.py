@@ -121,8 +121,10 @@ class InputWatch:
             return None
         if not self._block or self._block.key != (first, reference):
             window = self._fair.of([*reference, *self._days[end : first + self._week]])
-            places = len(reference), len(reference) + self._week
-            found = [suspect for name in self.monitor.inputs for suspect in suspects(window, *places, name)]
+            judged = window.part(len(reference) + self._week, len(window.days))
+            found = [
+                suspect for name in self.monitor.inputs for suspect in suspects(window, len(reference), judged, name)
+            ]
             self._block = _Block((first, reference), window, found)
         return self._block
 
