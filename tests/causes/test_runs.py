@@ -59,7 +59,7 @@ def test_the_page_explain_and_the_view_give_one_answer_without_the_reference_s_r
     assert row["summary"].endswith("The model got worse where country = C and device = android.")
     body = text.body(event, None).splitlines()
     assert body[0] == f"Cause: {cause['message']}"
-    assert body[-1].endswith(f"`recallwatch explain {cause['incident_id']} --missed missed.csv`")
+    assert body[-1].endswith(f"`recallwatch explain {cause['incident_id']}`")
 
     explained = cli("explain", cause["incident_id"], "--config", shop.config, "--json").json
     assert explained["causes"] == json.loads(row["causes"])

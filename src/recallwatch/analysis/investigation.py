@@ -12,7 +12,7 @@ from recallwatch.causes.drawing import SCHEMA, draw
 from recallwatch.causes.question import Question
 from recallwatch.config import Config, Monitor
 from recallwatch.errors import InputError, RecallwatchError
-from recallwatch.incidents.questions import LEAD_UP_DAYS, MOST_INCIDENT_DAYS
+from recallwatch.incidents.questions import LEAD_UP_DAYS, MOST_INCIDENT_DAYS, metrics_of
 from recallwatch.kinds import Classifier, kind_of
 from recallwatch.signals.inputs.causes import input_cause, with_broken_inputs
 from recallwatch.signals.records import INPUT, Alert
@@ -42,10 +42,13 @@ class Investigation:
 
     def causes(self, incident: Sequence[Alert], question: Question, rows: pl.DataFrame | None = None) -> list[Cause]:
         """Given `rows` are searched in place of the monitor's own."""
-        if rows is None and (inputs := [alert for alert in incident if alert.signal == INPUT]):
-            return [input_cause(alert, self.stored.fair(self._days_to_chart(alert))) for alert in inputs]
+        inputs = [alert for alert in incident if alert.signal == INPUT and rows is None]
+        broken = [input_cause(alert, self.stored.fair(self._days_to_chart(alert))) for alert in inputs]
+        if broken and not any(map(metrics_of, incident)):
+            return broken
         found = find_causes(question, sources(self.store, question, self._rows(question) if rows is None else rows))
-        return with_broken_inputs(found, self.alerts, question)
+        found = with_broken_inputs(found, self.alerts, question)
+        return [*broken, *(cause for cause in found if not broken or cause.kind in ("slice", "mix"))]
 
     def with_columns(self, names: Sequence[str], question: Question) -> pl.DataFrame:
         """The question's rows with these columns of the source, and the segments."""

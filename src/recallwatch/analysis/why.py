@@ -35,5 +35,5 @@ def why(store: Store, config: Config, monitor: Monitor, alert: Result, span: Spa
     return Result(
         causes=[Result(cause.row(rank)) for rank, cause in enumerate(causes, 1)],
         inputs=[Result(asdict(shift)) for shift in shifts],
-        next_step=next_step([each.row(monitor.name) for each in incident], causes),
+        next_step=next_step([each.row(monitor.name) for each in incident], causes, in_explain=True),
     )

@@ -89,7 +89,7 @@ class _Answer:
 
     @cached_property
     def found(self) -> list[Attribution]:
-        return attribute(self.rows)
+        return attribute(self.rows, self.question.alerted)
 
     @cached_property
     def release(self) -> Condition | None:

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from collections.abc import Sequence
 from recallwatch.causes.columns import Condition
 from recallwatch.causes.comparison import Comparison
 from recallwatch.causes.contrast import BEFORE, NOW, Contrast
@@ -26,13 +27,17 @@ class Attribution:
     is_new: bool = False
 
 
-def attribute(rows: Comparison) -> list[Attribution]:
+def attribute(rows: Comparison, alerted: Sequence[Condition] = ()) -> list[Attribution]:
     """The largest first. Changes of mix are taken out first, or each slice that overlaps one would look worse."""
     if not rows.columns or not rows.whole.weight.all():
         return []
     levels, least = [Levels.of(column) for column in rows.columns], LEAST_SHARE * max(float(rows.whole.excess), 0)
     mixes, rows = _mixes(rows, MixSearch(levels), least)
-    return sorted([*mixes, *_slices(rows, RiseSearch(levels), least)], key=lambda each: -each.excess)
+    search = RiseSearch(levels)
+    slices = _slices(rows, search, least)
+    if not slices and (known := search.standing_out(rows, alerted)):
+        slices = [_as_slice(known)]
+    return sorted([*mixes, *slices], key=lambda each: -each.excess)
 
 
 def is_due_to_mix(rows: Comparison) -> bool:
@@ -67,11 +72,15 @@ def _slices(rows: Comparison, search: RiseSearch, least: float) -> list[Attribut
             best = search.best(rows.scaled(left))
         if not best or best.contrast.inside.excess < least or not search.is_confirmed(rows.scaled(left), best):
             break
-        latest = Attribution("slice", best.conditions, best.contrast, float(best.contrast.inside.excess), best.is_new)
+        latest = _as_slice(best)
         found = _merged(rows, found, latest)
         left &= ~rows.holds(best.conditions)
         least = max(least, LEAST_SHARE * latest.excess)
     return found
+
+
+def _as_slice(found: Slice) -> Attribution:
+    return Attribution("slice", found.conditions, found.contrast, float(found.contrast.inside.excess), found.is_new)
 
 
 def _home(rows: Comparison, new: Slice) -> tuple[Condition, ...]:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from recallwatch.arrays import Floats, Integers, quotient
-from recallwatch.causes.columns import Column
+from recallwatch.causes.columns import Column, Condition
 from recallwatch.causes.comparison import Comparison
 from recallwatch.causes.drawing import COLUMN
 from recallwatch.config import Monitor
@@ -32,6 +32,7 @@ class Question:
     incident: Mapping[date, int]
     around: Sequence[date]  # days next to the incident's, which are charted but not compared
     as_of: date  # later labels do not count
+    alerted: Sequence[Condition] = ()  # slices of segments that have alerts of their own
     may_be_over: bool = False  # then its last days may be healthy ones
 
     def until(self, last: date) -> "Question":

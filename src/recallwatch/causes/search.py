@@ -154,6 +154,20 @@ class RiseSearch(Search):
         super().__init__(levels)
         self.on_any_scale = on_any_scale
 
+    def standing_out(self, rows: Comparison, alerted: Sequence[Condition]) -> Slice | None:
+        """A slice's own alert has shown that it got worse. What is left to test is that the rest did not."""
+        parts = [
+            Part(levels, candidate, bool(rows.is_new(rows.sums(levels.holds(candidate)))))
+            for levels in self.levels
+            if any(condition.column == levels.column.name for condition in alerted)
+            for candidate in range(len(levels.choices))
+            if levels.condition(candidate) in alerted
+        ]
+        best = max(parts, key=lambda part: self._z(rows, [part]), default=None)
+        if not best or self._z(rows, [best]) < CONFIRMING_Z:
+            return None
+        return Slice([best], rows.contrast(*self._sides(rows, [best])))
+
     def _stands_in(self, rows: Comparison, inside: Floats) -> Mask:
         return rows.is_new(inside)
 

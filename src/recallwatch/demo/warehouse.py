@@ -15,7 +15,7 @@ DEVICES = {"android": 0.45, "ios": 0.35, "web": 0.2}
 CHANNELS = {"card": 0.6, "wallet": 0.3, "transfer": 0.1}
 
 # Neither column of the scam is a segment, so only the search can name them.
-NEW_SCAM_DEVICE, NEW_SCAM_AMOUNT, NEW_SCAM_DAYS, NEW_SCAM_SHARE = "android", 60, range(75, 96), 0.8
+NEW_SCAM_DEVICE, NEW_SCAM_AMOUNT, NEW_SCAM_DAYS, NEW_SCAM_SHARE = "android", 40, range(75, 96), 0.9
 BROKEN_CHANNEL, BROKEN_DAYS, BROKEN_BY = "wallet", range(120, 124), 1.5  # its payments lose `account_age_days`
 OVERCONFIDENT_FROM, OVERCONFIDENCE = 155, 1.5
 

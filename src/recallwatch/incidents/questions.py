@@ -5,6 +5,9 @@ from datetime import date, timedelta
 
 import numpy as np
 
+from recallwatch.causes.columns import Condition
+from recallwatch.causes.drawing import segment_column
+from recallwatch.signals.drift.cells import Unit
 from recallwatch.arrays import Integers
 from recallwatch.catalog import EVERY_METRIC, Among, Needs
 from recallwatch.causes.question import Metric, Question
@@ -78,8 +81,14 @@ def question_about(
         with_sizes(during),
         list(with_sizes(usable[usable < onset][-LEAD_UP_DAYS:])),
         as_of,
+        alerted=[_condition(alert.unit, monitor) for alert in about_the_model if alert.unit.segment is not None],
         may_be_over=not last and (lead.resolution == "recovered" or is_receding),
     )
+
+
+def _condition(unit: Unit, monitor: Monitor) -> Condition:
+    column = segment_column(monitor, unit.segment or "")
+    return Condition(column, "is null") if unit.value is None else Condition(column, "in", (unit.value,))
 
 
 def _reference(lead: Alert, before: Integers, state: State, calendar: Calendar) -> Integers:
