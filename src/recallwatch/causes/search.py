@@ -21,6 +21,7 @@ CONFIRMING_Z = -NormalDist().inv_cdf(CHANCE)  # for the mean of two tests, whose
 # A change everywhere is never quite even. A slice stands out only if it got this many times worse than that explains.
 STANDS_OUT_BY = 2
 NEEDED_BY, NEEDED_Z = 3, 3  # the same for each of two conditions, against the rows that it alone leaves out
+CONVINCING_ALONE = 5  # one condition that separates less than this could not stand in for a pair
 # What a second condition must add to the squared separation. The best of a few hundred adds about this by chance.
 LEAST_GAIN = 10
 LEAST_MIX_GAIN = 1.2  # times the score of one condition
@@ -181,10 +182,10 @@ class RiseSearch(Search):
         return float(z / np.sqrt(rows.dispersion(inside, rows.event - rows.expected)))
 
     def _needs_both(self, rows: Comparison, pair: Sequence[Part], score: float, single_score: float) -> bool:
-        orders = (pair, pair[::-1])
-        return score**2 - single_score**2 >= LEAST_GAIN and all(
-            self._z(rows, [one], among=self._sides(rows, [other])[0]) >= NEEDED_Z for one, other in orders
-        )
+        if score**2 - single_score**2 < LEAST_GAIN:
+            return False
+        needs = (self._z(rows, [one], among=self._sides(rows, [other])[0]) for one, other in (pair, pair[::-1]))
+        return single_score < CONVINCING_ALONE or min(needs) >= NEEDED_Z
 
 
 class MixSearch(Search):
