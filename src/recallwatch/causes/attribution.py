@@ -1,11 +1,11 @@
 """Dividing a rise in errors between changes of mix and slices that got worse."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from collections.abc import Sequence
 from recallwatch.causes.columns import Condition
 from recallwatch.causes.comparison import Comparison
 from recallwatch.causes.contrast import BEFORE, NOW, Contrast

@@ -109,7 +109,7 @@ class Comparison:
             share = (np.unique(self.day, return_inverse=True)[1] % 2).astype(float)
         else:
             count = np.abs(self.count)  # a correction to the tallies is negative
-            share = quotient(np.random.default_rng(0).binomial(count, 0.5), count)
+            share = quotient(np.random.default_rng(list(b"halves")).binomial(count, 0.5), count)
         return self.scaled(share), self.scaled(1 - share)
 
     def dispersion(self, inside: Mask, values: Floats) -> float:

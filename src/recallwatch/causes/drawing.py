@@ -61,7 +61,8 @@ def draw(joined: pl.DataFrame, layout: Layout, parts: int) -> pl.DataFrame:
     if DRAW in frame and layout.has_ids:
         order = (frame[DRAW].to_numpy() >> 11) * 2.0**-53  # the same rows each time that a day is read
     else:
-        order = np.random.default_rng(0).random(len(rows))
+        # With a plain seed such as 0, simulated rows would be drawn by the very numbers that made them.
+        order = np.random.default_rng(list(b"draw")).random(len(rows))
     outcome, n_outcomes = _outcomes(rows, layout.classes)
     day = rows.day - rows.day.min()
     cell = day * (n_outcomes + 1) + outcome

@@ -5,16 +5,16 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from recallwatch.causes.columns import Condition
-from recallwatch.causes.drawing import segment_column
-from recallwatch.signals.drift.cells import Unit
 from recallwatch.arrays import Integers
 from recallwatch.catalog import EVERY_METRIC, Among, Needs
+from recallwatch.causes.columns import Condition
+from recallwatch.causes.drawing import segment_column
 from recallwatch.causes.question import Metric, Question
 from recallwatch.config import Monitor
 from recallwatch.incidents.state import State
 from recallwatch.signals import targets
 from recallwatch.signals.calendar import Calendar
+from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.drift.open_drifts import DriftDetails
 from recallwatch.signals.records import DRIFT, Alert
 from recallwatch.signals.reference import Period, labelled_days
