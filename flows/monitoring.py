@@ -19,6 +19,7 @@ from recallwatch.memory import release_if_near
 from recallwatch.quality.checks import Unmatched
 from recallwatch.quality.library import loading_in_background
 from recallwatch.sources.clock import Horizon
+from recallwatch.sources.copies import drop_copies_of_others
 from recallwatch.sources.feed import Feed
 from recallwatch.sources.watch import from_one_state
 from recallwatch.sources.workspace import workspace_of
@@ -74,6 +75,7 @@ def _update_monitors(writer: Writer, config: Config, request: Request, fold_jobs
         for monitor in config.monitors.values():
             horizon_of(store, monitor, request)  # a day that is refused is refused before any work
         follow_configuration(store, config, datetime.now(UTC))
+        drop_copies_of_others(config.store, config.with_every_monitor().monitors)
         if request.command == "backfill":
             begin_backfill(store, list(config.monitors), request)
         for monitor in config.monitors.values():

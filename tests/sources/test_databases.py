@@ -19,6 +19,7 @@ from recallwatch.connectors.addresses import Address
 from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.flows.monitoring import update
 from recallwatch.sources import fetched
+from recallwatch.sources.copies import drop_copies_of_others
 from recallwatch.sources.opening import open_source
 from recallwatch.sources.tables import Wanted
 from recallwatch.sources.workspace import open_workspace
@@ -85,6 +86,8 @@ def test_daily_runs_from_postgres_equal_a_backfill_and_fetch_only_changed_days(t
     transferred.clear()
     assert recallwatch.threshold(recallwatch.window(project.config), min_recall=0.8).threshold
     assert not transferred
+    drop_copies_of_others(project.store, ["another"])
+    assert not list(project.folder.rglob("*.parquet"))
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_one_column_holds_every_score(cells, classes):
 
 
 def test_a_list_needs_its_classes():
-    with pytest.raises(InputError, match=r"lists of 3 scores, and 0 classes are named\. List them in --classes"):
+    with pytest.raises(InputError, match=r"lists of 3 scores, and 0 classes are named\. List them in classes="):
         recallwatch.evaluate({"probs": P.tolist(), "label": Y}, scores="probs")
 
 

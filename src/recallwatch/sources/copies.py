@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,5 +47,15 @@ class Copies:
             self.folder.rename(self.kept)
 
 
+def _folder(store: Path) -> Path:
+    return store.with_name(f"{store.name}.work") / "copies"
+
+
 def kept_copies(store: Path, monitor: str) -> Path:
-    return store.with_name(f"{store.name}.work") / "copies" / digest(monitor)
+    return _folder(store) / digest(monitor)
+
+
+def drop_copies_of_others(store: Path, monitors: Iterable[str]) -> None:
+    """A monitor that has been removed leaves none of its rows behind."""
+    for folder in set(_folder(store).glob("*")) - {kept_copies(store, monitor) for monitor in monitors}:
+        shutil.rmtree(folder, ignore_errors=True)
