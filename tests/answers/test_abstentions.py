@@ -149,3 +149,14 @@ def test_abstaining_on_rare_positives_pages_for_recall(tmp_path):
     project = Project(tmp_path, ONE_TABLE + 'predictions.abstain = "HANDOFF"', predictions=rows)
     project.run(day(39))
     assert project.query("FROM alerts WHERE severity = 'page'")["signal"].to_list() == ["recall"]
+
+
+def test_a_fall_in_coverage_pages_in_a_monitors_third_week(tmp_path):
+    rng, n = np.random.default_rng(5), 22 * 700
+    label = rng.integers(2, size=n)
+    is_silent = rng.random(n) < np.where(np.arange(n) < 17 * 700, 0.02, 0.1)
+    rows = logged(700, label=label, prediction=np.where(is_silent, "HANDOFF", label.astype(str)))
+    project = Project(tmp_path, ONE_TABLE + 'predictions.abstain = "HANDOFF"', predictions=rows)
+    project.run(day(21))
+    found = project.query("SELECT started_on, opened_on FROM alerts WHERE signal = 'coverage'")
+    assert found.rows() == [(day(17), day(19))]
