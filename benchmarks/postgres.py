@@ -6,6 +6,7 @@ It starts a server of its own on loopback. The server's own statistics count the
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,7 @@ import duckdb
 from benchmarks.servers import Postgres
 
 DAYS, FIRST_DAY, CORRECTED_DAYS = 365, date(2025, 1, 1), 3
+ROUNDS = 3  # of which the quickest counts
 LAST_DAY = FIRST_DAY + timedelta(DAYS - 1)
 TIMES = {"predictions": "predicted_at", "labels": "labeled_at"}
 ROWS = """
@@ -60,6 +62,13 @@ def project(folder, place):
     return folder
 
 
+def one_round(server, *folders):
+    for folder in folders:
+        (folder / "monitoring.duckdb").unlink(missing_ok=True)
+        shutil.rmtree(folder / "monitoring.duckdb.work", ignore_errors=True)
+    return stream(server), *(timed(folder, "backfill", LAST_DAY - timedelta(1)) for folder in folders)
+
+
 def main(n_rows):
     with tempfile.TemporaryDirectory() as scratch, Postgres("-c shared_preload_libraries=pg_stat_statements") as server:
         os.environ["WAREHOUSE_URL"], scratch = server.url(), Path(scratch)
@@ -77,13 +86,12 @@ def main(n_rows):
             rows.execute(ROWS.format(first=FIRST_DAY, step=DAYS * 86400e6 / n_rows, n=n_rows))
         load(f"< '{LAST_DAY}'", "create")
         server.execute("VACUUM ANALYZE", "CREATE EXTENSION pg_stat_statements")
-        streaming, n_streamed = stream(server)
+        rounds = [one_round(server, local, remote) for _ in range(ROUNDS)]
+        (streaming, n_streamed), *backfills = map(min, zip(*rounds, strict=True))
         print(f"Streaming {n_streamed:,} rows through the driver: {streaming:.1f} s")
-        took = {}
-        for name, folder in (("DuckDB", local), ("PostgreSQL", remote)):
-            took[name], cpu, peak = timed(folder, "backfill", LAST_DAY - timedelta(1))
-            print(f"Backfill from {name}: {took[name]:.1f} s, {cpu:.1f} CPU s of our own, {peak / 1e9:.2f} GB")
-        print(f"That is {took['PostgreSQL'] / (streaming + took['DuckDB']):.2f} times the other two together")
+        for name, (seconds, cpu, peak) in zip(("DuckDB", "PostgreSQL"), backfills, strict=True):
+            print(f"Backfill from {name}: {seconds:.1f} s, {cpu:.1f} CPU s of our own, {peak / 1e9:.2f} GB")
+        print(f"That is {backfills[1][0] / (streaming + backfills[0][0]):.2f} times the other two together")
 
         load(f"= '{LAST_DAY}'", "append")
         old = ", ".join(str(n_rows * number // 10) for number in range(1, CORRECTED_DAYS + 1))

@@ -86,6 +86,16 @@ READINGS = {
         [],
         {"predictions.confidence": "output[0].score", "predictions.decision": "output[0].label"},
     ),
+    "most rows blocked": (
+        "p AS score, p >= 0.05 AS flagged, noise < 10 * p AND p < 0.05 AS label",
+        [],
+        {"predictions.low_is_positive": None, "predictions.positive": None},
+    ),
+    "blocked with no score": (
+        "coin AND y AS flagged, NOT (coin AND y) AND noise < 0.7 AS label",
+        ["--label", "label"],
+        {"predictions.positive": None},
+    ),
     "constants beside the scores": (
         "[{shape: [1, 2], data: [1 - p, p]}] AS outputs, y::INT AS label",
         [],
@@ -124,6 +134,7 @@ def test_the_reading_follows_the_data(cli, name):
         ),
         ("pet AS prediction, if(y, 'cat', pet) AS label", ["--positive", "cat"], "--positive cannot be used"),
         ("p > 0.5 AS prediction, y AS label", ["--threshold", "0.3"], "--threshold cannot be used"),
+        ("1 - p AS score, NOT (y AND p > 0.3) AS is_legit", ["--label", "is_legit"], "Which label is the one"),
         ("p AS score, y AS label", ["--live-version", "a"], "--live-version cannot be used"),
         ("p AS score, y AS label", ["--positive", "fraud"], "--positive is 'fraud', but there are only"),
     ],

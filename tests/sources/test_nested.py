@@ -129,3 +129,9 @@ def test_ids_in_bytes_join_their_text(workspace, raw, text):
 @pytest.mark.parametrize("key", ["a", "a b", "a.b", 'say "hi"', "x[0]", "back\\slash.", "0", 0])
 def test_a_path_that_is_written_can_be_read(key):
     assert ("out", [key]) in readings(extended("out", key))
+
+
+@pytest.mark.parametrize(("cell", "number"), [("(3.5)", -3.5), ("1,234.5", 1234.5), ("(0, 10]", None)])
+def test_numbers_and_bins_with_brackets_or_commas_are_no_lists(workspace, cell, number):
+    assert not open_data(workspace, {"a": [cell]}, FileFormat()).holds_several("a")
+    assert number is None or values(workspace, {"a": [cell]}, "a", "number") == [number]

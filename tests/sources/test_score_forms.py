@@ -86,3 +86,14 @@ def test_thresholds_are_in_the_columns_own_units(rows, tmp_path):
     for project in projects:
         project.backfill(day(3))
     assert_same_history(*(project.history() for project in projects))
+
+
+def test_a_default_name_is_used_for_tags_and_not_for_a_whole_output(tmp_path):
+    rows = scored_rows(days=2, per_day=2)[0].select("predicted_at", a=0.9, b=0.9, label=pl.lit(["a"]))
+    tags = 'task = "multilabel"\npredictions.scores = { a = "a", b = "b" }'
+    binary = 'predictions.score = "prediction.p"\nlabels.positive = "a"'
+    for name, (settings, prediction, tp) in {"tags": (tags, ["b", "c"], 0), "record": (binary, {"p": 0.9}, 2)}.items():
+        logged = rows.with_columns(prediction=pl.Series([prediction] * 4))
+        project = Project(tmp_path / name, f'{settings}\nlabels.table = "predictions"', predictions=logged)
+        project.backfill(day(1))
+        assert project.query("SELECT max(tp) FROM metrics WHERE window_days = 1").item() == tp

@@ -20,8 +20,9 @@ _DATE = re.compile(r"(?<![^\W_])((?:19|20)\d\d)(?:[-_./](\d\d?)[-_./](\d\d?)|(\d
 _DATE_PART = re.compile(r"([^=]+=)?\d[\d_.-]*")
 # What lies among data files and holds no rows, or rows that another file has too.
 _NO_DATA = re.compile(
-    r"(\.(crc|md5|sha\d+|tmp|temp|part|partial|inprogress|bak|orig|swp|lock|md|html|pdf|png|toml|ya?ml|py|ipynb|sql"
-    r"|prom|wal|duckdb|metadata)|~|\$folder\$|\bmanifest(\.\w+)?|^readme(\.\w+)?)$",
+    r"(\.(crc|md5|sha\d+|tmp|temp|\w+\.part|partial|inprogress|bak|orig|swp|lock|md|html|pdf|png|toml|ya?ml|py|ipynb|sql"
+    r"|prom|wal|duckdb|metadata)|~|\$folder\$|"
+    r"(^|[\da-f]{5}-)manifest(\.\w+)?|^readme(\.\w+)?)$",
     re.IGNORECASE,
 )
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"

@@ -22,7 +22,8 @@ _LOOKED_FOR = (
     "fraud fraudulent spam churn churned default defaulted positive pos toxic abuse bad anomaly anomalous outlier "
     "malignant malicious attack defect defective failure late"
 )
-_RARE = 0.25
+_ALL_IS_WELL = "legit legitimate genuine normal ok benign good safe valid inlier approved repaid paid passed retained"
+_RARE, _MOST_POSITIVES = 0.25, 0.8
 _ENOUGH_ROWS = 30
 _CLEAR_GAP = 0.2  # scores that are only a little lower for the positives are a poor model, not a model of the others
 
@@ -93,23 +94,23 @@ class BinaryLineup:
         self, counts: dict[str, int], usual: str | None, negative: str | None, score: str | None
     ) -> tuple[str, str]:
         """A name or convention decides, then the scores. These alone cannot make the common class the positive one."""
-        words = [word for word in counts if word != negative]
         total, labels = sum(counts.values()), as_classes(self.pairing.labels)
         highest = score and scored_highest(self.pairing.rows[score], labels, list(counts), _CLEAR_GAP if usual else 0)
-        is_rare = {word: len(counts) == 2 and counts[word] < _RARE * total for word in counts}
-        if set(counts) == {"1", "-1"} and is_rare["-1"]:  # as scikit-learn marks outliers, and others the normal rows
-            usual = None
-        strengths = {}
-        for word in words:
-            if usual:  # a score for the 0s is a model of them, unless they are the common class
-                is_named = word == (highest if highest and 2 * counts[highest] < total else usual)
-            else:
-                others_are_normal = len(counts) == 2 and all(
-                    says(other, _NEGATIVE) for other in counts if other != word
-                )
-                is_named = (says(word, _LOOKED_FOR) or others_are_normal) and not says(word, _NEGATIVE)
-            by_score = word == highest and (1.5 if any(is_rare.values()) and not is_rare[word] else 3)
-            strengths[self.written[word]] = 6 * is_named + by_score + 1.5 * is_rare[word]
+        rare = [word for word in counts if len(counts) == 2 and counts[word] < _RARE * total]
+        if not usual:
+            named = _named_as_looked_for(list(counts))
+        elif highest and 2 * counts[highest] < total:  # a score for the 0s is a model of them, if they are the fewer
+            named = [highest]
+        elif rare and rare != [usual] and ("-1" in rare or says(self.pairing.label, _ALL_IS_WELL)):
+            named = []  # 1 may mark the normal rows, as it does for scikit-learn's outlier detectors
+        else:
+            named = [usual]
+        by_score = 1.5 if rare and highest not in rare else 3
+        strengths = {
+            self.written[word]: 6 * (word in named) + by_score * (word == highest) + 1.5 * (word in rare)
+            for word in counts
+            if word != negative
+        }
         name = self.chooser.choose("positive", "Which label is the one that the model looks for?", strengths)
         return spelling(name), "it has the higher scores" if spelling(name) == highest else "looked for"
 
@@ -122,7 +123,10 @@ class BinaryLineup:
 
     def set_score(self, score: Column, decision: Column | None, positive: str) -> None:
         self.draft.set("predictions", "score", score.name, "the score of the positive class")
-        gap, error = lean(self.pairing.rows[score.name], self.is_positive(positive))
+        scores, is_positive = self.pairing.rows[score.name], self.is_positive(positive)
+        gap, error = lean(scores, is_positive)
+        if gap < 0 and _rises_until_blocked(scores, is_positive):
+            gap = 0
         name = self.written.get(positive, positive)
         if gap < -max(3 * error, _CLEAR_GAP):
             self.draft.set("predictions", "score", score.name)
@@ -178,15 +182,30 @@ class BinaryLineup:
         is_readable = decision.is_flag or decision.classes <= set(self.written)
         gap, error = lean(likelihood, as_classes(answers) == by_data)
         is_plain = gap > max(3 * error, _CLEAR_GAP) and len(means) == 2
+        # Labels alone also point to the unflagged rows where the flagged ones are blocked, but those are the many.
+        is_plain &= bool(score) or share(as_classes(answers) == by_data) < 0.5
         # A decision that is spelled like a label says which class it means, however wrong it is.
-        is_other_way_up = (
-            is_plain and by_data != by_name and not (decision.classes <= set(self.written) and not is_boolean(positive))
-        )
+        names_its_class = decision.classes <= set(self.written) and not is_boolean(positive)
+        is_other_way_up = is_plain and by_data != by_name and not names_its_class
         self.draft.flag = by_name
         if by_data and (not is_readable or is_other_way_up):
             self.draft.flag = by_data
             flag = written_names(self.table.class_values(decision.name))[by_data]
             self.draft.set("predictions", "positive", flag, "the decision that flags a row")
+
+
+def _named_as_looked_for(words: list[str]) -> list[str]:
+    """Such as `fraud`, or whatever stands beside `legit`."""
+    unusual = [word for word in words if not says(word, _NEGATIVE)]
+    return unusual if len(words) == 2 and len(unusual) == 1 else [word for word in unusual if says(word, _LOOKED_FOR)]
+
+
+def _rises_until_blocked(scores: pl.Series, is_positive: pl.Series) -> bool:
+    """A model that blocks shows few positives at the top, though up to there they grow commoner with the score."""
+    numbers = as_numbers(scores)
+    shown = numbers <= numbers.filter(is_positive).quantile(_MOST_POSITIVES)
+    gap, error = lean(numbers.filter(shown), is_positive.filter(shown))
+    return gap > 2 * error
 
 
 def is_of_the_chosen_class(score: Column, decision: Column, pairing: Pairing) -> bool:

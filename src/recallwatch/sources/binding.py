@@ -64,15 +64,24 @@ def segment_columns(segments: Sequence[str]) -> dict[str, str]:
     return {segment: f"segment_{position}" for position, segment in enumerate(segments)}
 
 
-def optional_column(table: Table, source: Source, setting: str, role: Role) -> str | None:
-    """A column that is used if it has its default name, required if it is set, and ignored if set to ""."""
+def optional_column(table: Table, source: Source, setting: str, role: Role, *, of_tags: bool = False) -> str | None:
+    """A column that is used if it has its default name, required if it is set, and ignored if set to "".
+
+    A `prediction` that holds a model's whole output has only the name. One `of_tags` may hold lists.
+    """
     key = setting.partition(".")[2]
     name = getattr(source, key)
     if not name:
         return None
     if source.is_set(key):
         return table.require(name, setting, role)
-    return table.find(name, role) if table.has(name) and not table.holds_several(name) else None
+    if (
+        table.has(name)
+        and table.holds_several(name)
+        and not (of_tags and (held := table.nested(name)) and held.is_list)
+    ):
+        return None
+    return table.find(name, role)
 
 
 def score_role(score_type: str) -> Role:

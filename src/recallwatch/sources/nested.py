@@ -13,6 +13,7 @@ from recallwatch.sql import identifier, literal, statement
 
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _OPENS_OR_LISTS = r"^\s*([[{(]|(array|tensor|c)\(|[-+.\deE]+,\s*[-+.\deE,\s]*\.)"
+_LOOKS_LISTED_ONLY = r"\(?-?\d{1,3}(,\d{3})+\.\d*\)?|\([^,]*\)|\(.*\]|\[.*\)"  # 1,234.5, (3.5) and (0, 10]
 _TYPED_CONTAINERS = ("struct", "list", "array", "map")
 _SPARK_VECTOR = {"type", "size", "indices", "values"}
 # The fields of a record such as {"label": "spam", "score": 0.9}, or of one with a list in each.
@@ -56,14 +57,16 @@ class Nested:
         if self.type.id in _TYPED_CONTAINERS:
             shown = f"to_json({self.sql})::VARCHAR"
         elif self.type.id in ("varchar", "blob", "variant"):
-            opens = f"regexp_matches(({self.sql})::VARCHAR, {literal(_OPENS_OR_LISTS)})"
+            text = f"({self.sql})::VARCHAR"
+            opens = f"regexp_matches({text}, {literal(_OPENS_OR_LISTS)})"
+            opens += f" AND {text} NOT SIMILAR TO {literal(_LOOKS_LISTED_ONLY)}"
             if not self.workspace.row(f"SELECT bool_or({opens}) FROM {self.sample}")[0]:
                 return [None] * self.workspace.row(f"SELECT count({self.sql}) FROM {self.sample}")[0]
             shown = f"if({opens}, try(json({self._json}))::VARCHAR, NULL)"
         else:
             return [None]
         found = self.workspace.connection.sql(f"SELECT {shown} FROM {self.sample} WHERE {self.sql} IS NOT NULL")
-        return [text and json.loads(text) for (text,) in found.fetchall()]
+        return [value and json.loads(value) for (value,) in found.fetchall()]
 
     @cached_property
     def _records(self) -> list[dict[str, Any]]:
