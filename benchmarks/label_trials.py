@@ -25,6 +25,7 @@ DESIGNS = ["queue", "bands", "holdout"]
 WINDOW_DAYS, ROWS_A_DAY = 3, 20_000  # which samples about 35 misses a window in the queue
 MOST_BIAS, COVERAGE = 0.01, (0.92, 0.98)
 REAL = {"beijing_air": 60_000, "ttc_subway": 60_000}  # the rows in a trial
+_RECALL_PAGE = "SELECT message FROM alerts WHERE signal = 'recall' AND opened_on >= ? ORDER BY opened_on LIMIT 1"
 
 
 def backfilled(folder, rows, design, seed, settings, *, late=False):
@@ -93,13 +94,14 @@ def pages(trials, seed, _):
     """Healthy monitor-years of each design, one for every fifty trials, and as many falls in recall."""
     met, n_monitors, healthy_days, fault_days = True, max(trials // 50, 1), 365 + 56, 30
     for design in DESIGNS:
-        n_false, delays = 0, []
+        n_false, delays, quoted = 0, [], []
         for number in range(n_monitors):
             own_seed, per_day = seed + 1000 + number, (2000, 8000)[number % 2]
             rows = population(healthy_days + fault_days, per_day, own_seed, blind_from=healthy_days)
             with TemporaryDirectory() as folder:
                 store = backfilled(Path(folder), rows, design, own_seed, "", late=number % 4 > 1)
                 opened = store.sql(f"SELECT opened_on - DATE '{FIRST_DAY.date()}' FROM incidents").fetchall()
+                quoted += store.execute(_RECALL_PAGE, [FIRST_DAY + timedelta(healthy_days)]).fetchall()
                 store.close()
             n_false += sum(day < healthy_days for (day,) in opened)
             delays.append(min((day - healthy_days + 1 for (day,) in opened if day >= healthy_days), default=None))
@@ -108,6 +110,13 @@ def pages(trials, seed, _):
             f"{design:10} {n_false} false incidents in {n_monitors} years; {len(caught)} of {n_monitors} falls paged, "
             f"after a median of {np.median(caught or [np.nan]):g} days",
             flush=True,
+        )
+        before, after = (
+            true_figures(rows.filter((pl.col("day") >= healthy_days) == is_blind))["recall"]
+            for is_blind in (False, True)
+        )
+        print(
+            f"  Recall fell from {before:.2f} to {after:.2f}. The pages said:", *(f"\n  {text}" for (text,) in quoted)
         )
         met &= n_false <= n_monitors and len(caught) == n_monitors
     return met

@@ -10,6 +10,8 @@ import recallwatch
 from recallwatch.config import load_config
 from recallwatch.errors import InputError
 from recallwatch.history.cadence import cadence_of
+from recallwatch.signals.reference import Period, Reference, learn
+from tests.alerting.calendars import calendar_of, monitor_with
 from tests.alerting.scenes import Scene, traffic
 from tests.support import Project, day
 
@@ -95,3 +97,14 @@ def test_a_monthly_model_gets_a_window_of_four_batches_and_its_short_batch_turns
     assert windows.rows() == [(1, 300, True), (7, 300, True), (28, 300, True), (120, 1200, True)]
     chosen = recallwatch.threshold(recallwatch.window(scene.config), min_recall=0.8)
     assert (chosen.chosen_on.first_day, chosen.reported_on.first_day) == (day(90), day(181))
+
+
+@pytest.mark.parametrize(
+    ("every", "label_age", "today", "first_judged"),
+    [(1, 0, 5, 14), (1, 20, 25, 34), (7, 0, 10, 28), (30, 0, 45, 120), (30, 10, 85, 130), (30, 0, 10, None)],
+)
+def test_a_monitor_that_is_still_learning_says_when_drift_can_page(every, label_age, today, first_judged):
+    """That is when the first day or batch after the shortest reference has its labels."""
+    calendar = calendar_of((np.arange(today + 1) % every == 0) * 500, label_age=label_age)
+    reference = learn(Reference(Period()), monitor_with(), calendar, [], today)
+    assert reference.expected_on == (first_judged and calendar.date(first_judged))

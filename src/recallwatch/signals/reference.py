@@ -10,12 +10,13 @@ import numpy as np
 from recallwatch.arrays import Integers, Mask
 from recallwatch.config import Monitor
 from recallwatch.config.alerting import LEAST_REFERENCE_DAYS
-from recallwatch.history.cadence import Cadence, cadence_of
+from recallwatch.history.cadence import BATCH_REACH_DAYS, Cadence, cadence_of, find_batches
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.records import DRIFT, Alert
 
 ENOUGH_LABELS = 300  # of the rarer class, for the early days to be complete
+LEAST_BATCHES = 4  # fewer say nothing of how batches vary
 # A reference is fitted again when it is older by this share, and at least every so many days.
 REFIT_SHARE, LONGEST_REFIT_WAIT = 1 / 3, 56
 # Accepted days that another page covers too are used only if fewer than this many are free of it.
@@ -38,18 +39,21 @@ class Durations:
     # These count days with predictions.
     @property
     def least_days(self) -> int:
-        return self._batches(LEAST_REFERENCE_DAYS, 4)
+        return self._batches(LEAST_REFERENCE_DAYS, LEAST_BATCHES)
 
     @property
     def early_days(self) -> int:
+        """Eight of each weekday."""
         return self._batches(56, 8)
 
     @property
     def most_early_days(self) -> int:
+        """After half a year a model is no longer new, however few its labels."""
         return self._batches(182, 12)
 
     @property
     def most_days(self) -> int:
+        """Every season once."""
         return self._batches(365, 24)
 
     # These count days of the calendar.
@@ -64,6 +68,7 @@ class Durations:
 
     @property
     def recovery_span(self) -> int:
+        """Every weekday once."""
         return self.cadence.span(self._batches(7, 2))
 
 
@@ -245,14 +250,20 @@ def _expected_on(
     missing, wait = max(durations.least_days - len(days), 0), monitor.labels.wait_days
     if period.last and missing and _is_over(period, calendar, today):
         return None
+    cadence = durations.cadence
     if len(days):
-        pace = max((days[-1] - days[0]) / max(len(days) - 1, 1), durations.cadence.days)
-        enough_on = today + ceil(missing * pace)
+        batches = find_batches(calendar.predictions[: today + 1])
+        if not monitor.cadence and len(batches) == 1 and today - batches.last[0] > BATCH_REACH_DAYS:
+            return None  # one batch does not show when the next will come
+        pace = max((days[-1] - days[0]) / max(len(days) - 1, 1), 1) if cadence.is_daily else cadence.days
+        # An overdue batch may come tomorrow.
+        next_on = max(int(_comparable_on(calendar)[days[-1]]) + ceil(pace), today + 1)
+        first_judged_on = next_on + ceil(missing * pace)
     elif wait is not None:
-        enough_on = max(calendar.index(period.first), 0, today - wait + 1) + wait + durations.cadence.span(missing - 1)
+        first_judged_on = max(calendar.index(period.first), 0, today - wait + 1) + wait + cadence.span(missing)
     else:
         return None
-    return calendar.date(max(enough_on, calendar.index(period.last or date.min)) + 1)
+    return calendar.date(max(first_judged_on, calendar.index(period.last or date.min) + 1))
 
 
 def days_to_estimate_from(period: Period, monitor: Monitor, calendar: Calendar) -> list[date]:

@@ -7,6 +7,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from recallwatch.config import Monitor
+from recallwatch.config.alerting import LEAST_REFERENCE_DAYS
+from recallwatch.signals.reference import LEAST_BATCHES
 from recallwatch.sql import statement
 from recallwatch.store.connection import Store
 from recallwatch.store.state import StoredState
@@ -81,7 +83,7 @@ def unwatched(store: Store, monitor: Monitor) -> Unwatched | None:
     elif stored.last and reference.days:
         when = "That is too few, so drift cannot page until you widen `reference`."
     else:
-        when = "Drift cannot page until labels have come and their days can be compared."
+        when = f"Drift cannot page until {LEAST_REFERENCE_DAYS} days, or {LEAST_BATCHES} batches, have labels."
     count = f"{len(reference.days)} healthy, labelled {'day' if len(reference.days) == 1 else 'days'}"
     return Unwatched(
         stored.expected_on,
