@@ -34,10 +34,13 @@ class Comparison:
         found = np.zeros(spans.shift.shape[1:])
         # Strength is never above the plain deviate, so most days end here.
         suspects = np.flatnonzero(((spans.harm - known) / spans.error > limit).any((0, 2)))
+        known = np.broadcast_to(known, spans.shift.shape)
+        if len(suspects):  # small slices often pass that by skew alone, and the allowances are costly
+            suspects = suspects[(spans.of_units(suspects).strength(known[:, suspects]) > limit[suspects]).any((0, 2))]
         if not len(suspects):
             return Strengths(found, found)
         own = spans.of_units(suspects)
-        allowed = np.broadcast_to(known, spans.shift.shape)[:, suspects]
+        allowed = known[:, suspects]
         if self.last_year:
             allowed = np.maximum(allowed, self.last_year.explains(own, lengths, since, suspects))
         lower_risk = due_to_lower_risk(self.recent, lengths, since, suspects)
