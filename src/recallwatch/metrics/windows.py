@@ -100,17 +100,14 @@ def trailing_array_sums(arrays: list[Floats], length: int) -> list[Floats]:
     n_steps, n_columns = shape = arrays[0].shape
     if length == 1 or not n_steps:
         return arrays
-    step, column = np.indices(shape)
-    values = {f"sum_{number}": array.ravel() for number, array in enumerate(arrays)}
-    daily = pl.DataFrame({"day": step.ravel(), "column": column.ravel(), **values})
-    sums = trailing_sums(daily, ["column"], 0, n_steps - 1, [length])
-    return [sums[name].to_numpy().reshape(n_columns, n_steps).T for name in values]
+    values = pl.DataFrame({str(number): array.ravel() for number, array in enumerate(arrays)})
+    return [sums.to_numpy().reshape(shape) for sums in _sums_of_last(values, length, n_columns)]
 
 
-def _sums_of_last(values: pl.DataFrame, length: int) -> pl.DataFrame:
-    """Each row with the `length - 1` before it: two windows of half the length, and one more row if it is odd."""
+def _sums_of_last(values: pl.DataFrame, length: int, rows_a_day: int = 1) -> pl.DataFrame:
+    """Each day with the `length - 1` before it: two windows of half the length, and one more day if it is odd."""
     if length == 1:
         return values
-    half = _sums_of_last(values, length // 2)
-    sums = half + half.shift(length // 2, fill_value=0)
-    return sums + values.shift(length - 1, fill_value=0) if length % 2 else sums
+    half = _sums_of_last(values, length // 2, rows_a_day)
+    sums = half + half.shift(length // 2 * rows_a_day, fill_value=0)
+    return sums + values.shift((length - 1) * rows_a_day, fill_value=0) if length % 2 else sums
