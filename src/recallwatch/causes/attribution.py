@@ -10,11 +10,12 @@ from recallwatch.causes.columns import Condition
 from recallwatch.causes.comparison import Comparison
 from recallwatch.causes.contrast import BEFORE, NOW, Contrast
 from recallwatch.causes.levels import Levels
-from recallwatch.causes.search import MixSearch, RiseSearch, Slice
+from recallwatch.causes.search import CONFIRMING_Z, STANDS_OUT_BY, MixSearch, RiseSearch, Slice
 
 MOST_MIXES, MOST_SLICES = 2, 4
 LEAST_SHARE = 0.15  # of the excess, for a finding to be worth anyone's time
 _LEAST_Z_LEFT = 1  # of the rise in the rows that are left, for them to be searched again
+_PROMISING = 3.8  # about the most that chance gives the best of a thousand conditions
 LOCATED_SHARE = 0.7
 
 
@@ -25,18 +26,16 @@ class Attribution:
     contrast: Contrast
     excess: float  # the weight of the extra events that it accounts for
     is_new: bool = False
+    chance: float = 1  # that a search would find so clear a slice where there is none
 
 
-def attribute(rows: Comparison, alerted: Sequence[Condition] = ()) -> list[Attribution]:
+def attribute(rows: Comparison, alerted: Sequence[tuple[Condition, ...]] = ()) -> list[Attribution]:
     """The largest first. Changes of mix are taken out first, or each slice that overlaps one would look worse."""
     if not rows.columns or not rows.whole.weight.all():
         return []
     levels, least = [Levels.of(column) for column in rows.columns], LEAST_SHARE * max(float(rows.whole.excess), 0)
     mixes, rows = _mixes(rows, MixSearch(levels), least)
-    search = RiseSearch(levels)
-    slices = _slices(rows, search, least)
-    if not slices and (known := search.standing_out(rows, alerted)):
-        slices = [_as_slice(known)]
+    slices = _slices(rows, RiseSearch(levels), least) or _standing_out(rows, alerted)
     return sorted([*mixes, *slices], key=lambda each: -each.excess)
 
 
@@ -72,15 +71,32 @@ def _slices(rows: Comparison, search: RiseSearch, least: float) -> list[Attribut
             best = search.best(rows.scaled(left))
         if not best or best.contrast.inside.excess < least or not search.is_confirmed(rows.scaled(left), best):
             break
-        latest = _as_slice(best)
+        excess, chance = float(best.contrast.inside.excess), search.chance(rows.scaled(left), best)
+        latest = Attribution("slice", best.conditions, best.contrast, excess, best.is_new, chance)
         found = _merged(rows, found, latest)
         left &= ~rows.holds(best.conditions)
         least = max(least, LEAST_SHARE * latest.excess)
     return found
 
 
-def _as_slice(found: Slice) -> Attribution:
-    return Attribution("slice", found.conditions, found.contrast, float(found.contrast.inside.excess), found.is_new)
+def _standing_out(rows: Comparison, alerted: Sequence[tuple[Condition, ...]]) -> list[Attribution]:
+    """A slice's own alert has shown that it got worse. What is left to test is that the rest did not."""
+    found, names = [], {column.name for column in rows.columns}
+    for conditions in (each for each in alerted if {condition.column for condition in each} <= names):
+        inside = rows.holds(conditions)
+        is_new = bool(rows.is_new(rows.sums(inside)))
+        stands_in = ~rows.is_now & is_new
+        contrast = rows.contrast(inside | stands_in, ~inside | stands_in)
+        if contrast.z_of_rise(STANDS_OUT_BY, on_any_scale=True) >= CONFIRMING_Z:
+            found.append(Attribution("slice", conditions, contrast, float(contrast.inside.excess), is_new))
+    return sorted(found, key=lambda each: -float(each.contrast.separation(rows.whole)))[:1]
+
+
+def has_promise(rows: Comparison) -> bool:
+    """Whether any one condition is clear enough for a whole search to be worth its time."""
+    if not rows.columns or not rows.whole.weight.all():
+        return False
+    return RiseSearch([Levels.of(column) for column in rows.columns]).best_alone(rows) >= _PROMISING
 
 
 def _home(rows: Comparison, new: Slice) -> tuple[Condition, ...]:
@@ -117,6 +133,6 @@ def _merged(rows: Comparison, found: list[Attribution], latest: Attribution) -> 
             conditions = tuple(both if condition in differing else condition for condition in earlier.conditions)
             inside = rows.holds(conditions)
             contrast = rows.contrast(inside, ~inside)
-            merged = Attribution("slice", conditions, contrast, float(contrast.inside.excess))
+            merged = Attribution("slice", conditions, contrast, float(contrast.inside.excess), chance=earlier.chance)
             return [*found[:position], merged, *found[position + 1 :]]
     return [*found, latest]

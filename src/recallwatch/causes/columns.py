@@ -1,8 +1,8 @@
 """A column that can be searched, and a condition on one: as a mask, as SQL and in words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -90,6 +90,11 @@ class Condition:
         if more := len(self.values) - len(shown):
             shown.append(f"{more:,} more")
         return f"{self.column} {_VERBS.get(self.operator, self.operator)} {' or '.join(shown)}".rstrip()
+
+
+def conditions_from(stored: Sequence[Mapping[str, Any]]) -> tuple[Condition, ...]:
+    """From their fields, as JSON has kept them."""
+    return tuple(Condition(each["column"], each["operator"], tuple(each["values"])) for each in stored)
 
 
 def all_hold(conditions: Sequence[Condition], columns: Sequence[Column], n_rows: int) -> Mask:

@@ -32,7 +32,7 @@ class Question:
     incident: Mapping[date, int]
     around: Sequence[date]  # days next to the incident's, which are charted but not compared
     as_of: date  # later labels do not count
-    alerted: Sequence[Condition] = ()  # slices of segments that have alerts of their own
+    alerted: Sequence[tuple[Condition, ...]] = ()  # slices that have alerts of their own
     may_be_over: bool = False  # then its last days may be healthy ones
 
     def until(self, last: date) -> "Question":

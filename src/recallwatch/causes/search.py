@@ -70,15 +70,21 @@ class Search(ABC):
         parts = self._best(rows)
         return Slice(parts, rows.contrast(*self._sides(rows, parts))) if parts else None
 
-    def is_confirmed(self, rows: Comparison, best: Slice) -> bool:
-        """Whether what the search finds in each half of the rows also holds in the other.
+    def chance(self, rows: Comparison, best: Slice) -> float:
+        """Bonferroni's bound on the chance that any slice which could have been found would look as clear.
 
-        There may be too few labels to halve. So it is enough to pass Bonferroni's bound for every slice that could
-        have been found: once there are many days, without the worst, since one odd day's rows are no lasting cause.
+        Once there are many days the worst is left out, since one odd day's rows are no lasting cause.
         """
         n_slices = comb(sum(len(levels.choices) for levels in self.levels), len(best.parts))
         tested = rows.without_worst_day(self._sides(rows, best.parts)[0]) if rows.has_many_days else rows
-        if self._z(tested, best.parts) >= -NormalDist().inv_cdf(CHANCE / n_slices):
+        return n_slices * NormalDist().cdf(-self._z(tested, best.parts))
+
+    def is_confirmed(self, rows: Comparison, best: Slice) -> bool:
+        """Whether what the search finds in each half of the rows also holds in the other.
+
+        There may be too few labels to halve, so a small enough `chance` will do too.
+        """
+        if self.chance(rows, best) <= CHANCE:
             return True
         first, second = rows.halves()
         found = [(self._best(seen), unseen) for seen, unseen in ((first, second), (second, first))]
@@ -155,19 +161,10 @@ class RiseSearch(Search):
         super().__init__(levels)
         self.on_any_scale = on_any_scale
 
-    def standing_out(self, rows: Comparison, alerted: Sequence[Condition]) -> Slice | None:
-        """A slice's own alert has shown that it got worse. What is left to test is that the rest did not."""
-        parts = [
-            Part(levels, candidate, bool(rows.is_new(rows.sums(levels.holds(candidate)))))
-            for levels in self.levels
-            if any(condition.column == levels.column.name for condition in alerted)
-            for candidate in range(len(levels.choices))
-            if levels.condition(candidate) in alerted
-        ]
-        best = max(parts, key=lambda part: self._z(rows, [part]), default=None)
-        if not best or self._z(rows, [best]) < CONFIRMING_Z:
-            return None
-        return Slice([best], rows.contrast(*self._sides(rows, [best])))
+    def best_alone(self, rows: Comparison) -> float:
+        """The separation of the best single condition."""
+        alone = self._sums(rows, np.ones(len(rows.day), bool))
+        return max((score for score, _ in self._ranked(rows, self._stands_in(rows, alone), None, alone)), default=0)
 
     def _stands_in(self, rows: Comparison, inside: Floats) -> Mask:
         return rows.is_new(inside)

@@ -65,7 +65,8 @@ def _explained(event: Event, causes: Sequence[Cause]) -> Event:
     if event.event == "resolved" or not causes:
         return event
     headline = " ".join(causes[0].headline.split())
-    summary = event.summary if headline.rstrip(".") in event.summary else f"{event.summary}. {headline}"
+    is_told = headline.rstrip(".") in event.summary or f" where {causes[0].place} " in event.summary
+    summary = event.summary if is_told else f"{event.summary}. {headline}"
     return replace(event, summary=summary, causes=[cause.row(rank) for rank, cause in enumerate(causes, 1)])
 
 

@@ -20,6 +20,7 @@ from recallwatch.signals.drift.by_amount import DriftWithAmounts
 from recallwatch.signals.drift.cells import CellReader, Unit
 from recallwatch.signals.drift.signal import DriftSignal
 from recallwatch.signals.inputs.fair_days import DrawnRows
+from recallwatch.signals.inputs.slices import SliceWatch
 from recallwatch.signals.inputs.watch import InputWatch
 from recallwatch.signals.label_gap import judge_label_gap
 from recallwatch.signals.new_classes import NewClasses
@@ -69,7 +70,8 @@ class Judge:
         self._new_classes = NewClasses(monitor, calendar, sums.new_class_labels())
         self._edits = sums.edits()
         self._coverage = coverage.CoverageWatch(schedule, traffic, self._is_live)
-        self._inputs = InputWatch(monitor, calendar, sums.drawn_rows())
+        drawn = sums.drawn_rows()
+        self._inputs, self._slices = InputWatch(monitor, calendar, drawn), SliceWatch(monitor, calendar, drawn)
         live = [unit for unit in tallies.every_unit if self._is_live(unit)]
         self.targets = targets.target_watches(monitor, calendar, sums, live)
         self._drift = (
@@ -129,6 +131,7 @@ class Judge:
             target.judge(today, state.alerts, self._drift.dispersion, verdict)
         self._coverage.judge(today, state.alerts, state.reference.period, verdict)
         self._inputs.judge(today, state.alerts, verdict)
+        self._slices.judge(today, state.reference, state.alerts, verdict)
         self._notices.judge(today, state.alerts, state.reference.period, verdict)
         self._new_classes.judge(today, standing, verdict)
         judge_label_gap(calendar, today, standing, verdict)

@@ -7,16 +7,15 @@ import numpy as np
 
 from recallwatch.arrays import Integers
 from recallwatch.catalog import EVERY_METRIC, Among, Needs
-from recallwatch.causes.columns import Condition
+from recallwatch.causes.columns import Condition, conditions_from
 from recallwatch.causes.drawing import segment_column
 from recallwatch.causes.question import Metric, Question
 from recallwatch.config import Monitor
 from recallwatch.incidents.state import State
 from recallwatch.signals import targets
 from recallwatch.signals.calendar import Calendar
-from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.drift.open_drifts import DriftDetails
-from recallwatch.signals.records import DRIFT, Alert
+from recallwatch.signals.records import DRIFT, INPUT_SLICE, Alert
 from recallwatch.signals.reference import Period, labelled_days
 
 # The latest of each are enough, and bound the cost of a search. They count days with labels.
@@ -70,25 +69,26 @@ def question_about(
     is_receding = lead.subject == DRIFT and DriftDetails.of(lead).is_receding
     classes = {alert.unit.class_ for alert in alerts}
 
-    def with_sizes(days: Integers) -> dict[date, int]:
-        return {calendar.date(day): int(calendar.predictions[day]) for day in days.tolist()}
-
     return Question(
         monitor,
         metrics,
         lead.unit.class_ if len(classes) == 1 else None,
-        with_sizes(_reference(lead, before, state, calendar)),
-        with_sizes(during),
-        list(with_sizes(usable[usable < onset][-LEAD_UP_DAYS:])),
+        calendar.sizes_of(_reference(lead, before, state, calendar)),
+        calendar.sizes_of(during),
+        list(calendar.sizes_of(usable[usable < onset][-LEAD_UP_DAYS:])),
         as_of,
-        alerted=[_condition(alert.unit, monitor) for alert in about_the_model if alert.unit.segment is not None],
+        alerted=[found for alert in about_the_model if (found := _slice_of(alert, monitor))],
         may_be_over=not last and (lead.resolution == "recovered" or is_receding),
     )
 
 
-def _condition(unit: Unit, monitor: Monitor) -> Condition:
-    column = segment_column(monitor, unit.segment or "")
-    return Condition(column, "is null") if unit.value is None else Condition(column, "in", (unit.value,))
+def _slice_of(alert: Alert, monitor: Monitor) -> tuple[Condition, ...]:
+    if alert.subject == INPUT_SLICE:
+        return conditions_from(alert.details["conditions"])
+    if alert.unit.segment is None:
+        return ()
+    column, value = segment_column(monitor, alert.unit.segment), alert.unit.value
+    return (Condition(column, "is null") if value is None else Condition(column, "in", (value,)),)
 
 
 def _reference(lead: Alert, before: Integers, state: State, calendar: Calendar) -> Integers:

@@ -10,6 +10,8 @@ from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.history.days import DayHistory, Gap
 
 NEVER = 10**7
+
+DaySizes = dict[date, int]
 DAYS_THAT_SHOW_A_GAP = 7  # so that one odd day does not pass for a change in how rows are labelled
 
 
@@ -59,6 +61,10 @@ class Calendar:
 
     def date(self, index: int | np.integer) -> date:
         return self.first + timedelta(int(index))
+
+    def sizes_of(self, days: Integers) -> DaySizes:
+        """The number of predictions on each of these days."""
+        return {self.date(day): int(self.predictions[day]) for day in days.tolist()}
 
     def failures(self, today: int) -> dict[int, str]:
         """The problems of each day that fails quality, as known today."""

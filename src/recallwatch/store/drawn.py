@@ -6,13 +6,16 @@ from functools import cached_property
 from io import BytesIO
 
 import polars as pl
+import polars.selectors as cs
 
 from recallwatch.causes.drawing import COLUMN, SCHEMA, segment_column
 from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.store import tallies
 from recallwatch.store.connection import Store
+from recallwatch.tallies.schema import POSITIVE
 from recallwatch.threads import in_threads
 
+_DAYS_AT_ONCE = 128
 _NAMES = pl.List(pl.String)
 _STORED = pl.Schema({"day": pl.Date(), "texts": _NAMES, "numbers": _NAMES, "rows": pl.Binary()})
 
@@ -75,6 +78,19 @@ class StoredRows:
 
     def fair(self, days: Sequence[date]) -> pl.DataFrame:
         return self._scan(days).filter("is_fair").collect()
+
+    def positives(self, days: Sequence[date], columns: Sequence[str] | None = None) -> pl.DataFrame:
+        rows = self._scan(days).filter(positive=POSITIVE)
+        if columns is not None:
+            rows = rows.select(cs.by_name(*SCHEMA, *(COLUMN + name for name in columns), require_all=False))
+        return rows.collect()
+
+    def outcomes(self, days: Sequence[date]) -> pl.DataFrame:
+        keys, weight = ["day", "age", "positive", "flagged", "actual", "predicted"], pl.col("weight").cast(pl.Float64)
+        sums = {"n": pl.len(), "weight": weight.sum(), "squared_weight": (weight**2).sum()}
+        parts = (self._scan(days[start : start + _DAYS_AT_ONCE]) for start in range(0, len(days), _DAYS_AT_ONCE))
+        cells = (rows.filter(positive=POSITIVE).group_by(keys).agg(**sums).collect() for rows in parts)
+        return pl.concat(cells).with_columns(score=pl.lit(None, pl.Float32))
 
     def _scan(self, days: Collection[date]) -> pl.LazyFrame:
         if not (found := [day for day in days if day in self._columns]):

@@ -24,6 +24,11 @@ class DrawnRows(Protocol):
 
     def fair(self, days: Sequence[date]) -> pl.DataFrame: ...
 
+    def positives(self, days: Sequence[date], columns: Sequence[str] | None = None) -> pl.DataFrame: ...
+
+    def outcomes(self, days: Sequence[date]) -> pl.DataFrame:
+        """The positives with no searchable column, summed as cells of the tallies are."""
+
 
 @dataclass(frozen=True)
 class Days:

@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import date
-from typing import Any, Self
+from typing import Self
 
-from recallwatch.causes.columns import Condition, sql_of, words_of
+from recallwatch.causes.columns import Condition, conditions_from, sql_of, words_of
 from recallwatch.causes.drawing import version_column
 from recallwatch.config import Monitor
 from recallwatch.history.cadence import cadence_of
@@ -42,10 +42,7 @@ class InputDetails:
 
     @classmethod
     def of(cls, alert: Finding) -> Self:
-        conditions: dict[str, Any] = {
-            key: tuple(Condition(**each | {"values": tuple(each["values"])}) for each in alert.details[key])
-            for key in ("marks", "where")
-        }
+        conditions = {key: conditions_from(alert.details[key]) for key in ("marks", "where")}
         return cls(**alert.details | conditions)
 
 
