@@ -156,3 +156,16 @@ def test_init_proposes_inputs_but_no_id_free_text_or_personal_column(tmp_path, c
     assert outcome.status == 0, outcome.stderr
     [monitor] = load_config(project.config).monitors.values()
     assert set(monitor.inputs) == {"amount", "merchant", "account_age_days"}
+
+
+def test_a_slice_that_the_whole_hides_pages_once_and_resolves(tmp_path):
+    is_hit = (country == "C") & (device == "ios") & (pl.col("day") < day(ONSET + 16))
+    settings = REFERENCE + 'inputs = ["device", "country"]\nfalse_pages_per_year = 0.01'
+    given = tables(blinded(payments(per_day=1200, days=50), is_hit, 0.6))
+    given["predictions"] = given["predictions"].with_columns(prediction=pl.col("score") >= 0.5).drop("score")
+    project = Project(tmp_path, settings, **given)
+    project.backfill(day(49))
+    [alert] = project.query("FROM alerts WHERE severity = 'page'").to_dicts()
+    assert (alert["subject"], alert["resolution"]) == ("slice of inputs", "recovered")
+    assert abs((alert["started_on"] - day(ONSET)).days) <= 2
+    assert project.query("FROM causes")["condition"].to_list() == ["\"country\" = 'C' AND \"device\" = 'ios'"]

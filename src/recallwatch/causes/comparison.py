@@ -85,6 +85,9 @@ class Comparison:
         """With this share of each row."""
         return replace(self, weight=self.weight * share, squared_weight=self.squared_weight * share)
 
+    def reweighted(self, factor: Floats) -> Self:
+        return replace(self, weight=self.weight * factor, squared_weight=self.squared_weight * factor**2)
+
     def stratified(self, inside: Mask) -> Self:
         return replace(self, stratum=2 * self.stratum + inside)
 
@@ -92,7 +95,7 @@ class Comparison:
         """With the reference weighted so that these rows have the share in it that they have now."""
         before, now = self.contrast(inside, ~inside).shares
         factor = np.where(self.is_now, 1, np.where(inside, quotient(now, before), quotient(1 - now, 1 - before)))
-        return replace(self, weight=self.weight * factor, squared_weight=self.squared_weight * factor**2)
+        return self.reweighted(factor)
 
     @property
     def has_many_days(self) -> bool:

@@ -146,7 +146,9 @@ def comparison(counted: pl.DataFrame, measure: Measure, question: Question, colu
         counted["day"].is_in(list(days)).to_numpy() for days in (question.incident, question.reference)
     )
     factor = is_now.astype(float)
-    factor[is_before] = 1 if measure.metric == "coverage" else _as_young(counted["age"].to_numpy()[is_before], question)
+    factor[is_before] = 1
+    if measure.metric != "coverage" and is_before.any():
+        factor[is_before] = as_young(counted["age"].to_numpy()[is_before], question)
     weight = counted[measure.weight].cast(pl.Float64).to_numpy()
     is_cell = "squared_weight" in counted
     return Comparison(
@@ -161,7 +163,7 @@ def comparison(counted: pl.DataFrame, measure: Measure, question: Question, colu
     )
 
 
-def _as_young(ages: Integers, question: Question) -> Floats:
+def as_young(ages: Integers, question: Question) -> Floats:
     """Weights that give the reference's labels the ages that the incident's can have.
 
     Labels that come first differ from those that come last, and some slices are labelled sooner than others.

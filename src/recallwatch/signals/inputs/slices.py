@@ -1,9 +1,10 @@
 """The page for a slice of the inputs whose recall has collapsed, while the whole has moved too little to show it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from datetime import date
+from dataclasses import asdict, replace
+from datetime import date, timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from recallwatch.causes.columns import conditions_from, words_of
 from recallwatch.causes.comparison import Comparison
 from recallwatch.causes.contrast import NOW
 from recallwatch.causes.drawing import COLUMN
-from recallwatch.causes.question import Question, as_known, columns_of, comparison, measures
+from recallwatch.causes.question import Question, as_known, as_young, columns_of, comparison, measures
 from recallwatch.config import Monitor
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.cells import Unit
@@ -23,21 +24,33 @@ from recallwatch.signals.inputs.fair_days import DrawnRows
 from recallwatch.signals.records import DRIFT, INPUT, INPUT_SLICE, Alert, Finding, Verdict
 from recallwatch.signals.reference import Period, Reference, labelled_days
 from recallwatch.signals.wording import rounded
-from recallwatch.tallies.schema import EPOCH
+from recallwatch.tallies.schema import EPOCH, POSITIVE
 
 LOOKS_EVERY = 2  # days
-RECENT_DAYS, RECOVERY_DAYS, LEAST_REFERENCE_DAYS, MOST_REFERENCE_DAYS = 14, 7, 14, 56  # with labels
+RECENT_DAYS, RECOVERY_DAYS, LEAST_REFERENCE_DAYS, MOST_REFERENCE_DAYS = 14, 7, 14, 42  # with labels
 HINT_Z = 1.8  # of the rise in all misses. Short of this no search is made, which spares a healthy model nearly all
 BUDGET_SHARE = 0.1  # of the chance of a false page
 LEAST_FALL = 0.1
 LEAST_RECOVERY_ROWS = 20
 
 
+class _Cells(NamedTuple):
+    """The positives of every day from the `first`, summed by what a hint needs."""
+
+    first: date
+    rows: Comparison
+    age: Integers
+
+
+def _number(day: date) -> int:
+    return (day - EPOCH).days
+
+
 class SliceWatch:
     def __init__(self, monitor: Monitor, calendar: Calendar, drawn: DrawnRows) -> None:
         self.monitor, self.calendar, self._drawn = monitor, calendar, drawn
         self._chance = BUDGET_SHARE * LOOKS_EVERY * daily_chance(monitor.false_pages_per_year)
-        self._cells, self._cells_span = pl.DataFrame(), (date.max, date.min)
+        self._cells: _Cells | None = None
 
     @cached_property
     def _has_rows(self) -> Mask:
@@ -74,15 +87,23 @@ class SliceWatch:
         return Question(self.monitor, ["recall"], None, next(sizes), next(sizes), (), calendar.date(today))
 
     def _has_hint(self, question: Question) -> bool:
-        first, last = question.days[0], question.days[-1]
-        if first < self._cells_span[0] or last > self._cells_span[1]:
+        """Most days end here, so the sums are read once, and only weighed anew."""
+        first = question.days[0]
+        if self._cells is None or first < self._cells.first:
             days = [day for day in self._drawn.days if day >= first]
-            self._cells, self._cells_span = self._drawn.outcomes(days), (first, days[-1])
-        rows = self._compared(self._cells.filter(pl.col("day").is_between(first, last)), question)
+            every_day = replace(question, incident=dict.fromkeys(days, 1), reference={}, as_of=date.max)
+            counted = as_known(self._drawn.outcomes(days), "recall", every_day).filter(positive=POSITIVE)
+            self._cells = _Cells(first, self._compared(counted, every_day, is_known=True), counted["age"].to_numpy())
+        _, cells, age = self._cells
+        is_now, is_before = (
+            np.isin(cells.day, [_number(day) for day in days]) for days in (question.incident, question.reference)
+        )
+        factor = (is_now + is_before * as_young(age, question)) * (cells.day + age <= _number(question.as_of))
+        rows = replace(cells, is_now=is_now).reweighted(factor)
         return bool(rows.whole.weight.all() and rows.whole.z >= HINT_Z)
 
-    def _compared(self, rows: pl.DataFrame, question: Question) -> Comparison:
-        known = as_known(rows, "recall", question)
+    def _compared(self, rows: pl.DataFrame, question: Question, *, is_known: bool = False) -> Comparison:
+        known = rows if is_known else as_known(rows, "recall", question)
         [measure] = measures("recall", known, question)
         counted = known.filter(measure.among)
         return comparison(counted, measure, question, columns_of(counted))
@@ -103,7 +124,7 @@ class SliceWatch:
         age, weight = rows.day.max() - rows.day, rows.weight * (inside & rows.is_now)
         excess, size = (np.bincount(age, term).cumsum() for term in (weight * (rows.event - usual), weight))
         span = int(quotient(excess, np.sqrt(size)).argmax())
-        since = date.fromordinal(EPOCH.toordinal() + int(rows.day.max()) - span)
+        since = EPOCH + timedelta(int(rows.day.max()) - span)
         before, now = 1 - usual, 1 - usual - float(excess[span] / size[span])
         message = (
             f"Recall where {words_of(found.conditions)} fell from {before:.3f} to {now:.3f} since {since}. "

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import date
-from typing import Self
+from typing import Any, Self
 
 from recallwatch.causes.columns import Condition, conditions_from, sql_of, words_of
 from recallwatch.causes.drawing import version_column
@@ -42,7 +42,7 @@ class InputDetails:
 
     @classmethod
     def of(cls, alert: Finding) -> Self:
-        conditions = {key: conditions_from(alert.details[key]) for key in ("marks", "where")}
+        conditions: dict[str, Any] = {key: conditions_from(alert.details[key]) for key in ("marks", "where")}
         return cls(**alert.details | conditions)
 
 
