@@ -27,7 +27,7 @@ from recallwatch.signals.wording import rounded
 from recallwatch.tallies.schema import EPOCH, POSITIVE
 
 LOOKS_EVERY = 2  # days
-RECENT_DAYS, RECOVERY_DAYS, LEAST_REFERENCE_DAYS, MOST_REFERENCE_DAYS = 14, 7, 14, 42  # with labels
+RECENT_DAYS, RECOVERY_DAYS, LEAST_REFERENCE_DAYS, MOST_REFERENCE_DAYS = 14, 7, 14, 56  # with labels
 HINT_Z = 1.8  # of the rise in all misses. Short of this no search is made, which spares a healthy model nearly all
 BUDGET_SHARE = 0.1  # of the chance of a false page
 LEAST_FALL = 0.1
