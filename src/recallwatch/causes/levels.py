@@ -37,7 +37,7 @@ class Levels:
             size, levels = len(cuts) + 2, cuts.searchsorted(known, "right") + 1
         else:
             size, levels = len(column.texts) + 1, known.astype(np.intp) + 1
-            codes = [int(code) for code in np.unique(known) if column.texts[int(code)] != RARE]
+            codes = [code for code in np.flatnonzero(np.bincount(levels - 1)).tolist() if column.texts[code] != RARE]
             operators: list[Operator] = ["in", "is distinct from"] if len(codes) > 2 else ["in"]
             choices = [(code + 1, code + 1, operator, code) for operator in operators for code in codes]
         of_rows = np.full(len(is_null), _NULL_LEVEL, np.int32)
@@ -65,7 +65,8 @@ class Levels:
 
 def _numeric(ordered: Floats) -> tuple[Floats, list[_Choice]]:
     """The value at which each level after the first begins, and the candidates. Equalities come first, to win ties."""
-    distinct, counts = np.unique(ordered, return_counts=True)
+    firsts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
+    distinct, counts = ordered[firsts], np.diff(firsts, append=len(ordered))
     common = np.flatnonzero(counts >= max(_LEAST_EQUAL_ROWS, _LEAST_EQUAL_SHARE * len(ordered)))
     # Each cut may lie anywhere above one value and up to another, and the roundest such number is taken.
     if len(distinct) <= MOST_RANGES:

@@ -36,7 +36,7 @@ def with_inputs(binding: ClassifierBinding, surveyed: pl.DataFrame, drawn: pl.Da
 def _fetched(binding: ClassifierBinding, rows: pl.DataFrame) -> pl.DataFrame:
     """Row for row."""
     connection, days = binding.workspace.connection, binding.clock.within(rows["day"].unique())
-    connection.register("drawn", rows.select(DRAW).unique().to_arrow())
+    connection.register("drawn", rows.select(DRAW).to_arrow())
     selected = f"SELECT {binding.draw} AS {DRAW}, {', '.join(binding.inputs.values())} FROM ({binding.predictions})"
     found = binding.workspace.frame(f"FROM ({selected} WHERE {days}) SEMI JOIN drawn USING ({DRAW})").rechunk()
     connection.unregister("drawn")

@@ -16,6 +16,7 @@ from recallwatch.tallies.schema import POSITIVE
 from recallwatch.threads import in_threads
 
 _DAYS_AT_ONCE = 128
+_WRITING = {"compression": "none", "write_statistics": False, "store_schema": False}  # codes hardly compress
 _NAMES = pl.List(pl.String)
 _STORED = pl.Schema({"day": pl.Date(), "texts": _NAMES, "numbers": _NAMES, "rows": pl.Binary()})
 
@@ -31,10 +32,11 @@ def _packed(rows: pl.DataFrame) -> Iterator[tuple[date, list[str], list[str], by
     kinds = {name: kind == pl.String for name, kind in rows.schema.items() if name.startswith(COLUMN)}
     texts, numbers = ([name for name in kinds if kinds[name] is is_text] for is_text in (True, False))
     days, table = rows["day"].rle().struct.unnest(), rows.to_arrow()
+    coded = [name for name in rows.columns if name != "score"]
 
     def of_day(run: tuple[int, date, int]) -> tuple[date, list[str], list[str], bytes]:
         (size, day, end), file = run, BytesIO()
-        parquet.write_table(table.slice(end - size, size), file, compression="lz4", write_statistics=False)
+        parquet.write_table(table.slice(end - size, size), file, use_dictionary=coded, **_WRITING)
         return day, texts, numbers, file.getvalue()
 
     return in_threads(of_day, days.with_columns(end=pl.col("len").cum_sum()).rows())
