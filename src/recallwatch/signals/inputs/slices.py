@@ -71,6 +71,8 @@ class SliceWatch:
         if any(alert.is_open for alert in related) or any(finding.pages for finding in verdict.found):
             return
         ended = max((self.calendar.index(alert.resolved_on or date.min) for alert in related), default=-1)
+        # The recent days may reach into a young reference, but must leave enough of it to be compared with.
+        ended = max(ended, *map(self.calendar.index, reference.days[:LEAST_REFERENCE_DAYS]), -1)
         recent = usable[usable > ended][-RECENT_DAYS:]
         question = self._question(recent, usable, reference, today, before=recent[0] if len(recent) else 0)
         if question and self._has_hint(question) and (finding := self._search(question)):
