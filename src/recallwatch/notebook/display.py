@@ -120,6 +120,8 @@ class Page:
     def _repr_html_(self) -> str:
         with TemporaryDirectory(prefix="recallwatch-") as folder:
             self.save(path := Path(folder, "page.html"))
-            page = escape(path.read_text(encoding="utf-8"))
+            page = path.read_text(encoding="utf-8")
+        # Or else the page's links to its own views would be to the notebook's address.
+        page = escape(page.replace("<head>", '<head><base href="about:srcdoc">', 1))
         style = f"width: 100%; height: {_CHARTS_HEIGHT}px; border: 0"
         return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'

@@ -4,21 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from recallwatch.config import VERSION_SEGMENT, Monitor
-from recallwatch.errors import InputError, listing
 from recallwatch.sources.aliasing import aliased, by_merged_class, merged_score
 from recallwatch.sources.binding import (
     Binding,
     bind_clock,
     bind_segments,
     existing_labels,
-    find_segments,
     label_exists,
-    optional_column,
     score_role,
     segment_columns,
 )
+from recallwatch.sources.classifier_columns import DEFAULT_ID, Names, find_names, refuse_incomplete
 from recallwatch.sources.clock import Clock, Horizon
-from recallwatch.sources.ids import NO_IDS, bind_ids, find_ids
+from recallwatch.sources.ids import NO_IDS, bind_ids
 from recallwatch.sources.input_columns import find_inputs, input_sql
 from recallwatch.sources.opening import open_source
 from recallwatch.sources.score_forms import turned_sql, with_class_scores
@@ -30,8 +28,6 @@ from recallwatch.sql import identifier, literal, statement
 from recallwatch.tallies.classes import UNCLEAR
 from recallwatch.tallies.label_weights import LABEL_WEIGHT, SAMPLING_WEIGHT
 from recallwatch.tallies.votes import REVIEWER
-
-_DEFAULT_ID = ("prediction_id",)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,26 +83,6 @@ class ClassifierBinding(Binding):
         return statement("preceding", **sides, ids=self.ids.listed, day=self.clock.local, made=made, known=known)
 
 
-@dataclass(frozen=True)
-class _Names:
-    """The sources' own spelling of each column that is used."""
-
-    ids: list[str]
-    label_ids: list[str]
-    time: str | None
-    scores: list[str]
-    decision: str | None
-    weight: str | None
-    segments: dict[str, str]
-    label: str | None
-    outcomes: dict[str, str]
-    label_time: str | None
-    reviewer: str | None
-    holdout: str | None
-    decisions: dict[str, str]
-    amount: str | None
-
-
 def bind_classifier(
     workspace: Workspace, monitor: Monitor, horizon: Horizon, extra: Mapping[str, Wanted] | None = None
 ) -> ClassifierBinding:
@@ -118,76 +94,17 @@ def bind_classifier(
     if is_one_place:  # a text file is then typed once, for both
         right.roles = left.roles
     # With no id, a label can only belong to the prediction in its own row.
-    has_ids = given.is_set("id") or labelled.is_set("id") or left.has(_DEFAULT_ID[0])
-    names = _find_names(left, right, monitor, has_ids=has_ids or not is_one_place)
-    _refuse_incomplete(left, right, monitor, names)
+    has_ids = given.is_set("id") or labelled.is_set("id") or left.has(DEFAULT_ID[0])
+    names = find_names(left, right, monitor, has_ids=has_ids or not is_one_place)
+    refuse_incomplete(left, right, monitor, names)
     return _bind(left, right, monitor, horizon, names, extra or {}, paired_by_row=not names.ids)
 
 
 def bind_labelled_rows(table: Table, monitor: Monitor, extra: Mapping[str, Wanted]) -> ClassifierBinding:
     """One table in which each row has its own label, as a decision tool is given it."""
     monitor = with_class_scores(table, monitor)
-    names = _find_names(table, table, monitor, has_ids=monitor.predictions.is_set("id"))
+    names = find_names(table, table, monitor, has_ids=monitor.predictions.is_set("id"))
     return _bind(table, table, monitor, Horizon.unlimited(), names, extra, paired_by_row=True)
-
-
-def _find_names(left: Table, right: Table, monitor: Monitor, *, has_ids: bool) -> _Names:
-    given, labelled = monitor.predictions, monitor.labels
-    outcomes = labelled.outcomes or {}
-    return _Names(
-        ids=find_ids(left, given, "predictions", given, _DEFAULT_ID) if has_ids else [],
-        label_ids=find_ids(right, labelled, "labels", given, _DEFAULT_ID) if has_ids else [],
-        time=left.require(given.time, "predictions.time", "time") if given.time else None,
-        scores=_find_scores(left, monitor),
-        decision=None
-        if given.decisions
-        else optional_column(left, given, "predictions.decision", "label", of_tags=monitor.kind == "multilabel"),
-        decisions={
-            name: left.require(column, "predictions.decisions", "label")
-            for name, column in (given.decisions or {}).items()
-        },
-        amount=left.require(given.amount, "predictions.amount", "number") if given.amount else None,
-        weight=left.require(given.weight, "predictions.weight", "number") if given.weight else None,
-        segments=find_segments(left, monitor, optional_column(left, given, "predictions.version", "text")),
-        outcomes={name: right.require(column, "labels.outcomes", "label") for name, column in outcomes.items()},
-        label=None if outcomes or not labelled.label else right.require(labelled.label, "labels.label", "label"),
-        label_time=optional_column(right, labelled, "labels.time", "time"),
-        reviewer=right.require(labelled.reviewer, "labels.reviewer", "text") if labelled.reviewer else None,
-        holdout=left.require(given.holdout, "predictions.holdout", "label") if given.holdout else None,
-    )
-
-
-def _find_scores(table: Table, monitor: Monitor) -> list[str]:
-    given, role = monitor.predictions, score_role(monitor.predictions.score_type)
-    if given.scores:
-        return [table.require(column, "predictions.scores", role) for column in given.scores.values()]
-    if given.confidence:
-        return [table.require(given.confidence, "predictions.confidence", role)]
-    if not monitor.declared_classes:
-        return [score] if (score := optional_column(table, given, "predictions.score", role)) else []
-    if given.is_set("score") and given.score:
-        raise InputError(
-            "A monitor with classes cannot use one score. Set predictions.scores to a column for each class, "
-            "or predictions.confidence to the column that holds the probability of the decision."
-        )
-    return []
-
-
-def _refuse_incomplete(left: Table, right: Table, monitor: Monitor, names: _Names) -> None:
-    given = monitor.predictions
-    if not names.time:
-        left.require(given.time, "predictions.time")
-    if not (names.decision or names.decisions) and (not names.scores or given.confidence):
-        raise InputError(
-            f"{left.title} has no column {given.score!r} or {given.decision!r}. "
-            f"It has {listing(left.columns, 40)}. Set predictions.score, scores or decision."
-        )
-    if names.reviewer and not names.ids:
-        raise InputError("labels.reviewer needs an id, to tell which verdicts are on one row. Set predictions.id.")
-    if monitor.labels.match != "id" and not names.label_time:
-        right.require(monitor.labels.time, f'labels.time, which match = "{monitor.labels.match}" needs,')
-    if monitor.labels.match == "within" and not names.ids:
-        raise InputError('match = "within" needs an id, to tell whose events they are. Set predictions.id.')
 
 
 def _bind(
@@ -195,7 +112,7 @@ def _bind(
     right: Table,
     monitor: Monitor,
     horizon: Horizon,
-    names: _Names,
+    names: Names,
     extra: Mapping[str, Wanted],
     *,
     paired_by_row: bool,
@@ -300,7 +217,7 @@ def _score_names_by_class(columns: list[str], monitor: Monitor) -> list[list[str
     return list(by_merged_class(dict(zip(named, columns, strict=True)), monitor).values())
 
 
-def _bind_tags(left: Table, right: Table, monitor: Monitor, names: _Names) -> dict[str, TagColumn]:
+def _bind_tags(left: Table, right: Table, monitor: Monitor, names: Names) -> dict[str, TagColumn]:
     tags, no_tag = monitor.declared_classes, monitor.labels.negative
     bound = {"label": TagColumn("NULL::VARCHAR", tags)}
     if names.outcomes:
@@ -320,7 +237,7 @@ def _bind_tags(left: Table, right: Table, monitor: Monitor, names: _Names) -> di
     }
 
 
-def _refuse_tags(left: Table, right: Table, monitor: Monitor, names: _Names, scores: list[str]) -> None:
+def _refuse_tags(left: Table, right: Table, monitor: Monitor, names: Names, scores: list[str]) -> None:
     if names.outcomes:
         outcomes = [right.value(column, "labels.outcomes") for column in names.outcomes.values()]
         are_probabilities = monitor.predictions.scores and monitor.predictions.score_type == "probability"
@@ -336,7 +253,7 @@ def _holdout_sql(table: Table, column: str, value: str | None) -> str:
     return f"coalesce(lower(trim({text})) = lower(trim({literal(value)})), false)"
 
 
-def _label_sql(table: Table, names: _Names, monitor: Monitor) -> str:
+def _label_sql(table: Table, names: Names, monitor: Monitor) -> str:
     if names.label:
         return table.value(names.label, "labels.label")
     if names.outcomes:
