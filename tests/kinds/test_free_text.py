@@ -116,7 +116,11 @@ def test_classes_that_come_and_go_keep_their_history_and_page_nobody(tmp_path, o
     settings = 'classes = ["billing", "login", "password_reset", "sales"]'
     if output == "scores":
         settings = "\n".join(f'predictions.scores.{name} = "{name}"' for name in INTENTS)
-    project = Project(tmp_path, f'labels.table = "predictions"\n{settings}', predictions=rows)
+        settings += "\nthreshold.login = [{ from = 2025-02-24, value = 0.01 }]"  # a declared move is no drift either
+        is_login = (today >= day(54)) & (pl.col("login") >= 0.01)
+        rows = rows.with_columns(prediction=pl.when(is_login).then(pl.lit("login")).otherwise("prediction"))
+    logged = rows.drop("prediction") if output == "scores" else rows
+    project = Project(tmp_path, f'labels.table = "predictions"\n{settings}', predictions=logged)
     project.backfill(day(59))
     assert project.query("SELECT message FROM alerts WHERE severity = 'page' OR signal = 'new_class'").rows() == []
     found = project.query("SELECT class, sum(tp) / sum(tp + fn) FROM metrics WHERE window_days = 1 GROUP BY 1")

@@ -61,6 +61,7 @@ def test_open_gives_the_tables_as_frames(tmp_path, cli):
     project.run(day(5))
     assert len(opened.metrics()) == len(project.query("FROM metrics"))
     assert opened.metrics("model", window_days=7, overall=True, first="2025-01-05")["day"].to_list() == [day(4), day(5)]
+    assert opened.causes().is_empty() and "condition" in opened.causes().columns
     assert opened.alerts().is_empty() and "message" in opened.alerts().columns
     assert opened.status().select("monitor", "state").rows() == [("model", "learning")]
     assert recallwatch.evaluate(opened.window()).monitor == "model" and "srcdoc" in opened.report()._repr_html_()

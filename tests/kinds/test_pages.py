@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.alerting.scenes import Scene, on, positive, scored, traffic
+from tests.alerting.scenes import Scene, missing, on, positive, scored, traffic
 from tests.kinds.posts import IN_COLUMNS, posts, sides
 from tests.support import Project, day
 
@@ -36,3 +36,10 @@ def test_dearer_misses_page_by_amount_alone_and_give_the_money(tmp_path, cli):
     assert page["observed_value"] == pytest.approx(np.average(seen["score"] >= 0.5, weights=seen["eur"]), abs=1e-5)
     assert 50 <= page["opened"] <= 53 and "more of eur missed than usual" in page["message"]
     assert "Recall by amount" in cli("explain", page["alert_id"], "--config", scene.config).stdout
+
+
+def test_a_page_for_the_count_gives_the_money_too(tmp_path):
+    rows = scored(missing(traffic(40), 0.6, on >= 38)).with_columns(eur=10.0)
+    page = Scene(tmp_path, rows, 'predictions.amount = "eur"').replay().filter(signal="recall").row(0, named=True)
+    missed = rows.filter(positive, pl.col("score") < 0.5, on.is_between(page["started"], page["opened"]))
+    assert f"Misses since then come to {missed['eur'].sum():,.0f} of eur" in page["message"]

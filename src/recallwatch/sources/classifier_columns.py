@@ -43,7 +43,9 @@ def find_names(left: Table, right: Table, monitor: Monitor, *, has_ids: bool) ->
         label_ids=find_ids(right, labelled, "labels", given, DEFAULT_ID) if has_ids else [],
         time=left.require(given.time, "predictions.time", "time") if given.time else None,
         scores=_find_scores(left, monitor),
-        decision=None if given.decisions else optional_column(left, given, "predictions.decision", "label", of_tags=monitor.kind == "multilabel"),
+        decision=None
+        if given.decisions
+        else optional_column(left, given, "predictions.decision", "label", of_tags=monitor.kind == "multilabel"),
         decisions={
             name: left.require(column, "predictions.decisions", "label")
             for name, column in (given.decisions or {}).items()
