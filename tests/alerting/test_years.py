@@ -145,4 +145,4 @@ def test_money_is_never_called_positives():
     wording = Wording(monitor, Unit(), day(0), is_weighted=True, is_young=False)
     fell, extra = wording.about_recall(Fall(0.8, 0.5, 40, 29_253, 0, 0, (0.35, 0.65)), 3, can_project=True)
     assert extra == "That is 29,253 more of amount in missed positives than usual."
-    assert fell.endswith("it could be anywhere from 0.35 to 0.65.")
+    assert fell.endswith("is probably from 0.35 to 0.65.")

@@ -69,7 +69,7 @@ class Wording:
     def _fell(self, metric: str, fall: Fall, label: str) -> str:
         name = f"{metric} over all classes" if self.of_all_classes else metric
         lower, upper = fall.bounds
-        interval = f" With so few, it could be anywhere from {lower:.2f} to {upper:.2f}."
+        interval = f" The true figure is probably from {lower:.2f} to {upper:.2f}."
         return (
             f"{name}{place(self.unit)} fell from {fall.before:.3f} to {fall.now:.3f} since {self.since}, "
             f"on {self._labels(fall.labels, label)}.{interval if upper - lower > WIDE_INTERVAL else ''}"
