@@ -130,10 +130,12 @@ def _rehearse(config: "Config", request: "Request", as_json: bool) -> None:
 
 def _show(config: "Config", path: Path, result: "RunResult", as_json: bool, **more_json: object) -> None:
     from recallwatch.cli.output import print_json, print_table, print_text
+    from recallwatch.store.causes import read_causes
     from recallwatch.store.files import read_store
 
     with read_store(path) as store:
         incidents = store.frame("FROM incidents WHERE list_contains(?, monitor) ORDER BY ALL", list(config.monitors))
+        causes = {name: read_causes(store, name) for name in config.monitors}
     still_open = incidents.filter(incidents["resolved_on"].is_null())
     if as_json:
         monitors = [asdict(run) for run in result.monitors]
@@ -154,7 +156,10 @@ def _show(config: "Config", path: Path, result: "RunResult", as_json: bool, **mo
         ],
     )
     if not still_open.is_empty():
-        shown = still_open.select("monitor", "incident_id", "opened_on", "message")
-        print_table("Open incidents", ["Monitor", "Incident", "Opened", "What"], shown.rows())
+        rows = []
+        for monitor, incident, opened_on, what in still_open["monitor", "incident_id", "opened_on", "message"].rows():
+            why = [cause.headline for cause in causes[monitor].get(incident, [])[:1] if cause.headline not in what]
+            rows.append([monitor, incident, opened_on, "\n".join([what, *why])])
+        print_table("Open incidents", ["Monitor", "Incident", "Opened", "What"], rows)
     if len(incidents) > len(still_open):
         print_text("`recallwatch alerts --all` lists the past ones too.", "dim")

@@ -28,7 +28,9 @@ from recallwatch.tallies.schema import EPOCH, POSITIVE
 
 LOOKS_EVERY = 2  # days
 RECENT_DAYS, RECOVERY_DAYS, LEAST_REFERENCE_DAYS, MOST_REFERENCE_DAYS = 14, 7, 14, 56  # with labels
-HINT_Z = 1.8  # of the rise in all misses. Short of this no search is made, which spares a healthy model nearly all
+# No search is made unless all misses have risen by this many standard errors, which spares a healthy model most.
+# With few positives less will do: the whole then shows less of a slice's fall, and a search costs little.
+HINT_Z, HINT_Z_OF_FEW, FEW_POSITIVES = 2, 0.8, 6000
 BUDGET_SHARE = 0.1  # of the chance of a false page
 LEAST_FALL = 0.1
 LEAST_RECOVERY_ROWS = 20
@@ -49,7 +51,8 @@ def _number(day: date) -> int:
 class SliceWatch:
     def __init__(self, monitor: Monitor, calendar: Calendar, drawn: DrawnRows) -> None:
         self.monitor, self.calendar, self._drawn = monitor, calendar, drawn
-        self._chance = BUDGET_SHARE * LOOKS_EVERY * daily_chance(monitor.false_pages_per_year)
+        # Looks at nearly the same days count as one. So do many slices, which Bonferroni's bound counts apart.
+        self._chance = BUDGET_SHARE * RECENT_DAYS * daily_chance(monitor.false_pages_per_year)
         self._cells: _Cells | None = None
 
     @cached_property
@@ -102,7 +105,8 @@ class SliceWatch:
         )
         factor = (is_now + is_before * as_young(age, question)) * (cells.day + age <= _number(question.as_of))
         rows = replace(cells, is_now=is_now).reweighted(factor)
-        return bool(rows.whole.weight.all() and rows.whole.z >= HINT_Z)
+        least = HINT_Z_OF_FEW if cells.count[is_now].sum() < FEW_POSITIVES else HINT_Z
+        return bool(rows.whole.weight.all() and rows.whole.z >= least)
 
     def _compared(self, rows: pl.DataFrame, question: Question, *, is_known: bool = False) -> Comparison:
         known = rows if is_known else as_known(rows, "recall", question)
