@@ -114,11 +114,7 @@ class Contrast:
         """The rise in the whole's rate that the slice's growth alone explains: Kitagawa's composition effect."""
         growth = self.shares[..., NOW] - self.shares[..., BEFORE]
         # A gap that the reference cannot tell from chance explains nothing.
-        return np.maximum(growth, 0) * self.gap_before * (self._z_of_gap() > _LEAST_GAP_Z)
-
-    def z_of_mix(self) -> Floats:
-        """The test that the slice both grew and was always worse."""
-        return np.minimum(self.z_of_growth(), self._z_of_gap())
+        return np.maximum(growth, 0) * self.gap_before * (self.z_of_gap() > _LEAST_GAP_Z)
 
     def z_of_growth(self) -> Floats:
         size = np.maximum(self.inside.size + self.outside.size, 1e-9)
@@ -126,7 +122,7 @@ class Contrast:
         z: Floats = (self.shares[..., NOW] - self.shares[..., BEFORE]) / np.sqrt(variance)
         return z
 
-    def _z_of_gap(self) -> Floats:
+    def z_of_gap(self) -> Floats:
         sizes = [np.maximum(side.size[..., BEFORE], 1e-9) for side in (self.inside, self.outside)]
         variance = _variance((self.inside.before + self.outside.before) / 2, np.minimum(*sizes))
         z: Floats = self.gap_before / np.sqrt(variance * (1 / sizes[0] + 1 / sizes[1]))

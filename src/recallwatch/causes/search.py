@@ -21,7 +21,6 @@ CONFIRMING_Z = -NormalDist().inv_cdf(CHANCE)  # for the mean of two tests, whose
 # A change everywhere is never quite even. A slice stands out only if it got this many times worse than that explains.
 STANDS_OUT_BY = 2
 NEEDED_BY, NEEDED_Z = 3, 3  # the same for each of two conditions, against the rows that it alone leaves out
-CONVINCING_ALONE = 5  # one condition that separates less than this could not stand in for a pair
 # What a second condition must add to the squared separation. The best of a few hundred adds about this by chance.
 LEAST_GAIN = 10
 LEAST_MIX_GAIN = 1.2  # times the score of one condition
@@ -50,7 +49,7 @@ class Slice:
 
 class Search(ABC):
     def __init__(self, levels: Sequence[Levels]) -> None:
-        self.levels = levels
+        self.levels, self._n_conditions = levels, sum(len(each.choices) for each in levels)
 
     @abstractmethod
     def _score(self, rows: Comparison, contrast: Contrast) -> Floats: ...
@@ -75,7 +74,7 @@ class Search(ABC):
 
         Once there are many days the worst is left out, since one odd day's rows are no lasting cause.
         """
-        n_slices = comb(sum(len(levels.choices) for levels in self.levels), len(best.parts))
+        n_slices = comb(self._n_conditions, len(best.parts))
         tested = rows.without_worst_day(self._sides(rows, best.parts)[0]) if rows.has_many_days else rows
         return n_slices * NormalDist().cdf(-self._z(tested, best.parts))
 
@@ -182,7 +181,8 @@ class RiseSearch(Search):
         if score**2 - single_score**2 < LEAST_GAIN:
             return False
         needs = (self._z(rows, [one], among=self._sides(rows, [other])[0]) for one, other in (pair, pair[::-1]))
-        return single_score < CONVINCING_ALONE or min(needs) >= NEEDED_Z
+        could_stand_alone = self._n_conditions * NormalDist().cdf(-single_score) <= CHANCE
+        return not could_stand_alone or min(needs) >= NEEDED_Z
 
 
 class MixSearch(Search):
@@ -194,7 +194,10 @@ class MixSearch(Search):
         return contrast.z_of_growth() * np.maximum(explained, 0)
 
     def _z(self, rows: Comparison, parts: Sequence[Part]) -> float:
-        return float(rows.contrast(*self._sides(rows, parts)).z_of_mix())
+        """The test that the slice both grew, and was worse on more than a few odd days."""
+        inside, outside = self._sides(rows, parts)
+        contrast, dispersion = rows.contrast(inside, outside), rows.dispersion(inside, rows.event - rows.expected)
+        return float(min(contrast.z_of_growth(), contrast.z_of_gap() / np.sqrt(dispersion)))
 
     def _needs_both(self, rows: Comparison, pair: Sequence[Part], score: float, single_score: float) -> bool:
         return score >= LEAST_MIX_GAIN * single_score
