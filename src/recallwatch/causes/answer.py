@@ -22,6 +22,7 @@ from recallwatch.causes.releases import release_at_onset
 from recallwatch.tallies.schema import EPOCH
 
 CLEAR_Z = 3  # of the rise in all rows, for a measure to be the one that is explained
+YOUNG_DAYS = 14
 _MOST_COLUMNS_NAMED = 6
 
 
@@ -46,6 +47,10 @@ def find_causes(question: Question, sources: Iterable[Source]) -> list[Cause]:
     if not answers:
         return [Cause("general", "No slice can be named.", "There are no earlier days with labels to compare with.")]
     best = max(answers, key=lambda answer: answer.strength)
+    # The onset is estimated from all rows, which show a slice's fall late. It may be clearer from an earlier day.
+    earlier = answers[0].from_earlier()
+    if earlier and earlier.strength[:2] > best.strength[:2]:
+        best = earlier
     searched = dict.fromkeys(column.name for answer in answers for column in answer.rows.columns)
     return best.causes(list(searched))
 
@@ -75,6 +80,30 @@ class _Answer:
     measure: Measure
     counted: pl.DataFrame
     rows: Comparison
+    is_from_earlier: bool = False
+
+    def from_earlier(self) -> "_Answer | None":
+        """Over YOUNG_DAYS, if the incident has had fewer and a slice stands out then.
+
+        Some of the added days may be healthy, so a slice that only marks the later ones, as a version may, is none.
+        """
+        incident = self.question.incident
+        before = sorted(day for day in self.question.around if day < min(incident))
+        if len(incident) >= YOUNG_DAYS or not before or not self.rows.columns:
+            return None
+        question = self.question.since(before[len(incident) - YOUNG_DAYS :][0])
+        if not question.reference:
+            return None
+        rows = comparison(self.counted, self.measure, question, self.rows.columns)
+        earlier = replace(self, question=question, rows=rows, is_from_earlier=True)
+        if not earlier.found or any(each.kind != "slice" or each.is_new for each in earlier.found):
+            return None
+        inside = rows.holds(earlier.found[0].conditions)
+        added, own = (
+            quotient(rows.weight @ (inside & days), rows.weight @ days)
+            for days in (rows.is_now & ~self.rows.is_now, self.rows.is_now)
+        )
+        return earlier if added >= own / 2 else None
 
     def without_recovery(self) -> "_Answer":
         """Up to the day by which the rise in all rows is clearest. The days that showed it over would dilute it."""
@@ -106,7 +135,12 @@ class _Answer:
     def causes(self, searched: list[str]) -> list[Cause]:
         causes = [self._slice(each) if each.kind == "slice" else self._mix(each) for each in self.found]
         has_slice = any(each.kind == "slice" for each in self.found)
-        if self.release and not any(cause.version for cause in causes) and (has_slice or not causes):
+        if (
+            self.release
+            and not self.is_from_earlier
+            and not any(cause.version for cause in causes)
+            and (has_slice or not causes)
+        ):
             return [*causes, self._release(self.release, is_alone=not causes)]
         rest = 1 - sum(cause.share or 0 for cause in causes)
         if has_slice or (causes and rest < 2 * LEAST_SHARE):
@@ -158,6 +192,7 @@ class _Answer:
         sentences = [
             f"There {self._name()} went {self._change(contrast.inside)}, on {self._labels(inside)}, "
             f"and elsewhere {self._change(contrast.outside)}.",
+            f"That is since {min(self.question.incident)}, before the whole showed it." * self.is_from_earlier,
             "The slice is new, so it is compared with rows like it from before." * found.is_new,
             f"It holds {share:.0%} of the extra {self.measure.errors}.",
             self._pair(found.conditions),

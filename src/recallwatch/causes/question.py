@@ -35,6 +35,13 @@ class Question:
     alerted: Sequence[tuple[Condition, ...]] = ()  # slices that have alerts of their own
     may_be_over: bool = False  # then its last days may be healthy ones
 
+    def since(self, first: date) -> "Question":
+        """With the days `around` from this one on counted as the incident's."""
+        size = min(self.incident.values())  # sizes only weigh label ages, and the earlier days are the older
+        added = {day: size for day in self.around if first <= day < min(self.incident)}
+        reference = {day: n for day, n in self.reference.items() if day < first}
+        return replace(self, reference=reference, incident=added | dict(self.incident))
+
     def until(self, last: date) -> "Question":
         during = {day: n for day, n in self.incident.items() if day <= last}
         return replace(self, incident=during, around=[*self.around, *self.incident.keys() - during], may_be_over=False)
