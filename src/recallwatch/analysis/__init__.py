@@ -5,7 +5,7 @@ Each tool's module, and those that serve it alone:
     evaluate    evaluation
     threshold   thresholds: choices, recalibration
     compare     comparison: rivals
-    audit       auditing: checks, leakage
+    audit       auditing: checks, label_check, leakage, vote_checks
     explain     explanation: evidence, expectation, missed
     rebalance   rebalancing: resampling
     sample      picking/
