@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from recallwatch.cli import main
+from recallwatch.cli.process import tune_process
 
 pytest_plugins = ["tests.prefect_server"]
 
@@ -16,6 +17,7 @@ NO_SHARED_DATA = "../shared/data is absent"
 os.environ.pop("PREFECT_API_URL", None)
 os.environ["DO_NOT_TRACK"] = "1"
 os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
+tune_process()  # as the command does. Most tests run it in this process
 
 
 @pytest.fixture(scope="session", autouse=True)
