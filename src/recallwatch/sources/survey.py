@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import partial
 
 import polars as pl
 
@@ -41,8 +42,7 @@ class Survey:
 def survey(binding: Binding, before_joining: Callable[[pl.DataFrame], None]) -> Survey:
     clock, label_clock = binding.clock, binding.label_clock
     scan = _Scan(binding, f"({binding.predictions})", clock, binding.prediction_table.is_stored)
-    integer_id = "id_0" if binding.ids.starts_with_integer else "NULL"
-    periods = scan.periods(binding.prediction_columns, integer_id=integer_id, row=_row_hash(binding))
+    periods = _prediction_periods(binding, scan)
     dated = periods.drop_nulls("day")
     first = _first_day(binding, dated)
     real = dated.filter(pl.col("day").is_between(first, binding.horizon.today + timedelta(1)))
@@ -71,6 +71,20 @@ def survey(binding: Binding, before_joining: Callable[[pl.DataFrame], None]) -> 
     return Survey(
         predictions, scan.side(labels), by_label_day, hashing, n_all - n_dated, n_counted - n_real, n_unmatched
     )
+
+
+def _prediction_periods(binding: Binding, scan: "_Scan") -> pl.DataFrame:
+    integer_id = "id_0" if binding.ids.starts_with_integer else "NULL"
+    periods = partial(scan.periods, binding.prediction_columns, integer_id=integer_id)
+    if not (row := _row_hash(binding)):
+        return periods()
+    # Where ids count up, the lowest and highest are the first and last rows, which spares a quarter of the scan.
+    if scan.is_stored and binding.ids.starts_with_integer and len(binding.ids.names) == 1:
+        found = periods(ends=("hash(min(id_0))", "hash(max(id_0))"))
+        ids = found.drop_nulls(["at", "lowest_id"]).sort("at")
+        if (ids["lowest_id"].diff() > 0).all() and (ids["highest_id"].diff() > 0).all():
+            return found
+    return periods(ends=(f"arg_min({row}, {scan.clock.column})", f"arg_max({row}, {scan.clock.column})"))
 
 
 def _count_unmatched(binding: Binding, n_joined: int) -> int:
@@ -134,13 +148,17 @@ class _Scan:
         return self.clock.period if self.is_stored else self.clock.quarter_hour
 
     def periods(
-        self, columns: list[str], moment: str | None = None, integer_id: str = "NULL", row: str | None = None
+        self,
+        columns: list[str],
+        moment: str | None = None,
+        integer_id: str = "NULL",
+        ends: tuple[str, str] = ("NULL::UBIGINT", "NULL::UBIGINT"),
     ) -> pl.DataFrame:
-        """`moment` is what retention goes by, in microseconds, if that is not the clock."""
+        """`moment` is what retention goes by, in microseconds, if that is not the clock. `ends` are the hashes of the
+        first and the last row."""
         time = self.clock.column
         parts = {"time": time, "columns": ", ".join(columns), "id": integer_id, "period": self._period}
-        for name, end in (("first_row", "arg_min"), ("last_row", "arg_max")):
-            parts[name] = f"{end}({row}, {time})" if row else "NULL::UBIGINT"
+        parts["first_row"], parts["last_row"] = ends
         parts |= {"relation": self.relation, "first_at": f"min({moment})" if moment else f"epoch_us(min({time}))"}
         found: pl.DataFrame = self.binding.workspace.connection.sql(statement("fingerprint", **parts)).pl()
         return found.with_columns(self.clock.dates(found["at"]))
