@@ -171,6 +171,8 @@ def _empty(name: str, by: tuple[str, ...]) -> pl.DataFrame:
 
 
 def _stacked(empty: pl.DataFrame, parts: list[pl.DataFrame]) -> pl.DataFrame:
+    if not (parts := [part for part in parts if len(part)]):
+        return empty
     schema = empty.schema
 
     def column(part: pl.DataFrame, name: str) -> pl.Series:
@@ -178,8 +180,10 @@ def _stacked(empty: pl.DataFrame, parts: list[pl.DataFrame]) -> pl.DataFrame:
             return pl.Series(name, dtype=schema[name]).clear(len(part))
         return part[name].cast(schema[name])
 
-    conformed = [pl.DataFrame([column(part, name) for name in schema]) for part in parts if len(part)]
-    return pl.concat(conformed) if conformed else empty
+    def conformed(part: pl.DataFrame) -> pl.DataFrame:
+        return part if part.schema == schema else pl.DataFrame([column(part, name) for name in schema])
+
+    return pl.concat(map(conformed, parts))
 
 
 @dataclass(frozen=True)
