@@ -129,7 +129,7 @@ def test_another_database_is_never_taken_for_a_store(project, cli):
     assert other.read_bytes() == before
 
 
-def test_flow_runs_give_the_same_tables_with_tasks_logs_and_a_summary(project, with_prefect, cli):
+def test_flow_runs_give_the_same_tables_with_tasks_logs_and_a_summary(project, with_prefect):
     from prefect import get_client
     from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterKey
 
@@ -146,8 +146,10 @@ def test_flow_runs_give_the_same_tables_with_tasks_logs_and_a_summary(project, w
     assert f"Run {result.run_id}" in [summary.description for summary in summaries]
 
     project.configure('predictions.table = "gone"')
-    refused = cli("run", "--config", project.config, "--prefect")
-    assert (refused.status, "Traceback" in refused.stderr) == (2, False)
+    # In a process of its own, since Prefect logs to whichever stderr it was first imported under.
+    command = [sys.executable, "-m", "recallwatch", "run", "--config", project.config, "--prefect"]
+    refused = subprocess.run(command, capture_output=True, text=True)
+    assert (refused.returncode, "Traceback" in refused.stderr) == (2, False), refused.stderr
 
 
 def test_a_store_full_of_replaced_rows_is_compacted(project, monkeypatch):

@@ -63,7 +63,11 @@ def test_the_schedule_fires_and_the_page_arrives(tmp_path, hook, start):
         return [request.json for request in hook.accepted if request.method == "POST"]
 
     def call(path, **body):
-        return httpx.post(f"{origin}/api/{path}", json=body, verify=False, timeout=30).raise_for_status()
+        def answer():  # Prefect says 503 while its SQLite is busy, and its own client then tries again
+            response = httpx.post(f"{origin}/api/{path}", json=body, verify=False, timeout=30)
+            return None if response.status_code == 503 else response
+
+        return eventually(answer, 60).raise_for_status()
 
     def ask(path, **filters):
         return call(f"{path}/filter", **filters).json()

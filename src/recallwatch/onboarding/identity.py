@@ -33,7 +33,7 @@ def set_ids(
     """Each column of the id, on the predictions' side and the labels'. Sets `match` where ids recur."""
     ids = [pairing.ids] if pairing.ids else _own_id(table, chooser)
     if not ids:
-        draft.findings.append("There is no id column, so each label belongs to the prediction in its own row.")
+        draft.findings.append("No column is plainly the row's own id, so each row counts once. Name one with --id.")
         return []
     reason = "joins predictions and labels" if pairing.ids else "repeats of one id count once"
     if table.sample_ids([ids[0][0]], time, version).recurs:
