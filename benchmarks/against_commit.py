@@ -2,7 +2,8 @@
 
     python -m benchmarks.against_commit COMMIT [WORK ...] [--rows N] [--repeats N]
 
-The works are backfill, evaluate, classes, slices and monitors; the default is the first two.
+The works are backfill, evaluate, classes, slices and monitors; the default is the first two. A daily run is timed by
+run-csv and run-parquet on files, and on a database by run-year, run-decade (as many rows in all) and run-long (a day).
 """
 
 import argparse
@@ -11,6 +12,8 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import astuple
+from datetime import date, timedelta
+from functools import cache
 from pathlib import Path
 from statistics import median
 
@@ -30,13 +33,47 @@ def installed(commit: str) -> Path:
     return peer_python(name, f"git+file://{CHECKOUT}@{name}", *pins).with_name("recallwatch")
 
 
-def backfill_of(shape: Shape) -> Work:
+def backfill_of(shape: Shape, as_of: date | None = None) -> Work:
     folder = generate(shape, WORK)
 
     def work(program: Path) -> Timing:
         (folder / "monitoring.duckdb").unlink(missing_ok=True)
         shutil.rmtree(folder / "monitoring.duckdb.work", ignore_errors=True)
-        return timed(program, "backfill", "--as-of", all_labelled(shape), "--config", folder / "recallwatch.toml")
+        return timed(
+            program, "backfill", "--as-of", as_of or all_labelled(shape), "--config", folder / "recallwatch.toml"
+        )
+
+    return work
+
+
+def run_of(shape: Shape) -> Work:
+    """The run that adds the last day. Each turn starts from what that command's own backfill left the day before."""
+    folder = generate(shape, WORK)
+    config = ("--config", folder / "recallwatch.toml")
+
+    def take_store(source: Path, target: Path) -> None:
+        (target / "monitoring.duckdb").unlink(missing_ok=True)
+        shutil.rmtree(target / "monitoring.duckdb.work", ignore_errors=True)
+        subprocess.run(["cp", "--archive", *source.glob("monitoring.duckdb*"), target], check=True)
+
+    @cache
+    def day_before(program: Path) -> Path:
+        saved = folder / f"day-before-{program.parents[1].name}"
+        saved.mkdir(exist_ok=True)
+        newest = {file: file.with_name(f".{file.name}") for file in folder.glob(f"*/{shape.last_day}.*")}
+        for file, hidden in newest.items():
+            file.rename(hidden)
+        try:
+            backfill_of(shape, shape.last_day - timedelta(1))(program)
+        finally:
+            for file, hidden in newest.items():
+                hidden.rename(file)
+        take_store(folder, saved)
+        return saved
+
+    def work(program: Path) -> Timing:
+        take_store(day_before(program), folder)
+        return timed(program, "run", "--as-of", shape.last_day, *config)
 
     return work
 
@@ -52,6 +89,11 @@ WORKS: dict[str, Callable[[int], Work]] = {
     "classes": lambda rows: backfill_of(Shape(rows=rows * 3 // 1000, classes=100)),
     "slices": lambda rows: backfill_of(Shape(rows=rows // 10, slices=1000)),
     "monitors": lambda rows: backfill_of(Shape(rows=rows * 3 // 1000, monitors=20)),
+    "run-csv": lambda rows: run_of(Shape(rows=rows // 10, daily_files="csv")),
+    "run-parquet": lambda rows: run_of(Shape(rows=rows // 10, days=3650, daily_files="parquet")),
+    "run-year": lambda rows: run_of(Shape(rows=rows // 10)),
+    "run-decade": lambda rows: run_of(Shape(rows=rows // 10, days=3650)),
+    "run-long": lambda rows: run_of(Shape(rows=rows, days=3650)),
 }
 
 

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 import duckdb
+import polars as pl
 
 FIRST_DAY = date(2015, 1, 1)
 LONGEST_DELAY_DAYS = 7
@@ -20,6 +21,7 @@ class Shape:
     text_ids: bool = False
     shuffled: bool = False
     parquet: bool = False
+    daily_files: str = ""  # csv, jsonl or parquet: each side is a folder with such a file for each day
 
     @property
     def last_day(self) -> date:
@@ -78,7 +80,9 @@ def generate(shape: Shape, root: Path) -> Path:
         for table, (columns, arrival_order, random_order) in tables.items():
             order = f"ORDER BY {random_order}" if shape.shuffled else arrival_order
             select = f"SELECT {columns} FROM ({rows_sql(shape)}) {order}"
-            if shape.parquet:
+            if shape.daily_files:
+                write_daily_files(warehouse.sql(select).pl(), folder / table, shape)
+            elif shape.parquet:
                 warehouse.execute(f"COPY ({select}) TO '{folder / table}.parquet'")
             else:
                 warehouse.execute(f"CREATE TABLE {table} AS {select}")
@@ -86,9 +90,20 @@ def generate(shape: Shape, root: Path) -> Path:
     return folder
 
 
+def write_daily_files(rows: pl.DataFrame, folder: Path, shape: Shape) -> None:
+    """A label is in the file of the day on which it came."""
+    folder.mkdir(exist_ok=True)
+    write = {"csv": pl.DataFrame.write_csv, "jsonl": pl.DataFrame.write_ndjson, "parquet": pl.DataFrame.write_parquet}
+    for (day,), of_day in rows.group_by(pl.col("^.*_at$").dt.date().alias("day")):
+        if day <= shape.last_day:
+            write[shape.daily_files](of_day, folder / f"{day}.{shape.daily_files}")
+
+
 def monitor_toml(shape: Shape, number: int) -> str:
     lines = [f"[monitors.model_{number}]", 'segments = ["region"]']
-    if shape.parquet:
+    if shape.daily_files:
+        lines += [f'{side}.file = "{side}/*.{shape.daily_files}"' for side in ("predictions", "labels")]
+    elif shape.parquet:
         lines += ['predictions.file = "predictions.parquet"', 'labels.file = "labels.parquet"']
     else:
         lines += ['database = "warehouse.duckdb"']
