@@ -4,6 +4,7 @@
 
 The works are backfill, evaluate, classes, slices and monitors; the default is the first two. A daily run is timed by
 run-csv and run-parquet on files, and on a database by run-year, run-decade (as many rows in all) and run-long (a day).
+Fleets of 20 and 200 are timed by monitors, monitors-200, run-monitors and run-monitors-200.
 """
 
 import argparse
@@ -89,6 +90,9 @@ WORKS: dict[str, Callable[[int], Work]] = {
     "classes": lambda rows: backfill_of(Shape(rows=rows * 3 // 1000, classes=100)),
     "slices": lambda rows: backfill_of(Shape(rows=rows // 10, slices=1000)),
     "monitors": lambda rows: backfill_of(Shape(rows=rows * 3 // 1000, monitors=20)),
+    "monitors-200": lambda rows: backfill_of(Shape(rows=rows * 3 // 1000, monitors=200)),
+    "run-monitors": lambda rows: run_of(Shape(rows=rows * 3 // 1000, monitors=20)),
+    "run-monitors-200": lambda rows: run_of(Shape(rows=rows * 3 // 1000, monitors=200)),
     "run-csv": lambda rows: run_of(Shape(rows=rows // 10, daily_files="csv")),
     "run-parquet": lambda rows: run_of(Shape(rows=rows // 10, days=3650, daily_files="parquet")),
     "run-year": lambda rows: run_of(Shape(rows=rows // 10)),
