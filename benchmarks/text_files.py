@@ -10,6 +10,7 @@ from pathlib import Path
 
 from recallwatch.config.files import FileFormat
 from recallwatch.engine import connect
+from recallwatch.files.copies import Copies
 from recallwatch.files.folders import list_files
 from recallwatch.files.relations import open_files
 from recallwatch.sql import literal
@@ -24,7 +25,7 @@ FORMS = {
 
 
 def convert(connection, path, scratch):
-    open_files(connection, list_files(path), FileFormat(), scratch).relation(ROLES, "UTC")
+    open_files(connection, list_files(path), FileFormat(), Copies(scratch)).relation(ROLES, "UTC")
 
 
 def cpu_seconds(work, *arguments):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from recallwatch.config import Config, Monitor
 from recallwatch.errors import DayRefused, InputError, RecallwatchError
+from recallwatch.files.copies import drop_copies_of_others
 from recallwatch.flows.failures import DISK_ERRORS, describe, note_failure
 from recallwatch.flows.progress import Bar, progress_bar
 from recallwatch.flows.reading import FoldJobs, Reading
@@ -19,7 +20,6 @@ from recallwatch.memory import release_if_near
 from recallwatch.quality.checks import Unmatched
 from recallwatch.quality.library import loading_in_background
 from recallwatch.sources.clock import Horizon
-from recallwatch.sources.copies import drop_copies_of_others
 from recallwatch.sources.feed import Feed
 from recallwatch.sources.watch import from_one_state
 from recallwatch.sources.workspace import workspace_of

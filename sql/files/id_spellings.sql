@@ -2,4 +2,4 @@
 SELECT min({value}) FILTER ({value} LIKE '%E+__' AND {value} SIMILAR TO '{rounded}') AS rounded,
        bool_or({value} LIKE '%.0' OR {value} LIKE '%,0') AS has_points,
        bool_or({value} ^@ '="') AS has_formulas
-FROM {relation}
+FROM part

@@ -1,8 +1,9 @@
 -- One row about the times that are written as numbers: enough to tell what they count.
-SELECT avg(({value} SIMILAR TO '{packed}')::INT) AS packed_share,
+SELECT count(*) AS n,
+       count_if({value} SIMILAR TO '{packed}') AS n_packed,
        max(length(split_part({value}, '.', 1))) AS longest,
-       avg(({number} {serial_days})::INT) AS serial_share,
+       count_if({number} {serial_days}) AS n_serial,
        bool_or({number} % 1 > 0) AS has_fractions,
        min({value}) FILTER ({value} SIMILAR TO '{rounded}') AS rounded
-FROM {relation}
+FROM part
 WHERE {value} SIMILAR TO '{any_number}'

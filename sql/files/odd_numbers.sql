@@ -2,7 +2,7 @@
 WITH odd AS (
     -- One fraction tells as much as all of them.
     SELECT if({value} SIMILAR TO '0,\d+', '0,5', {value}) AS value, count(*) AS n
-    FROM {relation}
+    FROM part
     WHERE {value} IS NOT NULL AND TRY_CAST({value} AS DOUBLE) IS NULL
     GROUP BY 1
 )

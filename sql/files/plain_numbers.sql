@@ -6,6 +6,6 @@ SELECT count(*) AS filled,
 FROM (
     SELECT {value} AS value, TRY_CAST({value} AS DOUBLE) AS number,
            CASE WHEN {value} ^@ '0' THEN false ELSE {value} SIMILAR TO '{either}' END AS either
-    FROM {relation}
+    FROM part
     WHERE {value} IS NOT NULL
 )

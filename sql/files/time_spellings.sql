@@ -7,5 +7,5 @@ SELECT DISTINCT CASE
     WHEN {value} = '' OR {is_missing} THEN NULL
     ELSE 'spelled'
 END
-FROM {relation}
+FROM part
 WHERE {value} IS NOT NULL

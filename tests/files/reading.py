@@ -5,6 +5,7 @@ from pathlib import Path
 
 from recallwatch.config.files import FileFormat
 from recallwatch.engine import connect
+from recallwatch.files.copies import Copies
 from recallwatch.files.folders import list_files
 from recallwatch.files.relations import open_files
 
@@ -13,8 +14,8 @@ CONNECTION = connect()
 
 def read(path, roles=None, timezone="UTC", **format):
     with tempfile.TemporaryDirectory() as scratch:
-        files = open_files(CONNECTION, list_files(path), FileFormat(**format), Path(scratch))
-        relation = files.relation(roles or {}, timezone)
+        files = open_files(CONNECTION, list_files(path), FileFormat(**format), Copies(Path(scratch)))
+        relation = files.relation(dict.fromkeys(files.columns) | (roles or {}), timezone)
         frame = CONNECTION.sql(f"FROM {relation}").pl()
     assert sorted(frame.columns) == sorted(files.columns)
     return frame

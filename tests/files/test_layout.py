@@ -9,7 +9,7 @@ import pytest
 
 from recallwatch.errors import InputError
 from recallwatch.files import decoding
-from recallwatch.files.relations import column_key
+from recallwatch.files.names import column_key
 from tests.files.reading import read, save
 
 CLEAN = "id,score,label\n007,0.25,fraud\n008,0.5,legit\n009,1,Zürich\n"

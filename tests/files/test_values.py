@@ -2,9 +2,9 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError
-from recallwatch.files.relations import time_expression
+from recallwatch.files.text_rows import TextRows
+from recallwatch.files.times import time_expression
 from tests.files.reading import CONNECTION, column, read, save
 
 DAY = date(2026, 1, 31)
@@ -121,7 +121,7 @@ def test_a_stray_time_is_empty(tmp_path):
 )
 def test_times_in_a_database_column(value, expected):
     relation = f"(SELECT {value} AS f, 1 AS text, 2 AS time)"
-    time = time_expression(CONNECTION, relation, "f", FileFormat(), "UTC")
+    time = time_expression(TextRows.of(CONNECTION, relation), "f", None, "UTC")
     assert CONNECTION.sql(f"SELECT {time} FROM {relation}").pl().item() == expected
 
 

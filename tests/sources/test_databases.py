@@ -17,9 +17,9 @@ from recallwatch.config import load_config
 from recallwatch.config.sources import Source
 from recallwatch.connectors.addresses import Address
 from recallwatch.errors import InputError, RecallwatchError
+from recallwatch.files.copies import drop_copies_of_others
 from recallwatch.flows.monitoring import update
 from recallwatch.sources import fetched
-from recallwatch.sources.copies import drop_copies_of_others
 from recallwatch.sources.opening import open_source
 from recallwatch.sources.tables import Wanted
 from recallwatch.sources.workspace import open_workspace

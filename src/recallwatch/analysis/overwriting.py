@@ -5,7 +5,7 @@ from typing import Any
 
 from recallwatch.analysis.window import Window
 from recallwatch.errors import InputError
-from recallwatch.files.relations import is_matched
+from recallwatch.files.folders import is_matched
 from recallwatch.report.files import refuse_inputs
 
 

@@ -25,7 +25,8 @@ from recallwatch.arrays import Floats, Integers
 from recallwatch.config.base import Columns, Section
 from recallwatch.config.places import in_full
 from recallwatch.errors import InputError, listing
-from recallwatch.files.relations import column_key, is_text
+from recallwatch.files.names import column_key
+from recallwatch.files.relations import is_text
 from recallwatch.report.files import replacing
 from recallwatch.report.frames import write_frame
 from recallwatch.sources.tables import Wanted

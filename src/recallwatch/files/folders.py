@@ -1,11 +1,12 @@
 """Which files a path or pattern stands for, and what their folders say about their rows."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from fnmatch import fnmatchcase
+from io import BufferedReader
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
@@ -38,10 +39,26 @@ class Listing:
     stamps: Stamps
     dates: Mapping[Path, str] | None = None  # of each file, where they are to be a column
 
+    def only(self, files: Sequence[Path]) -> "Listing":
+        return replace(self, files=tuple(files), stamps={file: self.stamps[file] for file in files})
+
+    def names_in(self, file: Path) -> tuple[str, ...]:
+        """Those of its folders below the root, and its own."""
+        return file.parts[len(self.root.parts) :]
+
+    @property
+    def context(self) -> object:
+        """All that the columns from paths turn on, beside each file's names below the root."""
+        return self._last_folders(_PARTITION), self.dates and self._last_folders(_DATE_PART)
+
+    def _last_folders(self, pattern: re.Pattern[str]) -> list[str]:
+        """Those that the root ends in, as far up as they match."""
+        return list(takewhile(pattern.fullmatch, reversed(self.root.parts)))[::-1]
+
     def with_dates(self) -> "Listing | None":
         """With the date that each file's path holds, if any does. Only the folders that a partition could be count."""
-        above = list(takewhile(_DATE_PART.fullmatch, reversed(self.root.parts)))[::-1]
-        dates = {file: _date_in([*above, *file.relative_to(self.root).parts]) for file in self.files}
+        above = self._last_folders(_DATE_PART)
+        dates = {file: _date_in([*above, *self.names_in(file)]) for file in self.files}
         if not any(dates.values()):
             return None
         if undated := next((file for file, day in dates.items() if not day), None):
@@ -55,8 +72,7 @@ class Listing:
 
         Any folder further up is only where the project happens to be.
         """
-        last = list(takewhile(_PARTITION.fullmatch, reversed(self.root.parts)))
-        values = folder_values([*reversed(last), *file.relative_to(self.root).parts[:-1]])
+        values = folder_values([*self._last_folders(_PARTITION), *self.names_in(file)[:-1]])
         return values | ({PATH_DATE: self.dates[file]} if self.dates else {})
 
 
@@ -77,6 +93,20 @@ def folder_values(folders: Iterable[str]) -> dict[str, str | None]:
 def list_files(path: Path) -> Listing:
     stamps = stamps_of(matching_files(path))
     return Listing(path, path if path.is_dir() else _last_folder(path), tuple(stamps), stamps)
+
+
+def listing_of(files: Sequence[Path]) -> Listing:
+    """Of files in one folder, in this order."""
+    return Listing(files[0].parent, files[0].parent, tuple(files), stamps_of(files))
+
+
+@contextmanager
+def opened(file: Path) -> Iterator[BufferedReader]:
+    try:
+        with file.open("rb") as stream:
+            yield stream
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}. Check its permissions.") from None
 
 
 def is_pattern(name: str) -> bool:

@@ -5,6 +5,7 @@ import io
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -26,11 +27,11 @@ _NOTE = re.compile(r"```|[#(].*|.*[^\W\d_]{2}.*[ :].*|.* [^\W\d_]{3}.*")
 @dataclass(frozen=True)
 class Layout:
     delimiter: str
-    header: tuple[str, ...]
+    header: Sequence[str]
     header_line: int
     first_row_line: int
     # Values of the first rows, to tell a class called "total" from a row of totals.
-    usual_values: frozenset[str]
+    usual_values: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def find_layout(head: str, file: Path, delimiter: str | None) -> Layout:
     unit_rows = [row for row in below if all(map(_UNIT_OR_RULE.fullmatch, row.cells))]
     if len(below) > 1 and unit_rows == below[:1]:
         last_line = below[0].last_line
-    usual = frozenset(cell.casefold() for row in below[:-2] for cell in row.cells if _TOTAL.fullmatch(cell))
+    usual = sorted({cell.casefold() for row in below[:-2] for cell in row.cells if _TOTAL.fullmatch(cell)})
     return Layout(delimiter, tuple(names), header.first_line, last_line + 1, usual)
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 
 def column_key(name: str) -> str:
@@ -22,7 +23,7 @@ class ColumnNames:
     def add(self, name: str) -> str:
         return self._by_key.setdefault(column_key(name), name)
 
-    def add_header(self, header: tuple[str, ...]) -> list[str]:
+    def add_header(self, header: Sequence[str]) -> list[str]:
         """A distinct name for each field. The second `score` of a header is `score (2)`, and is noted in `repeats`."""
         names: list[str] = []
         for position, cell in enumerate(header, 1):

@@ -5,9 +5,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import duckdb
-
 from recallwatch.errors import InputError
+from recallwatch.files.text_rows import TextRows, example
 from recallwatch.files.words import is_missing
 from recallwatch.sql import identifier, literal, statement
 
@@ -35,8 +34,7 @@ class _Survey:
 
 
 def number_expressions(
-    connection: duckdb.DuckDBPyConnection,
-    relation: str,
+    rows: TextRows,
     columns: Mapping[str, bool],
     decimal: str | None,
     expect_commas: bool,
@@ -46,7 +44,7 @@ def number_expressions(
 
     `columns` says of each whether it holds probabilities.
     """
-    surveys = {column: _survey(connection, relation, column, source) for column in columns}
+    surveys = {column: _survey(rows, column, source) for column in columns}
     in_file = frozenset().union(*(survey.proven for survey in surveys.values()))
     expressions = {}
     for column, survey in surveys.items():
@@ -63,17 +61,18 @@ def number_expressions(
             expressions[column] = f"TRY_CAST({value} AS DOUBLE)"
         else:
             expressions[column] = _number(value, mark, in_percent=False)
-        if columns[column] and is_in_percent(connection, relation, column, expressions[column]):
+        if columns[column] and is_in_percent(rows, column, expressions[column]):
             expressions[column] = _number(value, mark, in_percent=True)
     return expressions
 
 
-def is_in_percent(connection: duckdb.DuckDBPyConnection, relation: str, column: str, number: str) -> bool:
+def is_in_percent(rows: TextRows, column: str, number: str) -> bool:
     """Whether probabilities, which the SQL `number` reads, are in percent. Their name and values must both say so."""
     if not _PERCENT_HEADER.search(column):
         return False
-    [(share,)] = connection.sql(f"SELECT avg(({number} > 1 AND {number} <= 100)::INT) FROM {relation}").fetchall()
-    return bool((share or 0) > _MOST_STRAY_SHARE)
+    query = f"SELECT count(number), count_if(number > 1 AND number <= 100) FROM (SELECT {number} AS number FROM part)"
+    n_numbers, n_percentages = rows.totals(query, sum, sum)
+    return bool(n_percentages > _MOST_STRAY_SHARE * n_numbers)
 
 
 def _bare(value: str) -> str:
@@ -109,22 +108,22 @@ def _number(value: str, mark: str, *, in_percent: bool) -> str:
                     ELSE {any_form} END"""
 
 
-def _survey(connection: duckdb.DuckDBPyConnection, relation: str, column: str, source: str) -> _Survey:
+def _survey(rows: TextRows, column: str, source: str) -> _Survey:
     value = identifier(column)
-    parts = {"value": value, "relation": relation, "either": _EITHER}
-    [(filled, odd, has_point, ambiguous)] = connection.sql(statement("files/plain_numbers", **parts)).fetchall()
+    parts = {"value": value, "either": _EITHER}
+    filled, odd, has_point, ambiguous = rows.totals(statement("files/plain_numbers", **parts), sum, sum, any, example)
     proven = {"."} if has_point else set()
     if not odd:
         return _Survey(True, frozenset(proven), ambiguous)
     parts |= {"with_point": _WITH["."], "with_comma": _WITH[","], "bare": _bare("value")}
-    found = connection.sql(statement("files/odd_numbers", **parts, is_missing=is_missing("value")))
-    [(missing, junk, example, has_point, has_comma, odd_ambiguous)] = found.fetchall()
+    query = statement("files/odd_numbers", **parts, is_missing=is_missing("value"))
+    missing, junk, shown, has_point, has_comma, odd_ambiguous = rows.totals(query, sum, sum, example, any, any, example)
     if 2 * junk > filled - missing:
         raise InputError(
             f"Column {column!r} of {source} should hold numbers, but {junk:,} of its {filled:,} values are not, such "
-            f"as {example[:60]!r}. Name another column, or leave only the numbers in this one."
+            f"as {shown[:60]!r}. Name another column, or leave only the numbers in this one."
         )
     if junk:
-        logger.warning("%s: %d of column %r read as empty, not being numbers: %r.", source, junk, column, example[:60])
-    proven |= {mark for mark, shown in ((".", has_point), (",", has_comma)) if shown}
+        logger.warning("%s: %d of column %r read as empty, not being numbers: %r.", source, junk, column, shown[:60])
+    proven |= {mark for mark, occurs in ((".", has_point), (",", has_comma)) if occurs}
     return _Survey(odd == missing + junk, frozenset(proven), odd_ambiguous or ambiguous)

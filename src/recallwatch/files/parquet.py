@@ -95,7 +95,7 @@ class ParquetFiles:
         self._scan = read_parquet(listing.files, hive=False)
         self.types = self._describe()
         own, partitions = list(self.types), [listing.partitions(file) for file in listing.files]
-        inside = {key for file in listing.files for key in folder_values(file.relative_to(listing.root).parts[:-1])}
+        inside = {key for file in listing.files for key in folder_values(listing.names_in(file)[:-1])}
         taken = set(map(column_key, own))
         added = dict.fromkeys(key for found in partitions for key in found if column_key(key) not in taken)
         would_override = any(column_key(key) in taken.union(map(column_key, inside)) for key in above)

@@ -1,8 +1,11 @@
 """Noticing that a file is no longer what it was, without reading it."""
 
+import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
+
+_COARSEST_CLOCK_NS = 2 * 10**9  # FAT's
 
 
 class Stamp(NamedTuple):
@@ -10,6 +13,11 @@ class Stamp(NamedTuple):
     size: int
     modified: int
     changed: int  # no program can set this one, and it moves when a file is swapped for another and then put back
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether a further change must show. One in the same tick of the file system's clock need not."""
+        return time.time_ns() - self.changed > _COARSEST_CLOCK_NS
 
     def grew_from(self, earlier: "Stamp") -> bool:
         return self.inode == earlier.inode and self.size > earlier.size

@@ -1,25 +1,25 @@
-"""Text files, read once into a Parquet file in which every column is tidy text."""
+"""Text files, read once into Parquet copies in which every column is tidy text."""
 
-import hashlib
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from itertools import groupby, islice
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from recallwatch.config.files import FileFormat
-from recallwatch.errors import InputError, SourcesChanged
+from recallwatch.errors import InputError
 from recallwatch.files import delimited, json_lines
+from recallwatch.files.bundles import Bundles
+from recallwatch.files.copies import Copies
 from recallwatch.files.decoding import open_text, wrong_encoding
 from recallwatch.files.folders import Listing
 from recallwatch.files.layout import SAMPLE_ROWS, Layout, find_layout
 from recallwatch.files.names import ColumnNames, column_key
 from recallwatch.files.parquet import read_parquet, write_parquet
-from recallwatch.files.stamps import Stamp, first_changed, stamps_of
 from recallwatch.files.workbooks import is_workbook
 from recallwatch.sql import identifier, literal
 
@@ -36,65 +36,81 @@ class _File:
     shape: json_lines.Shape | None
     partitions: tuple[tuple[str, str | None], ...] = ()
 
+    def names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Its header, and the columns that its path adds."""
+        return tuple(self.layout.header if self.layout else ()), tuple(key for key, _ in self.partitions)
+
     def kind(self) -> object:
         """Files of one kind can be read as one."""
-        header = (self.layout.delimiter, self.layout.header) if self.layout else None
+        header = (self.layout.delimiter, tuple(self.layout.header)) if self.layout else None
         return header, self.shape, self.shape == "array" and self.path, self.partitions
 
 
 class TextFiles:
     """CSV, TSV and JSON Lines files that make one table. Columns are matched across files by name."""
 
-    def __init__(self, listing: Listing, format: FileFormat, scratch: Path) -> None:
-        self.format, self._stamps = format, listing.stamps
-        with self._from_one_state():
-            found = [
-                _inspect(*each, format.encoding, format.delimiter, format.sheet) for each in listing.stamps.items()
-            ]
-            if not any(found):
-                raise InputError(f"{listing.files[0]} is empty. Check the export that wrote it.")
-        self.files = [replace(file, partitions=tuple(listing.partitions(file.path).items())) for file in found if file]
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, listing: Listing, format: FileFormat, copies: Copies
+    ) -> None:
+        self._connection, self.format = connection, format
+        self.settings = format.encoding, format.delimiter, format.sheet
+        self._bundles = Bundles(connection, listing, copies, self.settings)
+        self._files: dict[Path, _File] = {}
+        for path in listing.files:
+            if found := self._bundles.about(path, self._inspect):
+                layout = Layout(**found["layout"]) if "layout" in found else None
+                self._files[path] = _File(path, layout, found.get("shape"), tuple(listing.partitions(path).items()))
+        if not self._files:
+            raise InputError(f"{listing.files[0]} is empty. Check the export that wrote it.")
         self.names = ColumnNames()
-        for file in self.files:
-            self.names.add_header(file.layout.header if file.layout else ())
-            for key, _ in file.partitions:
+        for header, keys in dict.fromkeys(file.names() for file in self._files.values()):
+            self.names.add_header(header)
+            for key in keys:
                 self.names.add(key)
-        saved = format.encoding, format.delimiter, format.sheet
-        self.folder = scratch / f"text-{digest(listing.root, listing.stamps, listing.dates, *saved)}"
+
+    def _inspect(self, path: Path) -> dict[str, Any] | None:
+        """What the first lines say about a file, or None if it has none."""
+        with open_text(path, self.format) as text:
+            head = "".join(islice(_until(iter(lambda: text.readline(_HEAD_LINE), "")), SAMPLE_ROWS))
+        if not head.strip():
+            return None
+        if head[:40].count("\0") > 10:
+            raise wrong_encoding(path, self.format)
+        if not is_workbook(path) and json_lines.is_json(path, head):
+            return {"shape": json_lines.shape_of(head)}
+        return {"layout": asdict(find_layout(head, path, "," if is_workbook(path) else self.format.delimiter))}
 
     @property
     def has_semicolons(self) -> bool:
-        return any(file.layout and file.layout.delimiter == ";" for file in self.files)
+        return any(file.layout and file.layout.delimiter == ";" for file in self._files.values())
 
-    def columns(self, connection: duckdb.DuckDBPyConnection) -> list[str]:
-        if all(file.layout for file in self.files):
+    @property
+    def columns(self) -> list[str]:
+        if all(file.layout for file in self._files.values()):
             return self.names.all()
-        return connection.sql(f"FROM {self.staged(connection)}").columns
+        return self._connection.sql(self.together(self.copies)).columns
 
-    def staged(self, connection: duckdb.DuckDBPyConnection) -> str:
-        """SQL to put after FROM. The files are read on the first call for a scratch folder."""
-        done = self.folder / "done"
-        if not done.exists():
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with self._from_one_state():
-                for number, (_, group) in enumerate(groupby(self.files, _File.kind)):
-                    self._stage(connection, list(group), self.folder / f"text-{number:06}.parquet")
-            done.touch()
-        return read_parquet(sorted(self.folder.glob("text-*.parquet")), hive=False)
+    @cached_property
+    def copies(self) -> list[Path]:
+        """One may lack the columns that its files lack."""
+        return self._bundles.copies_of(dict.fromkeys(self._files), self)
 
-    @contextmanager
-    def _from_one_state(self) -> Iterator[None]:
-        """A log may grow while it is copied, unless that leaves a line half written. Nothing else may change."""
-        has_failed = True
-        try:
-            yield
-            has_failed = False
-        finally:
-            if file := first_changed(self._stamps, stamps_of(self._stamps), may_grow=not has_failed):
-                raise SourcesChanged(file) from None
+    def read(self, files: Sequence[Path], start: Path) -> list[Path]:
+        pieces = list[Path]()
+        for _, group in groupby((self._files[path] for path in files), _File.kind):
+            pieces.append(start.with_suffix(f".{len(pieces)}.parquet"))
+            self._stage(list(group), pieces[-1])
+        return pieces
 
-    def _stage(self, connection: duckdb.DuckDBPyConnection, files: list[_File], target: Path) -> None:
-        first, copy = files[0], self.folder / "rows.txt"
+    def together(self, pieces: Sequence[Path]) -> str:
+        return f"FROM {read_parquet(pieces, hive=False)}"
+
+    def can_use(self, columns: Sequence[str]) -> bool:
+        """Unless another file has come first since, and spells one of them otherwise."""
+        return list(map(self.names.add, columns)) == list(columns)
+
+    def _stage(self, files: list[_File], target: Path) -> None:
+        connection, first, copy = self._connection, files[0], target.with_suffix(".txt")
         try:
             if first.layout is None:
                 assert first.shape
@@ -102,18 +118,18 @@ class TextFiles:
                 json_lines.copy_records(paths, self.format, first.shape, copy)
                 try:
                     query = json_lines.records_query(connection, copy, first.shape, self.names)
-                    self._write(connection, query, first, target)
+                    self._write(query, first, target)
                 except (duckdb.InvalidInputException, InputError) as error:
                     raise json_lines.explain(error, paths, self.format, first.shape) from None
                 return
             tables = [delimited.DelimitedFile(file.path, file.layout) for file in files if file.layout]
-            if first.layout.header_line > 1 and first is self.files[0]:
+            if first.layout.header_line > 1 and first is next(iter(self._files.values())):
                 logger.info("%s: the header is on line %d.", first.path.name, first.layout.header_line)
             delimited.copy_rows(tables, self.format, copy)
             names, errors = self.names.add_header(first.layout.header), []
             for quoting in delimited.quotings(first.layout):
                 try:
-                    self._write(connection, delimited.rows_query(copy, first.layout, names, quoting), first, target)
+                    self._write(delimited.rows_query(copy, first.layout, names, quoting), first, target)
                     return
                 except duckdb.InvalidInputException as error:
                     errors.append(error)
@@ -121,8 +137,8 @@ class TextFiles:
         finally:
             copy.unlink(missing_ok=True)
 
-    def _write(self, connection: duckdb.DuckDBPyConnection, query: str, file: _File, target: Path) -> None:
-        names = connection.sql(query).columns
+    def _write(self, query: str, file: _File, target: Path) -> None:
+        names = self._connection.sql(query).columns
         present = set(map(column_key, names))
         columns = list(map(identifier, names))
         partitions = "".join(
@@ -133,7 +149,7 @@ class TextFiles:
         tidied = f"SELECT {', '.join(f'{tidy(column)} AS {column}' for column in columns)} FROM ({query})"
         # Only spreadsheets leave empty rows. On JSON the filter would parse each record a second time.
         filled = f"coalesce({', '.join(columns)}) IS NOT NULL" if file.layout else "true"
-        write_parquet(connection, f"SELECT *{partitions} FROM ({tidied}) WHERE {filled}", target)
+        write_parquet(self._connection, f"SELECT *{partitions} FROM ({tidied}) WHERE {filled}", target)
 
 
 def tidy(column: str) -> str:
@@ -144,30 +160,9 @@ def tidy(column: str) -> str:
                     ELSE nullif(nfc_normalize({trimmed}), '') END"""
 
 
-@lru_cache(maxsize=16384)
-def _inspect(path: Path, stamp: Stamp, encoding: str, delimiter: str | None, sheet: str | None) -> _File | None:
-    """What the first lines say about a file, or None if it has none. `stamp` keys the cache."""
-    format = FileFormat(encoding=encoding, sheet=sheet)
-    with open_text(path, format) as text:
-        head = "".join(islice(_until(iter(lambda: text.readline(_HEAD_LINE), "")), SAMPLE_ROWS))
-    if not head.strip():
-        return None
-    if head[:40].count("\0") > 10:
-        raise wrong_encoding(path, format)
-    if is_workbook(path):
-        return _File(path, find_layout(head, path, ","), None)
-    if json_lines.is_json(path, head):
-        return _File(path, None, json_lines.shape_of(head))
-    return _File(path, find_layout(head, path, delimiter), None)
-
-
 def _until(lines: Iterator[str]) -> Iterator[str]:
     """Lines up to the first that was cut short, which keeps a file of one huge line out of memory."""
     for line in lines:
         yield line
         if not line.endswith("\n"):
             return
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]

@@ -2,14 +2,14 @@
 
 import logging
 from dataclasses import dataclass
-from typing import Any
 
 import duckdb
 
 from recallwatch.errors import InputError
+from recallwatch.files.text_rows import TextRows, example
 from recallwatch.files.wall_clock import instant_sql
 from recallwatch.files.words import ROUNDED_BY_SPREADSHEET, is_missing
-from recallwatch.sql import literal, statement
+from recallwatch.sql import identifier, literal, statement
 from recallwatch.zones import eras
 
 logger = logging.getLogger(__name__)
@@ -41,8 +41,7 @@ _SERIAL_DAYS = "BETWEEN 32874 AND 73050"
 
 @dataclass(frozen=True)
 class TimeColumn:
-    connection: duckdb.DuckDBPyConnection
-    relation: str
+    rows: TextRows
     value: str  # SQL giving the text
     described: str
     timezone: str
@@ -53,7 +52,7 @@ class TimeColumn:
             return self._checked(self._by_pattern(date_format))
         value = self.value
         forms = {"local": _ISO_LOCAL, "zoned": _ISO_ZONED, "date": _ISO_DATE, "number": _NUMBER}
-        found = self._rows("time_spellings", **forms, is_missing=is_missing(value))
+        found = self.rows.ask(self._query("time_spellings", **forms, is_missing=is_missing(value)))
         kinds = {kind for (kind,) in found if kind}
         if kinds <= {"DATE", "TIMESTAMP"} or kinds == {"TIMESTAMPTZ"}:
             return self._checked(f"TRY_CAST({value} AS {max(kinds, default='TIMESTAMP')})")
@@ -66,9 +65,8 @@ class TimeColumn:
         cases = " ".join(f"WHEN {test} THEN {self._widen(*reading, kind)}" for test, reading in readings.items())
         return self._checked(f"CASE {cases} END")
 
-    def _rows(self, query: str, **parts: str) -> list[tuple[Any, ...]]:
-        sql = statement(f"files/{query}", value=self.value, relation=self.relation, **parts)
-        return self.connection.sql(sql).fetchall()
+    def _query(self, name: str, **parts: str) -> str:
+        return statement(f"files/{name}", value=self.value, **parts)
 
     def _widen(self, time: str, kind: str, wanted: str) -> str:
         if wanted == "TIMESTAMPTZ" and kind != wanted:
@@ -78,7 +76,7 @@ class TimeColumn:
     def _by_pattern(self, pattern: str) -> str:
         time = f"try_strptime({self.value}, {literal(pattern)})"
         try:
-            self.connection.sql(f"SELECT {time} FROM {self.relation} LIMIT 1").fetchall()
+            self.rows.ask(f"SELECT {time} IS NULL FROM part LIMIT 1")
         except (duckdb.InvalidInputException, duckdb.BinderException):
             raise InputError(f"{pattern!r} is not a strptime pattern. Correct {_SETTING}.") from None
         return time
@@ -88,17 +86,19 @@ class TimeColumn:
         value, number = self.value, f"TRY_CAST(replace({self.value}, ',', '.') AS DOUBLE)"
         packed = rf"{_YYYYMMDD}(?:([01]\d|2[0-3])(?:([0-5]\d)([0-5]\d)?)?)?(?:\.0)?"
         forms = {"packed": packed, "serial_days": _SERIAL_DAYS, "rounded": ROUNDED_BY_SPREADSHEET}
-        found = self._rows("numeric_times", **forms, number=number, any_number=_NUMBER)
-        [(packed_share, longest, serial_share, has_fractions, rounded)] = found
+        query = self._query("numeric_times", **forms, number=number, any_number=_NUMBER)
+        n, n_packed, longest, n_serial, has_fractions, rounded = self.rows.totals(
+            query, sum, sum, max, sum, any, example
+        )
         if rounded:
             raise InputError(
                 f"{self.described} holds times such as {rounded!r}: a spreadsheet has rounded them by hours or days. "
                 "Export the file again from its origin."
             )
-        if packed_share > 0.9:
+        if n_packed > 0.9 * n:
             digits = f"rpad(regexp_extract({value}, '^(\\d{{8,14}})(\\.0)?$', 1), 14, '0')"
             return f"try_strptime({digits}, '%Y%m%d%H%M%S')", "TIMESTAMP" if longest > 8 else "DATE"
-        if serial_share > 0.9:
+        if n_serial > 0.9 * n:
             seconds = f"CASE WHEN {number} {_SERIAL_DAYS} THEN round({number} * 86400) END"
             return f"TIMESTAMP '1899-12-30' + to_seconds({seconds})", "TIMESTAMP" if has_fractions else "DATE"
         # Seconds, milliseconds, microseconds and nanoseconds of the years 1973 to 2286 do not overlap.
@@ -112,7 +112,7 @@ class TimeColumn:
     def _from_words(self, order: str | None) -> tuple[str, str]:
         is_usual = f"{self.value} SIMILAR TO '{_DIGITS_ONLY}'"
         day_of = f"CASE WHEN {is_usual} THEN split_part({self.value}, ' ', 1) ELSE {self.value} END"
-        dates = self._rows("spelled_dates", fields=_fields("text"), day=day_of)
+        dates = self.rows.ask(self._query("spelled_dates", fields=_fields("text"), day=day_of))
         unordered = [(int(a), int(b), c, text) for a, b, c, *_, text in dates if (a + b).isdigit() and len(a) < 4]
         order = order or self._order(unordered)
         zones = sorted({zone for *_, found, _ in dates for zone in found if zone})
@@ -180,16 +180,22 @@ class TimeColumn:
         )
 
     def _checked(self, time: str) -> str:
-        [(filled, unread, example)] = self._rows("unread_times", time=time, is_missing=is_missing("text"))
+        query = self._query("unread_times", time=time, is_missing=is_missing("text"))
+        filled, unread, shown = self.rows.totals(query, sum, sum, example)
         if unread == filled > 0 or unread > max(1, MOST_UNREADABLE * filled):
             raise InputError(
                 f"{self.described} should hold dates or times, but {unread:,} of its {filled:,} values cannot be read "
-                f"as one, such as {example[:60]!r}. Name another column, or give a pattern such as "
+                f"as one, such as {shown[:60]!r}. Name another column, or give a pattern such as "
                 f"'%d.%m.%Y %H:%M' with {_SETTING}."
             )
         if unread:
-            logger.warning("%s: %d read as empty, not being times: %r.", self.described, unread, example[:60])
+            logger.warning("%s: %d read as empty, not being times: %r.", self.described, unread, shown[:60])
         return time
+
+
+def time_expression(rows: TextRows, column: str, date_format: str | None, timezone: str) -> str:
+    """SQL giving a DATE, TIMESTAMP or TIMESTAMPTZ for a column of text or numbers. It reads the column to decide."""
+    return TimeColumn(rows, f"{identifier(column)}::VARCHAR", f"Column {column!r}", timezone).expression(date_format)
 
 
 def _fields(value: str) -> str:

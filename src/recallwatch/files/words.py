@@ -1,8 +1,7 @@
 """Ids and labels, which stay text."""
 
-import duckdb
-
 from recallwatch.errors import InputError
+from recallwatch.files.text_rows import TextRows, example
 from recallwatch.sql import identifier, literal, statement
 
 # What databases, R, pandas and spreadsheets write for no value. "None" is left out: it is a likely class.
@@ -20,20 +19,19 @@ def text_expression(column: str) -> str:
     return f"CASE WHEN {value} IN ('\\N', 'NULL') THEN NULL ELSE {value} END"
 
 
-def label_expression(connection: duckdb.DuckDBPyConnection, relation: str, column: str) -> str:
+def label_expression(rows: TextRows, column: str) -> str:
     value = identifier(column)
-    found = connection.sql(statement("files/label_spellings", value=value, relation=relation))
-    [(has_region_codes, has_commas)] = found.fetchall()
+    has_region_codes, has_commas = rows.totals(statement("files/label_spellings", value=value), any, any)
     # Among classes such as EU and US, NA is one of them.
     markers = [marker for marker in NO_VALUE if not (has_region_codes and marker == "na")]
     kept = f"regexp_replace({value}, '^(-?\\d+),0+$', '\\1.0')" if has_commas else value
     return f"CASE WHEN lower({value}) IN ({', '.join(map(literal, markers))}) THEN NULL ELSE {kept} END"
 
 
-def id_expression(connection: duckdb.DuckDBPyConnection, relation: str, column: str, source: str) -> str:
+def id_expression(rows: TextRows, column: str, source: str) -> str:
     value = identifier(column)
-    query = statement("files/id_spellings", value=value, relation=relation, rounded=ROUNDED_BY_SPREADSHEET)
-    [(rounded, has_points, has_formulas)] = connection.sql(query).fetchall()
+    query = statement("files/id_spellings", value=value, rounded=ROUNDED_BY_SPREADSHEET)
+    rounded, has_points, has_formulas = rows.totals(query, example, any, any)
     if rounded:
         raise InputError(
             f"Column {column!r} of {source} holds ids such as {rounded!r}: a spreadsheet has rounded them, so they no "
@@ -43,7 +41,7 @@ def id_expression(connection: duckdb.DuckDBPyConnection, relation: str, column: 
     if has_formulas:  # ="007" is how exports keep leading zeros from Excel
         kept = f"""regexp_replace({value}, '^="(.*)"$', '\\1')"""
     elif has_points:  # pandas writes whole numbers as 7.0 once one of them is missing
-        whole = f"SELECT bool_and({value} SIMILAR TO '-?\\d+([.,]0)?' OR {is_missing(value)}) FROM {relation}"
-        if connection.sql(whole).fetchall()[0][0]:
+        whole = f"SELECT bool_and({value} SIMILAR TO '-?\\d+([.,]0)?' OR {is_missing(value)}) FROM part"
+        if rows.totals(whole, all)[0]:
             kept = f"regexp_replace({value}, '[.,]0$', '')"
     return f"CASE WHEN {value} IN ('\\N', 'NULL', 'NaN', 'nan') THEN NULL ELSE {kept} END"

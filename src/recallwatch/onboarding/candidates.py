@@ -12,8 +12,8 @@ import polars as pl
 from recallwatch.config.places import is_on_s3
 from recallwatch.errors import InputError
 from recallwatch.files.folders import PATH_DATE
+from recallwatch.files.names import column_key
 from recallwatch.files.paths import readings
-from recallwatch.files.relations import column_key
 from recallwatch.files.wall_clock import wall_clock_sql
 from recallwatch.files.workbooks import is_workbook
 from recallwatch.onboarding.columns import Column

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from recallwatch.files.relations import column_key
+from recallwatch.files.names import column_key
 from recallwatch.labelling.blocking import looks_blocked
 from recallwatch.labelling.shares import CLEAR, deviance
 from recallwatch.onboarding.candidates import Candidate

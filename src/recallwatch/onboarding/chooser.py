@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from recallwatch.errors import InputError, listing, suggestion
-from recallwatch.files.relations import column_key
+from recallwatch.files.names import column_key
 
 CLEAR_LEAD = 1.25
 MOST_SHOWN = 12

@@ -12,8 +12,8 @@ from recallwatch.config.files import FileFormat
 from recallwatch.config.places import in_full, is_on_s3, spelled
 from recallwatch.connectors.lakes import lake_at, local_names
 from recallwatch.errors import InputError, listing
-from recallwatch.files.folders import is_wanted
-from recallwatch.files.relations import column_key, matching_files
+from recallwatch.files.folders import is_wanted, matching_files
+from recallwatch.files.names import column_key
 from recallwatch.files.workbooks import filled_sheets, is_workbook
 from recallwatch.onboarding.candidates import Candidate, candidate_of, relative_to_cwd
 from recallwatch.onboarding.chooser import Chooser

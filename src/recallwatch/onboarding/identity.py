@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from recallwatch.files.relations import column_key
+from recallwatch.files.names import column_key
 from recallwatch.onboarding.candidates import Candidate
 from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.columns import Column

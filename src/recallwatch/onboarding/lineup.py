@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from recallwatch.errors import InputError, listing
-from recallwatch.files.relations import column_key
+from recallwatch.files.names import column_key
 from recallwatch.files.words import NO_VALUE
 from recallwatch.onboarding.binary import BinaryLineup, is_of_the_chosen_class, refuse_lone_confidence
 from recallwatch.onboarding.candidates import Candidate

@@ -7,7 +7,7 @@ from typing import Literal
 
 import polars as pl
 
-from recallwatch.files.relations import column_key
+from recallwatch.files.names import column_key
 from recallwatch.onboarding.candidates import Candidate
 from recallwatch.onboarding.columns import Column, as_numbers, says
 from recallwatch.onboarding.evidence import MOST_EVIDENCE, agreement_evidence, is_cut_of, score_evidence, sum_to_one

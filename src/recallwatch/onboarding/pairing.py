@@ -7,7 +7,7 @@ from itertools import product
 import polars as pl
 
 from recallwatch.errors import InputError, listing
-from recallwatch.files.relations import column_key
+from recallwatch.files.names import column_key
 from recallwatch.onboarding.candidates import Candidate
 from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.columns import Column, as_classes, as_numbers, says, share, words

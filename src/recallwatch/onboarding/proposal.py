@@ -13,7 +13,7 @@ from recallwatch.config.load import DEFAULT_MEMORY
 from recallwatch.config.places import spelled
 from recallwatch.errors import InputError, listing
 from recallwatch.files.folders import is_pattern
-from recallwatch.files.relations import column_key
+from recallwatch.files.names import column_key
 from recallwatch.onboarding import censoring, dating, identity
 from recallwatch.onboarding.candidates import Candidate, relative_to_cwd
 from recallwatch.onboarding.chooser import Chooser

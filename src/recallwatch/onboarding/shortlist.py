@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 
 from recallwatch.errors import InputError
-from recallwatch.files.relations import column_key
+from recallwatch.files.names import column_key
 from recallwatch.onboarding.candidates import Candidate, candidate_of
 from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.outputs import find_outputs

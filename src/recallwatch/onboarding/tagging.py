@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from recallwatch.errors import InputError, listing
-from recallwatch.files.relations import column_key
+from recallwatch.files.names import column_key
 from recallwatch.onboarding.candidates import Candidate
 from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.columns import Column, as_classes, share, words

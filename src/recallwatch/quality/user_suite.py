@@ -16,8 +16,10 @@ from recallwatch import zones
 from recallwatch.config.files import FileFormat
 from recallwatch.engine import connect
 from recallwatch.errors import InputError, listing, suggestion
+from recallwatch.files.names import column_key
 from recallwatch.files.numbers import number_expressions
-from recallwatch.files.relations import column_key, time_expression
+from recallwatch.files.text_rows import TextRows
+from recallwatch.files.times import time_expression
 from recallwatch.files.wall_clock import wall_clock_series
 from recallwatch.files.words import is_missing
 from recallwatch.quality.library import batch_definition, great_expectations
@@ -131,12 +133,11 @@ class UserSuite:
         name = identifier(values.name)
         with connect() as connection:
             connection.register("day", values.to_frame())
+            rows = TextRows.of(connection, "day")
             if kind == "time":
-                parsed = time_expression(connection, "day", values.name, self._format, self._timezone)
+                parsed = time_expression(rows, values.name, self._format.date_format, self._timezone)
             else:
-                found = number_expressions(
-                    connection, "day", {values.name: False}, self._format.decimal, False, "the day"
-                )
+                found = number_expressions(rows, {values.name: False}, self._format.decimal, False, "the day")
                 parsed = found[values.name]
             frame = connection.sql(f"SELECT {parsed} AS parsed, NOT {is_missing(name)} AS filled FROM day").pl()
         return frame["parsed"].alias(values.name), int((frame["parsed"].is_null() & frame["filled"]).sum())

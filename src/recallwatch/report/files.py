@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from recallwatch.config import Config
 from recallwatch.errors import InputError, RecallwatchError
-from recallwatch.files.relations import is_matched
+from recallwatch.files.folders import is_matched
 
 
 @contextmanager

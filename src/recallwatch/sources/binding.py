@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.config.sources import Source
-from recallwatch.files.relations import Role
+from recallwatch.files.roles import Role
 from recallwatch.sources.clock import Clock, Horizon
 from recallwatch.sources.ids import Ids
 from recallwatch.sources.tables import Table

@@ -20,9 +20,9 @@ from recallwatch.connectors.lakes import Lake, refuse_files_of_a_lake
 from recallwatch.connectors.postgres import DIGEST, PART, Parts, Postgres
 from recallwatch.connectors.s3 import Bucket
 from recallwatch.errors import InputError
+from recallwatch.files.copies import digest
 from recallwatch.files.parquet import read_parquet, write_parquet
-from recallwatch.files.relations import Role
-from recallwatch.files.text_copies import digest
+from recallwatch.files.roles import Role
 from recallwatch.sources.tables import Table
 from recallwatch.sources.workspace import SAMPLED_ROWS, Workspace
 from recallwatch.sql import identifier

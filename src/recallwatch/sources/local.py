@@ -11,12 +11,18 @@ from recallwatch.config.places import in_full, spelled
 from recallwatch.connectors.lakes import local_names, refuse_files_of_a_lake
 from recallwatch.errors import InputError, listing
 from recallwatch.files.folders import PATH_DATE
-from recallwatch.files.parquet import POSITION_COLUMNS
-from recallwatch.files.relations import Role, TypedText, are_parquet, open_files
+from recallwatch.files.parquet import POSITION_COLUMNS, ParquetFiles
+from recallwatch.files.relations import open_files
+from recallwatch.files.roles import Role
+from recallwatch.files.typed_text import TypedText
 from recallwatch.sources.frames import arrow_columns, as_frame
-from recallwatch.sources.tables import Table, is_number
+from recallwatch.sources.tables import Table, is_number, is_time
 from recallwatch.sources.views import CatalogEntry, trace
 from recallwatch.sources.workspace import Workspace, first_line
+
+
+def _holds_one_value(sql_type: str) -> bool:
+    return is_number(sql_type) or is_time(sql_type)
 
 
 class SqlTable(Table):
@@ -34,7 +40,7 @@ class SqlTable(Table):
         self.columns = list(self._own_types)
 
     def _may_nest(self, column: str) -> bool:
-        return not is_number(self._own_types[column])
+        return not _holds_one_value(self._own_types[column])
 
     def _rows(self, roles: Mapping[str, Role | None]) -> str:
         return self._original
@@ -82,16 +88,16 @@ class FileTable(Table):
         self.path = in_full(path)
         self.place = self.path, format.sheet
         self._listing = files = workspace.watch.listing(local or self.path)
-        self.has_types = are_parquet(files.files)
+        self._files = open_files(workspace.connection, files, format, workspace.copies)
+        self.has_types = not isinstance(self._files, TypedText)
         if self.has_types and files.files != (files.path,):
             folders = {
                 folder for parent in {file.parent for file in files.files} for folder in (parent, *parent.parents)
             }
             refuse_files_of_a_lake(path, sorted(folders), local_names)
-        if self.has_types:  # text files are read only once in any case
+        if isinstance(self._files, ParquetFiles):  # the others are read only once in any case
             self._can_change = True
             workspace.watch.add_files(files.stamps)
-        self._files = open_files(workspace.connection, files, format, workspace.scratch)
         self.columns = self._files.columns
 
     def _rows(self, roles: Mapping[str, Role | None]) -> str:
@@ -107,12 +113,12 @@ class FileTable(Table):
         return super()._rows_with(own, added, roles)
 
     def _may_nest(self, column: str) -> bool:
-        return isinstance(self._files, TypedText) or not is_number(self._files.types.get(column, ""))
+        return isinstance(self._files, TypedText) or not _holds_one_value(self._files.types.get(column, ""))
 
     def _own(self, name: str) -> list[str]:
         """The date in the files' paths becomes a column only once it is asked for."""
         if not super()._own(name) and name == PATH_DATE and (dated := self._listing.with_dates()):
-            self._files = open_files(self.workspace.connection, dated, self.format, self.workspace.scratch)
+            self._files = open_files(self.workspace.connection, dated, self.format, self.workspace.copies)
             self.columns = self._files.columns
         return super()._own(name)
 

@@ -11,10 +11,13 @@ import polars as pl
 
 from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError, listing, suggestion
+from recallwatch.files.names import column_key
 from recallwatch.files.numbers import is_in_percent, number_expressions
 from recallwatch.files.parquet import micros_sql
 from recallwatch.files.paths import readings
-from recallwatch.files.relations import NUMBER_ROLES, Role, column_key, time_expression
+from recallwatch.files.roles import NUMBER_ROLES, Role
+from recallwatch.files.text_rows import TextRows
+from recallwatch.files.times import time_expression
 from recallwatch.files.wall_clock import ZONED
 from recallwatch.sources.nested import Nested, column_of
 from recallwatch.sources.workspace import Workspace, first_line
@@ -212,19 +215,21 @@ class Table(ABC):
         exact = [column for column in self.columns if column == name]
         return exact or [column for column in self.columns if column_key(column) == column_key(name)]
 
+    @property
+    def _as_text(self) -> TextRows:
+        return TextRows.of(self.workspace.connection, self.relation)
+
     def number(self, column: str, setting: str, role: Role | None = None) -> str:
         """SQL for a column as DOUBLE, or as FLOAT if that is what it holds. Text is read as in a CSV file."""
-        sql_type, connection = self.types[column], self.workspace.connection
+        sql_type = self.types[column]
         is_probability = (role or self.roles.get(column)) == "probability"
         if sql_type == "VARCHAR":
-            columns = {column: is_probability}
-            return number_expressions(connection, self.relation, columns, self.format.decimal, False, "the data")[
-                column
-            ]
+            read = number_expressions(self._as_text, {column: is_probability}, self.format.decimal, False, "the data")
+            return read[column]
         if not is_number(sql_type) and sql_type not in ("BOOLEAN", '"NULL"'):
             self._refuse(column, setting, "numbers")
         sql = identifier(column) if sql_type == "FLOAT" else f"{identifier(column)}::DOUBLE"
-        if is_probability and is_in_percent(connection, self.relation, column, sql):
+        if is_probability and is_in_percent(self._as_text, column, sql):
             return f"round({sql}::DOUBLE / 100, 15)::{'FLOAT' if sql_type == 'FLOAT' else 'DOUBLE'}"  # as 0.293 is read
         return sql
 
@@ -272,7 +277,7 @@ class Table(ABC):
         if sql_type != "VARCHAR" and not is_number(sql_type):
             self._refuse(column, setting, "dates or timestamps")
         workspace = self.workspace
-        sql = time_expression(workspace.connection, self.relation, column, self.format, workspace.timezone)
+        sql = time_expression(self._as_text, column, self.format.date_format, workspace.timezone)
         return sql, workspace.row(f"DESCRIBE SELECT {sql} FROM {self.relation}")[1]
 
     def as_wanted(self, column: str, wanted: Wanted) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,8 +17,8 @@ from recallwatch.connectors.lakes import Lake
 from recallwatch.connectors.postgres import connect as connect_to
 from recallwatch.engine import connect
 from recallwatch.errors import InputError, RecallwatchError
+from recallwatch.files.copies import Copies, kept_copies
 from recallwatch.files.stamps import stamps_of
-from recallwatch.sources.copies import Copies, kept_copies
 from recallwatch.sources.locks import attach_when_free
 from recallwatch.sources.watch import Watch
 from recallwatch.sql import identifier, literal
@@ -68,7 +69,7 @@ class Workspace:
         self._remote = self._remote or connect_to(self.connection_env, self.setting("connection_env"), read_only=True)
         return self._remote
 
-    @property
+    @cached_property
     def copies(self) -> Copies:
         return Copies(self.scratch / "copies", self.kept)
 

@@ -23,7 +23,7 @@ from recallwatch.analysis.wording import slice_name
 from recallwatch.arrays import Floats, Integers
 from recallwatch.config.base import Section
 from recallwatch.errors import InputError, listing
-from recallwatch.files.relations import column_key
+from recallwatch.files.names import column_key
 from recallwatch.labelling.findings import Findings
 from recallwatch.metrics.formulas import Z_95
 from recallwatch.report.frames import is_defused, write_frame
