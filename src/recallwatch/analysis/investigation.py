@@ -23,6 +23,7 @@ from recallwatch.store.connection import Store
 from recallwatch.store.drawn import StoredRows
 from recallwatch.store.history import learned_classes
 from recallwatch.store.tallies import read_label_weights
+from recallwatch.tallies.batch import resolve
 
 log = logging.getLogger(__name__)
 
@@ -93,8 +94,10 @@ class Investigation:
             feed = kind.survey(workspace, monitor, horizon, learned_classes(store, monitor.name))
             if not (pull := feed.pull(days, read_label_weights(store, monitor.name, days))):
                 return SCHEMA.to_frame()
-            reader, connection = pull.selection.reader, workspace.connection
-            drawn = [draw(reader.read(connection, batch), reader.layout, batch.parts) for batch in pull.batches()]
+            reader, drawn = pull.selection.reader, [SCHEMA.to_frame()]
+            for batch in pull.batches():
+                if len(joined := reader.read(workspace.connection, batch)):
+                    drawn.append(draw(resolve(joined, reader.layout), reader.layout, batch.parts))
             rows = pl.concat(feed.with_inputs(pl.concat(drawn, how="diagonal")))
             feed.confirm_unchanged()
         return rows

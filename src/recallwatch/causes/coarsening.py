@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from recallwatch.arrays import Floats
-from recallwatch.causes.columns import RARE, roundest
+from recallwatch.causes.columns import RARE, repeated, roundest
 
 LEAST_SHARED_ROWS = 20
 LONGEST_TEXT = 200  # a longer one is a document, however often it occurs
@@ -24,7 +24,7 @@ def coarsened(column: pl.Series) -> pl.Series:
         return column.set(~column.is_in(shared.implode()).fill_null(True), RARE)
     pools = np.array_split(column.cast(pl.Float64).to_numpy(), max(len(column) // POOL_ROWS, 1))
     rounded = np.concatenate([_rounded(pool, single_precision=column.dtype == pl.Float32) for pool in pools])
-    return pl.Series(column.name, rounded).set(column.is_null(), None)
+    return pl.Series(column.name, rounded).scatter(column.is_null().arg_true(), None)
 
 
 def _rounded(values: Floats, *, single_precision: bool) -> Floats:
@@ -36,10 +36,9 @@ def _rounded(values: Floats, *, single_precision: bool) -> Floats:
         found[known] = 0  # too few to show anything of, but they are not NULL
         return found
     firsts, lasts = ordered[: len(ordered) - n_rows + 1], ordered[n_rows - 1 :]
-    is_run = firsts == lasts
     outliers = min(_OUTLIERS, (len(firsts) - 1) // 2)
     starts = np.append(np.arange(outliers, len(firsts) - outliers, n_rows), len(firsts) - 1 - outliers)
-    shared = np.unique(firsts[is_run])
+    shared = repeated(ordered, n_rows)
     levels = np.union1d(shared, roundest(firsts[starts], lasts[starts]))
     ends = ordered.searchsorted(levels[:-1] / 2 + levels[1:] / 2, "right")
     if single_precision:  # so that 0.7 is not 0.699999988

@@ -38,11 +38,17 @@ class Column:
         if series.dtype != pl.String:
             numbers = series.cast(pl.Float64)
             return cls(name, numbers.to_numpy(), missing="is nan" if numbers.is_nan().any() else "is null")
-        texts = series.drop_nulls().unique().sort()
+        texts = series.unique().drop_nulls().sort()
         return cls(name, series.cast(pl.Enum(texts)).to_physical().cast(pl.Float64).to_numpy(), texts.to_list())
 
     def take(self, index: Integers | Mask | slice) -> Self:
         return replace(self, values=self.values[index])
+
+    def has_texts(self) -> Mask:
+        """For each of `texts`, whether any row has it."""
+        found = np.zeros(len(self.texts or ()) + 1, bool)
+        found[np.fmax(self.values, -1).astype(np.intp)] = True  # NaN marks the spare entry
+        return found[:-1]
 
     def value_of(self, code: float) -> str | float:
         return float(code) if self.texts is None else self.texts[int(code)]
@@ -118,6 +124,13 @@ def value_text(value: str | float) -> str:
 
 def number_text(number: float) -> str:
     return f"{number + 0.0:.0f}" if number == round(number) and abs(number) < 1e18 else f"{number:.15g}"
+
+
+def repeated(ordered: Floats, times: int) -> Floats:
+    """The distinct numbers that occur at least so many times in a sorted array."""
+    lasts = ordered[times - 1 :]
+    found = lasts[ordered[: len(lasts)] == lasts]
+    return np.concatenate([found[:1], found[1:][found[1:] > found[:-1]]])
 
 
 def roundest(lowest: Floats, highest: Floats) -> Floats:

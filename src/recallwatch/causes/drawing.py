@@ -12,7 +12,7 @@ import polars as pl
 from recallwatch.arrays import Floats, Integers, quotient
 from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.config.sources import MAX_LABEL_AGE
-from recallwatch.tallies.batch import Layout, resolve, with_label_weights
+from recallwatch.tallies.batch import Layout, Resolved, with_label_weights
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.rows import Rows
 from recallwatch.tallies.schema import NEGATIVE, POSITIVE, UNKNOWN
@@ -52,20 +52,17 @@ def segment_column(monitor: Monitor, segment: str) -> str:
     return version_column(monitor) if segment == VERSION_SEGMENT else segment
 
 
-def draw(joined: pl.DataFrame, layout: Layout, parts: int) -> pl.DataFrame:
+def draw(batch: Resolved, layout: Layout, parts: int) -> pl.DataFrame:
     """SCHEMA, the segments and any DRAW of a batch's live rows. It holds one of the `parts` of each of its days."""
-    if joined.is_empty():
-        return SCHEMA.to_frame()
-    batch = resolve(joined, layout)
     rows, frame = with_label_weights(batch, layout), batch.frame
     if DRAW in frame and layout.has_ids:
-        order = (frame[DRAW].to_numpy() >> 11) * 2.0**-53  # the same rows each time that a day is read
+        order = (frame[DRAW].to_numpy() >> 11).view(np.int64) * 2.0**-53  # the same rows each time that a day is read
     else:
         # With a plain seed such as 0, simulated rows would be drawn by the very numbers that made them.
         order = np.random.default_rng(list(b"draw")).random(len(rows))
     outcome, n_outcomes = _outcomes(rows, layout.classes)
     day = rows.day - rows.day.min()
-    cell = day * (n_outcomes + 1) + outcome
+    cell = np.add(day * (n_outcomes + 1), outcome, dtype=np.intp)
     counts = np.bincount(cell, batch.live, (int(day.max()) + 1) * (n_outcomes + 1)).reshape(-1, n_outcomes + 1)
     fair = np.minimum(quotient(FAIR_ROWS / parts, counts.sum(1)), 1)
     chances = np.minimum(quotient(max(LABELLED_ROWS / n_outcomes, _LEAST_OF_AN_OUTCOME) / parts, counts), 1)

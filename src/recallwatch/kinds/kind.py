@@ -20,7 +20,7 @@ from recallwatch.sources.clock import Horizon
 from recallwatch.sources.feed import Feed
 from recallwatch.sources.tables import Wanted
 from recallwatch.sources.workspace import Workspace
-from recallwatch.tallies.batch import Layout, fold_batch
+from recallwatch.tallies.batch import Layout, Resolved, fold_batch
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.fold import Folding, Parts
 from recallwatch.tallies.ranks import Detail
@@ -121,8 +121,8 @@ class Classifier(Kind):
     ) -> ClassifierFeed:
         return survey_classifier(workspace, monitor, horizon, learned, self.fold_batch, extra)
 
-    def fold_batch(self, joined: pl.DataFrame, layout: Layout, detail: Detail) -> Tallies:
-        return fold_batch(joined, layout, detail, self.fold)
+    def fold_batch(self, batch: Resolved, layout: Layout, detail: Detail) -> Tallies:
+        return fold_batch(batch, layout, detail, self.fold)
 
     def window_sums(
         self, bins: pl.DataFrame, ranks: pl.DataFrame, first: date, last: date, windows: Sequence[int]

@@ -37,11 +37,11 @@ from recallwatch.sources.survey import survey
 from recallwatch.sources.tables import Wanted
 from recallwatch.sources.values import find_slices
 from recallwatch.sources.workspace import Workspace
-from recallwatch.tallies.batch import FoldBatch, resolve
+from recallwatch.tallies.batch import FoldBatch, Resolved, resolve
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.label_weights import NO_WEIGHTS, Seen
 from recallwatch.tallies.ranks import Detail
-from recallwatch.tallies.schema import NEGATIVE, POSITIVE
+from recallwatch.tallies.schema import NEGATIVE, POSITIVE, Tallies
 from recallwatch.tallies.tags import ANY_TAG
 
 # What changes tallies. Where the rows are kept does not: the fingerprints see whether they are the same.
@@ -69,18 +69,21 @@ class ClassifierJob:
     suite_columns: Mapping[str, str]  # by the name that the suite uses
 
     def fold(self, connection: duckdb.DuckDBPyConnection) -> Folded:
-        joined = self.reader.read(connection, self.batch)
-        layout, problems = self.reader.layout, self._suite_problems(joined)
+        layout, joined = self.reader.layout, self.reader.read(connection, self.batch)
+        if joined.is_empty():
+            return Folded(Tallies.of(), {})
+        batch = resolve(joined, layout)
+        problems = self._suite_problems(batch)
         for day in set(layout.label_weights.filter(seen=Seen.LOOKS_BLOCKED.value)["day"]) & set(self.batch.days):
             problems[day] = [*problems.get(day, ()), LOOKS_BLOCKED]
-        drawn = draw(joined, layout, self.batch.parts) if layout.monitor.inputs else None
-        return Folded(self.fold_batch(joined, layout, self.detail), problems, drawn)
+        drawn = draw(batch, layout, self.batch.parts) if layout.monitor.inputs else None
+        return Folded(self.fold_batch(batch, layout, self.detail), problems, drawn)
 
-    def _suite_problems(self, joined: pl.DataFrame) -> dict[date, list[str]]:
+    def _suite_problems(self, batch: Resolved) -> dict[date, list[str]]:
         layout = self.reader.layout
-        if not layout.monitor.suite or joined.is_empty():
+        if not layout.monitor.suite:
             return {}
-        suite, batch = _suite_of(layout.monitor), resolve(joined, layout)
+        suite = _suite_of(layout.monitor)
         frame = batch.frame if batch.live is None else batch.frame.filter(batch.live)
         named = {name: pl.col(column) for name, column in self.suite_columns.items()}
         days = frame.with_columns(pl.col("day").cast(pl.Date)).partition_by("day")

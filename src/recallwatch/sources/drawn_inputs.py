@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import date
 
 import polars as pl
+import pyarrow as pa
 
 from recallwatch.arrays import Integers
 from recallwatch.causes.coarsening import POOL_ROWS, coarsened
@@ -25,27 +26,34 @@ def with_inputs(binding: ClassifierBinding, surveyed: pl.DataFrame, drawn: pl.Da
     drawn = drawn.sort("day", DRAW)
     group = (pl.int_range(pl.len()).min().over("day") // max(int(most_rows), _LEAST_CONTEXT_ROWS)).alias("group")
     for rows in drawn.with_columns(group).partition_by("group", include_key=False):
-        inputs = _fetched(binding, rows)
-        context = _context(binding, surveyed, set(rows["day"]), _LEAST_CONTEXT_ROWS - len(rows))
-        pooled = inputs if context is None else pl.concat([context, inputs])
-        columns = dict(zip(pooled.columns, in_threads(coarsened, pooled.get_columns()), strict=True))
-        kept = {COLUMN + name: columns[column].tail(len(rows)) for name, column in binding.inputs.items()}
-        yield rows.drop(DRAW).with_columns(**kept)
+        yield rows.drop(DRAW).with_columns(_inputs_of(binding, surveyed, rows))
 
 
-def _fetched(binding: ClassifierBinding, rows: pl.DataFrame) -> pl.DataFrame:
-    """Row for row."""
+def _inputs_of(binding: ClassifierBinding, surveyed: pl.DataFrame, rows: pl.DataFrame) -> list[pl.Series]:
+    found, places = _fetched(binding, rows)
+    context = _context(binding, surveyed, set(rows["day"]), _LEAST_CONTEXT_ROWS - len(rows))
+
+    def of_input(name: str) -> pl.Series:
+        values = pl.Series(found[binding.inputs[name]]).gather(places)
+        pooled = values if context is None else pl.concat([context[binding.inputs[name]], values])
+        return coarsened(pooled).tail(len(rows)).alias(COLUMN + name)
+
+    return list(in_threads(of_input, binding.inputs))
+
+
+def _fetched(binding: ClassifierBinding, rows: pl.DataFrame) -> tuple[pa.Table, Integers]:
+    """Their inputs in the source's order, and each row's place among those."""
     connection, days = binding.workspace.connection, binding.clock.within(rows["day"].unique())
     connection.register("drawn", rows.select(DRAW).to_arrow())
     selected = f"SELECT {binding.draw} AS {DRAW}, {', '.join(binding.inputs.values())} FROM ({binding.predictions})"
-    found = binding.workspace.frame(f"FROM ({selected} WHERE {days}) SEMI JOIN drawn USING ({DRAW})").rechunk()
+    with binding.workspace.on_every_core():
+        found = connection.sql(f"FROM ({selected} WHERE {days}) SEMI JOIN drawn USING ({DRAW})").to_arrow_table()
     connection.unregister("drawn")
-    if found.is_empty():
+    if not len(found):
         raise SourcesChanged(binding.prediction_table.title)
-    keys: Integers = found.drop_in_place(DRAW).to_numpy()
+    keys: Integers = found[DRAW].to_numpy()
     order = keys.argsort()
-    places: Integers = order[keys[order].searchsorted(rows[DRAW].to_numpy()).clip(max=len(keys) - 1)]
-    return found[places]
+    return found, order[keys[order].searchsorted(rows[DRAW].to_numpy()).clip(max=len(keys) - 1)]
 
 
 def _context(binding: ClassifierBinding, surveyed: pl.DataFrame, days: set[date], n_rows: int) -> pl.DataFrame | None:

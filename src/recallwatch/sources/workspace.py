@@ -128,6 +128,14 @@ class Workspace:
         self.connection.execute("SET GLOBAL preserve_insertion_order = true")
         self._allow(self._usual_share)
 
+    @contextmanager
+    def on_every_core(self) -> Iterator[None]:
+        """For a query that runs alone, while DuckDB counts on the threads that fold batches to do its work."""
+        (usual,) = self.row("SELECT current_setting('external_threads')")
+        self.connection.execute("SET GLOBAL external_threads = 1")
+        yield
+        self.connection.execute(f"SET GLOBAL external_threads = {usual}")
+
     def _allow(self, share: float) -> None:
         self.connection.execute(f"SET GLOBAL memory_limit = '{share * self.memory:.0f}B'")
 

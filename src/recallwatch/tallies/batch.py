@@ -62,15 +62,12 @@ class Resolved:
     known_weights: Floats | None  # from `labels.weight`
 
 
-FoldBatch = Callable[[pl.DataFrame, Layout, Detail], Tallies]  # a kind's `fold_batch`
+FoldBatch = Callable[[Resolved, Layout, Detail], Tallies]  # a kind's `fold_batch`
 
 
 def fold_batch(
-    joined: pl.DataFrame, layout: Layout, detail: Detail, fold: Callable[[Rows, Classes, Folding], Tallies]
+    batch: Resolved, layout: Layout, detail: Detail, fold: Callable[[Rows, Classes, Folding], Tallies]
 ) -> Tallies:
-    if joined.is_empty():
-        return Tallies.of()
-    batch = resolve(joined, layout)
     rows, faults = with_label_weights(batch, layout), batch.faults
     parts = [Tallies.of(strata=[strata_of(batch, layout)])]
     if batch.live is not None:

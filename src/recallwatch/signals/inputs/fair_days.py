@@ -50,7 +50,7 @@ class Days:
         return type(self)(self.days[first:end], self.sizes[first:end], columns, outputs)
 
     def holds(self, conditions: Sequence[Condition]) -> Mask:
-        return all_hold(conditions, list(self.columns.values()), int(self.starts[-1]))
+        return all_hold(conditions, [self.columns[each.column] for each in conditions], int(self.starts[-1]))
 
     def daily(self, marked: Mask) -> Integers:
         return np.diff(np.flatnonzero(marked).searchsorted(self.starts))
@@ -100,5 +100,5 @@ class FairDays:
         codes = {text: code for code, text in enumerate(self._texts.get(series.name, ()))}
         recoded = np.array([*(codes.setdefault(text, len(codes)) for text in column.texts), np.nan])
         self._texts[series.name] = list(codes)
-        values: Floats = recoded[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
+        values: Floats = recoded[np.fmax(column.values, -1).astype(np.intp)]
         return values

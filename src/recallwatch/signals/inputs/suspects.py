@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import compress, pairwise
+from math import ceil
 
 import numpy as np
 
 from recallwatch.arrays import Floats, Integers, quotient
-from recallwatch.causes.columns import RARE, Column, Condition, roundest
+from recallwatch.causes.columns import RARE, Column, Condition, repeated, roundest
 from recallwatch.signals.inputs.fair_days import Days
 
 LEAST_ROWS, LEAST_RISE = 8, 0.003  # of a fair sample
@@ -71,8 +73,8 @@ def suspects(window: Days, n_reference: int, judged: Days, name: str) -> Iterato
     """The window's first days are its reference. Only what its judged days show at all is worth a test."""
     before = window.columns[name].take(slice(window.starts[n_reference]))
     for fault, marks in _candidates(before, judged):
-        seen = judged.daily(judged.holds(marks))
-        if not (seen > judged.sizes * (_LEAST_TAIL if fault is Fault.UNIT else 0)).any():
+        seen = judged.holds(marks)
+        if not seen.any() or (fault is Fault.UNIT and (judged.daily(seen) <= _LEAST_TAIL * judged.sizes).all()):
             continue
         if fault not in (Fault.NULL, Fault.UNSEEN) and _is_one_value_a_day(before.values, window.sizes[:n_reference]):
             return
@@ -89,31 +91,28 @@ def _candidates(before: Column, judged: Days) -> Iterator[tuple[Fault, tuple[Con
     name = before.name
     yield Fault.NULL, (Condition(name, before.missing),)
     ordered = np.sort(before.values[:: len(before.values) // _ROWS_FOR_QUANTILES + 1])
-    n_rows, ordered = len(ordered), ordered[~np.isnan(ordered)]
+    n_rows, ordered = len(ordered), ordered[: ordered.searchsorted(np.nan)]
     if not len(ordered):
         return
     grown = [code for code in _grown_values(ordered, n_rows, judged, name) if before.value_of(code) != RARE]
     if before.texts is not None:
-        codes, now = np.unique(ordered), judged.columns[name].values
-        if not np.isin(now[~np.isnan(now)].astype(np.intp), codes.astype(np.intp)).all():  # in the few that were sorted
-            codes = np.unique(before.values[~np.isnan(before.values)])
-        grown = [code for code in grown if code in codes]
-        if seen := sorted({before.texts[int(code)] for code in codes} - {RARE}):
-            yield Fault.UNSEEN, (Condition(name, "not in", tuple(seen)),)
+        is_seen = before.has_texts()
+        grown = [code for code in grown if is_seen[int(code)]]
+        is_seen &= [text != RARE for text in before.texts]
+        if is_seen.any() and (judged.columns[name].has_texts() & ~is_seen).any():
+            yield Fault.UNSEEN, (Condition(name, "not in", tuple(sorted(compress(before.texts, is_seen)))),)
     yield from ((Fault.STUCK, (Condition(name, "in", (before.value_of(code),)),)) for code in grown)
     if before.texts is None:
-        yield from _beyond(name, ordered)
+        yield from _beyond(name, ordered, judged.columns[name].values)
 
 
 def _grown_values(ordered: Floats, n_rows: int, judged: Days, name: str) -> list[float]:
     """Those whose share on any judged day is furthest above the reference's."""
     values = judged.columns[name].values
-    distinct, counts = np.unique(values, return_counts=True)
-    least = max(LEAST_ROWS, LEAST_STUCK_RISE * judged.sizes.min())
-    distinct = distinct[(counts >= least) & ~np.isnan(distinct)]
+    distinct = repeated(np.sort(values), max(LEAST_ROWS, ceil(LEAST_STUCK_RISE * judged.sizes.min())))
     if not len(distinct):
         return []
-    days = [np.sort(of_day) for of_day in np.split(values, judged.starts[1:-1])]
+    days = [np.sort(values[start:end]) for start, end in pairwise(judged.starts.tolist())]
     daily = np.array([of_day.searchsorted(distinct, "right") - of_day.searchsorted(distinct) for of_day in days])
     usual = (ordered.searchsorted(distinct, "right") - ordered.searchsorted(distinct) + 0.5) / (n_rows + 1)
     sizes = np.maximum(judged.sizes, 1)[:, None]
@@ -131,15 +130,18 @@ def _is_one_value_a_day(values: Floats, sizes: Integers) -> bool:
     return bool(np.mean(np.add.reduceat(values != firsts.repeat(held), held.cumsum() - held) == 0) >= _NEARLY_ALL)
 
 
-def _beyond(name: str, ordered: Floats) -> Iterator[tuple[Fault, tuple[Condition, ...]]]:
+def _beyond(name: str, ordered: Floats, now: Floats) -> Iterator[tuple[Fault, tuple[Condition, ...]]]:
     lowest, low, high, highest = _quantiles(ordered, [EXTREME, TAIL, 1 - TAIL, 1 - EXTREME])
     margin = FAR_BY * (highest - lowest) or max(abs(highest), 1)
     yield Fault.UNIT, (Condition(name, ">=", (float(np.nextafter(high, np.inf)),)),)
     yield Fault.UNIT, (Condition(name, "<", (low,)),)
-    yield Fault.FAR_OUT, (Condition(name, ">=", (_round(highest + margin, highest + 1.5 * margin),)),)
-    yield Fault.FAR_OUT, (Condition(name, "<", (_round(lowest - 1.5 * margin, lowest - margin),)),)
-    if lowest >= 0 and len(positive := ordered[ordered > 0]):
-        tiny = _quantiles(positive, [EXTREME])[0] / FAR_SMALLER
+    if (now >= highest + margin).any():
+        yield Fault.FAR_OUT, (Condition(name, ">=", (_round(highest + margin, highest + 1.5 * margin),)),)
+    if (now < lowest - margin).any():
+        yield Fault.FAR_OUT, (Condition(name, "<", (_round(lowest - 1.5 * margin, lowest - margin),)),)
+    positive = ordered[ordered.searchsorted(0, "right") :]
+    tiny = _quantiles(positive, [EXTREME])[0] / FAR_SMALLER if lowest >= 0 and len(positive) else -np.inf
+    if ((now < tiny) & ((now != 0) | (lowest > 0))).any():
         is_tiny = Condition(name, "<", (_round(tiny / 2, tiny),))
         yield Fault.FAR_OUT, (is_tiny, Condition(name, "not in", (0.0,))) if lowest == 0 else (is_tiny,)
 
