@@ -33,7 +33,8 @@ def plan(store: Store, feed: Feed, scope: Scope) -> dict[date, list[str]]:
         forget_the_future(store, name, now.through, datetime.now(UTC))
     planned = plan_work(feed.monitor, stored, now, scope, feed)
     feed.confirm_unchanged()
-    save_plan(store, name, stored.snapshot, planned, dict(feed.learned), optional_columns_in_use(feed.binding))
+    optional_columns, spellings = optional_columns_in_use(feed.binding), feed.binding.spellings
+    save_plan(store, name, stored.snapshot, planned, dict(feed.learned), optional_columns, spellings)
     _warn_of_undatable_rows(feed)
     return due_now(pending.to_fold(store, name), set(stored.days["day"]), scope)
 

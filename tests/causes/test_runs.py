@@ -2,6 +2,7 @@
 
 import json
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -103,16 +104,34 @@ def test_pairs_of_segments_are_searched_with_no_inputs_and_nothing_kept(plain, c
         ("score", "is the model's output"),
         ("basket", "single values"),
         ("seen_at", "must hold numbers or categories"),
+        ("receipt", "600 different texts in its first 600"),
     ],
 )
 def test_an_unusable_input_is_refused_and_the_store_is_untouched(plain, tmp_path, cli, column, words):
-    given = tables(ROWS.head(50))
-    predictions = given["predictions"].with_columns(basket=[1, 2], seen_at="predicted_at")
+    given = tables(ROWS.head(600))
+    predictions = given["predictions"].with_columns(
+        basket=[1, 2], seen_at="predicted_at", receipt=pl.format("R{}", "prediction_id")
+    )
     project = Project(tmp_path, f'inputs = ["{column}"]', predictions=predictions, labels=given["labels"])
     project.store.write_bytes(before := plain.store.read_bytes())
     outcome = cli("backfill", "--config", project.config, "--as-of", day(DAYS - 1))
     assert (outcome.status, words in " ".join(outcome.stderr.split())) == (2, True), outcome.stderr
     assert project.store.read_bytes() == before
+
+
+def test_a_condition_on_nested_values_runs_on_the_source(tmp_path):
+    rows = blinded(payments(per_day=600), (device == "android") & (amount >= 30), 1)
+    given = tables(rows)
+    given["predictions"] = given["predictions"].select(
+        "prediction_id", "predicted_at", "score", client=pl.struct(device), body=pl.struct(amount).struct.json_encode()
+    )
+    project = Project(tmp_path, REFERENCE + 'segments = ["client.device"]\ninputs = ["body.amount"]', **given)
+    project.backfill(day(DAYS - 1))
+    cause = project.query("FROM causes WHERE rank = 1").row(0, named=True)
+    assert "where client.device = android and body.amount >= " in cause["message"]
+    with duckdb.connect(project.database) as warehouse:
+        [(n,)] = warehouse.sql(f"SELECT count(*) FROM predictions WHERE {cause['condition']}").fetchall()
+    assert n == pytest.approx(len(rows.filter(device == "android", amount >= 30)), rel=0.1)
 
 
 def test_a_text_file_s_inputs_are_read_as_parquet_s_are(tmp_path):

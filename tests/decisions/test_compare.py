@@ -23,6 +23,19 @@ def test_intervals_cover_the_truth():
     assert 0.91 <= np.mean(list(found.values())) <= 0.99
 
 
+def test_a_few_heavy_labels_widen_the_intervals_of_ranking_metrics(monkeypatch):
+    """Their coverage is measured by benchmarks/compare_coverage.py. Four positives here carry the variance."""
+    rows = draw(SCENARIOS["paired"], np.random.default_rng(0))
+    is_heavy = pl.col("label") & (pl.col("label").cum_sum() <= 4)
+    options = {"score": "a", "against_score": "b", "label_weight": "stands_for"}
+    rows = rows.with_columns(stands_for=pl.when(is_heavy).then(1000).otherwise(1))
+    found = compare(rows, **options).differences
+    monkeypatch.setattr("recallwatch.analysis.differences._degrees_of_heavy_labels", lambda _: np.inf)
+    plain = compare(rows, **options).differences
+    assert width(found.roc_auc) / width(plain.roc_auc) == approx(2.776 / 2.010, rel=1e-2)  # t at 4 and 49 degrees
+    assert width(found.recall) == approx(width(plain.recall))
+
+
 def test_figures_are_scikit_learns_and_intervals_the_textbooks(rows):
     found = compare(rows, score="a", against_score="b", metric="roc_auc")
     y, a, b = (rows[name].to_numpy() for name in ("label", "a", "b"))

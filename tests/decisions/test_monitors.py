@@ -103,6 +103,20 @@ def test_explain_compares_a_young_day_with_the_reference_at_that_age(tmp_path):
     assert days[day(33)].expected_missed < days[day(33)].positives / 2
 
 
+def test_explain_counts_the_extra_misses_that_the_page_gave(tmp_path):
+    """The reference was fitted two days earlier, and its labels are still arriving."""
+    predictions, labels = scored_rows(26, 1500, longest_delay=12)
+    predictions = predictions.with_columns(pl.col("score") / (1 + 0.3 * (pl.col("predicted_at") >= day(22))))
+    project = Project(
+        tmp_path, 'predictions.score_type = "rank"', predictions=predictions.drop("region"), labels=labels
+    )
+    project.backfill(day(25))
+    found = explain(None, project.config)
+    excess = sum(row.missed - row.expected_missed for row in found.days if row.in_alert)
+    assert found.during.excess_missed == approx(excess)
+    assert f" {excess:,.0f} more missed positives" in found.alert.message
+
+
 def test_threshold_meets_the_target_on_the_days_since_the_drift(project, rows, cli):
     found = threshold(recallwatch.window(project.config), segments="region")
     assert found.goal.min_recall == 0.6

@@ -1,16 +1,25 @@
+import shutil
+from datetime import UTC, date, datetime, timedelta
+
 from sklearn.metrics import recall_score
 
+from recallwatch import evaluate
+from recallwatch.config import load_config
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.report.evaluation import write_evaluation
 from recallwatch.store.files import read_store
+from recallwatch.store.requests import OperatorRequest, submit
+from recallwatch.store.runs import note_outcome
 from recallwatch.store.tallies import read_tallies
 from recallwatch.tallies.classes import Classes
+from recallwatch.tasks.report import write_report
 from tests.detection.scenes import street_project
 from tests.report.conftest import predicted_on, reported
 from tests.report.pages import MARKUP
 from tests.support import day
 
 CURVES = {"reliability", "roc", "precision-recall"}
+UNMET = 'targets = [{ metric = "recall", min = 0.99 }]'
 
 # Presses every switch in every slice and class, and returns each view in which something is not a number.
 EVERY_VIEW = """() => [...sources.keys()].flatMap((monitor) => {
@@ -145,6 +154,17 @@ def test_an_evaluation_is_drawn_with_the_same_charts(fraud, tmp_path, visit):
     assert "Missed" in page.inner_text("[data-chart=confusion]")
 
 
+def test_an_evaluation_asks_to_choose_a_class_only_while_none_is_chosen(topics, tmp_path, visit):
+    scores = dict(
+        zip(load_config(topics.config).monitors["model"].declared_classes, ["s0", "s1", "s2", "s3"], strict=True)
+    )
+    evaluate(topics.rows, scores=scores, score_type="rank", report=tmp_path / "classes.html")
+    page = visit(tmp_path / "classes.html")
+    page.select_option("#class", label="never")
+    assert "This class has no" in page.inner_text("main")
+    assert "choose a class" not in page.inner_text("main").lower()
+
+
 def test_a_phone_needs_no_sideways_scrolling(fraud, topics, visit):
     for project in (fraud, topics):
         page = visit(project.page, viewport={"width": 360, "height": 740})
@@ -161,6 +181,38 @@ def test_an_incident_shows_its_cause_with_a_chart_and_ends_with_what_to_do(fraud
     assert card.locator("[data-chart=cause] path.line").count() == 2
     assert all(text.startswith("Next:") for text in page.locator(".incident > :last-child").all_inner_texts())
     assert incident in card.locator(".next code").last.inner_text()
+
+
+def test_silenced_incidents_come_last_and_the_headline_names_a_failed_monitor(fleet, cli, tmp_path, visit):
+    text = fleet.config.read_text().replace("warehouse.duckdb", str(fleet.database))
+    (config := tmp_path / "recallwatch.toml").write_text(text.replace("threshold = 450", f"threshold = 450\n{UNMET}"))
+    shutil.copy(fleet.store, tmp_path)
+    assert cli("backfill", "--config", config, "--monitor", "ranked", "--as-of", day(11)).status == 0
+    note_outcome(tmp_path / fleet.store.name, {"clicks": "The table is gone."}, datetime.now(UTC))
+    for silenced, paging in (("decided", "ranked"), ("ranked", "decided")):
+        asked = OperatorRequest(silenced, "silence", last_day=date.today() + timedelta(2), reason="known")
+        for request in (OperatorRequest(paging, "unsilence"), asked):
+            submit(tmp_path / fleet.store.name, request)
+        write_report(load_config(config), tmp_path / "page.html")
+        page = visit(tmp_path / "page.html", java_script_enabled=False)
+        assert page.locator(".incident .tags b").all_inner_texts() == [paging, silenced]
+        assert page.inner_text("h1") == "2 open incidents (1 silenced), and clicks has failed"
+
+
+def test_calibration_error_is_put_down_to_few_labels_only_while_nothing_pages_for_it(fraud, visit):
+    page = visit(fraud.page)
+    assert "rises with fewer labels" in page.inner_text("[data-metric=ece]")
+    page.evaluate("sectionNamed('model').alerts.push({ signal: 'calibration', subject: 'drift' }); render()")
+    caption = page.inner_text("[data-metric=ece].bad")
+    assert "an alert is open" in caption and "fewer labels" not in caption
+
+
+def test_an_alert_about_all_classes_is_charted_with_the_recall_that_it_quotes(topics, visit):
+    page = visit(topics.page)
+    chart = "glance(sectionNamed('model'), unitKey(OVERALL), { signal, subject, since: '2025-01-20' }).dataset.chart"
+    for alert, metric in (("['recall', 'drift']", "weighted_recall"), ("['target', 'recall min']", "recall")):
+        assert page.evaluate(f"(([signal, subject]) => {chart})({alert})") == metric
+    assert "Recall over all classes" in page.inner_text("main [data-chart=recall]")
 
 
 def test_back_returns_to_the_last_view_and_every_address_names_its_monitor(fraud, visit):

@@ -62,7 +62,9 @@ def differences(a: Sample, b: Sample, *, paired: bool, metrics: Collection[str] 
         variance += np.maximum(
             _continuity_variance(a, a_metrics, may_differ), _continuity_variance(b, b_metrics, may_differ)
         )
-        margins = t_quantile(degrees_of_freedom, (1 + CONFIDENCE) / 2) * np.sqrt(variance)
+        of_ranks = min(degrees_of_freedom, _degrees_of_heavy_labels(a), _degrees_of_heavy_labels(b))
+        degrees = [of_ranks if METRICS[name].basis is Basis.RANKS else degrees_of_freedom for name in _MEASURED]
+        margins = t_quantile(degrees, (1 + CONFIDENCE) / 2) * np.sqrt(variance)
     by_metric = {
         metric: _difference(metric, a_metrics[metric], b_metrics[metric], float(margin))
         for metric, margin in zip(_MEASURED, margins, strict=True)
@@ -106,6 +108,19 @@ def _jackknife(side: Sample, groups: Integers, n_groups: int) -> tuple[pl.DataFr
     replicates = side.kind.apply_formulas(sums, side.monitor, _BY_GROUP.by, probabilities=side.probabilities)
     of_headline = replicates.filter(pl.col("class").is_null()).sort("group")
     return exact_metrics(side, tallies, areas_by_unit(side)), of_headline.select(_MEASURED).to_numpy()
+
+
+def _degrees_of_heavy_labels(side: Sample) -> float:
+    """Satterthwaite's degrees of freedom for a variance that sums the labels' squared weights.
+
+    Under a review queue a few positives stand for all the missed ones, and the variance rests on those few.
+    """
+    rows = side.rows
+    if not rows.is_sampled:
+        return np.inf
+    outcomes = [rows.label == POSITIVE, rows.label == NEGATIVE] if side.classes.binary else [rows.label >= 0]
+    squares = (rows.label_weight[outcome].astype(float) ** 2 for outcome in outcomes)
+    return float(min((each.sum() ** 2 / (each @ each) for each in squares if each.any()), default=np.inf))
 
 
 def _continuity_variance(side: Sample, metrics: Result, may_differ: Mask | None) -> Floats:

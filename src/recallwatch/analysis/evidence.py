@@ -1,6 +1,7 @@
 """An alert's days and slices beside the reference, from stored tallies alone."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, timedelta
 
 import polars as pl
@@ -12,11 +13,12 @@ from recallwatch.catalog import EVERY_METRIC, Basis, Needs
 from recallwatch.config import Monitor
 from recallwatch.errors import InputError
 from recallwatch.history.days import young_days
+from recallwatch.incidents.questions import reference_for
+from recallwatch.incidents.state import State
 from recallwatch.kinds import kind_of
 from recallwatch.metrics.needs import only_where
 from recallwatch.sql import literal
 from recallwatch.store import tallies
-from recallwatch.store.alerts import reference_days
 from recallwatch.store.connection import Store
 from recallwatch.store.history import read_history
 from recallwatch.tallies.schema import SLICE
@@ -39,7 +41,7 @@ _QUALITY = ["n_rows", "n_duplicates", "n_bad_scores", "n_bad_labels", "is_final"
 
 
 class Evidence:
-    def __init__(self, store: Store, monitor: Monitor, alert: Result, span: Span) -> None:
+    def __init__(self, store: Store, monitor: Monitor, state: State, alert: Result, span: Span) -> None:
         self.store, self.monitor, self.alert = store, monitor, alert
         self.history = read_history(store, monitor.name)
         history = self.history.days
@@ -53,10 +55,15 @@ class Evidence:
         self.during, self.young = self.shown[DAYS_BEFORE:], young_days(history)
 
         self.notes: list[str] = []
-        self.reference = [day for day in reference_days(store, monitor.name).days if day < alert.started_on]
+        [own] = (each for each in state.alerts if each.alert_id == alert.alert_id)
+        whole = reference_for(own, state)
+        days, former = (tuple(day for day in each if day < alert.started_on) for each in (whole.days, whole.former))
+        self.fitted = replace(whole, days=days, former=former, fitted_on=whole.fitted_on or self.as_of)
+        self.reference = list(days or former)
         if not self.reference:
             earlier = history.filter("passed", pl.col("day") < alert.started_on, pl.col("n_predictions") > 0)
             self.reference = earlier["day"].tail(_FALLBACK_REFERENCE_DAYS).to_list()
+            self.fitted = replace(self.fitted, days=tuple(self.reference), fitted_on=self.as_of)
             self.notes.append(
                 "The reference has no day before this alert, so the days before it stand in."
                 if self.reference
@@ -73,7 +80,7 @@ class Evidence:
     def result(self, related: list[Result]) -> Result:
         bins = self._read("bins", self.shown)
         expected = expected_misses(
-            self.store, self.monitor, self.history, self.reference, self.shown, self.as_of, self.alert["class"]
+            self.store, self.monitor, self.history, self.fitted, self.shown, self.as_of, self.alert["class"]
         )
         misses = daily_misses(bins, expected)
         in_alert = pl.col("day") >= self.first

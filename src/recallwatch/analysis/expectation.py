@@ -9,10 +9,10 @@ import polars as pl
 from recallwatch.config import Monitor
 from recallwatch.history.days import DayHistory
 from recallwatch.signals.calendar import Calendar
-from recallwatch.signals.drift.baseline import BaselineFitter
 from recallwatch.signals.drift.days_at_ages import DaysAtAges
 from recallwatch.signals.drift.misses import count_errors
-from recallwatch.signals.reference import Durations, comparable_days
+from recallwatch.signals.drift.signal import fit_reference
+from recallwatch.signals.reference import Reference
 from recallwatch.store.alerts_tallies import StoredTallies, numbered
 from recallwatch.store.connection import Store
 from recallwatch.tallies.schema import POSITIVE, SLICE
@@ -42,21 +42,19 @@ def expected_misses(
     store: Store,
     monitor: Monitor,
     history: DayHistory,
-    reference: Sequence[date],
+    reference: Reference,
     days: Sequence[date],
     as_of: date,
     class_: str | None,
 ) -> pl.DataFrame:
     """`expected_missed` for each day and slice, of one class or of all, just as a page counts it."""
-    if not reference:
+    if not reference.days and not reference.former:
         return _EXPECTED.to_frame()
     calendar = Calendar(history, as_of)
     today = calendar.size - 1
-    if not len(fitted := comparable_days(reference, calendar, today)):
-        return _EXPECTED.to_frame()
     aged_days = DaysAtAges(StoredTallies(store, monitor, calendar.first, calendar.size))
-    fitter = BaselineFitter(monitor, aged_days, calendar, Durations.on(today, monitor, calendar), today)
-    baseline = fitter.fit(fitted, only_oldest=True)
+    if not (baseline := fit_reference(reference, monitor, calendar, aged_days)):
+        return _EXPECTED.to_frame()
     units = numbered(aged_days.units).filter(pl.col("class").eq_missing(pl.lit(class_, pl.String)))
     wanted = np.array([calendar.index(day) for day in days if day >= calendar.first], int)
     frames = [_EXPECTED.to_frame()]

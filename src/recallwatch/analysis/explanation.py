@@ -13,6 +13,7 @@ from recallwatch.analysis.window import Span, window_of
 from recallwatch.config import Config, load_config
 from recallwatch.config.monitor import MAX_INPUTS
 from recallwatch.errors import InputError, listing
+from recallwatch.store import alerts_state
 from recallwatch.store.alerts import alert_rows
 from recallwatch.store.connection import Store
 from recallwatch.store.files import read_store
@@ -38,9 +39,10 @@ def explain(
     loaded = load_config(config, store, [monitor] if isinstance(monitor, str) else monitor)
     with read_store(loaded.store) as opened:
         found, related = _find(opened, loaded, alert)
-        watched = loaded.monitors[found.monitor]
-        result = Evidence(opened, watched, found, span).result(related)
-        result |= why(opened, loaded, watched, found, span, _column_names(by))
+        watched, saved = loaded.monitors[found.monitor], alerts_state.load(opened, found.monitor)
+        assert saved  # it has alerts
+        result = Evidence(opened, watched, saved.state, found, span).result(related)
+        result |= why(opened, loaded, watched, saved.state, found, span, _column_names(by))
     if missed is not None:
         days = window_of(loaded, watched, Span(first=result.first_day, last=result.last_day))
         result["export"] = export_missed(days, found, Path(missed))

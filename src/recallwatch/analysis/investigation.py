@@ -2,12 +2,15 @@
 
 import logging
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import date
+from functools import cached_property
 
 import polars as pl
 
 from recallwatch.causes.answer import find_causes
 from recallwatch.causes.cause import Cause
+from recallwatch.causes.columns import respelled
 from recallwatch.causes.drawing import SCHEMA, draw
 from recallwatch.causes.question import Question
 from recallwatch.config import Config, Monitor
@@ -21,7 +24,7 @@ from recallwatch.sources.workspace import workspace_of
 from recallwatch.store.cause_sources import segments_on, sources
 from recallwatch.store.connection import Store
 from recallwatch.store.drawn import StoredRows
-from recallwatch.store.history import learned_classes
+from recallwatch.store.history import column_spellings, learned_classes
 from recallwatch.store.tallies import read_label_weights
 from recallwatch.tallies.batch import resolve
 
@@ -43,6 +46,16 @@ class Investigation:
 
     def causes(self, incident: Sequence[Alert], question: Question, rows: pl.DataFrame | None = None) -> list[Cause]:
         """Given `rows` are searched in place of the monitor's own."""
+        found = self._causes(incident, question, rows)
+        return [
+            replace(each, condition=each.condition and respelled(each.condition, self._spellings)) for each in found
+        ]
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return column_spellings(self.store, self.monitor.name)
+
+    def _causes(self, incident: Sequence[Alert], question: Question, rows: pl.DataFrame | None) -> list[Cause]:
         inputs = [alert for alert in incident if alert.signal == INPUT and rows is None]
         broken = [input_cause(alert, self.stored.fair(self._days_to_chart(alert))) for alert in inputs]
         if broken and not any(map(metrics_of, incident)):
@@ -92,6 +105,7 @@ class Investigation:
         with workspace_of(self.config, monitor, self.config.work_memory) as workspace:
             workspace.options = {"inputs": setting} if setting else {}
             feed = kind.survey(workspace, monitor, horizon, learned_classes(store, monitor.name))
+            self._spellings |= feed.binding.spellings
             if not (pull := feed.pull(days, read_label_weights(store, monitor.name, days))):
                 return SCHEMA.to_frame()
             reader, drawn = pull.selection.reader, [SCHEMA.to_frame()]

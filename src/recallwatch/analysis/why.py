@@ -10,18 +10,18 @@ from recallwatch.causes.shifts import input_shifts
 from recallwatch.config import Config, Monitor
 from recallwatch.incidents.next_steps import next_step
 from recallwatch.incidents.questions import question_about
+from recallwatch.incidents.state import State
 from recallwatch.signals.calendar import Calendar
-from recallwatch.store import alerts_state
 from recallwatch.store.causes import read_causes
 from recallwatch.store.connection import Store
 from recallwatch.store.history import read_history
 
 
-def why(store: Store, config: Config, monitor: Monitor, alert: Result, span: Span, by: Sequence[str]) -> Result:
+def why(
+    store: Store, config: Config, monitor: Monitor, state: State, alert: Result, span: Span, by: Sequence[str]
+) -> Result:
     """The causes are the stored ones, which the page gave too, unless other days or columns are asked for."""
-    saved, group = alerts_state.load(store, monitor.name), alert.incident_id or alert.alert_id
-    assert saved  # it has alerts
-    state, history = saved.state, read_history(store, monitor.name)
+    group, history = alert.incident_id or alert.alert_id, read_history(store, monitor.name)
     incident = [each for each in state.alerts if each.group_id == group]
     causes, shifts = read_causes(store, monitor.name).get(group, []), []
     if state.as_of and not history.days.is_empty() and history.days["day"][0] <= state.as_of:

@@ -16,7 +16,6 @@ from recallwatch.causes.comparison import Comparison
 from recallwatch.causes.confusions import confused_pair
 from recallwatch.causes.contrast import BEFORE, NOW, Rates
 from recallwatch.causes.daily import daily_shares
-from recallwatch.causes.drawing import version_column
 from recallwatch.causes.question import Measure, Metric, Question, as_known, columns_of, comparison, measures
 from recallwatch.causes.releases import release_at_onset
 from recallwatch.tallies.schema import EPOCH
@@ -197,7 +196,7 @@ class _Answer:
             f"It holds {share:.0%} of the extra {self.measure.errors}.",
             self._pair(found.conditions),
         ]
-        name = version_column(self.question.monitor)
+        name = self.question.monitor.version_column
         versions = [str(c.values[0]) for c in found.conditions if (c.column, c.operator) == (name, "in")]
         cause = Cause(
             "slice",

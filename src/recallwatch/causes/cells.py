@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from recallwatch.causes.drawing import COLUMN, segment_column
+from recallwatch.causes.drawing import COLUMN
 from recallwatch.causes.question import Metric, Question
 from recallwatch.tallies.schema import BIN_EDGES, NO_SCORE, POSITIVE, UNKNOWN
 
@@ -41,7 +41,7 @@ def confusion_rows(confusion: pl.DataFrame, segment: str | None, question: Quest
 def _of_segment(tally: pl.DataFrame, segment: str | None, question: Question) -> pl.DataFrame:
     if segment is None:
         return tally.filter(pl.col("segment").is_null())
-    column, live = segment_column(question.monitor, segment), question.monitor.live_version
+    column, live = question.monitor.column_of(segment), question.monitor.live_version
     tally = tally.filter(segment=segment)
     if live and column == question.monitor.predictions.version:  # shadows have tallies here too
         tally = tally.filter(pl.col("segment_value").is_in(live))

@@ -1,5 +1,6 @@
 """A column that can be searched, and a condition on one: as a mask, as SQL and in words."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
@@ -12,6 +13,7 @@ from recallwatch.sql import identifier, literal
 
 RARE = "\0"  # stands for every text that too few rows share for it to be kept
 _MOST_VALUES_IN_WORDS = 4
+_NAME_OR_TEXT = re.compile(r"""("[^"]*")+|('[^']*')+""")
 
 Operator = Literal["is null", "is nan", "is not null", "in", "not in", "is distinct from", "<", ">="]
 _VERBS = {
@@ -112,6 +114,12 @@ def all_hold(conditions: Sequence[Condition], columns: Sequence[Column], n_rows:
 
 def sql_of(conditions: Sequence[Condition]) -> str:
     return " AND ".join(condition.sql for condition in conditions)
+
+
+def respelled(sql: str, spellings: Mapping[str, str]) -> str:
+    """What `sql_of` gave, with other SQL in place of some columns' names."""
+    quoted = {identifier(name): spelling for name, spelling in spellings.items()}
+    return _NAME_OR_TEXT.sub(lambda found: quoted.get(found[0], found[0]), sql)
 
 
 def words_of(conditions: Sequence[Condition]) -> str:

@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from recallwatch.arrays import Floats, Integers, quotient
-from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.config.sources import MAX_LABEL_AGE
 from recallwatch.tallies.batch import Layout, Resolved, with_label_weights
 from recallwatch.tallies.classes import Classes
@@ -41,15 +40,6 @@ SCHEMA = pl.Schema(
         "is_fair": pl.Boolean(),
     }
 )
-
-
-def version_column(monitor: Monitor) -> str:
-    return monitor.predictions.version or VERSION_SEGMENT
-
-
-def segment_column(monitor: Monitor, segment: str) -> str:
-    """The predictions' own name for it."""
-    return version_column(monitor) if segment == VERSION_SEGMENT else segment
 
 
 def draw(batch: Resolved, layout: Layout, parts: int) -> pl.DataFrame:
@@ -108,7 +98,7 @@ def _as_frame(rows: Rows, layout: Layout, stands_for: Floats) -> pl.DataFrame:
         "is_fair": False,
     }
     segments = {
-        COLUMN + segment_column(layout.monitor, segment): _named(slices.codes, [*slices.values])
+        COLUMN + layout.monitor.column_of(segment): _named(slices.codes, [*slices.values])
         for segment, slices in rows.segments.items()
     }
     frame = pl.DataFrame(columns).select(SCHEMA.names()).cast(SCHEMA)

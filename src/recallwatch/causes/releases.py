@@ -7,7 +7,6 @@ from recallwatch.arrays import quotient
 from recallwatch.causes.columns import Condition
 from recallwatch.causes.comparison import Comparison
 from recallwatch.causes.contrast import NOW
-from recallwatch.causes.drawing import version_column
 from recallwatch.causes.question import Question
 
 _TAKEN_OVER = 0.9  # of the rows since its first day
@@ -16,7 +15,7 @@ NEAR_ONSET_DAYS = 3  # the onset is an estimate
 
 def release_at_onset(counted: pl.DataFrame, rows: Comparison, question: Question) -> Condition | None:
     """The version, if its own rows were worse from its first day, and its predecessor's good until their last."""
-    column = next((each for each in rows.columns if each.name == version_column(question.monitor)), None)
+    column = next((each for each in rows.columns if each.name == question.monitor.version_column), None)
     if not column or not column.texts or rows.whole.rise <= 0:
         return None
     is_known = rows.is_now & ~np.isnan(column.values)

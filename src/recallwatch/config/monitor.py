@@ -151,6 +151,14 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
         """Its own and its targets', from the shortest."""
         return sorted({*self.windows, *(target.window_days for target in self.targets if target.window_days)})
 
+    @property
+    def version_column(self) -> str:
+        return self.predictions.version or VERSION_SEGMENT
+
+    def column_of(self, segment: str) -> str:
+        """The predictions' own name for a segment."""
+        return self.version_column if segment == VERSION_SEGMENT else segment
+
     def today(self) -> date:
         return datetime.now(zone(self.timezone)).date()
 

@@ -1,6 +1,7 @@
 """From an incident's alerts to the question that a search for its causes answers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -8,7 +9,6 @@ import numpy as np
 from recallwatch.arrays import Integers
 from recallwatch.catalog import EVERY_METRIC, Among, Needs
 from recallwatch.causes.columns import Condition, conditions_from
-from recallwatch.causes.drawing import segment_column
 from recallwatch.causes.question import Metric, Question
 from recallwatch.config import Monitor
 from recallwatch.incidents.state import State
@@ -16,7 +16,7 @@ from recallwatch.signals import targets
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.open_drifts import DriftDetails
 from recallwatch.signals.records import DRIFT, INPUT_SLICE, Alert
-from recallwatch.signals.reference import Period, labelled_days
+from recallwatch.signals.reference import Period, Reference, labelled_days
 
 # The latest of each are enough, and bound the cost of a search. They count days with labels.
 MOST_INCIDENT_DAYS, MOST_REFERENCE_DAYS, LEAD_UP_DAYS = 42, 70, 14
@@ -87,14 +87,23 @@ def _slice_of(alert: Alert, monitor: Monitor) -> tuple[Condition, ...]:
         return conditions_from(alert.details["conditions"])
     if alert.unit.segment is None:
         return ()
-    column, value = segment_column(monitor, alert.unit.segment), alert.unit.value
+    column, value = monitor.column_of(alert.unit.segment), alert.unit.value
     return (Condition(column, "is null") if value is None else Condition(column, "in", (value,)),)
+
+
+def reference_for(alert: Alert, state: State) -> Reference:
+    """What the alert is judged against: for a slow decay, the model's early days."""
+    return replace(state.reference, days=state.reference.early, former=()) if _is_slow(alert) else state.reference
+
+
+def _is_slow(alert: Alert) -> bool:
+    return alert.subject == DRIFT and DriftDetails.of(alert).is_slow
 
 
 def _reference(lead: Alert, before: Integers, state: State, calendar: Calendar) -> Integers:
     """The monitor's own. Where that has moved on, the earlier days that were under no other page stand in."""
-    is_slow = lead.subject == DRIFT and DriftDetails.of(lead).is_slow
-    own = state.reference.early if is_slow else state.reference.days or state.reference.former
+    reference = reference_for(lead, state)
+    own = reference.days or reference.former
     days = np.intersect1d(before, np.array([calendar.index(day) for day in own], int))
     if len(days) < min(_LEAST_REFERENCE_DAYS, max(len(own), 1)):
         is_clean = np.ones(len(before), bool)
@@ -102,4 +111,4 @@ def _reference(lead: Alert, before: Integers, state: State, calendar: Calendar) 
             ends = alert.started_on, (alert.resolved_on or date.max) - timedelta(1)
             is_clean &= (before < calendar.index(ends[0])) | (before > calendar.index(ends[1]))
         days = before[is_clean] if is_clean.any() else before
-    return days[:MOST_REFERENCE_DAYS] if is_slow else days[-MOST_REFERENCE_DAYS:]
+    return days[:MOST_REFERENCE_DAYS] if _is_slow(lead) else days[-MOST_REFERENCE_DAYS:]

@@ -13,7 +13,7 @@ from recallwatch.store.report_reads import rows_of
 from recallwatch.tallies.schema import UNIT
 
 _COUNTS = ["n", "n_labeled"]  # the same for every class of a slice
-_ALWAYS = [*metric_names(lambda metric: Shown.TIMELINE in metric.shown), "estimated_recall"]
+_ALWAYS = [*metric_names(lambda metric: Shown.TIMELINE in metric.shown), "estimated_recall", "weighted_recall"]
 _HEADLINE_OF_CLASSES = ["accuracy", "majority_accuracy"]
 
 

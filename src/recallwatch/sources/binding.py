@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.config.sources import Source
@@ -11,6 +11,7 @@ from recallwatch.sources.clock import Clock, Horizon
 from recallwatch.sources.ids import Ids
 from recallwatch.sources.tables import Table
 from recallwatch.sources.workspace import Workspace
+from recallwatch.sql import identifier
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +39,16 @@ class Binding(ABC):
     version: str | None  # the column of `predictions` that holds the model's version
     single_precision: bool  # the scores are float32
     paired_by_row: bool = False  # each label is in its prediction's row
+    own_input_sql: dict[str, str] = field(default_factory=dict)  # over the source's own columns
+
+    @property
+    def spellings(self) -> dict[str, str]:
+        """SQL over the source's own columns for each searched one that its quoted name does not select, as a path."""
+        segments = {
+            self.monitor.column_of(segment): self.prediction_table.own_sql(name)
+            for segment, name in self.segment_names.items()
+        }
+        return {name: sql for name, sql in (segments | self.own_input_sql).items() if sql != identifier(name)}
 
     @property
     def segments(self) -> dict[str, str]:

@@ -17,7 +17,7 @@ from recallwatch.sources.binding import (
 from recallwatch.sources.classifier_columns import DEFAULT_ID, Names, find_names, refuse_incomplete
 from recallwatch.sources.clock import Clock, Horizon
 from recallwatch.sources.ids import NO_IDS, bind_ids
-from recallwatch.sources.input_columns import find_inputs, input_sql
+from recallwatch.sources.input_columns import bind_input, find_inputs
 from recallwatch.sources.opening import open_source
 from recallwatch.sources.score_forms import turned_sql, with_class_scores
 from recallwatch.sources.several_tags import refuse_lists, refuse_several_outcomes
@@ -181,7 +181,8 @@ def _bind(
     if names.amount:
         predicted["amount"] = f"{left.number(names.amount, 'predictions.amount')}::DOUBLE"
     inputs = {name: f"input_{position}" for position, name in enumerate(input_names)}
-    predicted |= {inputs[name]: input_sql(left, column) for name, column in input_names.items()}
+    bound_inputs = {name: bind_input(left, column) for name, column in input_names.items()}
+    predicted |= {inputs[name]: each.sql for name, each in bound_inputs.items()}
 
     return ClassifierBinding(
         workspace=left.workspace,
@@ -207,6 +208,7 @@ def _bind(
         extra=extra_columns,
         tags=tags,
         inputs=inputs,
+        own_input_sql={name: each.own_sql for name, each in bound_inputs.items()},
     )
 
 

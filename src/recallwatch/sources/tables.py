@@ -122,6 +122,11 @@ class Table(ABC):
         number = value.unwrapped() if role in NUMBER_ROLES else value
         return None if is_own and number is value else number
 
+    def own_sql(self, name: str) -> str:
+        """SQL over the table's own columns for a name that has been found, as a user's query would need it."""
+        value = self._inside(name, None)
+        return value.sql if value else identifier(name)
+
     def holds_several(self, name: str) -> bool:
         """Whether a name that has been found is of records or lists, other than lists of one."""
         value = None if name in self.columns and not self._may_nest(name) else self.nested(name)

@@ -8,7 +8,7 @@ from io import BytesIO
 import polars as pl
 import polars.selectors as cs
 
-from recallwatch.causes.drawing import COLUMN, SCHEMA, segment_column
+from recallwatch.causes.drawing import COLUMN, SCHEMA
 from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.store import tallies
 from recallwatch.store.connection import Store
@@ -54,7 +54,7 @@ class StoredRows:
     def __init__(self, store: Store, monitor: Monitor) -> None:
         self.store, self.monitor = store, monitor
         self._inputs = {COLUMN + name for name in monitor.inputs}
-        segments = (segment_column(monitor, name) for name in (*monitor.segments, VERSION_SEGMENT))
+        segments = (monitor.column_of(name) for name in (*monitor.segments, VERSION_SEGMENT))
         self._declared = self._inputs | {COLUMN + name for name in segments}
 
     @cached_property

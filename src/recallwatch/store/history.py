@@ -56,3 +56,8 @@ def last_day_taken(store: Store, monitor: str) -> date | None:
 def learned_classes(store: Store, monitor: str) -> dict[str, str]:
     progress = store.state(monitor, Progress)
     return progress.learned if progress else {}
+
+
+def column_spellings(store: Store, monitor: str) -> dict[str, str]:
+    progress = store.state(monitor, Progress)
+    return dict(progress.spellings) if progress else {}

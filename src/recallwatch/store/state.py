@@ -35,6 +35,7 @@ class Progress(StoredState, frozen=True):
         "802cad98150e0d4508c14d10c4d50dac"  # see Snapshot. A store that does not say was written with DuckDB 2.0
     )
     optional_columns: list[str] = []  # the settings whose column was found under its default name
+    spellings: dict[str, str] = {}  # see Binding
 
 
 class Validated(StoredState, frozen=True):

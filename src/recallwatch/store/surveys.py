@@ -36,7 +36,13 @@ def read_stored(store: Store, monitor: str, now: Snapshot) -> Stored:
 
 
 def save_plan(
-    store: Store, monitor: str, before: Snapshot, plan: Plan, learned: dict[str, str], columns: list[str]
+    store: Store,
+    monitor: str,
+    before: Snapshot,
+    plan: Plan,
+    learned: dict[str, str],
+    columns: list[str],
+    spellings: dict[str, str],
 ) -> None:
     """The work is committed with the fingerprints that called for it, so that an interrupted run loses none."""
     now = plan.snapshot
@@ -51,6 +57,7 @@ def save_plan(
         hashing=now.hashing,
         retention=plan.retention,
         optional_columns=columns,
+        spellings=spellings,
     )
     with store.transaction():
         pending.add(store, monitor, plan.work)

@@ -1,7 +1,7 @@
 // Metrics day by day, with the reference, targets, incidents, version changes and provisional days marked.
 
 const TIMELINES = [
-  { lines: ["recall", "estimated_recall"], wide: true, signals: ["recall", "mix"] },
+  { lines: ["recall", "estimated_recall", "weighted_recall"], wide: true, signals: ["recall", "mix"] },
   { lines: ["precision"], signals: ["precision"] },
   { lines: ["coverage"], signals: ["coverage"] },
   { lines: ["map", "map_50"], title: "Mean average precision" },
@@ -18,7 +18,11 @@ const TIMELINES = [
 ];
 const LINE_LOOKS = ["first", "second", "third"];
 const lineLook = (name, index) => (name === "estimated_recall" ? "second estimate" : LINE_LOOKS[index]);
-const LINE_TITLES = { estimated_recall: "Estimated without labels", majority_accuracy: "Always the majority" };
+const LINE_TITLES = {
+  estimated_recall: "Estimated without labels",
+  weighted_recall: "Recall over all classes", // as a page calls it: each positive counts alike, whatever its class
+  majority_accuracy: "Always the majority",
+};
 
 /** A metric's [day, value] on each day shown, or null if it is never defined there. */
 function seriesOf(view, name) {
@@ -124,7 +128,7 @@ function timelineCard(view, spec, height = spec.wide ? 250 : 170) {
   const keys = spec.lines.map((name, index) => [`line ${lineLook(name, index)}`, LINE_TITLES[name] ?? TITLES[name]]);
   const figure = card(
     main,
-    (spec.lines.length > 1 && spec.title) || metricTitle(view, main),
+    (spec.lines.length > 1 && spec.title) || LINE_TITLES[main] || metricTitle(view, main),
     spec.lines.length > 1 && legend(keys),
     spec.lines.length
       ? timeline(view, spec, height)
@@ -309,7 +313,9 @@ function glance(section, unit, { signal, subject, since, raised }) {
   };
   const chosen = timelineSpecs(view).find((spec) => shows(spec, { signal, subject }));
   if (!chosen?.lines.length) return null;
-  const lines = chosen.lines.filter((name) => name !== "estimated_recall");
+  const quoted = signal === "target" ? subject.split(" ")[0] : "weighted_recall";
+  const isOfRecall = chosen.lines.includes("recall");
+  const lines = isOfRecall ? [chosen.lines.includes(quoted) ? quoted : "recall"] : chosen.lines;
   const figure = timelineCard(view, { ...chosen, lines, wide: false }, 160);
   figure.className = "";
   figure.firstChild.append(el("span", { class: "note" }, ` · ${view.period.window_days}-day window`));

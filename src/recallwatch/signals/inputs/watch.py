@@ -7,7 +7,6 @@ from datetime import date
 from typing import Any, Self
 
 from recallwatch.causes.columns import Condition, conditions_from, sql_of, words_of
-from recallwatch.causes.drawing import version_column
 from recallwatch.config import Monitor
 from recallwatch.history.cadence import cadence_of
 from recallwatch.signals.calendar import Calendar
@@ -95,7 +94,7 @@ class InputWatch:
         """An accepted break is no news until the reference has learned it. Nor is the new version that caused one."""
         taken = {details.column for details in known}
         if suspect.fault is Fault.UNSEEN:
-            taken |= {version_column(self.monitor), *(part.column for details in known for part in details.where)}
+            taken |= {self.monitor.version_column, *(part.column for details in known for part in details.where)}
         accepted = [
             details.marks if details.fault == Fault.STUCK else details.fault
             for alert, details in earlier
