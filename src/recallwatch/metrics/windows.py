@@ -7,7 +7,7 @@ Sums are made by addition alone. A running total, as in polars' `rolling_sum_by`
 so leaves rounding error where there should be nothing. That error would then pass for a denominator.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import date, timedelta
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ import polars as pl
 from recallwatch.arrays import Floats, Integers
 
 Day = TypeVar("Day", date, int)
+Daily = TypeVar("Daily", Floats, pl.DataFrame)  # a row for each day
 
 WINDOW = ("day", "window_days")  # a window's key: its last day, and its length
 _ROWS = "rows in window"  # a working column, named so as not to clash with a caller's
@@ -66,7 +67,7 @@ def trailing_sums(
     values = values.drop(grid.columns).fill_null(0)
     return pl.concat(
         grid.with_columns(window_days=pl.lit(length, pl.Int32))
-        .hstack(_sums_of_last(values, length))
+        .hstack(_sums_of_last(values, length, _delayed_frame))
         .filter(pl.col("day") >= first, pl.col(_ROWS) > 0)
         .drop(_ROWS)
         for length in lengths
@@ -97,17 +98,24 @@ def sums_as_known(
 
 def trailing_array_sums(arrays: list[Floats], length: int) -> list[Floats]:
     """`trailing_sums` for arrays of [step, column], where a step stands for a day."""
-    n_steps, n_columns = shape = arrays[0].shape
-    if length == 1 or not n_steps:
-        return arrays
-    values = pl.DataFrame({str(number): array.ravel() for number, array in enumerate(arrays)})
-    return [sums.to_numpy().reshape(shape) for sums in _sums_of_last(values, length, n_columns)]
+    return [_sums_of_last(array, length, delayed) for array in arrays]
 
 
-def _sums_of_last(values: pl.DataFrame, length: int, rows_a_day: int = 1) -> pl.DataFrame:
+def delayed(values: Floats, steps: int) -> Floats:
+    """Each step gets the values of that many steps before, and the first get zeros."""
+    moved = np.zeros(values.shape)
+    moved[steps:] = values[:-steps]
+    return moved
+
+
+def _delayed_frame(values: pl.DataFrame, days: int) -> pl.DataFrame:
+    return values.shift(days, fill_value=0)
+
+
+def _sums_of_last(values: Daily, length: int, delay: Callable[[Daily, int], Daily]) -> Daily:
     """Each day with the `length - 1` before it: two windows of half the length, and one more day if it is odd."""
     if length == 1:
         return values
-    half = _sums_of_last(values, length // 2, rows_a_day)
-    sums = half + half.shift(length // 2 * rows_a_day, fill_value=0)
-    return sums + values.shift((length - 1) * rows_a_day, fill_value=0) if length % 2 else sums
+    half = _sums_of_last(values, length // 2, delay)
+    sums = half + delay(half, length // 2)
+    return sums + delay(values, length - 1) if length % 2 else sums

@@ -21,7 +21,7 @@ from scipy.special import stdtr
 
 from recallwatch.arrays import Floats, Integers, Mask, quotient
 from recallwatch.history.cadence import STRAY_SHARE, Cadence
-from recallwatch.metrics.windows import trailing_array_sums
+from recallwatch.metrics.windows import delayed, trailing_array_sums
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.traffic import LEAST_SLICE_ROWS, LEAST_SLICE_SHARE, Measure, Sums, Traffic
 
@@ -236,7 +236,7 @@ class _Comparisons:
         widening = np.sqrt(np.maximum(quotient(usual_size * quotient(recent.days, baseline.days), size), 1))
         sums = trailing_array_sums([valid * np.abs(now - before) / widening, valid.astype(float)], self.steps.year)
         # The comparisons that overlap this one are left out, since a shift that has just begun is in them too.
-        deviations, compared = (_delayed(values, length) for values in sums)
+        deviations, compared = (delayed(values, length) for values in sums)
         typical = MEAN_DEVIATION_TO_SD * quotient(deviations, compared)
         error = np.maximum(typical * widening, np.sqrt(measure.sampling_variance(recent.sums, baseline.sums)))
         valid &= compared >= LEAST_COMPARISONS
@@ -265,11 +265,7 @@ def _earlier(span: Span, delays: list[int]) -> Span:
     """The sum of the spans that many steps earlier."""
 
     def summed(values: Floats) -> Floats:
-        total: Floats = np.sum([_delayed(values, delay) for delay in delays], axis=0)
+        total: Floats = np.sum([delayed(values, delay) for delay in delays], axis=0)
         return total
 
     return Span(span.sums.apply(summed), summed(span.days))
-
-
-def _delayed(values: Floats, steps: int) -> Floats:
-    return np.concatenate([np.zeros_like(values[:steps]), values[:-steps]])
