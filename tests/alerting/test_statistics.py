@@ -10,7 +10,7 @@ from recallwatch.signals.drift.contrasts import Contrasts
 from recallwatch.signals.drift.curves import fit_line
 from recallwatch.signals.drift.noise import fit_noise
 from recallwatch.signals.drift.spans import Spans
-from recallwatch.signals.drift.wander import fit_wander, persistence_of, wander_of_mean
+from recallwatch.signals.drift.wander import Memory, fit_wander, memory_of, wander_of_mean
 
 
 @pytest.mark.parametrize(("expected", "seen"), [(0.05, 3), (0.5, 6), (3, 13), (40, 68)])
@@ -46,7 +46,7 @@ def test_noise_tells_bursts_from_day_shocks_and_finds_weekdays():
     size = np.array([2000.0, 400, 50, 20])[:, None] * rng.lognormal(0, 0.2, (700, 1, 1))
     shared = 0.1 * rng.normal(size=700) + 0.4 * (days % 7 == 5)
     estimate = shared[:, None, None] + rng.normal(size=size.shape) * np.sqrt(3 / size)
-    noise = fit_noise(Contrasts(estimate, size, 0 * size, size), days % 7, persistence=0)
+    noise = fit_noise(Contrasts(estimate, size, 0 * size, size), days % 7, Memory(0, 0))
     assert noise.dispersion[0, 0] == pytest.approx(3, rel=0.25)
     assert noise.day_variance[0, 0] == pytest.approx(0.01, rel=0.25)
     assert noise.weekday_effect[5, 0, 0] - noise.weekday_effect[0, 0, 0] == pytest.approx(0.4, abs=0.05)
@@ -65,4 +65,19 @@ def test_wander_is_found_where_there_is_some_and_a_slow_trend_is_not_taken_for_i
     assert variance_of_a_month(white) < 0.1 / 28
     trend = days[:, None, None] / 365
     assert variance_of_a_month(white + trend) < trend.var() / 2
-    assert (persistence_of(white[:56, 0]), persistence_of(wander[:56, 0])) == (0, 1)
+    assert (memory_of(white[:56, 0]).shown, memory_of(wander[:56, 0]).shown) == (0, 1)
+
+
+def test_a_faint_season_is_a_hint_of_memory_long_before_it_is_shown():
+    white = np.random.default_rng(0).normal(size=(200, 120, 1))
+    season = 0.5 * np.sin(np.arange(120) / 120 * 2 * np.pi)[:, None]
+    of_white, of_season = (Memory(*np.mean([memory_of(one) for one in many], 0)) for many in (white, white + season))
+    assert of_white.hinted < 0.2
+    assert of_season.shown < 0.3 < 0.7 < of_season.hinted
+
+
+def test_the_skew_of_shocks_is_measured_and_normal_days_have_next_to_none():
+    rng, size = np.random.default_rng(0), np.full((700, 2, 1), 100.0)
+    estimate = np.stack([rng.normal(size=700), -rng.gamma(4, 0.5, 700)], 1)[..., None]
+    noise = fit_noise(Contrasts(estimate, size, 0 * size, size), np.arange(700) % 7, Memory(0, 0))
+    assert noise.skew[:, 0] == pytest.approx([0, stats.gamma(4).stats("s")], abs=0.25)

@@ -25,7 +25,7 @@ from recallwatch.signals.drift.days_at_ages import DayAtAge, DaysAtAges, in_part
 from recallwatch.signals.drift.label_ages import label_ages
 from recallwatch.signals.drift.noise import Noise, fit_noise, usual_contrast
 from recallwatch.signals.drift.threshold_moves import Rule, ThresholdMoves
-from recallwatch.signals.drift.wander import persistence_of
+from recallwatch.signals.drift.wander import memory_of
 from recallwatch.signals.reference import Durations
 from recallwatch.tallies.schema import NEGATIVE, POSITIVE
 from recallwatch.threads import in_threads
@@ -159,7 +159,7 @@ class BaselineFitter:
 
         is_own = (days_seen >= min(LEAST_SLICE_DAYS, max(len(days) / 3, 1))) | units.is_overall
         like = np.where(is_own, np.arange(len(units)), units.overall)
-        noise = noise or _of_units(fit_noise(daily, weekdays, persistence_of(_traffic(seen, units))), like, axis=-2)
+        noise = noise or _of_units(fit_noise(daily, weekdays, memory_of(_traffic(seen, units))), like, axis=-2)
         mean, mean_variance = usual_contrast(daily, weekdays, noise)
         normal = Normal(counts.weight, curves, testable & (mean_variance > 0), mean, mean_variance, is_own)
         normal = replace(_of_units(normal, like, axis=0), is_own=is_own)

@@ -12,7 +12,7 @@ from scipy.special import fdtri
 
 from recallwatch.arrays import Floats, Integers, quotient
 from recallwatch.signals.drift.contrasts import Contrasts
-from recallwatch.signals.drift.wander import DAYS_A_BLOCK, fit_wander, wander_of_mean
+from recallwatch.signals.drift.wander import DAYS_A_BLOCK, Memory, fit_wander, wander_of_mean
 
 DAY_AXIS, UNIT_AXIS = 0, 1
 DAYS_AND_UNITS = DAY_AXIS, UNIT_AXIS
@@ -36,7 +36,7 @@ _SCORING_STEPS = 4
 
 @dataclass(frozen=True)
 class Noise:
-    """Arrays are [unit, test], but for the last three."""
+    """Arrays are [unit, test], but for the last four."""
 
     dispersion: Floats
     day_variance: Floats
@@ -46,9 +46,11 @@ class Noise:
     degrees_of_freedom: Floats
     shock_share: Floats  # the share of an average day's variance that is not that of independent rows
     day_weight: Floats  # one over the variance of an average day
+    skew: Floats  # of the days, in either direction, as far as it is beyond chance
     weekday_effect: Floats  # [weekday, unit, test]
     wander: Floats  # [correlation, unit, test]: see wander.py
     persistence: float  # of the traffic from day to day, from 0 to 1
+    hint_of_memory: float  # the same, on far less evidence
 
     def weights(self, information: Floats, size: Floats) -> Floats:
         """One over each day's variance. An unusually small day is taken to suffer bursts alone, and an unusually
@@ -60,7 +62,7 @@ class Noise:
         return weights
 
 
-def fit_noise(daily: Contrasts, weekdays: Integers, persistence: float) -> Noise:
+def fit_noise(daily: Contrasts, weekdays: Integers, memory: Memory) -> Noise:
     information, size, seen = daily.information, daily.size, daily.information > 0
     n_days = seen.sum(DAY_AXIS)
     squared_skew = daily.step**2 * information
@@ -100,9 +102,11 @@ def fit_noise(daily: Contrasts, weekdays: Integers, persistence: float) -> Noise
         degrees_of_freedom=left + PRIOR_DAYS + borrowed * has_others,
         shock_share=1 - 1 / np.maximum(dispersion + day_variance * typical, 1),
         day_weight=weights.mean(DAY_AXIS),
+        skew=_clear_skew(daily.estimate, weights),
         weekday_effect=weekday_effect,
-        wander=fit_wander(residual, weights, persistence),
-        persistence=persistence,
+        wander=fit_wander(residual, weights, memory.shown),
+        persistence=memory.shown,
+        hint_of_memory=memory.hinted,
     )
 
 
@@ -117,6 +121,16 @@ def usual_contrast(daily: Contrasts, weekdays: Integers, noise: Noise) -> tuple[
 
 def _mean(values: Floats, weights: Floats) -> Floats:
     return quotient((values * weights).sum(DAY_AXIS), weights.sum(DAY_AXIS))
+
+
+def _clear_skew(estimate: Floats, weights: Floats) -> Floats:
+    """The size of the days' skew, less the standard error that it has for normal days. Wild days count in full."""
+    n_days = np.maximum((weights > 0).sum(DAY_AXIS), 1)
+    deviations = (estimate - _mean(estimate, weights)) * np.sqrt(weights)
+    squares = deviations * deviations
+    skew = quotient((squares * deviations).sum(DAY_AXIS), squares.sum(DAY_AXIS) ** 1.5) * np.sqrt(n_days)
+    clear: Floats = np.maximum(np.abs(skew) - np.sqrt(6 / n_days), 0)
+    return clear
 
 
 def _winsorised(daily: Contrasts) -> Floats:

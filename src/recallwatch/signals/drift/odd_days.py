@@ -4,7 +4,8 @@ import numpy as np
 
 from recallwatch.arrays import Floats, Integers, Mask, quotient
 from recallwatch.signals.drift.baseline import Baseline
-from recallwatch.signals.drift.contrasts import Drift
+from recallwatch.signals.drift.contrasts import CALIBRATION, Drift
+from recallwatch.signals.drift.noise import Noise
 from recallwatch.signals.drift.recent import RecentDays, SeenDay, Term
 from recallwatch.signals.drift.spans import Spans
 
@@ -17,6 +18,9 @@ SHOCK_DEVIATIONS = 2.5
 # Both caps rise with the length of a span, so that one day may add this much to its deviate. Overconfident scores are
 # badly wrong on a few days and right on the rest, and a fixed cap would cut the very evidence of that.
 DAY_SHARE_OF_SPAN = 1.0
+# Where rows are independent, a few surprising labels on one day are evidence and no odd day, so both caps allow for
+# their skew. Elsewhere such labels come in clusters. These shares of overall's variance that is shocks tell which.
+CALM_UP_TO, SHOCKED_FROM = 0.12, 0.27
 # A day is an outage, and counts in full, if it clearly lost this share of its recall or of its precision, or if its
 # level fell this far, as when every score is high. A storm brings positives at low scores, so a rise is no outage.
 OUTAGE_RECALL, OUTAGE_PRECISION, OUTAGE_LEVEL = 0.25, 0.35, -4.0
@@ -43,14 +47,27 @@ def due_to_odd_days(recent: RecentDays, spans: Spans, lengths: Integers, since: 
     is_inside = np.arange(len(seen))[:, None, None] < n_days
     deviations = np.sign(spans.shift)[:, None] * quotient(weighted, sd)
     least_cap = DAY_SHARE_OF_SPAN * np.sqrt(n_days)
-    cap = np.where(is_outage, np.inf, np.maximum(shock_cap, least_cap))
+    skew = np.array([day.sampling_skew[units] for day in seen]) * _independence(noise)
+    cap = np.where(is_outage, np.inf, _as_rare(np.maximum(shock_cap, least_cap), skew))
     capped = deviations.clip(-cap, cap)
-    excess = np.maximum(capped - np.maximum(ODD_DAY_DEVIATIONS, least_cap), 0)
+    excess = np.maximum(capped - _as_rare(np.maximum(ODD_DAY_DEVIATIONS, least_cap), skew), 0)
     padded = np.pad(excess, ((0, 0), (1, 1), (0, 0), (0, 0)))
     lead = np.maximum(excess - np.maximum(padded[:, :-2], padded[:, 2:]), 0) * ~is_outage
     excused = np.sort(lead * sd * is_inside, axis=1)[:, -MOST_ODD_DAYS:].sum(1)
     cut = ((deviations - capped) * sd * is_inside).sum(1)
     return quotient(np.maximum(excused + cut, 0), spans.weight)
+
+
+def _independence(noise: Noise) -> float:
+    """From 0 to 1: how far the reference's days are like draws of independent rows."""
+    shock_share = noise.shock_share[0, CALIBRATION].max() if noise.day_weight[0, CALIBRATION].any() else 1
+    return (1 - noise.hint_of_memory) * float(np.interp(shock_share, [CALM_UP_TO, SHOCKED_FROM], [1, 0]))
+
+
+def _as_rare(deviations: Floats, skew: Floats) -> Floats:
+    """The standard deviations that a skewed count exceeds as rarely as a normal one does these, by Cornish and Fisher's
+    expansion and half a step. Where positives at low scores are rare, a single one is several standard deviations."""
+    return deviations + skew * (deviations**2 + 2) / 6
 
 
 def _is_outage(baseline: Baseline, seen: list[SeenDay], units: Integers, shift: Floats) -> Mask:

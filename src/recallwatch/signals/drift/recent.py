@@ -20,6 +20,7 @@ TOLERANCE = by_test(recall=0.035, level=0.03, slope=0.02, blind_spot=0.004, prec
 WANDER_FREEDOM = 0.25
 # Every real model wanders over months, often by too little for a year of days to prove it. So at least this share of a
 # day's variance is taken to be wander of the slowest kind. It hardly touches a span of a few days.
+# Overall is spared it where its traffic has no hint of memory: such a model has no weather or seasons to wander with.
 LEAST_SLOW_WANDER = by_test(recall=0.03, level=0.05, slope=0.03, blind_spot=0.03, precision=0.02)
 # A day's shock has the tails of a Student's t with this many degrees of freedom. Each further day adds as many.
 SHOCK_FREEDOM = 6
@@ -51,6 +52,7 @@ class SeenDay:
     stage: Stage
     aged: DayAtAge
     terms: Floats  # [term, unit, test]
+    sampling_skew: Floats  # [unit, test]: what independent rows alone give its contrast
 
 
 def see(baseline: Baseline, stage: Stage, days: Integers, ages: Integers | int) -> list[SeenDay]:
@@ -60,10 +62,14 @@ def see(baseline: Baseline, stage: Stage, days: Integers, ages: Integers | int) 
     weights = stage.noise.weights(information, size)
     # Bursts are taken to have geometric sizes, which gives the sampling part the skew of a negative binomial.
     dispersion = np.maximum(stage.noise.dispersion, 1)
-    third_cumulant = quotient(step, information) * dispersion * (2 * dispersion - 1) * weights**3
+    of_rows, cubed_sd = quotient(step, information) * weights**3, weights * np.sqrt(weights)
+    # Shocks may be more skewed still. Where traffic persists they are capped instead, and the limits are raised.
+    of_shocks = (1 - stage.noise.persistence) * stage.noise.skew * cubed_sd
+    third_cumulant = np.maximum(of_rows * dispersion * (2 * dispersion - 1), of_shocks)
     error = np.sqrt(stage.normal.mean_variance)
     terms = np.stack([weights, weights * estimate, weights * error, third_cumulant, information, weights > 0], axis=1)
-    return [SeenDay(day, stage, aged, own) for day, aged, own in zip(days.tolist(), aged_days, terms, strict=True)]
+    each = zip(days.tolist(), aged_days, terms, quotient(of_rows, cubed_sd), strict=True)
+    return [SeenDay(day, stage, aged, own, skew) for day, aged, own, skew in each]
 
 
 class RecentDays:
@@ -90,7 +96,8 @@ class RecentDays:
         self._is_unlike = self.calendar.gap != self.calendar.usual_gap(self.fullest_stage.days)
         fullest = self.fullest_stage.noise
         self.wander = np.maximum(fullest.wander, baseline.oldest.noise.wander)
-        self.wander[-1] = np.maximum(self.wander[-1], quotient(LEAST_SLOW_WANDER, fullest.day_weight))
+        may_wander = np.where(self.units.is_overall, fullest.hint_of_memory, 1)[:, None]
+        self.wander[-1] = np.maximum(self.wander[-1], quotient(may_wander * LEAST_SLOW_WANDER, fullest.day_weight))
         in_batches = np.maximum(np.arange(self.horizon + 1) // durations.cadence.days, 1)
         self._wander_by_length = wander_of_mean(self.wander, in_batches)
         self._degrees_of_freedom = fullest.degrees_of_freedom

@@ -5,6 +5,8 @@ neighbouring runs of days differ (their Haar wavelet variances). Neighbours diff
 decay is not mistaken for wander.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from recallwatch.arrays import Floats, Integers, quotient
@@ -20,17 +22,31 @@ SHARE_PRIOR = np.array([0.7, 0.08, 0.06, 0.05, 0.04, 0.03, 0.02, 0.01, 0.01])
 SCEPTICISM = 2
 # The traffic's lag-one autocorrelation starts to count at the first of these standard errors, and fully at the second.
 PERSISTENT_FROM, PERSISTENT_AT = 1.8, 2.8
+# Far less is a hint of memory. So is the sum of the autocorrelations within a week, which shows faint, slow wander.
+HINTED_FROM, HINTED_AT, LAGS = 1.0, 1.8, 6
 
 
-def persistence_of(shares: Floats) -> float:
-    """From 0 to 1: how clearly one day's traffic resembles the next's, by shares [day, any] such as that flagged.
+class Memory(NamedTuple):
+    """How far one day's traffic resembles the next's. Each is from 0 to 1."""
+
+    shown: float
+    hinted: float  # independent days mostly have 0
+
+
+def memory_of(shares: Floats) -> Memory:
+    """By shares [day, any] such as that flagged.
 
     A few weeks of labels can hardly show wander, but they do show whether the model lives in a world with weather.
     """
     ranks = shares.argsort(0, kind="stable").argsort(0) - (len(shares) - 1) / 2
     varies = np.median(np.abs(shares - np.median(shares, 0)), 0) > 0  # tied ranks would follow the order of the days
-    correlation = quotient((ranks[1:] * ranks[:-1]).sum(0), (ranks**2).sum(0)) * varies
-    return float(np.interp(correlation.max() * np.sqrt(len(shares)), [PERSISTENT_FROM, PERSISTENT_AT], [0, 1]))
+    products = np.array([(ranks[lag:] * ranks[:-lag]).sum(0) for lag in range(1, LAGS + 1)])
+    deviates = quotient(products, (ranks**2).sum(0)) * varies * np.sqrt(len(shares))
+    next_day, within_a_week = deviates[0].max(), deviates.sum(0).max() / np.sqrt(LAGS)
+    return Memory(
+        shown=float(np.interp(next_day, [PERSISTENT_FROM, PERSISTENT_AT], [0, 1])),
+        hinted=float(np.interp(max(next_day, within_a_week), [HINTED_FROM, HINTED_AT], [0, 1])),
+    )
 
 
 def mean_correlation(n_days: Integers | int) -> Floats:
