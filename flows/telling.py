@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def tell_the_world(writer: Writer, config: Config, result: RunResult) -> None:
-    note_outcome(config.store, {run.monitor: run.error for run in result.monitors}, datetime.now(UTC))
+    _note_outcome(config, result)
     if not config.notifies:
         return
     # The report comes before the pages, since they link to it. One that fails must not hold them back.
@@ -30,10 +30,22 @@ def tell_the_world(writer: Writer, config: Config, result: RunResult) -> None:
         try:
             write_report(config.with_every_monitor(), config.report)
         except Exception as error:
-            result.report_error = f"The report was not refreshed: {error}"
+            result.output_faults.append(f"The report was not refreshed: {error}")
     result.undelivered = deliver(writer, config, result.failures)
-    faults = [result.report_error, _refresh_export(config), _publish(config)]
-    result.report_error = "\n".join(filter(None, faults)) or None
+    result.output_faults += filter(None, [_publish(config)])
+    _note_outcome(config, result)  # before the export, which tells of it
+    result.output_faults += filter(None, [_refresh_export(config)])
+    _note_outcome(config, result)
+    if not result.exit_status and (config.heartbeat_url or config.heartbeat_url_env):
+        from recallwatch.channels.heartbeat import beat
+
+        beat(config)
+
+
+def _note_outcome(config: Config, result: RunResult) -> None:
+    """An output that is stale looks just like a fresh one, so its fault is every monitor's."""
+    fault = " ".join(result.output_faults) or None
+    note_outcome(config.store, {run.monitor: run.error or fault for run in result.monitors}, datetime.now(UTC))
 
 
 def report_crash(config: Config, message: str) -> None:

@@ -63,10 +63,6 @@ def deliver(writer: Writer, config: Config, failures: dict[str, str]) -> int:
         is_reported = any(told.pending and told.channel == name for told in due.told)
         if not is_reported and (fault := setting_fault(config.channels[name])):
             log.warning("Channel %s could not send a page: %s", name, fault)
-    if not failures and not undelivered and (config.heartbeat_url or config.heartbeat_url_env):
-        from recallwatch.channels.heartbeat import beat
-
-        beat(config)
     return undelivered
 
 

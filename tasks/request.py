@@ -51,7 +51,7 @@ class RunResult:
     monitors: list[MonitorRun] = field(default_factory=list)
     bad_input: set[str] = field(default_factory=set)  # the monitors that failed for that reason
     undelivered: int = 0
-    report_error: str | None = None
+    output_faults: list[str] = field(default_factory=list)  # of the report, the Prometheus file and the dashboards
 
     @property
     def failures(self) -> dict[str, str]:
@@ -61,7 +61,7 @@ class RunResult:
     def exit_status(self) -> int:
         if len(self.bad_input) == len(self.monitors):
             return 2
-        return int(bool(self.failures or self.undelivered or self.report_error))
+        return int(bool(self.failures or self.undelivered or self.output_faults))
 
 
 class RunFailed(RecallwatchError):
@@ -75,4 +75,4 @@ class RunFailed(RecallwatchError):
         lines = [f"Monitor {name!r}: {message}" for name, message in self.result.failures.items()]
         if self.result.undelivered:
             lines.append(f"Notifications still undelivered: {self.result.undelivered}. The next run tries again.")
-        return "\n".join([*lines, *filter(None, [self.result.report_error])])
+        return "\n".join([*lines, *self.result.output_faults])

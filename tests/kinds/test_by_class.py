@@ -7,7 +7,7 @@ import pytest
 import recallwatch
 from recallwatch.config import load_config
 from recallwatch.errors import InputError
-from tests.support import Project
+from tests.support import Project, day, scored_rows
 
 SCORES = {"a": "a", "b": "b", "c": "c"}
 ROWS = pl.DataFrame(
@@ -52,8 +52,21 @@ def test_recall_by_amount_stands_beside_recall():
     rows = {"label": [1, 1, 1, 0, 1], "score": [0.9, 0.8, 0.1, 0.2, 0.1], "eur": [10, 20, 970, 5000, None]}
     found = recallwatch.evaluate(rows, amount="eur")
     assert (found.recall, found.recall_by_amount, found.missed_amount) == (0.5, 0.03, 970)
+    assert found.n_missing_amounts == 1 and found.notes[0].startswith("Missing amounts")
     with pytest.raises(InputError, match="'eur' is negative or infinite in 1 of the rows, with values such as -5"):
         recallwatch.evaluate(rows | {"eur": [1, 2, -5, 4, 5]}, amount="eur")
+
+
+def test_amounts_that_go_missing_fail_their_day(tmp_path):
+    predictions, labels = scored_rows(days=10, per_day=200, longest_delay=0)
+    number = pl.col("prediction_id")
+    is_missing = (number % 100 == 0) | ((number >= 1800) & (number % 2 == 0))
+    predictions = predictions.with_columns(eur=pl.when(~is_missing).then(5.0))
+    project = Project(tmp_path, 'predictions.amount = "eur"', predictions=predictions, labels=labels)
+    project.backfill(day(9))
+    days = project.query("SELECT n_missing_amounts, passed FROM data_quality ORDER BY day")
+    assert days.rows() == [(2, True)] * 9 + [(100, False)]
+    assert "100 missing amounts" in project.query("SELECT message FROM alerts WHERE severity = 'page'").item()
 
 
 @pytest.mark.parametrize(

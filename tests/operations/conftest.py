@@ -7,9 +7,10 @@ from benchmarks.forking import Forker
 from benchmarks.receivers import Receiver
 from recallwatch.channels import heartbeat, pagerduty, slack
 from recallwatch.config import load_config
+from recallwatch.flows.telling import tell_the_world
 from recallwatch.store import outbox
 from recallwatch.store.files import read_store, write_store
-from recallwatch.tasks.deliver import deliver
+from recallwatch.tasks.request import MonitorRun, RunResult
 from tests.operations.services import Alertmanager, MailServer
 
 
@@ -88,7 +89,9 @@ class Site:
         if events:
             self.queue(*events)
         with write_store(self.config.store) as writer:
-            return deliver(writer, self.config, failures)
+            monitors = [MonitorRun(name, "", "run", error=failures.get(name)) for name in self.config.monitors]
+            tell_the_world(writer, self.config, result := RunResult(monitors=monitors))
+        return result.undelivered
 
     def deliveries(self, columns):
         with read_store(self.config.store) as store:

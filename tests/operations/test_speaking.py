@@ -99,6 +99,16 @@ def test_only_a_good_run_makes_a_monitor_healthy_and_each_run_refreshes_the_expo
     assert state() == (3, "failed")
 
 
+def test_dashboards_that_were_not_refreshed_stop_the_heartbeat_and_show_as_a_failure(project, do, start, monkeypatch):
+    switch = start(Receiver())
+    project.config.write_text(f'publish_env = "BOARDS"\nheartbeat_url = "{switch.url}"\n{project.config.read_text()}')
+    for folder, status, failed, n_beats in (("absent", 1, "1", 0), (".", 0, "0", 1)):
+        monkeypatch.setenv("BOARDS", f"sqlite:///{project.folder / folder}/boards.db")
+        assert do("run", "--as-of", day(19)).status == status
+        assert (gauges(project)['last_run_failed{monitor="model"}'], len(switch.requests)) == (failed, n_beats)
+        assert ("Dashboards keep the last run's figures" in do("status").stdout) == bool(status)
+
+
 @pytest.mark.parametrize("change", ["DELETE FROM predictions", "UPDATE predictions SET predicted_at = NULL"])
 def test_a_monitor_with_no_rows_is_not_ok(project, do, change):
     project.store.unlink()

@@ -243,7 +243,7 @@ def test_views_are_published_whole_or_not_at_all(tmp_path, warehouse, monkeypatc
 
     warehouse.execute("CREATE TABLE metrics AS SELECT 'ours' AS owner")
     refused = run(MORNINGS[0])
-    assert refused.exit_status == 1 and "a table 'metrics' that recallwatch did not make" in refused.report_error
+    assert refused.exit_status == 1 and "a table 'metrics' that recallwatch did not make" in refused.output_faults[0]
     assert published("metrics").item() == "ours"
     warehouse.execute("DROP TABLE metrics")
     assert run(MORNINGS[0]).exit_status == 0
@@ -253,7 +253,7 @@ def test_views_are_published_whole_or_not_at_all(tmp_path, warehouse, monkeypatc
         "ALTER TABLE metrics DROP COLUMN brier",  # as if an earlier release had made it
         "ALTER TABLE runs ADD CONSTRAINT early CHECK (as_of < '2025-01-10')",
     )
-    assert "Dashboards keep the last run's figures" in run(MORNINGS[1]).report_error
+    assert "Dashboards keep the last run's figures" in run(MORNINGS[1]).output_faults[0]
     assert_frame_equal(published("metrics"), before.drop("brier"))
     warehouse.execute("ALTER TABLE runs DROP CONSTRAINT early")
     assert run(MORNINGS[1]).exit_status == 0

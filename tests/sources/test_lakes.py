@@ -10,10 +10,14 @@ from deltalake import DeltaTable, write_deltalake
 from pyiceberg.catalog.sql import SqlCatalog
 
 import recallwatch
+from recallwatch.config import load_config
 from recallwatch.connectors.s3 import Bucket
 from recallwatch.errors import InputError, RecallwatchError
+from recallwatch.flows.monitoring import update
 from recallwatch.sources import fetched
+from recallwatch.tasks.request import Request
 from tests.sources.changes import assert_daily_runs_equal_a_backfill
+from tests.support import Project
 
 ROWS = pl.DataFrame({"id": [1, 2, 3, 4], "out": [{"p": p} for p in (0.9, 0.2, 0.8, 0.1)], "label": [1, 1, 0, 0]})
 pytestmark = pytest.mark.filterwarnings("ignore:Delete operation did not match")
@@ -58,6 +62,9 @@ def test_a_delta_table_counts_no_deleted_row_and_its_files_are_refused(tmp_path,
     for files in ("t/**/*.parquet", "t/label=1", "."):
         with pytest.raises(InputError, match=r"files of the Delta table .*/t, which keeps deleted rows"):
             counts(tmp_path / files)
+    query = "query = \"SELECT *, out.p AS score, DATE '2025-01-01' AS predicted_at FROM 't/*/*.parquet'\""
+    project = Project(tmp_path, f"predictions.{query}\nlabels.{query}")
+    assert "files of the Delta table" in update(load_config(project.config), Request()).failures["model"]
     next((tmp_path / "t/label=0").iterdir()).unlink()
     with pytest.raises(RecallwatchError, match=r"The Delta table .* cannot be read"):
         counts(tmp_path / "t")

@@ -28,6 +28,7 @@ FAULTS = {
     "n_bad_labels": "Bad labels (none of the classes), taken as unlabelled",
     "n_bad_decisions": "Bad decisions (missing, or none of the classes)",
     "n_bad_weights": "Bad weights (missing or negative), taken as 0, or for a label as 1",
+    "n_missing_amounts": "Missing amounts, left out of recall by amount and the missed amount",
 }
 
 

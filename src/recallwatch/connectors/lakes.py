@@ -139,5 +139,5 @@ def refuse_files_of_a_lake(path: Path, folders: Sequence[Path], names_in: NamesI
         if lake := lake_at(folder, names_in):
             raise InputError(
                 f"{spelled(path)} takes in files of the {lake.kind} table {spelled(folder)}, which keeps deleted rows "
-                f"in its files too. Name the table's folder itself, with no pattern: {spelled(folder)}"
+                f"in its files too. As the `file`, name the table's own folder: {spelled(folder)}"
             )

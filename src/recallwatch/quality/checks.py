@@ -15,6 +15,7 @@ FAULTS = {
     "n_bad_decisions": "unreadable decisions",
     "n_bad_weights": "bad weights",
     "n_missing_ids": "missing ids",
+    "n_missing_amounts": "missing amounts",
     "n_bad_labels": "bad labels",
     "n_bad_boxes": "bad boxes",
     "n_unknown_classes": "unknown classes",

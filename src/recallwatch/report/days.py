@@ -23,6 +23,7 @@ _FAULTS = {
     "n_bad_boxes": "Bad boxes",
     "n_unknown_classes": "Boxes of unknown classes",
     "n_missing_ids": "Missing ids",
+    "n_missing_amounts": "Missing amounts, which add nothing to the sums",
     "n_early_labels": "Labels dated before their prediction",
     "n_disagreements": "Decisions that disagree with the threshold",
 }

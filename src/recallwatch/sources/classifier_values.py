@@ -121,7 +121,7 @@ def refuse_chances_as_weights(binding: ClassifierBinding) -> None:
 
 
 def refuse_bad_amounts(binding: ClassifierBinding) -> None:
-    """A negative amount would take away from what was missed. A missing one only counts for nothing."""
+    """A negative amount would take away from what was missed. A missing one is counted as a fault of its day."""
     if not (name := binding.monitor.predictions.amount):
         return
     n, example = binding.workspace.row(

@@ -25,6 +25,13 @@ def _holds_one_value(sql_type: str) -> bool:
     return is_number(sql_type) or is_time(sql_type)
 
 
+def _refuse_parts_of_a_lake(written: Path, pattern: Path, files: Sequence[Path]) -> None:
+    """One file that is named in full is taken to be meant."""
+    if list(files) != [pattern]:
+        folders = {folder for parent in {file.parent for file in files} for folder in (parent, *parent.parents)}
+        refuse_files_of_a_lake(written, sorted(folders), local_names)
+
+
 class SqlTable(Table):
     """Rows that SQL selects from the workspace's database, and from any files that its views name."""
 
@@ -33,7 +40,8 @@ class SqlTable(Table):
         if not self.is_stored:
             traced = trace(self.workspace, relation)
             for pattern in traced.patterns:
-                self.workspace.watch.add_pattern(pattern)
+                files = [file for file in self.workspace.watch.add_pattern(pattern) if file.suffix == ".parquet"]
+                _refuse_parts_of_a_lake(Path(pattern), Path(pattern), files)
             self.relation, self._is_watched = traced.relation, traced.is_complete
         self._original, self._can_change = self.relation, not self.is_stored
         self._own_types = self._describe()
@@ -90,11 +98,8 @@ class FileTable(Table):
         self._listing = files = workspace.watch.listing(local or self.path)
         self._files = open_files(workspace.connection, files, format, workspace.copies)
         self.has_types = not isinstance(self._files, TypedText)
-        if self.has_types and files.files != (files.path,):
-            folders = {
-                folder for parent in {file.parent for file in files.files} for folder in (parent, *parent.parents)
-            }
-            refuse_files_of_a_lake(path, sorted(folders), local_names)
+        if self.has_types:
+            _refuse_parts_of_a_lake(path, files.path, files.files)
         if isinstance(self._files, ParquetFiles):  # the others are read only once in any case
             self._can_change = True
             workspace.watch.add_files(files.stamps)

@@ -49,10 +49,11 @@ class Watch:
     def add_files(self, stamps: Stamps) -> None:
         self._watched.setdefault(tuple(stamps), (stamps, stamps.keys))
 
-    def add_pattern(self, pattern: str) -> None:
-        """For a pattern that DuckDB expands anew in every query, so that an added file is a change too."""
+    def add_pattern(self, pattern: str) -> list[Path]:
+        """DuckDB expands it anew in every query, so an added file is a change too. Returns its files."""
         if pattern not in self._watched:
             self._watched[pattern] = stamps_of(files_for(pattern)), lambda: files_for(pattern)
+        return list(self._watched[pattern][0])
 
     def confirm_unchanged(self) -> None:
         for before, find in self._watched.values():

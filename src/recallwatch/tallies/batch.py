@@ -115,7 +115,9 @@ def resolve(joined: pl.DataFrame, layout: Layout) -> Resolved:
         Revisions.none() if earlier.is_empty() else revisions_of(frame.select("key", "day").with_row_index(), earlier)
     )
     rows = Rows(day, decision, label, age, outputs.scores, outputs.score_type, weight, segments, past)
-    rows = replace(rows, amount=np.nan_to_num(frame["amount"].to_numpy()) if "amount" in frame else None)
+    if "amount" in frame:
+        amount = frame["amount"].to_numpy()
+        rows, faults["n_missing_amounts"] = replace(rows, amount=np.nan_to_num(amount)), np.isnan(amount)
     rows = with_tags(rows, tag_decisions, frame, joined) if tag_decisions else replace(rows, top_k=monitor.top_k)
     label = rows.label
     faults |= {"n_unusable": unusable, "n_unusable_bad_labels": unusable & (label == BAD), "n_early_labels": age < 0}

@@ -62,6 +62,7 @@ DAY_COUNTS = [
     "n_bad_decisions",
     "n_bad_weights",
     "n_missing_ids",
+    "n_missing_amounts",  # which add nothing to the sums of amounts
     "n_bad_abstentions",  # those of the bad decisions that no score stood in for
     "n_unusable",  # the score, weight or id is bad
     "n_unusable_bad_labels",  # those of the unusable whose label is bad too
