@@ -1,40 +1,64 @@
 """A progress bar on a terminal, and nothing elsewhere."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import date
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-_SHARE_DONE_BEFORE = {"looking for changes": 0, "reading": 0.1, "validating": 0.8, "measuring": 0.85, "judging": 0.95}
+_SHARE_DONE_BEFORE = {
+    "looking for changes": 0,
+    "on a worker": 0,
+    "reading": 0.1,
+    "validating": 0.8,
+    "measuring": 0.85,
+    "judging": 0.95,
+    "done": 1,
+}
+
+Show = Callable[[str, str, float], None]  # takes a monitor, what it is doing, and how much of it is done
 
 
-class Bar:
-    def __init__(self, progress: Progress, n_monitors: int) -> None:
-        self._progress, self._n_monitors, self._number, self._name = progress, n_monitors, -1, ""
-        self._task = progress.add_task("", total=n_monitors)
+@dataclass(frozen=True)
+class Steps:
+    """Where one monitor says that it takes its next step. It may be made to wait there for its turn."""
 
-    def next_monitor(self, name: str) -> None:
-        self._number += 1
-        self._name = name if self._n_monitors == 1 else f"{name} ({self._number + 1} of {self._n_monitors})"
+    monitor: str
+    show: Show = lambda *_: None
+    wait_for_turn: Callable[[], None] = lambda: None
+    stand_aside: Callable[[], None] = lambda: None
 
-    def show(self, step: str) -> None:
-        self._show(step, _SHARE_DONE_BEFORE[step])
+    def begin(self, step: str) -> None:
+        self.wait_for_turn()
+        self.show(self.monitor, step, _SHARE_DONE_BEFORE[step])
 
-    def show_reading(self, day: date, share_read: float) -> None:
+    @contextmanager
+    def elsewhere(self) -> Iterator[None]:
+        """While another process does the work, this one's memory is free for other monitors."""
+        self.begin("on a worker")
+        self.stand_aside()
+        yield
+        self.begin("done")
+
+    def have_read(self, day: date, share_read: float) -> None:
         start, end = _SHARE_DONE_BEFORE["reading"], _SHARE_DONE_BEFORE["validating"]
-        self._show(f"reading {day}", start + share_read * (end - start))
-
-    def _show(self, doing: str, share_done: float) -> None:
-        self._progress.update(self._task, description=f"{self._name}: {doing}", completed=self._number + share_done)
+        self.wait_for_turn()
+        self.show(self.monitor, f"reading {day}", start + share_read * (end - start))
 
 
 @contextmanager
-def progress_bar(n_monitors: int) -> Iterator[Bar]:
+def progress_bar(monitors: list[str]) -> Iterator[Show]:
     console = Console(stderr=True)
     description = TextColumn("{task.description}", markup=False)
     columns = (SpinnerColumn(), description, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     hidden = not console.is_terminal
     with Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden) as progress:
-        yield Bar(progress, n_monitors)
+        task, done = progress.add_task("", total=len(monitors)), dict.fromkeys(monitors, 0.0)
+
+        def show(monitor: str, doing: str, share_done: float) -> None:
+            done[monitor] = share_done
+            progress.update(task, description=f"{monitor}: {doing}", completed=sum(done.values()))
+
+        yield show

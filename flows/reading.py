@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import date
 
 from recallwatch.config import Config
-from recallwatch.flows.progress import Bar
+from recallwatch.errors import NeedsMoreMemory
+from recallwatch.flows.progress import Steps
 from recallwatch.history.reasons import Reason
 from recallwatch.memory import release_if_near
 from recallwatch.sources.feed import Feed, Folded, Job
@@ -22,6 +23,7 @@ FoldJobs = Callable[[Feed, Sequence[Job]], Iterator[Folded]]  # in this process,
 _SECOND_LOOKS = {Reason.CROWDED.value, Reason.WEIGHTS_DUE.value}  # at a day that the same run has counted
 MOST_BATCHES_UNSAVED = 8
 _UNSAVED_SHARE_OF_MEMORY = 0.02
+_MOST_UNITS_IN_A_SHARE = 1000  # judging takes memory for each pair of slice and class, whatever it is allowed
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Reading:
     store: Store
     config: Config
     fold_jobs: FoldJobs
-    bar: Bar
+    steps: Steps
 
     def read(self, feed: Feed, reasons: Reasons, run: MonitorRun) -> None:
         crowded = {day: why for day, why in reasons.items() if Reason.CROWDED in why}
@@ -46,10 +48,12 @@ class Reading:
             replaced = {day for day in feed.surveyed(reasons)["day"] if Reason.PREDICTIONS_ERODED not in reasons[day]}
             layout, stored = jobs[0].reader.layout, stored_names(self.store, feed.monitor.name, replaced)
             refuse_too_many(feed.monitor, layout.slices, layout.classes.names, stored)
+            if self.config.is_shared and _needs_all_memory(jobs):
+                raise NeedsMoreMemory
         left, days, parts = dict(reasons), set[date](), []
         for number, (job, folded) in enumerate(zip(jobs, self.fold_jobs(feed, jobs), strict=True), 1):
             batch = job.batch
-            self.bar.show_reading(batch.days[-1], number / len(jobs))
+            self.steps.have_read(batch.days[-1], number / len(jobs))
             run.rows_read += batch.n_rows
             days.update(batch.days)
             parts.append(folded)
@@ -59,6 +63,13 @@ class Reading:
                 release_if_near(self.config.memory)
         if left:  # the last batches, and days that have no rows any more
             run.days_restated += save(self.store, feed, left, parts, run.run_id)
+
+
+def _needs_all_memory(jobs: Sequence[Job]) -> bool:
+    """A day that is split has coarser ranks and fewer checks, so none is split only to make room for neighbours."""
+    layout = jobs[0].reader.layout
+    n_units = len(layout.classes.names) * (1 + sum(map(len, layout.slices.values())))
+    return n_units > _MOST_UNITS_IN_A_SHARE or any(job.batch.parts > 1 for job in jobs)
 
 
 def worth_saving(parts: Sequence[Folded], memory: int) -> bool:

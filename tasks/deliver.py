@@ -22,7 +22,7 @@ from recallwatch.tasks.step import in_flow_run, step
 log = logging.getLogger(__name__)
 
 
-def queue_notifications(store: Store, config: Config, failures: dict[str, str]) -> None:
+def queue_notifications(store: Store, config: Config, failures: dict[str, str], *, record_was_lost: bool) -> None:
     """Into the draft, so that what is owed is published together with the alerts that it tells of."""
     with store.transaction():
         if not config.notifies:
@@ -30,7 +30,7 @@ def queue_notifications(store: Store, config: Config, failures: dict[str, str]) 
             return
         judged, files, now = set(config.monitors) - set(failures), OutboxFiles(config), datetime.now(UTC)
         stored = Stored.read(store, config, now)
-        if files.are_lost():  # the runs that are lost with them may have paged for what is over by now
+        if record_was_lost:  # the runs that are lost with it may have paged for what is over by now
             over = [event for name in sorted(judged) for event in outbox.passed_unseen(store, name)]
             stored = replace(stored, truth=replace(stored.truth, stray_endings=over))
         due = owed(config, stored, files, judged, {}, now)
@@ -57,7 +57,7 @@ def deliver(writer: Writer, config: Config, failures: dict[str, str]) -> int:
         # A run in which every monitor failed leaves the store as it was, unless that would show a sent page as owed.
         if news or (changed and (judged or any(told.pending for told in stored.told))):
             with writer.draft() as store, store.transaction():
-                outbox.record(store, changed)
+                outbox.record(store, outbox.unrecorded(due.told, outbox.notifications(store)))
                 outbox.mark_seen(store, news)
     for name in channels_in_use(config):
         is_reported = any(told.pending and told.channel == name for told in due.told)

@@ -33,6 +33,8 @@ class Stored:
     def read(cls, store: Store, config: Config, now: datetime) -> Self:
         others, still_open = roster(store, config, now).of_other_configurations, outbox.open_incidents(store)
         news = [event for event in outbox.news(store) if event.monitor not in others]
+        place = {name: number for number, name in enumerate(config.monitors)}
+        news.sort(key=lambda event: place.get(event.monitor, -1))  # whichever monitor ended first
         truth = Truth(news, still_open, outbox.endings(store), silences_for_channels(store, config, still_open))
         return cls(truth, outbox.notifications(store), others)
 

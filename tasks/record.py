@@ -4,13 +4,18 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 
 from recallwatch.store.connection import Store
+from recallwatch.store.monitors import Underway
 from recallwatch.tasks.request import MonitorRun, RunResult
 from recallwatch.tasks.step import step
+from recallwatch.tasks.unfinished import UnfinishedBackfill
 
 
 def record_run(store: Store, run: MonitorRun) -> None:
-    run.finished_at = datetime.now(UTC)
-    store.insert_row("runs", asdict(run))
+    run.finished_at = run.finished_at or datetime.now(UTC)
+    with store.transaction():
+        store.insert_row("runs", asdict(run))
+        store.forget_state(run.monitor, UnfinishedBackfill)
+        store.forget_state(run.monitor, Underway)
 
 
 @step()

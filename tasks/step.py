@@ -32,8 +32,10 @@ def _may_pass(error: object) -> bool:
     return isinstance(error, OSError | duckdb.IOException) and not isinstance(error, RecallwatchError)
 
 
-def step(retries: int = 0, name: str | None = None) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """`name` is what people see it called, if not as its function is."""
+def step(
+    retries: int = 0, name: str | None = None, run_name: str | None = None
+) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """`name` is what people see it called, if not as its function is. `run_name` may name its arguments."""
 
     def decorate(body: Callable[P, R]) -> Callable[P, R]:
         @cache
@@ -43,6 +45,7 @@ def step(retries: int = 0, name: str | None = None) -> Callable[[Callable[P, R]]
 
             return task(
                 name=name,
+                task_run_name=run_name,
                 cache_policy=NO_CACHE,
                 persist_result=False,
                 retries=retries,

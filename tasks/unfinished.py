@@ -31,8 +31,5 @@ def unfinished_backfill(store: Store, monitor: str) -> tuple[Request | None, boo
     return (found.request, found.planned) if found else (None, False)
 
 
-def set_unfinished(store: Store, monitor: str, request: Request | None, *, planned: bool = False) -> None:
-    if request:
-        store.set_state(monitor, UnfinishedBackfill(request=request, planned=planned))
-    else:
-        store.forget_state(monitor, UnfinishedBackfill)
+def set_unfinished(store: Store, monitor: str, request: Request, *, planned: bool = False) -> None:
+    store.set_state(monitor, UnfinishedBackfill(request=request, planned=planned))

@@ -1,4 +1,4 @@
--- One row per event that opened or updated an incident or notice that is still open, oldest first.
+-- One row per event that opened or updated an incident or notice that is still open, each monitor's oldest first.
 SELECT events.*
 FROM internal.events
 SEMI JOIN internal.alerts
@@ -6,4 +6,4 @@ SEMI JOIN internal.alerts
     AND coalesce(alerts.incident_id, alerts.alert_id) = events.incident_id
     AND alerts.resolved_on IS NULL
 WHERE event <> 'resolved'
-ORDER BY position
+ORDER BY monitor, position

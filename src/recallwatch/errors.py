@@ -20,6 +20,10 @@ class DayRefused(InputError):
     """The day on the command line is out of range. Nothing is wrong with the monitoring, so nobody is paged."""
 
 
+class NeedsMoreMemory(RecallwatchError):
+    """A monitor that had only a share of `memory` is tried again with all of it."""
+
+
 class SourcesChanged(RecallwatchError):
     """Two readings of a source may have seen different rows. Reading it again from the start can help."""
 

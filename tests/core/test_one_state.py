@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
 import polars as pl
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from recallwatch.config import load_config
 from recallwatch.config.files import FileFormat
 from recallwatch.flows import monitoring
-from recallwatch.flows.monitoring import update
+from recallwatch.flows.monitoring import update, update_monitor
 from recallwatch.sources import watch
 from recallwatch.sources.local import QueryTable
 from recallwatch.sources.tables import Wanted
@@ -57,7 +58,7 @@ def run_disturbed(project, before_folding, after_folding=lambda: None, times=1):
             after_folding()
         return iter(folded)
 
-    result = update(load_config(project.config), Request(as_of=AS_OF), fold)
+    result = update(load_config(project.config), Request(as_of=AS_OF), partial(update_monitor, fold_jobs=fold))
     assert not result.failures
     return len(tries)
 
@@ -117,7 +118,9 @@ def test_workers_never_count_another_database_than_was_surveyed(tmp_path):
         (tmp_path / "aside").rename(project.database)
         return iter(folded)
 
-    assert not update(load_config(project.config), Request(as_of=AS_OF), fold_as_workers_do).failures
+    assert not update(
+        load_config(project.config), Request(as_of=AS_OF), partial(update_monitor, fold_jobs=fold_as_workers_do)
+    ).failures
     assert labels_stored(project) == (len(LABELS), 0)
 
 

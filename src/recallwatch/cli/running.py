@@ -27,6 +27,9 @@ commands = typer.Typer()
 
 AsOf = Annotated[date | None, day_option("--as-of", "As things stood at the end of this day.")]
 WithPrefect = Annotated[bool, typer.Option("--prefect", help="Run as a Prefect flow even with no API configured.")]
+Dask = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")
+]
 
 
 @commands.command()
@@ -38,6 +41,7 @@ def run(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print what would be sent, and change nothing.")] = False,
     notify: Notify = False,
     prefect: WithPrefect = False,
+    dask: Dask = None,
     as_json: AsJson = False,
 ) -> None:
     """The daily job: bring the tables up to date, judge them and notify."""
@@ -52,7 +56,7 @@ def run(
     if dry_run:
         _rehearse(settings, Request(as_of=as_of), as_json)
     else:
-        _start(config, settings, Request(as_of=as_of), prefect, as_json)
+        _start(config, settings, Request(as_of=as_of), prefect, as_json, dask)
 
 
 @commands.command()
@@ -65,9 +69,7 @@ def backfill(
     as_of: AsOf = None,
     accept_loss: Annotated[bool, typer.Option("--accept-loss", help="Restate days whose rows were lost.")] = False,
     prefect: WithPrefect = False,
-    dask: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")
-    ] = None,
+    dask: Dask = None,
     as_json: AsJson = False,
 ) -> None:
     """Recompute history and replay alerting over it. Sends nothing."""
@@ -85,7 +87,7 @@ def _start(
     request: "Request",
     prefect: bool,
     as_json: bool,
-    dask: str | None = None,
+    dask: str | None,
 ) -> None:
     from recallwatch.flows.environment import prefect_api_is_configured
     from recallwatch.flows.monitoring import update

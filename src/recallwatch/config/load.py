@@ -1,7 +1,7 @@
 """Reading recallwatch.toml."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -16,6 +16,12 @@ from recallwatch.errors import InputError, listing, suggestion
 DEFAULT_MEMORY = 2 * 10**9
 LEAST_MEMORY = 10**9
 _LIBRARY_BYTES = 650 * 10**6
+_STORE_SHARE_OF_MEMORY, _LEAST_STORE_BYTES = 0.075, 150 * 10**6
+
+
+def _workable(memory: int) -> int:
+    """The libraries' own size weighs more the less memory there is."""
+    return min(memory, int((memory - _LIBRARY_BYTES) * DEFAULT_MEMORY / (DEFAULT_MEMORY - _LIBRARY_BYTES)))
 
 
 class Config(OperationSettings):
@@ -27,6 +33,7 @@ class Config(OperationSettings):
     _whole: "Config | None" = None
     _configured_store: Path | None = None  # where `store` has been replaced
     _notifies_anyway: bool = False
+    _shares: int = 1  # the monitors that work in `memory` at once
 
     @property
     def path(self) -> Path | None:
@@ -59,10 +66,38 @@ class Config(OperationSettings):
 
     @property
     def work_memory(self) -> int:
-        """What each step takes its share of. The libraries' own size weighs more the less memory there is."""
-        return min(
-            self.memory, int((self.memory - _LIBRARY_BYTES) * DEFAULT_MEMORY / (DEFAULT_MEMORY - _LIBRARY_BYTES))
-        )
+        """What each step of a monitor takes its share of."""
+        return _workable(self.memory) // self._shares
+
+    @property
+    def store_memory(self) -> float:
+        return max(_STORE_SHARE_OF_MEMORY * self.memory, _LEAST_STORE_BYTES)
+
+    @property
+    def most_shares(self) -> int:
+        """How many monitors `memory` holds at once, if each gets what the least setting gives to one."""
+        return _workable(self.memory) // _workable(LEAST_MEMORY)
+
+    @property
+    def is_shared(self) -> bool:
+        return self._shares > 1
+
+    def shared_among(self, n_monitors: int) -> "Config":
+        share = self.model_copy()
+        share._shares = n_monitors
+        return share
+
+    def with_only(self, names: Collection[str]) -> "Config":
+        chosen = {name: monitor for name, monitor in self.monitors.items() if name in names}
+        selection = self.model_copy(update={"monitors": chosen})
+        selection._whole = self.with_every_monitor()
+        return selection
+
+    def without_outlets(self) -> "Config":
+        """For another machine, which needs neither the channels' secrets nor a way to the world."""
+        bare = self.model_copy(update={"channels": {}, "heartbeat_url": None})
+        bare._whole = self._whole and self._whole.without_outlets()
+        return bare
 
     def with_every_monitor(self) -> "Config":
         """The configuration before `--monitor` chose among them."""
@@ -131,10 +166,7 @@ def load_config(
         raise InputError(
             f"{path} has no monitor {name!r}.{suggestion(name, config.monitors)} It has {listing(config.monitors)}."
         )
-    chosen = {name: monitor for name, monitor in config.monitors.items() if not monitors or name in monitors}
-    selection = config.model_copy(update={"monitors": chosen})
-    selection._whole = config
-    return selection
+    return config.with_only(monitors or config.monitors)
 
 
 def read_toml(path: Path) -> dict[str, Any]:

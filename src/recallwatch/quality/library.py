@@ -14,11 +14,12 @@ def great_expectations() -> Any:
 
 
 @contextmanager
-def loading_in_background() -> Iterator[None]:
+def loading_in_background(*, is_needed: bool) -> Iterator[None]:
     """Imports it on another thread, which can work while DuckDB reads."""
     import_module("pandas")  # first, because DuckDB and polars look at it and must not find it half imported
     timer = Timer(_HEAD_START_SECONDS, great_expectations)
-    timer.start()
+    if is_needed:
+        timer.start()
     try:
         yield
     finally:

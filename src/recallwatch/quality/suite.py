@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cache
+from threading import Lock
 from typing import Any
 
 import polars as pl
@@ -9,6 +10,8 @@ import polars as pl
 from recallwatch.errors import RecallwatchError
 from recallwatch.quality.checks import FAULTS, MOST_UNUSABLE_SHARE, Unmatched
 from recallwatch.quality.library import batch_definition, great_expectations
+
+_VALIDATING = Lock()  # a context has one active batch, and monitors validate side by side
 
 
 @cache
@@ -36,22 +39,28 @@ def judge_days(
 
 def judge_profile(rows: pl.DataFrame, unmatched: Unmatched | None) -> pl.DataFrame:
     """`day`, `known_on`, `passed` and `problems` for each of the profile's rows."""
-    failed: dict[int, set[str]] = defaultdict(set)
-    if not rows.is_empty():
-        worst = pl.max_horizontal(pl.col(fault) / pl.col(f"{fault}_limit") for fault in FAULTS)
-        checked = rows.select("unusable_share", "labels_match", "n_suite_problems", worst_fault_of_limit=worst)
-        batches, suite = _batches_and_suite()
-        outcome = batches.get_batch({"dataframe": checked.to_pandas()}).validate(suite, result_format="COMPLETE")
-        for result in outcome.results:
-            column = result.expectation_config.kwargs["column"]
-            if not result.success and not result.result:
-                raise RecallwatchError(f"Great Expectations could not check {column}: {result.exception_info}")
-            for index in result.result.get("unexpected_index_list") or ():
-                failed[index].add(column)
+    failed = {} if rows.is_empty() else _failed_columns(rows)
     ours = [_describe(rows.row(i, named=True), failed[i], unmatched) if i in failed else None for i in range(len(rows))]
     found = pl.Series(ours, dtype=pl.String)
     problems = pl.concat_str(found, pl.col("suite_problems").list.join("; "), separator=" ", ignore_nulls=True)
     return rows.select("day", "known_on", passed=found.is_null(), problems=problems.str.strip_chars().replace("", None))
+
+
+def _failed_columns(rows: pl.DataFrame) -> dict[int, set[str]]:
+    """The expectations that each row fails, by their columns."""
+    worst = pl.max_horizontal(pl.col(fault) / pl.col(f"{fault}_limit") for fault in FAULTS)
+    checked = rows.select("unusable_share", "labels_match", "n_suite_problems", worst_fault_of_limit=worst).to_pandas()
+    with _VALIDATING:
+        batches, suite = _batches_and_suite()
+        outcome = batches.get_batch({"dataframe": checked}).validate(suite, result_format="COMPLETE")
+    failed: dict[int, set[str]] = defaultdict(set)
+    for result in outcome.results:
+        column = result.expectation_config.kwargs["column"]
+        if not result.success and not result.result:
+            raise RecallwatchError(f"Great Expectations could not check {column}: {result.exception_info}")
+        for index in result.result.get("unexpected_index_list") or ():
+            failed[index].add(column)
+    return failed
 
 
 def _describe(row: dict[str, Any], failed: set[str], unmatched: Unmatched | None) -> str:

@@ -23,14 +23,19 @@ def launch(path: Path, config: Config, request: Request, dask: str | None) -> Ru
     for handler in (*logging.getLogger().handlers, *logging.getLogger("prefect").handlers):
         handler.addFilter(_is_not_our_own_error)
     settings = get_current_settings()
-    where = {"config": str(path.absolute()), "store": str(config.store), "monitors": list(config.monitors)}
+    where = {
+        "config": str(path.absolute()),
+        "store": str(config.store),
+        "monitors": list(config.monitors),
+        "dask": dask,
+    }
     with ExitStack() as server:
         try:
             if not settings.api.url:  # Prefect's own throwaway server would outlive a kill
                 server.enter_context(prefect_api(server.enter_context(local_prefect_server(settings.home))))
             if request.command == "run":
                 return daily(as_of=request.as_of, notify=config.notifies, **where)  # type: ignore[call-overload, no-any-return]
-            days = {"from_day": request.first, "to_day": request.last, "as_of": request.as_of, "dask": dask}
+            days = {"from_day": request.first, "to_day": request.last, "as_of": request.as_of}
             return backfill(accept_loss=request.accept_loss, **days, **where)  # type: ignore[call-overload, no-any-return]
         except RunFailed as failed:
             return failed.result

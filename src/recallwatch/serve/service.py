@@ -24,7 +24,7 @@ from recallwatch.serve.api import configured_api, configured_api_fault
 from recallwatch.serve.local_server import is_healthy, local_prefect_server
 from recallwatch.serve.supervision import CHECK_EVERY_SECONDS, Serving, supervise
 from recallwatch.serve.tether import tethered
-from recallwatch.store.files import Writer
+from recallwatch.store.files import work_folder
 
 log = logging.getLogger(__name__)
 
@@ -144,7 +144,7 @@ def _refuse_mute_channels(config: Config) -> None:
 
 
 def _work_folder(config: Config) -> Path:
-    folder = Writer(config.store.resolve()).folder
+    folder = work_folder(config.store)
     try:
         (folder / "tmp").mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -16,7 +16,7 @@ from recallwatch.connectors.databases import Database
 from recallwatch.connectors.lakes import Lake
 from recallwatch.connectors.postgres import connect as connect_to
 from recallwatch.engine import connect
-from recallwatch.errors import InputError, RecallwatchError
+from recallwatch.errors import InputError, NeedsMoreMemory
 from recallwatch.files.copies import Copies, kept_copies
 from recallwatch.files.stamps import stamps_of
 from recallwatch.sources.locks import attach_when_free
@@ -172,7 +172,7 @@ def open_workspace(
             with closing(workspace), _blaming_changes(workspace.watch):
                 yield workspace
         except duckdb.OutOfMemoryException as error:
-            raise RecallwatchError(
+            raise NeedsMoreMemory(
                 f"Reading the sources needs more memory or scratch space. Raise `memory`, or free some disk beside "
                 f"the store. {first_line(error)}"
             ) from None

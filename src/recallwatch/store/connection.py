@@ -1,9 +1,12 @@
 """An open store: frames in and out, and the format check."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
+from copy import copy
 from pathlib import Path
-from typing import Any, TypeVar
+from threading import Lock
+from typing import Any, Self, TypeVar
+from uuid import uuid4
 
 import duckdb
 import polars as pl
@@ -27,6 +30,10 @@ class Store:
     def __init__(self, path: Path, *, read_only: bool) -> None:
         self.path = path
         self.connection = connect()
+        self.committing = Lock()  # while someone holds it, the file and its log can be copied
+        self._is_in_transaction = False
+        # Each monitor's stored state, where nobody else can change it. A run asks for it some twenty times.
+        self._facts: dict[str, dict[str, str]] | None = {} if read_only else None
         options = "READ_ONLY" if read_only else _WRITABLE
         try:
             self.connection.execute(f"ATTACH {literal(path)} AS store (TYPE duckdb, {options}); USE store")
@@ -38,6 +45,15 @@ class Store:
         except duckdb.Error:
             self.connection.close()
             raise
+
+    @contextmanager
+    def for_one_monitor(self) -> Iterator[Self]:
+        """The same store for another thread. Nobody else may change that monitor's rows meanwhile."""
+        own = copy(self)
+        own.connection, own._facts, own._is_in_transaction = self.connection.cursor(), {}, False
+        with closing(own):
+            own.connection.execute("USE store; SET enable_progress_bar = false")
+            yield own
 
     def limit_memory(self, size: float) -> None:
         self.connection.execute(f"SET memory_limit = '{size:.0f}B'")
@@ -53,7 +69,8 @@ class Store:
         return self.connection.execute(sql, list(parameters)).fetchall()
 
     def execute(self, sql: str, *parameters: object) -> None:
-        self.rows(sql, *parameters)
+        with nullcontext() if self._is_in_transaction else self.committing:
+            self.rows(sql, *parameters)
 
     def insert(self, table: str, frame: pl.DataFrame, **constants: object) -> None:
         """Append to `internal.<table>` by column name, with the same `constants` in every row."""
@@ -71,23 +88,43 @@ class Store:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         self.connection.begin()
+        self._is_in_transaction = True
         try:
-            yield
+            try:
+                yield
+            except BaseException:
+                self.connection.rollback()
+                raise
+            with self.committing:
+                self.connection.commit()
         except BaseException:
-            self.connection.rollback()
+            if self._facts:
+                self._facts.clear()
             raise
-        self.connection.commit()
+        finally:
+            self._is_in_transaction = False
 
     def state(self, monitor: str, kind: type[State]) -> State | None:
-        found = self.rows("SELECT value FROM internal.facts WHERE monitor = ? AND name = ?", monitor, kind.stored_as)
-        return kind.model_validate_json(found[0][0]) if found else None
+        value = self._facts_of(monitor).get(kind.stored_as)
+        return kind.model_validate_json(value) if value else None
 
     def set_state(self, monitor: str, state: StoredState) -> None:
-        self.forget_state(monitor, type(state))
-        self.execute("INSERT INTO internal.facts VALUES (?, ?, ?)", monitor, state.stored_as, state.model_dump_json())
+        facts, name, value = self._facts_of(monitor), state.stored_as, state.model_dump_json()
+        if name not in facts:
+            self.execute("INSERT INTO internal.facts VALUES (?, ?, ?)", monitor, name, value)
+        elif facts[name] != value:
+            self.execute("UPDATE internal.facts SET value = ? WHERE monitor = ? AND name = ?", value, monitor, name)
+        facts[name] = value
 
     def forget_state(self, monitor: str, kind: type[StoredState]) -> None:
         self.execute("DELETE FROM internal.facts WHERE monitor = ? AND name = ?", monitor, kind.stored_as)
+        (self._facts or {}).get(monitor, {}).pop(kind.stored_as, None)
+
+    def _facts_of(self, monitor: str) -> dict[str, str]:
+        known = {} if self._facts is None else self._facts
+        if monitor not in known:
+            known[monitor] = dict(self.rows("SELECT name, value FROM internal.facts WHERE monitor = ?", monitor))
+        return known[monitor]
 
     def is_bloated(self) -> bool:
         """Whether replaced rows, which DuckDB is slow to reclaim and never gives back, take much of the file."""
@@ -100,9 +137,21 @@ class Store:
         )[0]
         return bool(live_share < 1 - _MOST_WASTED_SHARE)
 
+    @contextmanager
+    def attached(self, path: Path, *, read_only: bool) -> Iterator[str]:
+        """Gives the name of another store beside this one. All threads see it, so each has a new name."""
+        name = f"other_{uuid4().hex}"
+        self.rows(f"ATTACH {literal(path)} AS {name} (TYPE duckdb, {'READ_ONLY' if read_only else _WRITABLE})")
+        try:
+            yield name
+            if not read_only:
+                self.rows(f"CHECKPOINT {name}")
+        finally:
+            self.rows(f"DETACH {name}")
+
     def copy_to(self, path: Path) -> None:
-        self.connection.execute(f"ATTACH {literal(path)} AS target (TYPE duckdb, {_WRITABLE})")
-        self.connection.execute("COPY FROM DATABASE store TO target; CHECKPOINT target; DETACH target")
+        with self.attached(path, read_only=False) as target:
+            self.rows(f"COPY FROM DATABASE store TO {target}")
 
     def missing_migrations(self) -> dict[int, str]:
         """What this file lacks of the current format. Refuses a newer store, or a database that is no store."""

@@ -18,6 +18,8 @@ import duckdb
 
 from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.store.connection import Store
+from recallwatch.store.monitors import delete_monitors, take_monitors, underway
+from recallwatch.store.spare import copy_over_spare, keep_as_spare
 
 log = logging.getLogger(__name__)
 
@@ -88,26 +90,64 @@ def _log_of(path: Path) -> Path:
     return resolved.with_name(f"{resolved.name}.wal")
 
 
+def work_folder(store: Path) -> Path:
+    resolved = store.resolve()
+    return resolved.with_name(f"{resolved.name}.work")
+
+
 class Writer:
     """The right to change the store, held by one process at a time."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.folder = path.with_name(path.name + ".work")
+        self.path, self.folder = path, work_folder(path)
+        self._spare = self.folder / "spare"
+        self._draft: Store | None = None
 
     @contextmanager
     def draft(self) -> Iterator[Store]:
-        """A private copy to change, published if the block ends without an error."""
+        """A private copy to change, published if the block ends without an error. An inner block joins the outer."""
+        if self._draft:
+            yield self._draft
+            return
         self._set_log_aside()
         draft = self._draft_path()
         with closing(self._open_draft(draft)) as store:
             store.migrate()
-            yield store
+            self._draft = store
+            try:
+                yield store
+            finally:
+                self._draft = None
             store.execute("CHECKPOINT store")
             finished = self._compacted(store) if store.is_bloated() else draft
-        self._set_log_aside()
-        replace_durably(finished, self.path)
+        self._publish(finished)
         draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def early_edition(self, memory: float) -> Iterator[Store]:
+        """A copy of the open draft, published after the block. Monitors that are underway are as last published."""
+        assert self._draft
+        draft, copy = self._draft.path, self.folder / "draft-early"
+        _log_of(copy).unlink(missing_ok=True)
+        with self._draft.committing:
+            copy_over_spare(draft, self._spare, copy)
+            with suppress(FileNotFoundError):
+                shutil.copyfile(_log_of(draft), _log_of(copy))
+        with closing(Store(copy, read_only=False)) as store:
+            store.limit_memory(memory)
+            if (half_done := underway(store)) and self.path.exists():
+                with read_store(self.path) as published:
+                    take_monitors(store, half_done, published.path)
+            elif half_done:
+                delete_monitors(store, half_done)
+            yield store
+            store.execute("CHECKPOINT store")
+        self._publish(copy)
+
+    def _publish(self, finished: Path) -> None:
+        self._set_log_aside()
+        keep_as_spare(self.path, self._spare)
+        replace_durably(finished, self.path)
 
     def _set_log_aside(self) -> None:
         """Another program that wrote to the store may have left a log, which would corrupt the next file."""
@@ -159,8 +199,7 @@ class Writer:
             with closing(_open_published(self.path)) as published:
                 published.missing_migrations()
             copy = self.folder / "draft-copying"
-            shutil.copyfile(self.path, copy)
-            shutil.copymode(self.path, copy)
+            copy_over_spare(self.path, self._spare, copy)
             replace_durably(copy, draft)
         return Store(draft, read_only=False)
 

@@ -35,7 +35,11 @@ def add_news(store: Store, events: list[Event]) -> None:
 
 
 def news(store: Store) -> list[Event]:
-    return [_event(row) for row in _dicts(store, "FROM internal.events WHERE is_new ORDER BY position")]
+    return [_event(row) for row in _dicts(store, "FROM internal.events WHERE is_new ORDER BY monitor, position")]
+
+
+def has_new_page(store: Store, monitor: str) -> bool:
+    return bool(store.rows("SELECT 1 FROM internal.events WHERE is_new AND severity = 'page' AND monitor = ?", monitor))
 
 
 def mark_seen(store: Store, events: Iterable[Event]) -> None:

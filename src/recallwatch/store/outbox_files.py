@@ -22,7 +22,7 @@ from recallwatch.channels.conversations import conversations_of
 from recallwatch.channels.notification import Notification
 from recallwatch.config import Config
 from recallwatch.incidents.events import run_failed, runs_recovered, stamp_of
-from recallwatch.store.files import Writer, replace_durably
+from recallwatch.store.files import replace_durably, work_folder
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class OutboxFiles:
     def __init__(self, config: Config) -> None:
         store = config.store.resolve()
         self._config = config.with_every_monitor()
-        self._work = Writer(store).folder
+        self._work = work_folder(store)
         self._spare = _state_folder() / _short(str(store))
 
     @contextmanager

@@ -15,7 +15,7 @@ from recallwatch.config import Monitor
 from recallwatch.errors import InputError
 from recallwatch.sql import statement
 from recallwatch.store.connection import Store
-from recallwatch.store.files import Writer
+from recallwatch.store.files import work_folder
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def reference_setting(monitor: Monitor) -> str:
 
 
 def _folder(path: Path) -> Path:
-    return Writer(path.resolve()).folder / "requests"
+    return work_folder(path) / "requests"
 
 
 def submit(path: Path, request: OperatorRequest) -> None:

@@ -10,7 +10,7 @@ from zlib import crc32
 
 from recallwatch.sql import statement
 from recallwatch.store.connection import Store
-from recallwatch.store.files import Writer
+from recallwatch.store.files import work_folder
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
 # One kill, or several at one sitting, is a reboot or a Ctrl-C. The same on two days is a run that cannot finish.
@@ -39,6 +39,10 @@ def runs_of(store: Store, path: Path, monitor: str) -> Runs:
     return runs
 
 
+def last_durations(store: Store, command: str) -> dict[str, float]:
+    return dict(store.rows(statement("last_durations"), command))
+
+
 def note_outcome(path: Path, errors: Mapping[str, str | None], now: datetime) -> None:
     """Beside the store, since a run on bad input leaves that untouched. The error of a good run is None."""
     before = _unrecorded_failures(path)
@@ -55,17 +59,16 @@ def note_start(path: Path, monitors: Iterable[str], now: datetime) -> datetime |
     """Returns the start of the first run that never ended, if that has gone on for too long."""
     starts: list[int] = []
     with suppress(OSError):
-        starts = [int(marker.suffix[1:]) for marker in _work_folder(path).glob(f"{_marker(monitors)}.*")]
-        (
-            _work_folder(path) / f"{_marker(monitors)}.{now.timestamp():.0f}"
-        ).touch()  # empty, since a full disk takes that
+        starts = [int(marker.suffix[1:]) for marker in work_folder(path).glob(f"{_marker(monitors)}.*")]
+        marker = work_folder(path) / f"{_marker(monitors)}.{now.timestamp():.0f}"
+        marker.touch()  # empty, since a full disk takes that
     is_lasting = bool(starts) and max(starts) - min(starts) >= _KILLS_PAGE_AFTER.total_seconds()
     return _moment(min(starts)) if is_lasting else None
 
 
 def note_end(path: Path, monitors: Iterable[str]) -> None:
     with suppress(OSError):
-        for marker in _work_folder(path).glob(f"{_marker(monitors)}.*"):
+        for marker in work_folder(path).glob(f"{_marker(monitors)}.*"):
             marker.unlink()
 
 
@@ -74,12 +77,8 @@ def _marker(monitors: Iterable[str]) -> str:
     return f"started-{crc32(repr(sorted(monitors)).encode()):08x}"
 
 
-def _work_folder(path: Path) -> Path:
-    return Writer(path.resolve()).folder
-
-
 def _file(path: Path) -> Path:
-    return _work_folder(path) / "failed-runs.json"
+    return work_folder(path) / "failed-runs.json"
 
 
 def _unrecorded_failures(path: Path) -> dict[str, tuple[float, str]]:

@@ -69,4 +69,4 @@ def save_plan(
 
 
 def forget_the_future(store: Store, monitor: str, through: date, now: datetime) -> None:
-    store.connection.execute(statement("forget_the_future", monitor=literal(monitor), through=through, now=now))
+    store.execute(statement("forget_the_future", monitor=literal(monitor), through=through, now=now))
