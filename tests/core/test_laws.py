@@ -5,6 +5,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from recallwatch.sources import batches, pull, survey
 from tests.core.oracle import assert_agrees, expected_metrics
@@ -152,3 +153,5 @@ def test_daily_runs_through_changes_end_equal_to_a_backfill(tmp_path, seed, sett
         )
         project.run(day(number))
     project.assert_equals_fresh_backfill(day(12))
+    traffic = "FROM internal.traffic ORDER BY day, segment, segment_value, class"
+    assert_frame_equal(project.query(traffic), project.query(traffic, tmp_path / "fresh.duckdb"), abs_tol=1e-9)

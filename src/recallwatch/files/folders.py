@@ -8,6 +8,7 @@ from datetime import date
 from fnmatch import fnmatchcase
 from io import BufferedReader
 from itertools import takewhile
+from operator import attrgetter
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -128,12 +129,12 @@ def matching_files(path: Path) -> list[Path]:
         found = list(folder.glob(f"{pattern}/*" if pattern.endswith("**") else pattern))
     except ValueError:
         raise InputError(f"{path} is not a valid pattern. Write ** as a whole folder: logs/**/*.csv.") from None
-    found = [file for file in found if _is_data(file.relative_to(folder).parts, pattern) and file.is_file()]
+    found = [file for file in found if _is_data(file.parts[len(folder.parts) :], pattern) and file.is_file()]
     if not found and folder == path:
         raise InputError(f"The folder {path} holds no data files. Check the path.")
     if not found:
         raise InputError(f"No file matches {path}. Check the pattern; ** matches folders at any depth.")
-    return sorted(found)
+    return sorted(found, key=attrgetter("parts"))  # as paths compare, in a fraction of the time
 
 
 def is_wanted(names: Sequence[str], patterns: Sequence[str]) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import partial
 
 import polars as pl
 
@@ -16,6 +15,8 @@ from recallwatch.sql import statement
 
 MAX_SPAN_YEARS = 30
 _ROWS_JOINED_AT_ONCE = 1_000_000  # up to 2^20 ids, DuckDB joins by an array
+_FIRST_ROWS, _RISING_CORRELATION = 10_000, 0.9
+_NO_ENDS = "NULL::UBIGINT", "NULL::UBIGINT"
 
 
 @dataclass(frozen=True)
@@ -74,17 +75,21 @@ def survey(binding: Binding, before_joining: Callable[[pl.DataFrame], None]) -> 
 
 
 def _prediction_periods(binding: Binding, scan: "_Scan") -> pl.DataFrame:
-    integer_id = "id_0" if binding.ids.starts_with_integer else "NULL"
-    periods = partial(scan.periods, binding.prediction_columns, integer_id=integer_id)
-    if not (row := _row_hash(binding)):
-        return periods()
-    # Where ids count up, the lowest and highest are the first and last rows, which spares a quarter of the scan.
-    if scan.is_stored and binding.ids.starts_with_integer and len(binding.ids.names) == 1:
-        found = periods(ends=("hash(min(id_0))", "hash(max(id_0))"))
-        ids = found.drop_nulls(["at", "lowest_id"]).sort("at")
-        if (ids["lowest_id"].diff() > 0).all() and (ids["highest_id"].diff() > 0).all():
-            return found
-    return periods(ends=(f"arg_min({row}, {scan.clock.column})", f"arg_max({row}, {scan.clock.column})"))
+    integer_id, ends = "id_0" if binding.ids.starts_with_integer else "NULL", _NO_ENDS
+    if row := _row_hash(binding):
+        ends = f"arg_min({row}, {scan.clock.column})", f"arg_max({row}, {scan.clock.column})"
+        if _has_rising_ids(binding):  # the lowest and highest are then those rows, which spares a third of the scan
+            ends = "hash(min(id_0))", "hash(max(id_0))"
+    return scan.periods(binding.prediction_columns, integer_id=integer_id, ends=ends)
+
+
+def _has_rising_ids(binding: Binding) -> bool:
+    """Whether the id is one integer that rises with the time, as far as the first rows show."""
+    if not (binding.prediction_table.is_stored and binding.ids.starts_with_integer and len(binding.ids.names) == 1):
+        return False
+    first_rows = f"(FROM ({binding.predictions}) LIMIT {_FIRST_ROWS})"
+    (correlation,) = binding.workspace.row(f"SELECT corr(id_0, {binding.clock.micros}) FROM {first_rows}")
+    return bool((correlation or 0) > _RISING_CORRELATION)
 
 
 def _count_unmatched(binding: Binding, n_joined: int) -> int:
@@ -152,7 +157,7 @@ class _Scan:
         columns: list[str],
         moment: str | None = None,
         integer_id: str = "NULL",
-        ends: tuple[str, str] = ("NULL::UBIGINT", "NULL::UBIGINT"),
+        ends: tuple[str, str] = _NO_ENDS,
     ) -> pl.DataFrame:
         """`moment` is what retention goes by, in microseconds, if that is not the clock. `ends` are the hashes of the
         first and the last row."""

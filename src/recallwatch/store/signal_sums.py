@@ -2,7 +2,6 @@
 
 from datetime import date
 
-import numpy as np
 import polars as pl
 
 from recallwatch.config import Monitor
@@ -10,7 +9,7 @@ from recallwatch.history.reasons import Reason
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.shortfalls.supplies import Supplies
-from recallwatch.signals.traffic import LEAST_SLICE_ROWS, LEAST_SLICE_SHARE, MOST_CLASSES_BY_SLICE, Sums, Traffic
+from recallwatch.signals.traffic import Traffic
 from recallwatch.sql import identifier, statement
 from recallwatch.store import tallies
 from recallwatch.store.alerts_tallies import SAME_UNIT, numbered, register_units
@@ -18,6 +17,7 @@ from recallwatch.store.connection import Store
 from recallwatch.store.drawn import StoredRows
 from recallwatch.store.packing import arrival_runs
 from recallwatch.store.shortfall_sums import read_supplies
+from recallwatch.store.traffic import read_traffic
 from recallwatch.tallies.schema import UNIT
 
 ARRIVALS_AT_ONCE = 400_000  # cells
@@ -36,27 +36,7 @@ class StoredSums:
         return StoredRows(self.store, self.monitor)
 
     def traffic(self) -> Traffic:
-        calendar, is_detector = self.calendar, self.monitor.task == "detection"
-        found = self._query(
-            statement("traffic"),
-            first=calendar.first,
-            last=calendar.date(calendar.size - 1),
-            least_share=LEAST_SLICE_SHARE,
-            least_rows=LEAST_SLICE_ROWS,
-            classes_by_slice=not is_detector and len(self.monitor.declared_classes) <= MOST_CLASSES_BY_SLICE,
-            is_detector=is_detector,
-        )
-        if not is_detector:  # a class that only the labels know is never predicted
-            found = found.filter(pl.col("class").is_null() | pl.col("class").is_in(self.monitor.declared_classes))
-        units = sorted({Unit(), *(Unit(*unit) for unit in found.select(UNIT).unique().rows())}, key=Unit.order)
-        found = found.join(numbered(units), on=UNIT, nulls_equal=True)
-        sums = np.zeros((len(Sums._fields), calendar.size, len(units)))
-        sums[:, calendar.indices(found["day"]).to_numpy(), found["unit"].to_numpy()] = (
-            found.select(Sums._fields).to_numpy().T
-        )
-        traffic = Traffic(units, Sums(*sums))
-        traffic.sums.rows[:, units.index(Unit())] = calendar.predictions  # a detector's are those of all its classes
-        return traffic
+        return read_traffic(self.store, self.monitor, self.calendar)
 
     def supplies(self) -> Supplies:
         return read_supplies(self.store, self.monitor, self.calendar)

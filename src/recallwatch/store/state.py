@@ -73,6 +73,14 @@ class Measured(StoredState, frozen=True):
     formulas: int = 0  # their FORMULAS_EDITION
 
 
+class TrafficSummed(StoredState, frozen=True):
+    """What the table `traffic` has rows for."""
+
+    stored_as = "traffic"
+
+    units: str  # a fingerprint of the slices and classes
+
+
 class Estimated(StoredState, frozen=True):
     """What the `estimated_` columns of `metrics` were computed from."""
 

@@ -60,6 +60,8 @@ def read_label_weights(store: Store, monitor: str, days: Collection[date]) -> pl
 
 
 def replace_tallies(store: Store, monitor: str, stored_days: Collection[date], tallies: Tallies) -> None:
+    if stored_days:
+        delete(store, "traffic", monitor, on_days(stored_days))
     for name, rows in tallies.frames().items():
         if stored_days:
             delete(store, name, monitor, on_days(stored_days))
