@@ -1,6 +1,7 @@
 """Errors that are shown to the user as one message, with no traceback."""
 
 from collections.abc import Iterable
+from datetime import date
 from difflib import get_close_matches
 
 
@@ -33,6 +34,11 @@ class SourcesChanged(RecallwatchError):
 
     def __str__(self) -> str:
         return f"{self.source} changed while it was being read. Try again once it has been written."
+
+
+def refuse_reversed(first: date | None, last: date | None) -> None:
+    if first and last and first > last:
+        raise InputError(f"--from {first} is after --to {last}. Swap them.")
 
 
 def listing(values: Iterable[object], most: int = 12) -> str:

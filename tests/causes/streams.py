@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from recallwatch.causes.answer import Source, find_causes
+from recallwatch.causes.answer import Searched, find_causes
 from recallwatch.causes.drawing import COLUMN, SCHEMA
 from recallwatch.causes.question import Question
 from recallwatch.config import Monitor
@@ -53,4 +53,4 @@ def causes_of(rows, metrics=("recall",), as_of=DAYS - 1, onset=ONSET, **settings
     around = [day(number) for number in range(ONSET - 3, onset)]
     question = Question(monitor(**settings), metrics, None, reference, incident, around, day(as_of))
     frame = drawn(rows)
-    return find_causes(question, [Source(lambda _: frame, lambda: frame)])
+    return find_causes(question, [Searched(lambda _: frame, lambda: frame)])

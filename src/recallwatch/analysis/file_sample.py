@@ -17,8 +17,7 @@ from recallwatch.config.command_line import OPTION_OF_SETTING, SETTING_OF_OPTION
 from recallwatch.config.files import FileFormat
 from recallwatch.config.load import DEFAULT_MEMORY
 from recallwatch.errors import InputError, listing
-from recallwatch.labelling.by_tag import learn_every_weight
-from recallwatch.labelling.findings import findings_of
+from recallwatch.labelling.by_tag import weights_and_findings
 from recallwatch.sources.batches import Batch
 from recallwatch.sources.classifier_binding import ClassifierBinding, bind_labelled_rows
 from recallwatch.sources.classifier_values import (
@@ -46,7 +45,6 @@ from recallwatch.tallies.classes import (
     spelling_counts,
     without,
 )
-from recallwatch.tallies.schema import Tallies
 
 # A monitor uses a column that merely has the default name. A file's is used only when an option names it.
 _USED_ONLY_IF_NAMED = ("time", "label_time", "version", "decision")
@@ -109,8 +107,7 @@ def _tags_in(table: Table, options: Options) -> tuple[str, ...]:
     table.load()
     found, aliases = [], {spelling(value): name for value, name in (options.aliases or {}).items()}
     for column in columns:
-        lists = bind_lists(table, column, (), options.negative)
-        counts = lists.counts(table.workspace, f"SELECT {lists.sql} AS tags FROM {table.relation}", "tags", column)
+        counts = bind_lists(table, column, (), options.negative).counts_in(table, column)
         counts = {aliases.get(spelling(value), value): n for value, n in counts.items()}
         found.append(without(counts, [*NO_TAG, *options.abstain, *(options.ignore or ()), options.negative or ""]))
     return tuple(class_names(found[0], found[-1], PLACEHOLDERS if options.ignore is None else ()))
@@ -136,12 +133,8 @@ def _opened(data: Any, format: FileFormat, timezone: str) -> Iterator[Table]:
 
 def _weighed_sample(found: Resolved, layout: Layout, binding: ClassifierBinding) -> Sample:
     """A file cannot say which labels are still to come, so all its days count as final."""
-    monitor, classes, strata = layout.monitor, layout.classes, Tallies.of(strata=[strata_of(found, layout)]).strata
-    if strata.is_empty():
-        return sample_of(found, layout, binding)
-    _, weights = learn_every_weight(strata, monitor, set(strata["day"]), binary=classes.binary)
-    sample = sample_of(found, replace(layout, label_weights=weights), binding)
-    return replace(sample, labelling=findings_of(weights, monitor, () if classes.binary else classes.names))
+    weights, findings = weights_and_findings([strata_of(found, layout)], layout.monitor, layout.classes)
+    return replace(sample_of(found, replace(layout, label_weights=weights), binding), labelling=findings)
 
 
 def _with_output(table: Table, options: Options) -> Options:

@@ -26,7 +26,6 @@ from recallwatch.store.connection import Store
 from recallwatch.store.drawn import StoredRows
 from recallwatch.store.history import column_spellings, learned_classes
 from recallwatch.store.tallies import read_label_weights
-from recallwatch.tallies.batch import resolve
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +84,7 @@ class Investigation:
         if self.monitor.inputs:
             return self.stored.read(question.days)
         least_segments = 1 if "recall_by_amount" in question.metrics else 2
-        if self.monitor.kind == "detection" or len(segments_on(self.store, question)) < least_segments:
+        if not isinstance(kind_of(self.monitor), Classifier) or len(segments_on(self.store, question)) < least_segments:
             return None
         if not self._days_redrawn.issuperset(question.days):
             following = {day for later in self._questions[self._questions.index(question) :] for day in later.days}
@@ -106,12 +105,8 @@ class Investigation:
             workspace.options = {"inputs": setting} if setting else {}
             feed = kind.survey(workspace, monitor, horizon, learned_classes(store, monitor.name))
             self._spellings |= feed.binding.spellings
-            if not (pull := feed.pull(days, read_label_weights(store, monitor.name, days))):
-                return SCHEMA.to_frame()
-            reader, drawn = pull.selection.reader, [SCHEMA.to_frame()]
-            for batch in pull.batches():
-                if len(joined := reader.read(workspace.connection, batch)):
-                    drawn.append(draw(resolve(joined, reader.layout), reader.layout, batch.parts))
+            batches = feed.resolved(days, read_label_weights(store, monitor.name, days))
+            drawn = [SCHEMA.to_frame(), *(draw(found, layout, batch.parts) for found, layout, batch in batches)]
             rows = pl.concat(feed.with_inputs(pl.concat(drawn, how="diagonal")))
             feed.confirm_unchanged()
         return rows

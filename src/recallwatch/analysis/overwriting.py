@@ -14,3 +14,9 @@ def refuse_overwriting(path: Path, data: Any) -> None:
         refuse_inputs(path, data.config)
     elif isinstance(data, str | Path) and is_matched(path, Path(data).expanduser()):
         raise InputError(f"{path} is what is being read, and is not written over. Choose another name.")
+
+
+def check_list_of_rows(path: Path, data: Any) -> None:
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"{path} is neither CSV nor Parquet. End the name in .csv or .parquet.")
+    refuse_overwriting(path, data)

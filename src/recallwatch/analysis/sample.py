@@ -95,6 +95,10 @@ class Sample:
         lists = pl.format("[{}]", pl.concat_str(each, separator=", ", ignore_nulls=True))
         return pl.select(pl.when(codes >= 0).then(lists)).to_series()
 
+    def slices(self) -> dict[str, pl.Series]:
+        """Each row's value, by segment."""
+        return {name: pl.Series(s.values, dtype=pl.String).gather(s.codes) for name, s in self.rows.segments.items()}
+
     def days(self) -> Integers:
         """The days that hold a row, ascending."""
         first = int(self.rows.day.min())

@@ -15,7 +15,7 @@ from recallwatch.errors import InputError
 DEFAULT_TEST_SHARE = 0.3
 
 
-class Holdout(Section):
+class HeldOutDays(Section):
     test_from: date | None = None
     test_share: Annotated[float, Field(ge=0, lt=1)] | None = None
 
@@ -32,7 +32,7 @@ class Split:
     later: Sample
 
 
-def split_by_time(sample: Sample, holdout: Holdout) -> Split:
+def split_by_time(sample: Sample, holdout: HeldOutDays) -> Split:
     """At the start of `test_from`, or of the day that leaves the share of labelled rows nearest to `test_share`."""
     if not sample.dated:
         raise InputError("Splitting into earlier and later days needs each row's time. Name its column with --time.")

@@ -19,7 +19,7 @@ from recallwatch.config import VERSION_SEGMENT, Config, Monitor, load_config
 from recallwatch.config.base import Section
 from recallwatch.config.command_line import option
 from recallwatch.config.decisions import DecisionSettings
-from recallwatch.errors import InputError, listing
+from recallwatch.errors import InputError, listing, refuse_reversed
 from recallwatch.history.cadence import window_of_batches
 from recallwatch.kinds import Classifier, kind_of
 from recallwatch.labelling.findings import Findings, findings_of
@@ -31,7 +31,6 @@ from recallwatch.sources.workspace import workspace_of
 from recallwatch.store.files import read_store
 from recallwatch.store.history import learned_classes, read_history
 from recallwatch.store.tallies import read_label_weights, read_tallies
-from recallwatch.tallies.batch import resolve
 from recallwatch.tallies.label_weights import NO_WEIGHTS
 from recallwatch.tallies.schema import Tallies
 
@@ -201,17 +200,8 @@ class Window:
         horizon = Horizon.at(monitor.timezone, monitor.lag_days, self.as_of)
         with workspace_of(self.config, monitor, self.config.memory) as workspace:
             feed = kind.survey(workspace, monitor, horizon, {}, extra)
-            if not (pull := feed.pull(self.days, self.label_weights)):
-                return
-            reader, layout = pull.selection.reader, pull.selection.reader.layout
-            if self.silence_is_negative:
-                layout = replace(layout, as_of=layout.as_of + timedelta(monitor.labels.wait_days or 0))
-            for batch in pull.batches():
-                joined = reader.read(workspace.connection, batch)
-                feed.confirm_unchanged()
-                if len(joined):
-                    found = resolve(joined, layout)
-                    yield sample_of(found, layout, feed.binding), found.live
+            for found, layout, _ in feed.resolved(self.days, self.label_weights, waited=self.silence_is_negative):
+                yield sample_of(found, layout, feed.binding), found.live
 
 
 def window(
@@ -277,8 +267,7 @@ def window_of(config: Config, monitor: Monitor, span: Span, *, to_label: bool = 
 def _chosen_days(monitor: Monitor, history: pl.DataFrame, span: Span, *, to_label: bool) -> pl.DataFrame:
     if span.first and span.last and span.days:
         raise InputError("--from, --to and --days are given together. Keep two of them.")
-    if span.first and span.last and span.first > span.last:
-        raise InputError(f"--from {span.first} is after --to {span.last}. Swap them.")
+    refuse_reversed(span.first, span.last)
     held = history.filter(pl.col("n_predictions") > 0)
     if held.is_empty():
         raise InputError(f"The store has no predictions of monitor {monitor.name!r}. Run `recallwatch backfill` first.")

@@ -24,3 +24,9 @@ def slice_name(row: Mapping[str, Any]) -> str:
 def with_interval(row: Mapping[str, Any], metric: str) -> str:
     lower, upper = row.get(f"{metric}_lower"), row.get(f"{metric}_upper")
     return f"{row[metric]:.3f}" + ("" if lower is None else f" (95% interval {lower:.3f} to {upper:.3f})")
+
+
+def difference_text(row: Mapping[str, Any]) -> str:
+    """Of one metric between two sides."""
+    interval = "" if row["lower"] is None else f" (95% interval {row['lower']:+z.3f} to {row['upper']:+z.3f})"
+    return f"a difference of {row['difference']:+z.3f}{interval}"

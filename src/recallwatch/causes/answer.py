@@ -26,14 +26,14 @@ _MOST_COLUMNS_NAMED = 6
 
 
 @dataclass(frozen=True)
-class Source:
+class Searched:
     """Rows to search: those that were drawn, or one segment's cells of the tallies, which are of every row."""
 
     rows: Callable[[Metric], pl.DataFrame]
     confusions: Callable[[], pl.DataFrame]  # the same, with each one's `actual` and `predicted` class
 
 
-def find_causes(question: Question, sources: Iterable[Source]) -> list[Cause]:
+def find_causes(question: Question, sources: Iterable[Searched]) -> list[Cause]:
     """The first source is preferred. The others can still find a slice so small that few of its rows were drawn."""
     answers: list[_Answer] = []
     metrics = question.metrics
@@ -54,7 +54,7 @@ def find_causes(question: Question, sources: Iterable[Source]) -> list[Cause]:
     return best.causes(list(searched))
 
 
-def _clearest(question: Question, metrics: Sequence[Metric], source: Source) -> "_Answer | None":
+def _clearest(question: Question, metrics: Sequence[Metric], source: Searched) -> "_Answer | None":
     answers = []
     for metric in metrics:
         known = as_known(source.rows(metric), metric, question)
@@ -75,7 +75,7 @@ def _clearest(question: Question, metrics: Sequence[Metric], source: Source) -> 
 @dataclass(frozen=True)
 class _Answer:
     question: Question
-    source: Source
+    source: Searched
     measure: Measure
     counted: pl.DataFrame
     rows: Comparison

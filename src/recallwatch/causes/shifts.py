@@ -17,7 +17,7 @@ _LEAST_MOVE = 0.05
 
 
 @dataclass(frozen=True)
-class Shift:
+class InputShift:
     column: str
     # The largest change in the share of rows that one condition selects. For numbers it is the KS distance.
     distance: float
@@ -27,7 +27,7 @@ class Shift:
 
 def input_shifts(
     drawn: pl.DataFrame, names: Collection[str], reference: Collection[date], days: Collection[date]
-) -> list[Shift]:
+) -> list[InputShift]:
     """The furthest first."""
     rows = drawn.filter("is_fair", pl.col("day").is_in([*reference, *days]))
     is_now = rows["day"].is_in(list(days)).to_numpy()
@@ -37,7 +37,7 @@ def input_shifts(
     return sorted(shifts, key=lambda shift: -shift.distance)
 
 
-def _shift(column: Column, is_now: Mask) -> Shift:
+def _shift(column: Column, is_now: Mask) -> InputShift:
     levels, sides = Levels.of(column), (~is_now, is_now)
     by_level = [np.bincount(levels.of_rows[side], minlength=levels.size) / side.sum() for side in sides]
     before, now = levels.sums_inside(np.stack(by_level, -1)).T
@@ -48,7 +48,7 @@ def _shift(column: Column, is_now: Mask) -> Shift:
     if condition.operator in ("<", ">="):
         change += "; the median is {1}, from {0}".format(*(_median(column.values[side]) for side in sides))
     by_chance = _BEYOND_CHANCE * np.sqrt(sum(1 / side.sum() for side in sides))
-    return Shift(column.name, round(distance, 4), bool(distance > max(by_chance, _LEAST_MOVE)), change)
+    return InputShift(column.name, round(distance, 4), bool(distance > max(by_chance, _LEAST_MOVE)), change)
 
 
 def _median(values: Floats) -> str:

@@ -52,12 +52,10 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """What caused an alert, its evidence day by day, and what to do next."""
-    from recallwatch.analysis import explanation
+    from recallwatch.analysis.explaining.explain import explain as tool
     from recallwatch.cli.decision_output import show, show_explanation
 
-    found = explanation.explain(
-        alert, config, monitor=monitor, store=store, first=first, last=last, missed=missed, by=by or ()
-    )
+    found = tool(alert, config, monitor=monitor, store=store, first=first, last=last, missed=missed, by=by or ())
     show(found, show_explanation, as_json)
 
 
@@ -81,10 +79,10 @@ def evaluate(
 
         print_coco(evaluate_coco(*coco, encoding=given.encoding or "utf-8"), *coco, as_json)
         return
-    from recallwatch.analysis import evaluation
+    from recallwatch.analysis.evaluation import evaluate as tool
     from recallwatch.cli.decision_output import show, show_evaluation
 
-    show(evaluation.evaluate(given.data(), top=top or (), report=report, **given.keywords()), show_evaluation, as_json)
+    show(tool(given.data(), top=top or (), report=report, **given.keywords()), show_evaluation, as_json)
 
 
 @commands.command(cls=SeveralValues)
@@ -106,11 +104,11 @@ def threshold(
     as_json: AsJson = False,
 ) -> None:
     """The best threshold for a floor, a cost, F-beta or a review capacity, beside today's."""
-    from recallwatch.analysis import thresholds
+    from recallwatch.analysis.thresholding.threshold import threshold as tool
     from recallwatch.cli.decision_output import show, show_threshold
 
     goal: dict[str, Any] = {"min_recall": min_recall, "min_precision": min_precision, "best": best}
-    found = thresholds.threshold(
+    found = tool(
         given.data(),
         min_accuracy=min_accuracy,
         confident=confident,
@@ -158,7 +156,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Two versions, or a model against a rule or a reviewer, with an interval for each difference."""
-    from recallwatch.analysis import comparison
+    from recallwatch.analysis.comparing.compare import compare as tool
     from recallwatch.cli.decision_output import show, show_comparison
 
     rival: dict[str, Any] = {
@@ -171,7 +169,7 @@ def compare(
         "against_score_type": against_score_type,
     }
     gate: dict[str, Any] = {"metric": metric, "fail_if_worse": fail_if_worse, "margin": margin}
-    found = comparison.compare(given.data(), versions=versions, **gate, **rival, **given.keywords())
+    found = tool(given.data(), versions=versions, **gate, **rival, **given.keywords())
     show(found, show_comparison, as_json)
     if not found.passed:
         raise typer.Exit(PROBLEM_FOUND)
@@ -193,11 +191,11 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Check that an evaluation is honest, and recommend the metric to watch. Exits 3 if a check fails."""
-    from recallwatch.analysis import auditing
+    from recallwatch.analysis.auditing.audit import audit as tool
     from recallwatch.cli.decision_output import show, show_audit
 
     known: dict[str, Any] = {"score_use": score_use, "training_period": training_period, "training_ids": training_ids}
-    found = auditing.audit(
+    found = tool(
         given.data(),
         min_recall=min_recall,
         min_precision=min_precision,
@@ -243,11 +241,11 @@ def rebalance(
     as_json: AsJson = False,
 ) -> None:
     """Export a retraining set with its classes evened out, and the correction that keeps it calibrated."""
-    from recallwatch.analysis import rebalancing
+    from recallwatch.analysis.rebalancing.rebalance import rebalance as tool
     from recallwatch.cli.decision_output import show, show_rebalancing
 
     how: dict[str, Any] = {"method": method, "ratio": ratio, "seed": seed, "format": format}
-    found = rebalancing.rebalance(
+    found = tool(
         given.data(), features=features, out=out, test_from=test_from, test_share=test_share, **how, **given.keywords()
     )
     show(found, show_rebalancing, as_json)

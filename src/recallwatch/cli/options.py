@@ -6,8 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-from recallwatch.errors import InputError
-
 DEFAULT_CONFIG = Path("recallwatch.toml")
 PROBLEM_FOUND = 3  # the exit status of `status --check` and `audit`
 
@@ -21,11 +19,6 @@ def _parse_day(text: str) -> date:
 
 def day_option(name: str, help: str) -> Any:
     return typer.Option(name, parser=_parse_day, metavar="DAY", help=help)
-
-
-def refuse_reversed(first: date | None, last: date | None) -> None:
-    if first and last and first > last:
-        raise InputError(f"--from {first} is after --to {last}. Swap them.")
 
 
 ConfigPath = Annotated[Path, typer.Option("--config", metavar="PATH", help="The configuration file.")]

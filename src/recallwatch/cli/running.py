@@ -15,9 +15,8 @@ from recallwatch.cli.options import (
     Notify,
     StorePath,
     day_option,
-    refuse_reversed,
 )
-from recallwatch.errors import InputError
+from recallwatch.errors import InputError, refuse_reversed
 
 if TYPE_CHECKING:
     from recallwatch.config import Config

@@ -11,7 +11,7 @@ import polars as pl
 
 from recallwatch.analysis.window import Window
 from recallwatch.config import Config, load_config
-from recallwatch.errors import InputError, listing, suggestion
+from recallwatch.errors import InputError, listing
 from recallwatch.notebook import tools
 from recallwatch.notebook.display import Page
 from recallwatch.notebook.speaking import errors_in_keywords
@@ -21,6 +21,7 @@ from recallwatch.sql import identifier, literal
 from recallwatch.store.connection import Store
 from recallwatch.store.files import read_store
 from recallwatch.store.health import health
+from recallwatch.store.report_reads import require_view
 
 
 class Monitoring:
@@ -113,9 +114,7 @@ class Monitoring:
 
     def _view(self, name: str, monitor: str | None, wanted: list[str], order: str | None) -> pl.DataFrame:
         with self._reading(monitor) as (store, config):
-            found = store.rows("SELECT view_name FROM duckdb_views() WHERE schema_name = 'main' AND NOT internal")
-            if name not in (views := sorted(view for (view,) in found)):
-                raise InputError(f"There is no view {name!r}.{suggestion(name, views)} Views: {listing(views, 20)}.")
+            require_view(store, name)
             where = " AND ".join([f"monitor IN ({', '.join(map(literal, config.monitors))})", *wanted])
             by = ", ".join(f"{column} NULLS FIRST" for column in f"monitor, {order}".split(", ")) if order else "ALL"
             return store.frame(f"FROM {identifier(name)} WHERE {where} ORDER BY {by}")

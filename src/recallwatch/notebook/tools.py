@@ -2,10 +2,15 @@
 
 from functools import partial
 
-from recallwatch.analysis import auditing, comparison, evaluation, explanation, rebalancing, thresholds
-from recallwatch.analysis.picking import picks
+from recallwatch.analysis.auditing.audit import audit as _audit
+from recallwatch.analysis.comparing.compare import compare as _compare
+from recallwatch.analysis.evaluation import evaluate as _evaluate
+from recallwatch.analysis.explaining.explain import explain as _explain
+from recallwatch.analysis.picking.picks import sample as _sample
+from recallwatch.analysis.rebalancing.rebalance import rebalance as _rebalance
+from recallwatch.analysis.thresholding.threshold import threshold as _threshold
 from recallwatch.analysis.window import Window
-from recallwatch.analysis.window import window as choose_window
+from recallwatch.analysis.window import window as _window
 from recallwatch.cli import decision_output as printers
 from recallwatch.cli.decision_output.picks import show_picks
 from recallwatch.notebook.display import Displayed
@@ -16,15 +21,11 @@ def _as_it_is(chosen: Window) -> Window:
     return chosen
 
 
-audit = for_python(auditing.audit, partial(Displayed, printer=printers.show_audit, main_table="checks"))
-compare = for_python(comparison.compare, partial(Displayed, printer=printers.show_comparison, main_table="differences"))
-evaluate = for_python(evaluation.evaluate, partial(Displayed, printer=printers.show_evaluation, main_table="per_class"))
-explain = for_python(explanation.explain, partial(Displayed, printer=printers.show_explanation, main_table="days"))
-rebalance = for_python(
-    rebalancing.rebalance, partial(Displayed, printer=printers.show_rebalancing, main_table="classes")
-)
-sample = for_python(picks.sample, partial(Displayed, printer=show_picks, main_table="rows"))
-threshold = for_python(
-    thresholds.threshold, partial(Displayed, printer=printers.show_threshold, main_table="per_class")
-)
-window = for_python(choose_window, _as_it_is)
+audit = for_python(_audit, partial(Displayed, printer=printers.show_audit, main_table="checks"))
+compare = for_python(_compare, partial(Displayed, printer=printers.show_comparison, main_table="differences"))
+evaluate = for_python(_evaluate, partial(Displayed, printer=printers.show_evaluation, main_table="per_class"))
+explain = for_python(_explain, partial(Displayed, printer=printers.show_explanation, main_table="days"))
+rebalance = for_python(_rebalance, partial(Displayed, printer=printers.show_rebalancing, main_table="classes"))
+sample = for_python(_sample, partial(Displayed, printer=show_picks, main_table="rows"))
+threshold = for_python(_threshold, partial(Displayed, printer=printers.show_threshold, main_table="per_class"))
+window = for_python(_window, _as_it_is)

@@ -18,10 +18,10 @@ def threshold_between(scores: pl.Series, decisions: pl.Series) -> float | None:
     ranges = rows.group_by("decision").agg(low=pl.col("score").min(), high=pl.col("score").max()).sort("low")
     if ranges.height != 2 or ranges["high"][0] >= ranges["low"][1]:
         return None
-    return roundest(ranges["high"][0], ranges["low"][1])
+    return round_threshold(ranges["high"][0], ranges["low"][1])
 
 
-def roundest(below: float, above: float) -> float:
+def round_threshold(below: float, above: float) -> float:
     """A threshold that flags the second score and not the first."""
     if below == -inf or above == inf:
         return above if below == -inf else float(pl.Series([below]).ceil().item() + (below % 1 == 0))
@@ -54,7 +54,7 @@ def thresholds_in_turn(days: list[tuple[date, float | None, float | None]]) -> d
     is_steady = 0 < len(spells) <= min(_MOST_MOVES + 1, 1 + len(days) / 4)
     if not is_steady or n_mixed > max(len(spells) - 1, 0) or n_mixed > _MOST_MIXED_DAYS * len(days):
         return None
-    return {spell.first: roundest(spell.below, spell.above) for spell in spells}
+    return {spell.first: round_threshold(spell.below, spell.above) for spell in spells}
 
 
 def nearest_threshold(scores: pl.Series, flagged: pl.Series) -> tuple[float, float] | None:
@@ -68,4 +68,4 @@ def nearest_threshold(scores: pl.Series, flagged: pl.Series) -> tuple[float, flo
     if (cuts := cuts.drop_nulls()).is_empty():
         return None
     below, above, wrong = cuts.sort("wrong", "above").row(0)
-    return roundest(below, above), wrong / len(rows)
+    return round_threshold(below, above), wrong / len(rows)

@@ -90,8 +90,7 @@ def _lists_in(table: Candidate) -> dict[str, dict[str, int]]:
 
 
 def _tags_in(table: Candidate, name: str) -> dict[str, int]:
-    lists = bind_lists(table.source, name, (), None)
-    return lists.counts(table.workspace, f"SELECT {lists.sql} AS tags FROM {table.relation}", "tags", name)
+    return bind_lists(table.source, name, (), None).counts_in(table.source, name)
 
 
 def _taggings(

@@ -13,16 +13,16 @@ from recallwatch.config import Config, Monitor
 from recallwatch.config.load import describe
 from recallwatch.errors import InputError
 from recallwatch.kinds import Classifier, kind_of
-from recallwatch.labelling.by_tag import learn_every_weight
-from recallwatch.labelling.findings import Findings, findings_of
+from recallwatch.labelling.by_tag import weights_and_findings
+from recallwatch.labelling.findings import Findings
 from recallwatch.onboarding.draft import Draft
 from recallwatch.sources.classifier_feed import ClassifierFeed
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.tables import Wanted
 from recallwatch.sources.workspace import Workspace
-from recallwatch.tallies.batch import resolve, strata_of
+from recallwatch.tallies.batch import strata_of
 from recallwatch.tallies.label_weights import NO_WEIGHTS
-from recallwatch.tallies.schema import POSITIVE, Tallies
+from recallwatch.tallies.schema import POSITIVE
 from recallwatch.tallies.strata import score_steps
 
 _MOST_ROWS = 1_000_000  # even at one positive in a thousand, a holdout of 2% then holds enough to be noticed
@@ -49,7 +49,7 @@ def try_draft(draft: Draft, workspace: Workspace, columns: Sequence[str] = ()) -
         feed = kind.survey(workspace, monitor, horizon, {}, dict.fromkeys(columns, Wanted("--holdout", "text")))
         days = feed.survey.predictions.days
         feed.stage(days["day"].tail(3).to_list())
-        return _read(feed, monitor, _settled_days(days, draft.wait_days), workspace)
+        return _read(feed, monitor, _settled_days(days, draft.wait_days))
     except ValidationError as error:
         return Trial(describe(error))
     except InputError as error:
@@ -64,14 +64,9 @@ def _settled_days(days: pl.DataFrame, wait_days: int) -> list[date]:
     return settled.filter(pl.col("n").cum_sum(reverse=True) - pl.col("n") < _MOST_ROWS)["day"].to_list()
 
 
-def _read(feed: ClassifierFeed, monitor: Monitor, days: list[date], workspace: Workspace) -> Trial:
-    if not (pull := feed.pull(days, NO_WEIGHTS)):
-        return Trial()
-    layout, counts, strata, n_read = pull.selection.reader.layout, [], [], 0
-    for batch in pull.batches():
-        if n_read > _MOST_ROWS or (joined := pull.selection.reader.read(workspace.connection, batch)).is_empty():
-            continue
-        found, n_read = resolve(joined, layout), n_read + len(joined)
+def _read(feed: ClassifierFeed, monitor: Monitor, days: list[date]) -> Trial:
+    counts, strata, n_read = [], [], 0
+    for found, layout, _ in feed.resolved(days, NO_WEIGHTS):
         strata.append(strata_of(found, layout))
         values = {f"value.{name}": found.frame[column].cast(pl.String) for name, column in feed.binding.extra.items()}
         keys = {"decision": found.rows.decision, "step": score_steps(found.rows), **values}
@@ -82,8 +77,8 @@ def _read(feed: ClassifierFeed, monitor: Monitor, days: list[date], workspace: W
             .agg(n=pl.len(), n_labeled=(label >= 0).sum(), n_positive=(label == POSITIVE).sum())
             .cast(dict.fromkeys(("n", "n_labeled", "n_positive"), pl.Float64))
         )
-    classes, tally, weights = layout.classes, Tallies.of(strata=strata).strata, NO_WEIGHTS
-    if len(tally):
-        _, weights = learn_every_weight(tally, monitor, days, binary=classes.binary)
-    findings = findings_of(weights, monitor, () if classes.binary else classes.names)
+        if (n_read := n_read + len(found.rows)) > _MOST_ROWS:
+            break
+    classes = feed.classes
+    _, findings = weights_and_findings(strata, monitor, classes)
     return Trial(None, pl.concat(counts) if counts and classes.binary else pl.DataFrame(), findings)

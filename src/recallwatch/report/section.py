@@ -9,12 +9,12 @@ from recallwatch.config import Monitor
 from recallwatch.kinds import stored_kind
 from recallwatch.metrics.windows import first_day
 from recallwatch.report import days
-from recallwatch.report.comparison import Comparison
 from recallwatch.report.figures import figures
 from recallwatch.report.inputs import moved_inputs
 from recallwatch.report.overview import with_headline
 from recallwatch.report.page import Section
 from recallwatch.report.periods import OVERALL, Period, latest_windows, period_metrics
+from recallwatch.report.pooling import Pooling
 from recallwatch.report.selection import MOST_LISTED, Wishes, chart_order, is_headline, is_overall, listed, worst_first
 from recallwatch.report.timelines import series_names, timelines
 from recallwatch.sources.clock import runs_of
@@ -72,7 +72,7 @@ def monitor_section(store: Store, monitor: Monitor, health: Health, budget: int,
     lines = timelines(store, monitor, wanted.select(UNIT), names, span.first, span.until, span.last)
     room = budget - _ROW_BYTES * len(listed(ranked, wanted, most_listed))
     charted = _affordable(wanted, lines, names, room, _PERIOD_BYTES * len(periods))
-    drawn = Comparison(store, monitor, charted).draw(
+    drawn = Pooling(store, monitor, charted).draw(
         periods, listed(ranked, charted, most_listed), has_matrix=kind.has_matrix
     )
     return figures(charted, drawn) | {

@@ -9,11 +9,12 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 from recallwatch.config import Config
-from recallwatch.errors import InputError, listing, suggestion
+from recallwatch.errors import InputError
 from recallwatch.report.files import refuse_inputs
 from recallwatch.report.frames import write_frame
 from recallwatch.sql import identifier, literal
 from recallwatch.store.connection import Store
+from recallwatch.store.report_reads import public_views, require_view
 
 _ORDER = [
     *("monitor", "day", "opened_on", "started_at", "made_at", "restated_at", "position", "channel", "window_days"),
@@ -38,13 +39,11 @@ def export_tables(
     last: date | None = None,
 ) -> list[Exported]:
     """One file for each table, with the configured monitors' rows. The days bound the tables that have a `day`."""
-    views = store.rows("SELECT view_name FROM duckdb_views() WHERE database_name = 'store' AND schema_name = 'main'")
-    public = sorted(name for (name,) in views)
-    for table in set(tables) - set(public):
-        raise InputError(f"There is no table {table!r}.{suggestion(table, public)} Tables: {listing(public, 30)}.")
+    for table in tables:
+        require_view(store, table)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, but each table gets a file of its own. Pass --out with a folder.")
-    paths = {table: folder / f"{table}.{suffix}" for table in tables or public}
+    paths = {table: folder / f"{table}.{suffix}" for table in tables or public_views(store)}
     for path in paths.values():
         refuse_inputs(path, config)
     exported = []

@@ -24,13 +24,13 @@ from recallwatch.tasks.survey import survey
 
 
 @dataclass(frozen=True)
-class Finding:
+class Checked:
     part: str
     detail: str
     exit_status: int = 0
 
 
-def check(config: Config, *, send: bool) -> list[Finding]:
+def check(config: Config, *, send: bool) -> list[Checked]:
     """Every part is looked at, so that one pass shows all that is wrong."""
     learned: dict[str, Any] = {}
     findings = [_look("store", lambda: _store(config, learned))]
@@ -50,13 +50,13 @@ def check(config: Config, *, send: bool) -> list[Finding]:
     return findings
 
 
-def _look(part: str, inspect: Callable[[], str]) -> Finding:
+def _look(part: str, inspect: Callable[[], str]) -> Checked:
     try:
-        return Finding(part, inspect())
+        return Checked(part, inspect())
     except RecallwatchError as error:
-        return Finding(part, str(error), error.exit_status)
+        return Checked(part, str(error), error.exit_status)
     except (OSError, duckdb.Error) as error:
-        return Finding(part, str(error), 1)
+        return Checked(part, str(error), 1)
 
 
 def _writable(path: Path) -> str:
@@ -88,7 +88,7 @@ def _sources(config: Config, monitor: Monitor, learned: dict[str, str] | None) -
     return f"{n_predictions:,} predictions{span}, and {n_labels:,} labels. Pages go to {pages}."
 
 
-def _channels(config: Config, send: bool) -> list[Finding]:
+def _channels(config: Config, send: bool) -> list[Checked]:
     in_use = channels_in_use(config)
     faults = {name: setting_fault(channel) for name, channel in config.channels.items()}
     errors = send_test(config, [name for name, fault in faults.items() if name in in_use and not fault]) if send else {}
@@ -96,11 +96,11 @@ def _channels(config: Config, send: bool) -> list[Finding]:
     for name, channel in config.channels.items():
         part = f"channel {name}"
         if name not in in_use:
-            findings.append(Finding(part, f"{channel.type}, used by none of these monitors."))
+            findings.append(Checked(part, f"{channel.type}, used by none of these monitors."))
         elif fault := faults[name]:
-            findings.append(Finding(part, fault, InputError.exit_status))
+            findings.append(Checked(part, fault, InputError.exit_status))
         elif error := errors.get(name):
-            findings.append(Finding(part, f"The test message failed: {error}", RecallwatchError.exit_status))
+            findings.append(Checked(part, f"The test message failed: {error}", RecallwatchError.exit_status))
         else:
-            findings.append(Finding(part, f"{channel.type}, {'took the test message' if send else 'not tried'}."))
+            findings.append(Checked(part, f"{channel.type}, {'took the test message' if send else 'not tried'}."))
     return findings

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from functools import partial
 from math import ceil
 
@@ -37,7 +37,7 @@ from recallwatch.sources.survey import survey
 from recallwatch.sources.tables import Wanted
 from recallwatch.sources.values import find_slices
 from recallwatch.sources.workspace import Workspace
-from recallwatch.tallies.batch import FoldBatch, Resolved, resolve
+from recallwatch.tallies.batch import FoldBatch, Layout, Resolved, resolve
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.label_weights import NO_WEIGHTS, Seen
 from recallwatch.tallies.ranks import Detail
@@ -136,6 +136,21 @@ class ClassifierFeed(Feed):
             return []
         reader, extra = pull.selection.reader, self.binding.extra
         return [ClassifierJob(batch, reader, self.fold_batch, detail, extra) for batch in pull.batches()]
+
+    def resolved(
+        self, days: Collection[date], label_weights: pl.DataFrame, *, waited: bool = False
+    ) -> Iterator[tuple[Resolved, Layout, Batch]]:
+        """These days' rows, for work that folds none. If `waited`, every label that is still missing is overdue."""
+        if not (pull := self.pull(days, label_weights)):
+            return
+        reader, layout = pull.selection.reader, pull.selection.reader.layout
+        if waited:
+            layout = replace(layout, as_of=layout.as_of + timedelta(self.monitor.labels.wait_days or 0))
+        for batch in pull.batches():
+            joined = reader.read(self.connection, batch)
+            self.confirm_unchanged()
+            if len(joined):
+                yield resolve(joined, layout), layout, batch
 
     def with_inputs(self, drawn: pl.DataFrame) -> Iterator[pl.DataFrame]:
         return with_inputs(self.binding, self.survey.predictions.days, drawn)

@@ -34,6 +34,10 @@ class TagColumn:
         counts = workspace.row(f"SELECT {', '.join(each)} FROM ({query})")
         return {tag: int(n or 0) for tag, n in zip(self.marked, counts, strict=True)}
 
+    def counts_in(self, table: Table, name: str) -> dict[str, int]:
+        """Over all of the loaded table that it was bound to."""
+        return self.counts(table.workspace, f"SELECT {self.sql} AS tags FROM {table.relation}", "tags", name)
+
     def marks(self, column: str, classes: Classes, values: Collection[str], unread: Mapping[str, int]) -> str:
         """SQL for a mark for each class, in their order. A list of nothing but `unread` values takes their code."""
         if self.marked:

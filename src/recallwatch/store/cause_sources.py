@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import polars as pl
 
-from recallwatch.causes.answer import Source
+from recallwatch.causes.answer import Searched
 from recallwatch.causes.cells import cell_rows, confusion_rows
 from recallwatch.causes.drawing import COLUMN
 from recallwatch.causes.question import Metric, Question
@@ -23,10 +23,10 @@ def segments_on(store: Store, question: Question) -> list[str]:
     return [segment for (segment,) in store.rows(query, question.monitor.name)]
 
 
-def sources(store: Store, question: Question, drawn: pl.DataFrame | None) -> Iterator[Source]:
+def sources(store: Store, question: Question, drawn: pl.DataFrame | None) -> Iterator[Searched]:
     """The drawn rows, if there are any with columns, and then the tallies of each segment."""
     if drawn is not None and any(name.startswith(COLUMN) for name in drawn.columns):
-        yield Source(lambda _: drawn, lambda: drawn)
+        yield Searched(lambda _: drawn, lambda: drawn)
     name, days = question.monitor.name, tallies.on_days(question.days)
 
     def read(tally: str, segment: str | None) -> pl.DataFrame:
@@ -47,4 +47,4 @@ def sources(store: Store, question: Question, drawn: pl.DataFrame | None) -> Ite
         return confusion_rows(read("confusion", segment), segment, question)
 
     for segment in list[str | None](segments_on(store, question)) or [None]:
-        yield Source(partial(rows, segment), partial(confusions, segment))
+        yield Searched(partial(rows, segment), partial(confusions, segment))

@@ -8,8 +8,9 @@ import pyarrow as pa
 from recallwatch.connectors.databases import Database
 from recallwatch.connectors.postgres import Postgres, connect
 from recallwatch.errors import InputError
-from recallwatch.sql import identifier, statement
+from recallwatch.sql import identifier
 from recallwatch.store.connection import Store
+from recallwatch.store.report_reads import public_views
 
 # It lists the tables that are ours to replace, and when that was last done.
 LEDGER = "recallwatch_published"
@@ -22,7 +23,7 @@ _LOCK_WAIT = "60s"  # for a dashboard's query to end, when a table has to gain a
 
 def publish(store: Store, variable: str) -> None:
     """Rows are replaced, and tables stay: so do their grants, and the views and indexes that people have added."""
-    views = _views(store)
+    views = public_views(store)
     database = connect(variable, "publish_env", read_only=False)
     with closing(database), database.explained(f"The views cannot be copied to the database in {variable}"):
         if isinstance(database, Postgres):
@@ -40,13 +41,6 @@ def publish(store: Store, variable: str) -> None:
 def check_destination(variable: str) -> str:
     with closing(connect(variable, "publish_env", read_only=False)) as database:
         return f"{database.title} answers, and gets the views after each run."
-
-
-def _views(store: Store) -> dict[str, dict[str, str]]:
-    views: dict[str, dict[str, str]] = {}
-    for view, column, sql_type in store.rows(statement("public_columns")):
-        views.setdefault(view, {})[column] = sql_type
-    return views
 
 
 def _tables_to_replace(database: Database, views: list[str]) -> set[str]:

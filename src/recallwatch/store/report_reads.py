@@ -1,10 +1,11 @@
-"""What the report reads from behind the public views."""
+"""What the report and the exports read from behind the public views, and which those are."""
 
 from datetime import date
 from typing import Any
 
 import polars as pl
 
+from recallwatch.errors import InputError, listing, suggestion
 from recallwatch.sql import identifier, statement
 from recallwatch.store.connection import Store
 from recallwatch.store.packing import unpack
@@ -50,3 +51,16 @@ def labels_since_onset(store: Store, alert: dict[str, Any]) -> int:
 def last_day_with_predictions(store: Store, monitor: str, through: date = date.max) -> date | None:
     found: date | None = store.rows(statement("last_day_with_predictions"), monitor, through)[0][0]
     return found
+
+
+def public_views(store: Store) -> dict[str, dict[str, str]]:
+    """By name, the type of each of their columns."""
+    views: dict[str, dict[str, str]] = {}
+    for view, column, sql_type in store.rows(statement("public_columns")):
+        views.setdefault(view, {})[column] = sql_type
+    return views
+
+
+def require_view(store: Store, name: str) -> None:
+    if name not in (views := public_views(store)):
+        raise InputError(f"There is no table {name!r}.{suggestion(name, views)} Tables: {listing(views, 30)}.")

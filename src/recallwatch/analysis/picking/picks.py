@@ -12,7 +12,7 @@ from pydantic import Field, PositiveInt, model_validator
 from recallwatch.analysis.file_sample import columns_of
 from recallwatch.analysis.loading import chosen_class, load
 from recallwatch.analysis.options import Keywords, Options, validated
-from recallwatch.analysis.overwriting import refuse_overwriting
+from recallwatch.analysis.overwriting import check_list_of_rows
 from recallwatch.analysis.picking.allocation import Allocation
 from recallwatch.analysis.picking.cells import cells_of
 from recallwatch.analysis.picking.earlier import Earlier, after_earlier_samples, earlier_labels, n_standing_for_others
@@ -32,16 +32,7 @@ from recallwatch.tallies.schema import POSITIVE
 
 WEIGHT_COLUMN = "sample_weight"
 _USUAL_IDS = ("prediction_id", "id")
-_EARLIER_SHARES = (
-    0.0,
-    0.1,
-    0.25,
-    0.45,
-    0.65,
-    0.85,
-    0.95,
-    0.99,
-)  # the variance is flat about its least, so these are fine enough
+_EARLIER_SHARES = (0.0, 0.1, 0.25, 0.45, 0.65, 0.85, 0.95, 0.99)  # fine enough, as the variance is flat at its least
 _WORTH_OF_A_PICK = 3  # in labels picked evenly, roughly
 _VAGUEST = 0.5  # a margin that says nothing of a share
 
@@ -76,9 +67,7 @@ def sample(
     given = validated(Options, options)
     request = validated(_Request, {"budget": budget, "recall_within": recall_within, "seed": seed})
     if path := None if out is None else Path(out).expanduser():
-        if path.suffix.lower() not in (".csv", ".parquet"):
-            raise InputError(f"{path} is neither CSV nor Parquet. End the name in .csv or .parquet.")
-        refuse_overwriting(path, data)
+        check_list_of_rows(path, data)
     population, carried = _load(data, given)
     earlier = earlier_labels(population)
     if earlier.is_labelled.all():
@@ -183,7 +172,7 @@ def _draw(population: Sample, carried: list[str], chance: Floats, rng: np.random
 def _listed(population: Sample, carried: list[str], index: Integers, weights: Floats) -> pl.DataFrame:
     """Scores and decisions are left out, so that they cannot sway whoever labels."""
     taken = population.take(index)
-    slices = {name: pl.Series(s.values, dtype=pl.String).gather(s.codes) for name, s in taken.rows.segments.items()}
+    slices = taken.slices()
     own = {name: taken.source(name) for name in carried}
     return pl.DataFrame(own | {name: s for name, s in slices.items() if name not in own} | {WEIGHT_COLUMN: weights})
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from recallwatch.analysis.rivals import Sides
+from recallwatch.analysis.comparing.rivals import Sides
 from recallwatch.analysis.sample import Sample, as_number
 from recallwatch.analysis.window import LEAST_DEFAULT_DAYS, Span, Window, window_of
 from recallwatch.arrays import Floats, Integers

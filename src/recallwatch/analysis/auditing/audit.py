@@ -5,9 +5,9 @@ from datetime import date
 from math import sqrt
 from typing import Any, Unpack
 
-from recallwatch.analysis import checks, leakage, vote_checks
+from recallwatch.analysis.auditing import checks, leakage, vote_checks
+from recallwatch.analysis.auditing.label_check import labels_are_selective
 from recallwatch.analysis.goals import Goal
-from recallwatch.analysis.label_check import labels_are_selective
 from recallwatch.analysis.loading import chosen_class, load
 from recallwatch.analysis.measuring import headline, measure
 from recallwatch.analysis.options import Keywords, Options, validated

@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 from scipy.special import expit, logit
 
-from recallwatch.analysis.choices import floor_verdict, shortest_threshold
 from recallwatch.analysis.curve import Curve
 from recallwatch.analysis.goals import ROUNDING, Floor
 from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.sample import Sample, by_slice
 from recallwatch.analysis.split import Split
+from recallwatch.analysis.thresholding.choices import floor_verdict, shortest_threshold
 from recallwatch.arrays import Floats
 from recallwatch.config.base import Section
 from recallwatch.errors import InputError

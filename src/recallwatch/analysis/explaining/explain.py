@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
-from recallwatch.analysis.evidence import Evidence
-from recallwatch.analysis.missed import export_missed
+from recallwatch.analysis.explaining.evidence import Evidence
+from recallwatch.analysis.explaining.missed import export_missed
+from recallwatch.analysis.explaining.why import why
 from recallwatch.analysis.options import validated
 from recallwatch.analysis.result import Result
-from recallwatch.analysis.why import why
 from recallwatch.analysis.window import Span, window_of
 from recallwatch.config import Config, load_config
 from recallwatch.config.monitor import MAX_INPUTS

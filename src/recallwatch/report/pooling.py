@@ -28,7 +28,7 @@ _BIN_SUMS = [
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Pooling:
     store: Store
     monitor: Monitor
     charted: pl.DataFrame

@@ -1,10 +1,11 @@
 """The questions that `audit` asks where several reviewers vote."""
 
-from recallwatch.analysis.checks import answer
+from recallwatch.analysis.auditing.checks import answer
 from recallwatch.analysis.differences import differences
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.reviewers import EVERY_REVIEWER, agreement_in, beside_reviewers
 from recallwatch.analysis.sample import Sample
+from recallwatch.analysis.wording import difference_text
 
 LEAST_RELIABLE_ALPHA = 0.667  # below which Krippendorff advises drawing no conclusions from the labels
 
@@ -30,7 +31,6 @@ def _reviewers_unmatched(sample: Sample) -> Result:
         return answer("skip", "No reviewer's colleagues have a majority to judge by.")
     evidence = (
         f"Against the other reviewers' majority, a reviewer has a balanced accuracy of {row.a:.3f}, and the model "
-        f"{row.b:.3f}: a difference of {row.difference:+z.3f}"
+        f"{row.b:.3f}: {difference_text(row)}."
     )
-    evidence += "." if row.lower is None else f" (95% interval {row.lower:+z.3f} to {row.upper:+z.3f})."
     return answer("warn" if row.better == "a" else "pass", evidence, **row)

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 import polars as pl
 
-from recallwatch.analysis.expectation import MISSES, daily_misses, expected_misses, summed
+from recallwatch.analysis.explaining.expectation import MISSES, daily_misses, expected_misses, summed
 from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.window import Span
 from recallwatch.catalog import EVERY_METRIC, Basis, Needs

@@ -7,16 +7,16 @@ from typing import Annotated, Any, Self, Unpack
 import numpy as np
 from pydantic import Field, model_validator
 
-from recallwatch.analysis.canary import EARLY_METRICS, at_like_ages, find_canary
+from recallwatch.analysis.comparing.canary import EARLY_METRICS, at_like_ages, find_canary
+from recallwatch.analysis.comparing.rivals import Rival, Sides, column_sides, version_sides
 from recallwatch.analysis.differences import COMPARED, differences
 from recallwatch.analysis.left_out import left_out_notes
 from recallwatch.analysis.loading import load
 from recallwatch.analysis.options import Keywords, Options, validated
 from recallwatch.analysis.result import Result
-from recallwatch.analysis.rivals import Rival, Sides, column_sides, version_sides
 from recallwatch.analysis.sample import Sample
 from recallwatch.analysis.window import Window
-from recallwatch.analysis.wording import metric_name
+from recallwatch.analysis.wording import difference_text, metric_name
 from recallwatch.catalog import METRICS
 from recallwatch.config.base import Columns, Section
 from recallwatch.errors import InputError, listing, suggestion
@@ -191,7 +191,7 @@ def _verdict(sides: Sides, found: dict[str, Result], metric: str) -> str:
     figures = f"{metric_name(metric, beta)} is {row.b:.3f} against {row.a:.3f}"
     if row.lower is None:
         return f"There are too few rows to tell {b} from {a}: {figures}."
-    figures += f", a difference of {row.difference:+z.3f} (95% interval {row.lower:+z.3f} to {row.upper:+z.3f})"
+    figures += f", {difference_text(row)}"
     opening = {"b": f"{b} is better than {a}", "a": f"{b} is worse than {a}"}.get(row.better)
     if METRICS[metric].higher_is_better is None and _is_clear(row):
         opening = f"{b} differs from {a}"

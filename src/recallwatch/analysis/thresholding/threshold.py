@@ -8,13 +8,13 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from recallwatch.analysis.choices import Search, as_decided
 from recallwatch.analysis.goals import Goal, Objective
-from recallwatch.analysis.handoff import HandoffGoal, choose_handoff
 from recallwatch.analysis.loading import chosen_class, load, require_scores
 from recallwatch.analysis.options import Keywords, Options, validated
 from recallwatch.analysis.result import Result
-from recallwatch.analysis.split import Holdout, Split, period, split_by_time
+from recallwatch.analysis.split import HeldOutDays, Split, period, split_by_time
+from recallwatch.analysis.thresholding.choices import ThresholdSearch, as_decided
+from recallwatch.analysis.thresholding.handoff import HandoffGoal, choose_handoff
 from recallwatch.analysis.window import Window
 from recallwatch.config import Monitor
 from recallwatch.config.sources import Predictions
@@ -46,7 +46,7 @@ def threshold(
     those of the later days. `threshold` is None when no threshold meets the goal.
     """
     given = validated(Options, options)
-    holdout = validated(Holdout, {"test_from": test_from, "test_share": test_share})
+    holdout = validated(HeldOutDays, {"test_from": test_from, "test_share": test_share})
     asked = validated(Goal, {"min_recall": min_recall, "min_precision": min_precision, "best": best})
     handoff = None
     if min_accuracy is not None:
@@ -71,7 +71,7 @@ def threshold(
     if handoff:
         return Result(choose_handoff(sample, split, handoff, held_out=held_out), **periods, **sample.account())
     n_days = len(split.earlier.days()), len(split.later.days())
-    search = Search(sample, n_days, as_decided(split.later), held_out, recalibrate or on_monitor)
+    search = ThresholdSearch(sample, n_days, as_decided(split.later), held_out, recalibrate or on_monitor)
 
     wanted = chosen_class(sample.classes, class_)
     if wanted in sample.classes.new:

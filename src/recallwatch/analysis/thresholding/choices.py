@@ -10,9 +10,9 @@ import polars as pl
 from recallwatch.analysis.curve import BOUNDS, Curve
 from recallwatch.analysis.goals import ROUNDING, Goal, best_threshold, candidates, why_unmet
 from recallwatch.analysis.measuring import measure
-from recallwatch.analysis.recalibration import recalibration
 from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.sample import Sample, by_slice
+from recallwatch.analysis.thresholding.recalibration import recalibration
 from recallwatch.analysis.wording import with_interval
 from recallwatch.tallies.rows import Rows
 
@@ -34,7 +34,7 @@ def _curve_of_every_row(rows: Rows) -> Curve:
 
 
 @dataclass(frozen=True)
-class Search:
+class ThresholdSearch:
     sample: Sample
     n_days: tuple[int, int]  # that hold rows, earlier and later
     decided: dict[_Unit, Result]

@@ -16,7 +16,7 @@ from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.sample import Sample, as_date
 from recallwatch.analysis.top import top_of_ranking
 from recallwatch.analysis.unanswered import unanswered
-from recallwatch.analysis.wording import metric_name, slice_name, with_interval
+from recallwatch.analysis.wording import difference_text, metric_name, slice_name, with_interval
 from recallwatch.catalog import EVERY_METRIC
 from recallwatch.config.alerting import Target
 from recallwatch.config.decisions import Costs, CostTable, DecisionSettings
@@ -150,8 +150,7 @@ def baseline_unbeaten(sample: Sample, metrics: pl.DataFrame) -> Result:
     row = differences(baseline, model, paired=True).by_metric[metric]
     evidence = (
         f"Always deciding {decided} gives a {metric_name(metric, 1)} of {row.a:.3f}, and the "
-        f"model {row.b:.3f}: a difference of {row.difference:+z.3f}"
-        + ("." if row.lower is None else f" (95% interval {row.lower:+z.3f} to {row.upper:+z.3f}).")
+        f"model {row.b:.3f}: {difference_text(row)}."
     )
     return answer("pass" if row.better == "b" else "fail", evidence, **row)
 

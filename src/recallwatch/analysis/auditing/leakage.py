@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from recallwatch.analysis.checks import answer
+from recallwatch.analysis.auditing.checks import answer
 from recallwatch.analysis.file_sample import read_columns
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample, as_date, as_number

@@ -16,10 +16,10 @@ from recallwatch.analysis.file_sample import read_columns
 from recallwatch.analysis.loading import load
 from recallwatch.analysis.options import Keywords, Options, validated
 from recallwatch.analysis.overwriting import refuse_overwriting
-from recallwatch.analysis.resampling import imblearn, synthesised, undersampled
+from recallwatch.analysis.rebalancing.resampling import imblearn, synthesised, undersampled
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample
-from recallwatch.analysis.split import Holdout, Split, period, split_by_time
+from recallwatch.analysis.split import HeldOutDays, Split, period, split_by_time
 from recallwatch.analysis.window import Window
 from recallwatch.arrays import Floats, Integers
 from recallwatch.config.base import Columns, Section
@@ -81,7 +81,7 @@ def rebalance(
     request = validated(
         _Request, {"features": features, "method": method, "ratio": ratio, "seed": seed, "format": format}
     )
-    holdout = validated(Holdout, {"test_from": test_from, "test_share": test_share})
+    holdout = validated(HeldOutDays, {"test_from": test_from, "test_share": test_share})
     if holdout.test_share == 0:
         raise InputError("A resampled set cannot be used to test the new model. Set --test-share above 0.")
     if request.method != "weights":

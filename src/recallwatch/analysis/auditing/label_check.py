@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from recallwatch.analysis.checks import answer
+from recallwatch.analysis.auditing.checks import answer
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample
 from recallwatch.labelling.weights import learn_weights

@@ -5,12 +5,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from recallwatch.analysis.overwriting import refuse_overwriting
+from recallwatch.analysis.overwriting import check_list_of_rows
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample
 from recallwatch.analysis.window import Window
 from recallwatch.config import VERSION_SEGMENT
-from recallwatch.errors import InputError
 from recallwatch.report.frames import write_frame
 from recallwatch.sources.tables import Wanted
 from recallwatch.tallies.schema import POSITIVE
@@ -21,9 +20,7 @@ def export_missed(window: Window, alert: Result, path: Path) -> Result:
 
     `predicted` is null where the model abstained.
     """
-    if path.suffix.lower() not in (".csv", ".parquet"):
-        raise InputError(f"{path} is neither CSV nor Parquet. End the name in .csv or .parquet.")
-    refuse_overwriting(path, window)
+    check_list_of_rows(path, window)
     monitor = window.monitor
     segments = dict.fromkeys([*monitor.segments, *filter(None, [alert.segment])])
     carried = [*window.id_names(), monitor.predictions.time]
@@ -54,7 +51,7 @@ def _missed(batch: Sample, alert: Result, carried: list[str]) -> pl.DataFrame:
         "actual": missed.named("label"),
         "predicted": missed.named("decision"),
         **{name: pl.Series(score).fill_nan(None) for name, score in zip(scores, rows.scores, strict=False)},
-        **{name: pl.Series(s.values, dtype=pl.String).gather(s.codes) for name, s in rows.segments.items()},
+        **missed.slices(),
     }
     own = {name: missed.source(name) for name in carried}
     return pl.DataFrame(own | {name: column for name, column in added.items() if name not in own})

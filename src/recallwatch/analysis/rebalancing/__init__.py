@@ -1,0 +1,1 @@
+"""`rebalance`, and what serves it alone."""

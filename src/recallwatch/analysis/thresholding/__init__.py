@@ -1,0 +1,1 @@
+"""`threshold`, and what serves it alone."""
