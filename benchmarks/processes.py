@@ -21,22 +21,26 @@ class Timing:
     cpu_seconds: float
 
 
-def timed(*command: object, repeats: int = 1) -> Timing:
-    """The quickest of `repeats` runs. Peak memory is that of the largest single process."""
-    return min((_once([str(part) for part in command]) for _ in range(repeats)), key=lambda timing: timing.seconds)
+def timed(*command: object, repeats: int = 1, statuses: tuple[int, ...] = (0,)) -> Timing:
+    """The quickest of `repeats` runs. Peak memory is that of the largest single process.
+
+    An exit status other than `statuses` ends the benchmark.
+    """
+    words = [str(part) for part in command]
+    return min((_once(words, statuses) for _ in range(repeats)), key=lambda timing: timing.seconds)
 
 
-def _once(command: list[str]) -> Timing:
+def _once(command: list[str], statuses: tuple[int, ...]) -> Timing:
     environment = os.environ | TELEMETRY_OFF | {"PREFECT_HOME": str(WORK / "prefect")}
     for name in ("PREFECT_API_URL", "PYTHONDONTWRITEBYTECODE"):
         environment.pop(name, None)
     with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile("r") as usage:
         # A child starts from its parent's peak memory, so a small process stands between this one and the command.
         start = time.perf_counter()
-        command = ["/usr/bin/time", "--format=%M %U %S", f"--output={usage.name}", *command]
+        command = ["/usr/bin/time", "--quiet", "--format=%M %U %S", f"--output={usage.name}", *command]
         status = subprocess.run(command, stdout=output, stderr=output, env=environment).returncode
         seconds = time.perf_counter() - start
-        if status:
+        if status not in statuses:
             output.seek(0)
             sys.exit(f"{' '.join(command)} failed:\n{output.read().decode()[-3000:]}")
         kibibytes, user, system = map(float, usage.read().split())

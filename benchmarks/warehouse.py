@@ -1,5 +1,6 @@
 """Generated warehouses of predictions and late labels."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
@@ -90,11 +91,16 @@ def generate(shape: Shape, root: Path) -> Path:
     return folder
 
 
+def by_day(rows: pl.DataFrame) -> Iterator[tuple[date, pl.DataFrame]]:
+    """A label belongs to the day on which it came."""
+    for (day,), of_day in rows.group_by(pl.col("^.*_at$").dt.date().alias("day")):
+        yield day, of_day
+
+
 def write_daily_files(rows: pl.DataFrame, folder: Path, shape: Shape) -> None:
-    """A label is in the file of the day on which it came."""
     folder.mkdir(exist_ok=True)
     write = {"csv": pl.DataFrame.write_csv, "jsonl": pl.DataFrame.write_ndjson, "parquet": pl.DataFrame.write_parquet}
-    for (day,), of_day in rows.group_by(pl.col("^.*_at$").dt.date().alias("day")):
+    for day, of_day in by_day(rows):
         if day <= shape.last_day:
             write[shape.daily_files](of_day, folder / f"{day}.{shape.daily_files}")
 
