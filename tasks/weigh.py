@@ -7,9 +7,9 @@ import polars as pl
 from recallwatch.config import Monitor
 from recallwatch.history.days import DayHistory
 from recallwatch.history.reasons import Reason
+from recallwatch.history.snapshots import days_that_differ
 from recallwatch.labelling.by_tag import learn_every_weight
 from recallwatch.labelling.findings import findings_of
-from recallwatch.labelling.weights import days_with_other_weights
 from recallwatch.store import pending, tallies
 from recallwatch.store.connection import Store
 from recallwatch.store.state import LabelFindings
@@ -36,7 +36,7 @@ def weigh(store: Store, monitor: Monitor, history: DayHistory) -> bool:
     # A kept day cannot be folded again, so its weights stay. A day that has no strata any more has none.
     open_days = (set(learned_days) | (set(before["day"]) - set(strata["day"]))) - kept
     is_open = pl.col("day").is_in(list(open_days))
-    due = days_with_other_weights(before.filter(is_open), learned.filter(is_open))
+    due = days_that_differ(before.filter(is_open), learned.filter(is_open))
     now = pl.concat([before.filter(~is_open), learned.filter(is_open)])
     newest = max(final, default=min(changed))
     recent = now.filter(pl.col("day") > newest - timedelta(_DESCRIBED_DAYS))

@@ -14,7 +14,7 @@ from recallwatch.config import load_config
 from recallwatch.connectors.s3 import Bucket
 from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.flows.monitoring import update
-from recallwatch.sources import fetched
+from recallwatch.sources import downloads as fetched_files
 from recallwatch.tasks.request import Request
 from tests.sources.changes import assert_daily_runs_equal_a_backfill
 from tests.support import Project
@@ -106,7 +106,7 @@ def test_tables_on_s3(tmp_path, s3):
 
 
 def test_a_run_downloads_only_the_files_that_changed(tmp_path, s3, monkeypatch):
-    monkeypatch.setattr(fetched, "_SETTLED_SECONDS", -5)
+    monkeypatch.setattr(fetched_files, "_SETTLED_SECONDS", -5)
     stored, downloads, download = {}, [], Bucket.download
     monkeypatch.setattr(
         Bucket, "download", lambda self, file, to: (downloads.append(file.path), download(self, file, to))

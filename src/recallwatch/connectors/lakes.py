@@ -1,5 +1,6 @@
 """Delta and Iceberg tables. Only a table's log says which of its files count, so its own library reads it."""
 
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -116,7 +117,7 @@ class Iceberg(Lake):
 
 def local_names(folder: Path) -> list[str]:
     try:
-        return [entry.name for entry in folder.iterdir()]
+        return os.listdir(folder)  # noqa: PTH208 (there may be thousands to look into)
     except OSError:
         return []
 

@@ -8,8 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from recallwatch.connectors.addresses import Address
-from recallwatch.connectors.databases import Database, Entry, Sqlite
+from recallwatch.connectors.databases import Database, Entry
 from recallwatch.sql import identifier, statement
 
 PART, DIGEST = "recallwatch_part", "recallwatch_digest"  # the two columns that a copy has beside the table's own
@@ -129,8 +128,3 @@ def _hash(field: pa.Field, seed: int) -> str:
         call = f"hashint8extended({name}::int8" if pa.types.is_integer(type) else f"hashfloat8extended({name}::float8"
     # A float's zero hashes to the seed itself, so seeds must not cancel, nor be what null gives.
     return f"coalesce({call}, {seed * _SPREAD % 2**63}), {seed * _SPREAD * _SPREAD % 2**63})"
-
-
-def connect(variable: str, setting: str, *, read_only: bool) -> Database:
-    address = Address.from_variable(variable, setting)
-    return {"postgresql": Postgres, "sqlite": Sqlite}.get(address.driver, Database)(address, read_only=read_only)

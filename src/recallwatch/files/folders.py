@@ -110,6 +110,14 @@ def opened(file: Path) -> Iterator[BufferedReader]:
         raise InputError(f"Cannot read {file}: {error.strerror}. Check its permissions.") from None
 
 
+def folders_above(files: Iterable[Path]) -> list[Path]:
+    """Those that hold any of the files, however far down, the outermost first."""
+    parents = {file.parts[:-1] for file in files}
+    return [
+        Path(*names) for names in sorted({parent[: depth + 1] for parent in parents for depth in range(len(parent))})
+    ]
+
+
 def is_pattern(name: str) -> bool:
     return bool(_PATTERN.search(name))
 

@@ -102,10 +102,10 @@ def eroded_days(
     if now.is_empty() or before.is_empty():
         return set()
     both = side_by_side(before, now).filter(pl.col("n") > 0)
-    days = [_Day(*row) for row in both.select("day", "n", "n_now", pl.col("first_at_now") > pl.col("first_at")).rows()]
+    days = both.select("day", "n", "n_now", pl.col("first_at_now") > pl.col("first_at"))
     remnant_rows = REMNANT_SHARE * median(before["n"])
     eroded: set[date] = set()
-    for position, day in enumerate(days):
+    for position, day in enumerate(map(_Day._make, days.iter_rows())):
         if day.n_now <= REMNANT_SHARE * day.n:
             eroded.add(day.day)
         elif max(day.n, day.n_now) <= remnant_rows:  # what an earlier clean-up left: the cut may lie beyond it
@@ -115,7 +115,7 @@ def eroded_days(
             # After whole days, a cut in mid-day need not move the day's first time, since times may be dates.
             is_scattered = position == 0 and _lost_later_rows(quarters_before, quarters_now)
             if eroded or (day.starts_later and not is_scattered):
-                reached = days[position:] if ragged else [day]
+                reached = map(_Day._make, days[position:].rows()) if ragged else [day]
                 eroded |= {cut.day for cut in takewhile(lambda later: later.n_now < later.n, reached)}
             return eroded
     # No day is left whole. Only those from before the source's first row went from its old end.

@@ -53,8 +53,13 @@ def rehashed(before: Snapshot, now: Snapshot) -> Snapshot:
 
 def changed_days(before: pl.DataFrame, now: pl.DataFrame) -> set[date]:
     """The days that are new, gone or different in a set of fingerprints."""
-    old, new = (set(side.select("day", "n", "digest").iter_rows()) for side in (before, now))
-    return {day for day, _, _ in old ^ new}
+    return days_that_differ(*(side.select("day", "n", "digest") for side in (before, now)))
+
+
+def days_that_differ(before: pl.DataFrame, now: pl.DataFrame) -> set[date]:
+    """The days of the rows that are in only one of two frames. Neither may repeat a row."""
+    both = pl.concat([before, now], how="vertical_relaxed")
+    return set(both["day"].filter(both.is_unique()))
 
 
 def side_by_side(before: pl.DataFrame, now: pl.DataFrame) -> pl.DataFrame:

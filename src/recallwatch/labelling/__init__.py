@@ -5,5 +5,6 @@ The assumption is that labels are missing at random given the decision and the s
     partition   finds the strata: groups of decisions and scores that are labelled at one rate
     blocking    tells whether flagged rows hide their outcome, and whether reviews of them can be trusted
     weights     gives each day's strata their weights
+    by_tag      does so for each tag of a multi-label model
     findings    says all this in sentences
 """

@@ -7,7 +7,7 @@ day's weights depend on no distant day.
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 
 import numpy as np
@@ -68,12 +68,7 @@ def learn_weights(
     usual = learner.usual_weights(_number(max(final_days))) if young and final_days else None
     for day in {*others, *young} - set(found):
         found[day] = usual if day in young else None
-    return [date.fromordinal(EPOCH.toordinal() + day) for day in found], learner.as_strata(found)
-
-
-def days_with_other_weights(before: pl.DataFrame, now: pl.DataFrame) -> set[date]:
-    """The days on which two sets of LABEL_WEIGHTS differ."""
-    return {day for day, *_ in set(before.iter_rows()) ^ set(now.iter_rows())}
+    return [EPOCH + timedelta(day) for day in found], learner.as_strata(found)
 
 
 def _number(day: date) -> int:

@@ -1,24 +1,18 @@
 """Tables whose rows another library fetches. The columns in use are copied to Parquet once, and read from there."""
 
 import logging
-import os
-import re
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import Any
 
 import duckdb
 import pyarrow as pa
 
 from recallwatch.config.files import FileFormat
-from recallwatch.config.places import bucket_and_key, spelled
+from recallwatch.config.places import spelled
 from recallwatch.connectors.databases import Database
-from recallwatch.connectors.lakes import Lake, refuse_files_of_a_lake
+from recallwatch.connectors.lakes import Lake
 from recallwatch.connectors.postgres import DIGEST, PART, Parts, Postgres
-from recallwatch.connectors.s3 import Bucket
 from recallwatch.errors import InputError
 from recallwatch.files.copies import digest
 from recallwatch.files.parquet import read_parquet, write_parquet
@@ -28,9 +22,6 @@ from recallwatch.sources.workspace import SAMPLED_ROWS, Workspace
 from recallwatch.sql import identifier
 
 log = logging.getLogger(__name__)
-
-_DOWNLOADS_AT_ONCE = 8
-_SETTLED_SECONDS = 60  # S3 dates a file to the second, so a younger one could be replaced under the same date
 
 Explained = Callable[[], AbstractContextManager[None]]
 
@@ -179,36 +170,3 @@ def _digests(workspace: Workspace, copy: Path) -> dict[int, tuple[int, int]]:
     except duckdb.Error:
         log.warning("The copy that the last run kept is damaged, so every row is fetched again.")
         return {}
-
-
-def download(workspace: Workspace, bucket: Bucket, path: Path) -> Path:
-    """The local path or pattern that stands for one on S3. Files that the last run kept are not fetched again."""
-    copies, files = workspace.copies, bucket.files(path)
-    folders = {
-        Path(path.parts[0], *Path(file.path).parts[:depth])
-        for file in files
-        for depth in range(1, file.path.count("/") + 1)
-    }
-    if len(files) > 1 or files[0].path != bucket_and_key(path):
-        # Partitions are many, and no table begins in one.
-        refuse_files_of_a_lake(
-            path, sorted(each for each in folders if not re.search(r"=|^[\d-]+$", each.name)), bucket.names_in
-        )
-
-    def fetch(file: Any) -> None:
-        if ".." in file.path.split("/"):
-            raise InputError(f"s3://{file.path} has .. in its name, which no local copy can have. Rename it.")
-        name = f"s3/{file.path}"
-        if (target := copies.place(name)).exists():
-            return
-        if copies.take_kept(name, target):
-            if (target.stat().st_size, target.stat().st_mtime_ns) == (file.size, file.mtime_ns):
-                return
-            target.unlink()
-        bucket.download(file, target)
-        if time.time() - file.mtime_ns / 1e9 > _SETTLED_SECONDS:
-            os.utime(target, ns=(file.mtime_ns, file.mtime_ns))
-
-    with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as threads:
-        list(threads.map(fetch, files))
-    return copies.folder / "s3" / bucket_and_key(path)

@@ -10,7 +10,7 @@ from recallwatch.config.files import FileFormat
 from recallwatch.config.places import in_full, spelled
 from recallwatch.connectors.lakes import local_names, refuse_files_of_a_lake
 from recallwatch.errors import InputError, listing
-from recallwatch.files.folders import PATH_DATE
+from recallwatch.files.folders import PATH_DATE, folders_above
 from recallwatch.files.parquet import POSITION_COLUMNS, ParquetFiles
 from recallwatch.files.relations import open_files
 from recallwatch.files.roles import Role
@@ -28,8 +28,7 @@ def _holds_one_value(sql_type: str) -> bool:
 def _refuse_parts_of_a_lake(written: Path, pattern: Path, files: Sequence[Path]) -> None:
     """One file that is named in full is taken to be meant."""
     if list(files) != [pattern]:
-        folders = {folder for parent in {file.parent for file in files} for folder in (parent, *parent.parents)}
-        refuse_files_of_a_lake(written, sorted(folders), local_names)
+        refuse_files_of_a_lake(written, folders_above(files), local_names)
 
 
 class SqlTable(Table):
@@ -76,7 +75,7 @@ class QueryTable(SqlTable):
 
     def __init__(self, workspace: Workspace, format: FileFormat, query: str, side: str) -> None:
         super().__init__(workspace, format)
-        self.title, query = f"The {side} query", query.strip().rstrip("; \n\t")
+        self.title = f"The {side} query"
         try:
             kinds = [statement.type for statement in workspace.connection.extract_statements(query)]
         except duckdb.Error as error:

@@ -12,7 +12,8 @@ from recallwatch.connectors.databases import Entry
 from recallwatch.connectors.lakes import lake_at, local_names
 from recallwatch.connectors.s3 import Bucket
 from recallwatch.errors import InputError, listing, suggestion
-from recallwatch.sources.fetched import LakeTable, RemoteTable, download
+from recallwatch.sources.downloads import download
+from recallwatch.sources.fetched import LakeTable, RemoteTable
 from recallwatch.sources.local import DatabaseTable, FileTable, FrameTable, QueryTable
 from recallwatch.sources.tables import Table
 from recallwatch.sources.views import CatalogEntry, catalog
@@ -23,11 +24,11 @@ def open_source(workspace: Workspace, source: Source, side: str) -> Table:
     """The table that a monitor's `predictions`, `labels` or `images` section names."""
     if source.file:
         return open_path(workspace, source, source.file)
-    if source.query and workspace.connection_env:
-        query = source.query.strip().rstrip("; \n\t")
-        return RemoteTable(workspace, source, f"The {side} query", f"({query}\n) AS given")
     if source.query:
-        return QueryTable(workspace, source, source.query, side)
+        query = source.query.strip().rstrip("; \n\t")
+        if workspace.connection_env:
+            return RemoteTable(workspace, source, f"The {side} query", f"({query}\n) AS given")
+        return QueryTable(workspace, source, query, side)
     name, entries = source.table or side, tables_of(workspace)
     for entry in sorted(entries, key=lambda entry: entry.name != name):
         if entry.is_called(name):

@@ -175,7 +175,9 @@ class _Tracer:
         if anchored == written:
             return node
         more = ""
-        if (folder := self._folder) and folder_values(folder.parts):  # DuckDB would now take columns from those too
+        if (folder := self.workspace.folder) and folder_values(
+            folder.parts
+        ):  # DuckDB would now take columns from those too
             below = {part for name in anchored for file in files_for(name) for part in file.parent.parts}
             if not folder_values(below - set(folder.parts)):
                 more = "" if "hive_partitioning" in json.dumps(options) else ", hive_partitioning = false"
@@ -187,15 +189,11 @@ class _Tracer:
         ]
         return node | {"function": call | {"arguments": [files, *options, *added]}}
 
-    @property
-    def _folder(self) -> Path | None:
-        return self.workspace.folder
-
     def _beside_database(self, name: str) -> str:
         """A name that matches nothing there is left to mean what it does in the working folder."""
         if name.startswith("~"):
             return str(Path(name).expanduser())
-        beside = str(Path(escape(str(self._folder or Path.cwd())), name))
+        beside = str(Path(escape(str(self.workspace.folder or Path.cwd())), name))
         return beside if files_for(beside) else name
 
 

@@ -13,8 +13,8 @@ import polars as pl
 
 from recallwatch.config import Config, Monitor
 from recallwatch.connectors.databases import Database
+from recallwatch.connectors.drivers import open_database
 from recallwatch.connectors.lakes import Lake
-from recallwatch.connectors.postgres import connect as connect_to
 from recallwatch.engine import connect
 from recallwatch.errors import InputError, NeedsMoreMemory
 from recallwatch.files.copies import Copies, kept_copies
@@ -66,7 +66,9 @@ class Workspace:
     @property
     def remote(self) -> Database:
         assert self.connection_env
-        self._remote = self._remote or connect_to(self.connection_env, self.setting("connection_env"), read_only=True)
+        self._remote = self._remote or open_database(
+            self.connection_env, self.setting("connection_env"), read_only=True
+        )
         return self._remote
 
     @cached_property

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 import pyarrow as pa
 
 from recallwatch.connectors.databases import Database
-from recallwatch.connectors.postgres import Postgres, connect
+from recallwatch.connectors.drivers import open_database
+from recallwatch.connectors.postgres import Postgres
 from recallwatch.errors import InputError
 from recallwatch.sql import identifier
 from recallwatch.store.connection import Store
@@ -24,7 +25,7 @@ _LOCK_WAIT = "60s"  # for a dashboard's query to end, when a table has to gain a
 def publish(store: Store, variable: str) -> None:
     """Rows are replaced, and tables stay: so do their grants, and the views and indexes that people have added."""
     views = public_views(store)
-    database = connect(variable, "publish_env", read_only=False)
+    database = open_database(variable, "publish_env", read_only=False)
     with closing(database), database.explained(f"The views cannot be copied to the database in {variable}"):
         if isinstance(database, Postgres):
             database.execute(f"SET LOCAL lock_timeout = '{_LOCK_WAIT}'")
@@ -39,7 +40,7 @@ def publish(store: Store, variable: str) -> None:
 
 
 def check_destination(variable: str) -> str:
-    with closing(connect(variable, "publish_env", read_only=False)) as database:
+    with closing(open_database(variable, "publish_env", read_only=False)) as database:
         return f"{database.title} answers, and gets the views after each run."
 
 

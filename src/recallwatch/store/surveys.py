@@ -7,7 +7,7 @@ import polars as pl
 
 from recallwatch.history.changes import Plan, Stored
 from recallwatch.history.retention import Retention
-from recallwatch.history.snapshots import FINGERPRINT, DayRule, Snapshot
+from recallwatch.history.snapshots import FINGERPRINT, DayRule, Snapshot, days_that_differ, is_one_of
 from recallwatch.sql import literal, statement
 from recallwatch.store import pending, tallies
 from recallwatch.store.connection import Store
@@ -61,11 +61,16 @@ def save_plan(
     )
     with store.transaction():
         pending.add(store, monitor, plan.work)
-        for part, fingerprints in now.fingerprints.items():
-            if stale := {day for day, *_ in set(fingerprints.rows()) ^ set(before.fingerprints[part].rows())}:
-                rows = fingerprints.filter(pl.col("day").is_in(list(stale))).with_columns(side=pl.lit(part))
-                tallies.replace(store, "fingerprints", monitor, rows, f"side = '{part}' AND {tallies.on_days(stale)}")
+        before_rows, rows = _fingerprint_rows(before), _fingerprint_rows(now)
+        if stale := days_that_differ(before_rows, rows):
+            tallies.replace(store, "fingerprints", monitor, rows.filter(is_one_of(stale)), tallies.on_days(stale))
         store.set_state(monitor, progress)
+
+
+def _fingerprint_rows(snapshot: Snapshot) -> pl.DataFrame:
+    return pl.concat(
+        days.cast(FINGERPRINT).with_columns(side=pl.lit(part)) for part, days in snapshot.fingerprints.items()
+    )
 
 
 def forget_the_future(store: Store, monitor: str, through: date, now: datetime) -> None:
