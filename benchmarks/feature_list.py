@@ -42,6 +42,7 @@ class Feature:
     labels: str = LABELS
     place: Place = in_duckdb
     share_of_rows: float = 1
+    has_run: bool = False  # whether a daily run is timed after the backfill
     # Command lines, each with the keywords of the Python function of that name, or None if there is none.
     commands: dict[str, dict[str, object] | None] = field(default_factory=dict)
 
@@ -50,6 +51,7 @@ FEATURES = [
     Feature(
         "plain",
         'holidays = "US"\ntargets = [{ metric = "recall", min = 0.1 }]',
+        has_run=True,
         commands={
             "status": {},
             "report --out {folder}/report.html": {},
@@ -59,6 +61,7 @@ FEATURES = [
     Feature(
         "review queue",
         labels=f"{LABELS} WHERE {IS_REVIEWED}",
+        has_run=True,
         commands={"audit": {}, "evaluate": {}, "sample --budget 1000 --out {folder}/next.csv": {"budget": 1000}},
     ),
     Feature(
@@ -95,6 +98,7 @@ FEATURES = [
         f"inputs = {list(SOME_INPUTS)}",
         f"SELECT {KEYS}, {', '.join(SOME_INPUTS)}, if({IS_UNSEEN}, score / 4, score) AS score "
         f"FROM (SELECT *, {', '.join(f'{sql} AS {name}' for name, sql in SOME_INPUTS.items())} FROM rows)",
+        has_run=True,
         commands={
             "explain --by kind_0,amount_0": {"by": ["kind_0", "amount_0"]},
             "accept --dry-run": None,
@@ -127,11 +131,11 @@ FEATURES = [
         f"if({DAY} >= {DAYS - 14} AND i % 5 = 0, 'v2', 'v1') AS model_version FROM rows",
         commands={"compare --fail-if-worse recall --margin 0.2": {"fail_if_worse": "recall", "margin": 0.2}},
     ),
-    Feature("daily CSV", place=in_daily_csv),
+    Feature("daily CSV", place=in_daily_csv, has_run=True),
     Feature("Delta", place=in_delta),
     Feature("Iceberg", place=in_iceberg),
-    Feature("S3", place=on_s3),
-    Feature("PostgreSQL", place=in_postgres),
-    Feature("SQLite, publishing", place=in_sqlite, share_of_rows=0.5),
+    Feature("S3", place=on_s3, has_run=True),
+    Feature("PostgreSQL", place=in_postgres, has_run=True),
+    Feature("SQLite, publishing", place=in_sqlite, share_of_rows=0.5, has_run=True),
     Feature("workbooks", place=in_workbooks, share_of_rows=0.05),
 ]

@@ -71,12 +71,12 @@ def times_of(feature: Feature, rows: int, *, cpu: bool) -> Iterator[Times]:
         top = 'publish_env = "DASHBOARD_URL"' if "DASHBOARD_URL" in os.environ else ""
         config = folder / "recallwatch.toml"
         config.write_text(f'{top}\n[monitors.model]\nsegments = ["region"]\n{place}\n{feature.settings}\n')
-        as_flow = of_call(partial(flows.backfill, config, as_of=DAY_BEFORE))
-        daily_flow = of_call(partial(flows.daily, config, as_of=LAST_DAY))
+        updates = [("backfill", flows.backfill, DAY_BEFORE), ("run", flows.daily, LAST_DAY)][: 1 + feature.has_run]
+        as_flows = [of_call(partial(flow, config, as_of=day)) for _, flow, day in updates]
         (folder / "monitoring.duckdb").unlink()
         shutil.rmtree(folder / "monitoring.duckdb.work")
-        yield "backfill", of_command("backfill", "--as-of", DAY_BEFORE), as_flow
-        yield "run", of_command("run", "--as-of", LAST_DAY), daily_flow
+        for (command, _, day), as_flow in zip(updates, as_flows, strict=True):
+            yield command, of_command(command, "--as-of", day), as_flow
         for line, keywords in feature.commands.items():
             command, *options = (word.format(folder=folder, last_day=LAST_DAY) for word in line.split())
             as_call = None if keywords is None else of_call(partial(in_python, config, command, keywords))

@@ -109,6 +109,7 @@ class S3:
             region="us-east-1",
             endpoint_override=self.environment["AWS_ENDPOINT_URL"],
             allow_bucket_creation=True,
+            request_timeout=_START_SECONDS,  # the first uploads wait for volumes to be made
             retry_strategy=AwsStandardS3RetryStrategy(1),
         )
         deadline = time.monotonic() + _START_SECONDS
