@@ -48,7 +48,7 @@ def backfill_of(shape: Shape, as_of: date | None = None) -> Work:
 
 
 def run_of(shape: Shape) -> Work:
-    """The run that adds the last day. Each turn starts from what that command's own backfill left the day before."""
+    """The run that adds the last day. Each turn starts from what that command's own run left the day before."""
     folder = generate(shape, WORK)
     config = ("--config", folder / "recallwatch.toml")
 
@@ -65,7 +65,8 @@ def run_of(shape: Shape) -> Work:
         for file, hidden in newest.items():
             file.rename(hidden)
         try:
-            backfill_of(shape, shape.last_day - timedelta(1))(program)
+            backfill_of(shape, shape.last_day - timedelta(2))(program)
+            timed(program, "run", "--as-of", shape.last_day - timedelta(1), *config)
         finally:
             for file, hidden in newest.items():
                 hidden.rename(file)
