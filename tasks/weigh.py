@@ -1,6 +1,6 @@
 """Learning how many rows each label stands for, where labels are no fair sample."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 
 import polars as pl
 
@@ -10,6 +10,7 @@ from recallwatch.history.reasons import Reason
 from recallwatch.history.snapshots import days_that_differ
 from recallwatch.labelling.by_tag import learn_every_weight
 from recallwatch.labelling.findings import findings_of
+from recallwatch.labelling.weights import is_by_holdout
 from recallwatch.store import pending, tallies
 from recallwatch.store.connection import Store
 from recallwatch.store.state import LabelFindings
@@ -30,9 +31,9 @@ def weigh(store: Store, monitor: Monitor, history: DayHistory) -> bool:
     strata = strata.join(days, on="day", how="semi")
     final = set(days.filter(pl.col("final_on").is_not_null(), pl.col("n_predictions") > 0)["day"])
     kept = set(days.drop_nulls("kept")["day"])
-    learned_days, learned = learn_every_weight(
-        strata, monitor, final, binary=monitor.kind == "binary", since=min(changed)
-    )
+    by_holdout, earlier = is_by_holdout(strata, monitor, final), store.state(name, LabelFindings)
+    since = min(changed) if earlier and earlier.by_holdout == by_holdout else date.min
+    learned_days, learned = learn_every_weight(strata, monitor, final, binary=monitor.kind == "binary", since=since)
     # A kept day cannot be folded again, so its weights stay. A day that has no strata any more has none.
     open_days = (set(learned_days) | (set(before["day"]) - set(strata["day"]))) - kept
     is_open = pl.col("day").is_in(list(open_days))
@@ -47,5 +48,5 @@ def weigh(store: Store, monitor: Monitor, history: DayHistory) -> bool:
         )
         settled = (due & final) - changed  # figures that people may have seen as final, and that nothing else moved
         pending.add(store, name, {Reason.WEIGHTS_DUE: due - settled, Reason.WEIGHTS_CHANGED: settled})
-        store.set_state(name, LabelFindings(correction=findings.correction, gap=findings.gap))
+        store.set_state(name, LabelFindings(correction=findings.correction, gap=findings.gap, by_holdout=by_holdout))
     return bool(due)

@@ -8,6 +8,7 @@ import pytest
 
 import recallwatch
 from benchmarks.label_designs import BLOCKING, FIRST_DAY, WAIT_DAYS, observed, population, true_figures
+from recallwatch.tallies.label_weights import Seen
 from tests.support import Project
 
 DAYS = 45
@@ -154,6 +155,22 @@ def test_a_model_that_blocks_is_measured_by_its_holdout_and_fair_reviews(tmp_pat
     found = last_final(monitored(tmp_path, predictions, pl.concat([chargebacks, reviewed]), settings))
     assert_holds_the_truth(found)
     assert found["precision_upper"] - found["precision_lower"] < most_width
+
+
+def test_reviews_that_turn_out_unfair_are_left_out_of_old_days_too(tmp_path):
+    rows = population(90, 400, seed=5)
+    predictions, chargebacks, settings = observed(rows, "holdout", 5)
+    blocked = rows.join(
+        predictions.filter(pl.col("score") >= 0.5, ~pl.col("is_holdout")), on="prediction_id", how="semi"
+    )
+    confirmed = pl.concat(blocked.filter("truth", pl.col("day") >= first).head(20) for first in (10, 85))
+    confirmed = confirmed.select("prediction_id", label=pl.lit(1, pl.Int8), labeled_at="predicted_at")
+    project = Project(tmp_path, settings, predictions=predictions, labels=pl.concat([chargebacks, confirmed]))
+    project.run(day(84))
+    assert Seen.BY_HOLDOUT.value not in project.tally("label_weights")["seen"]
+    project.run(day(89))
+    assert Seen.BY_HOLDOUT.value in project.tally("label_weights")["seen"]
+    project.assert_equals_fresh_backfill(day(89))
 
 
 def test_blocking_that_is_not_declared_pages_and_gives_no_recall(tmp_path):

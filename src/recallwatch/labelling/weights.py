@@ -46,29 +46,31 @@ def learn_weights(
 ) -> tuple[list[date], pl.DataFrame]:
     """The days whose weights can have changed if no day before `since` has, and their LABEL_WEIGHTS.
 
-    `strata` is that tally, and `final_days` are the days with predictions whose labels are complete.
+    `strata` is that tally, and `final_days` are the days with predictions whose labels are complete. If
+    `is_by_holdout` has changed, so has every day.
     """
     labels, is_final = monitor.labels, pl.col("day").is_in(list(final_days))
-    by_holdout = monitor.is_censored and not reviews_are_fair(strata, is_final)
+    by_holdout = is_by_holdout(strata, monitor, final_days)
     if by_holdout:
         strata = strata.with_columns(n_labeled=pl.col("n_labeled") - pl.col("n_reviews"))
     # Where silence is a label, it is known from the first day which rows will have one.
     is_settled = pl.lit(True) if labels.missing == "negative" else is_final
     learner = _Learner(strata, is_settled, monitor, binary=binary, by_holdout=by_holdout)
-    if monitor.is_censored:  # the verdict on reviews is of the whole history
-        since = date.min
 
-    found: dict[int, _Weights | None] = {}
-    first = _number(since)
-    for position, day in enumerate(learner.days.tolist()):
-        if day >= first or position < POOLED_DAYS:
-            found[day] = learner.weights_on(position)
+    first = int(learner.days.searchsorted(_number(since)))
+    positions = range(first if first >= POOLED_DAYS else 0, len(learner.days))  # the first days share one pool
+    found = {int(learner.days[position]): learner.weights_on(position) for position in positions}
     others = strata.filter(pl.col("day") >= since)["day"].unique().to_physical().to_list()
     young = set(strata.filter(~is_settled)["day"].unique().to_physical())
     usual = learner.usual_weights(_number(max(final_days))) if young and final_days else None
     for day in {*others, *young} - set(found):
         found[day] = usual if day in young else None
     return [EPOCH + timedelta(day) for day in found], learner.as_strata(found)
+
+
+def is_by_holdout(strata: pl.DataFrame, monitor: Monitor, final_days: Collection[date]) -> bool:
+    """Whether reviews of blocked rows are left out. The whole history decides that, for all of its days."""
+    return monitor.is_censored and not reviews_are_fair(strata, pl.col("day").is_in(list(final_days)))
 
 
 def _number(day: date) -> int:

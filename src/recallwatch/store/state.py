@@ -97,3 +97,4 @@ class LabelFindings(StoredState, frozen=True):
 
     correction: str | None = None
     gap: str | None = None
+    by_holdout: bool | None = None  # as the stored weights were learned
