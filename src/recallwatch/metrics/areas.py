@@ -29,19 +29,22 @@ class Areas(NamedTuple):
 
 
 def level_terms(
-    positives: Floats, negatives: Floats, tp: Floats, fp: Floats, tied: Mask | None = None
+    positives: Floats, negatives: Floats | float, tp: Floats, fp: Floats, tied: Mask | None = None
 ) -> tuple[Floats, Floats]:
     """What each level adds to the two sums: its discordant pairs, and the precision at each of its positives.
 
     A level is one tied score, which is flagged all at once. Where `tied` is false it is a run of distinct scores
     instead, whose average positive is reached halfway through.
     """
-    discordant = positives * (fp - negatives / 2)
+    discordant = fp - negatives / 2
+    discordant *= positives
     if tied is not None:
         unreached = np.where(tied, 0, 0.5)
         tp, fp = tp - unreached * positives, fp - unreached * negatives
-    precision = tp / np.maximum(tp + fp, _TINY)
-    return discordant, positives * precision
+    flagged = tp + fp
+    precisions = np.divide(tp, np.maximum(flagged, _TINY, out=flagged), out=flagged)
+    precisions *= positives
+    return discordant, precisions
 
 
 def areas_from(discordant: ArrayLike, precisions: ArrayLike, n_positive: ArrayLike, n_negative: ArrayLike) -> Floats:

@@ -11,6 +11,7 @@ up. Which days a window holds is still for `windows.first_day` to say.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,9 +19,13 @@ import polars as pl
 from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.metrics.areas import AREAS, areas_from, level_terms
 from recallwatch.metrics.windows import first_day
+from recallwatch.tallies.ranks import LISTS
 from recallwatch.threads import in_threads
 
-_CELLS_AT_ONCE = 40_000  # over the periods of one matrix; keeps it near the size of the processor's cache
+# Bounds on the units that are ranked together: on their cells, and on the entries of each matrix. Both keep the work
+# near the size of the processor's cache, and large enough for the cost of a call not to count.
+_CELLS_AT_ONCE, _ENTRIES_AT_ONCE = 500_000, 150_000
+_SINGLE_PERIODS_AT_ONCE = 4  # they share few levels, so more at once would mostly add empty entries
 _PERIOD_AXIS, _LEVEL_AXIS = 0, 1  # of the matrices
 
 
@@ -28,135 +33,135 @@ def window_areas(ranks: pl.DataFrame, n_units: int, first: int, last: int, lengt
     """[length, day from `first`, unit, area] of the windows that end on the periods from `first` to `last`."""
     found = np.full((len(lengths), last - first + 1, n_units, len(AREAS)), np.nan)
 
-    def measure(cells: _Cells) -> None:
+    def measure(ranking: _Ranking) -> None:
         for out, length in zip(found, lengths, strict=True):
-            if length == 1:
-                _measure_each_period(cells, first, out)
-                continue
             # `length` windows at a time span about twice the days of one, which bounds the wasted work.
-            for start in range(first, last + 1, length):
-                days = range(first_day(start, length), min(start + length, last + 1))
-                _measure_sums(cells, days, partial(_trailing_rows, length=length), out[start - first :][:length])
+            at_once = length if length > 1 else _SINGLE_PERIODS_AT_ONCE
+            for start in range(first, last + 1, at_once):
+                days = range(first_day(start, length), min(start + at_once, last + 1))
+                _measure_sums(ranking, days, partial(_trailing_rows, length=length), out[start - first :][:at_once])
 
-    _in_parts(ranks, min(2 * max(lengths), last + 1), measure)
+    _in_parts(ranks, min(max(lengths), last - first + 1) + max(lengths) - 1, measure)
     return found
 
 
 def pooled_areas(ranks: pl.DataFrame, n_units: int) -> Floats:
     """[unit, area] of all the cells together."""
-    found = np.full((n_units, len(AREAS)), np.nan)
-    _in_parts(ranks.with_columns(period=0), 1, lambda cells: _measure_each_period(cells, 0, found[np.newaxis]))
+    found: Floats = window_areas(ranks.with_columns(period=0), n_units, 0, 0, [1])[0, 0]
     return found
 
 
 def areas_without_each(ranks: pl.DataFrame, n_units: int, n_periods: int) -> Floats:
     """[period, unit, area] of all the periods but that one."""
     found = np.full((n_periods, n_units, len(AREAS)), np.nan)
-    _in_parts(ranks, n_periods, lambda cells: _measure_sums(cells, range(n_periods), _other_rows, found))
+    _in_parts(ranks, n_periods, lambda ranking: _measure_sums(ranking, range(n_periods), _other_rows, found))
     return found
 
 
-@dataclass(frozen=True)
-class _Cells:
-    """The cells of some units, in order of period.
+class _Cells(NamedTuple):
+    """In order of period."""
 
-    Levels number the ranking: by unit, and then from the top score down. Each distinct score has two, an even one for
-    the runs of neighbouring scores that stand there and an odd one for the rows that have exactly that score.
+    period: Integers
+    level: Integers
+    positives: Floats
+    negatives: Floats
+
+    def of(self, periods: range) -> "_Cells":
+        span = slice(*self.period.searchsorted(np.array([periods.start, periods.stop], self.period.dtype)))
+        return _Cells(self.period[span], self.level[span], self.positives[span], self.negatives[span])
+
+
+@dataclass(frozen=True)
+class _Ranking:
+    """The cells of some units, each with the first level at or below its score.
+
+    Levels are numbered by unit, and then from the top score down. A distinct score has two places: first for the runs
+    of neighbouring scores that stand there, and then for the rows that are `tied` at exactly that score. Only a place
+    with positives adds to an area, so only those, and each unit's last, are levels.
     """
 
-    period: Integers  # [cell]
-    level: Integers  # [cell]
-    positives: Floats  # [cell]
-    negatives: Floats  # [cell]
-    by_level: Integers  # the cells' positions, in order of level
+    cells: _Cells
+    on_a_level: _Cells  # those of the cells that are not above their level. They hold every positive
     unit: Integers  # [level]
+    tied: Mask  # [level]
     is_last_of_unit: Mask  # [level]
 
     @classmethod
-    def of(cls, ranks: pl.DataFrame) -> "_Cells":
+    def of(cls, ranks: pl.DataFrame) -> "_Ranking":
         n_cells = ranks["scores"].list.len().to_numpy()
-        scores, positives, negatives, tied = (
-            ranks[name].explode().to_numpy() for name in ("scores", "positives", "negatives", "tied")
-        )
-        period, unit = (np.repeat(_narrow(ranks[name].to_numpy()), n_cells) for name in ("period", "unit"))
-        order = np.argsort(scores)[::-1]
+        scores, positives, negatives, tied = (ranks[name].explode().to_numpy() for name in LISTS)
+        period = ranks["period"].cast(pl.Int32).to_numpy().repeat(n_cells)
+        unit = _narrow(ranks["unit"].to_numpy()).repeat(n_cells)
+        order = np.argsort(-scores)
         order = order.take(np.argsort(unit.take(order), kind="stable"))
-        scores, unit = scores.take(order), unit.take(order)
-        is_new_score = _starts_run(scores, unit)
-        level_in_order = 2 * (np.cumsum(is_new_score) - 1) + tied.take(order)
-        level = np.empty_like(level_in_order)
-        level[order] = level_in_order
-        by_level = order.take(np.argsort(level_in_order, kind="stable"))
-        unit_of_level = unit[is_new_score].repeat(2)
-        is_last_of_unit = np.roll(_starts_run(unit_of_level), -1)
-        return cls(period, level, positives, negatives, by_level, unit_of_level, is_last_of_unit)
-
-    def start_of(self, period: int) -> int:
-        return int(self.period.searchsorted(np.int64(period)))
-
-
-def _in_parts(ranks: pl.DataFrame, periods_at_once: int, measure: Callable[[_Cells], None]) -> None:
-    """Calls `measure` with the cells of a few units at a time."""
-    sizes = ranks.group_by("unit", "period").agg(size=pl.col("scores").list.len().sum().cast(pl.Int64))
-    largest = sizes.group_by("unit").agg(pl.col("size").max()).sort("unit")
-    part_of = largest.select("unit", part=pl.col("size").cum_sum() * periods_at_once // _CELLS_AT_ONCE)
-    parts = ranks.join(part_of, on="unit").sort("part", "period").partition_by("part")
-    list(in_threads(lambda part: measure(_Cells.of(part)), parts, most_waiting=len(parts)))
+        unit = unit.take(order)
+        is_new_score = _starts_run(scores.take(order), unit)
+        place = np.empty(len(order), np.intp)
+        place[order] = 2 * (np.cumsum(is_new_score) - 1)
+        place += tied
+        unit_of_place = unit[is_new_score].repeat(2)
+        is_last_of_unit = np.roll(_starts_run(unit_of_place), -1)
+        is_level = is_last_of_unit.copy()
+        is_level[place.compress(positives > 0)] = True
+        levels = np.flatnonzero(is_level)
+        cells = _Cells(period, _next_of(levels).take(place), positives, negatives)
+        own = np.flatnonzero(is_level.take(place))
+        on_a_level = _Cells._make(column.take(own) for column in cells)
+        return cls(cells, on_a_level, unit_of_place.take(levels), levels % 2 == 1, is_last_of_unit.take(levels))
 
 
-def _measure_each_period(cells: _Cells, first: int, out: Floats) -> None:
-    """Fills [period from `first`, unit, area]. Single periods share nothing, so they lie end to end in one row."""
-    in_order = cells.by_level.take(np.argsort(cells.period.take(cells.by_level), kind="stable"))
-    bounds = np.unique(
-        [*cells.period.searchsorted(cells.period[cells.start_of(first) :: _CELLS_AT_ONCE]), len(in_order)]
-    )
-    for span in map(slice, bounds[:-1], bounds[1:]):
-        chosen, period = in_order[span], cells.period[span]
-        level = cells.level.take(chosen)
-        starts_column = _starts_run(level, period)
-        column, firsts = np.cumsum(starts_column) - 1, np.flatnonzero(starts_column)
-        positives, negatives = (
-            _matrix(column, side.take(chosen), (1, len(firsts))) for side in (cells.positives, cells.negatives)
-        )
-        period, level = period.take(firsts), level.take(firsts)
-        unit = cells.unit.take(level)
-        starts = np.flatnonzero(_starts_run(unit, period))
-        [areas] = _areas(positives, negatives, negatives.copy(), level, starts)
-        out[period[starts].astype(np.intp) - first, unit[starts]] = areas
+def _next_of(chosen: Integers) -> Integers:
+    """For each number up to the last of these ascending ones, the position among them of the first that is no less."""
+    return np.arange(len(chosen), dtype=np.int32).repeat(np.diff(chosen, prepend=-1))
 
 
-def _measure_sums(cells: _Cells, periods: range, add_rows: Callable[[Floats], Floats], out: Floats) -> None:
+def _in_parts(ranks: pl.DataFrame, periods_at_once: int, measure: Callable[[_Ranking], None]) -> None:
+    """Calls `measure` with the ranking of a few units at a time."""
+    n_cells, periods = pl.col("scores").list.len().cast(pl.Int64), pl.col("period").n_unique()
+    n_levels = pl.col("positives").list.eval(pl.element() > 0).list.sum()
+    columns = n_levels.sum() * pl.min_horizontal(periods_at_once / periods, 1)
+    share = pl.max_horizontal(n_cells.sum() / _CELLS_AT_ONCE, columns * periods_at_once / _ENTRIES_AT_ONCE)
+    shares = ranks.group_by("unit").agg(share=share).sort("unit")
+    part_of = shares.select("unit", part=pl.col("share").cum_sum().floor())
+    rows = ranks.select("unit", "period").with_row_index("row").join(part_of, on="unit").sort("part", "period")
+    parts = [part["row"] for part in rows.partition_by("part")]
+    list(in_threads(lambda part: measure(_Ranking.of(ranks[part])), parts, most_waiting=len(parts)))
+
+
+def _measure_sums(ranking: _Ranking, periods: range, add_rows: Callable[[Floats], Floats], out: Floats) -> None:
     """Fills [sum, unit, area], for the sums of these periods that `add_rows` makes from a matrix over [period, level].
 
-    Only a level with positives adds to an area, so only those, and each unit's last, get a column. The negatives of the
-    levels in between are counted in the next column, as `passed`.
+    Only the levels with positives in these periods, and each unit's last, get a column. The negatives above a column,
+    up to the one before, are counted in it as `passed`.
     """
-    span = slice(cells.start_of(periods.start), cells.start_of(periods.stop))
-    if span.start == span.stop:
+    cells, own = ranking.cells.of(periods), ranking.on_a_level.of(periods)
+    if not len(cells.period):
         return
-    level, positives, negatives = cells.level[span], cells.positives[span], cells.negatives[span]
-    has_column = cells.is_last_of_unit.copy()
-    has_column[level.compress(positives > 0)] = True
+    has_column = ranking.is_last_of_unit.copy()
+    has_column[own.level.compress(own.positives > 0)] = True
     levels = np.flatnonzero(has_column)
-    next_column = np.repeat(np.arange(len(levels), dtype=np.int32), np.diff(levels, prepend=-1))  # [level]
-    position = (cells.period[span].astype(np.intp) - periods.start) * len(levels) + next_column.take(level)
-    positives, negatives, passed = (
-        add_rows(_matrix(position, weights, (len(periods), len(levels))))
-        for weights in (positives, negatives * has_column.take(level), negatives)
-    )
-    unit = cells.unit.take(levels)
+    column = _next_of(levels)
+
+    def summed(cells: _Cells, weights: Floats) -> Floats:
+        position = (cells.period - periods.start).astype(np.intp) * len(levels) + column.take(cells.level)
+        return add_rows(_matrix(position, weights, (len(periods), len(levels))))
+
+    positives, passed = summed(own, own.positives), summed(cells, cells.negatives)
+    tied_negatives = own.negatives * has_column.take(own.level)
+    negatives = summed(own, tied_negatives) if tied_negatives.any() else 0.0  # continuous scores seldom tie
+    unit = ranking.unit.take(levels)
     starts = np.flatnonzero(_starts_run(unit))
-    out[:, unit[starts]] = _areas(positives, negatives, passed, levels, starts)
+    out[:, unit[starts]] = _areas(positives, negatives, passed, ranking.tied.take(levels), starts)
 
 
-def _areas(positives: Floats, negatives: Floats, passed: Floats, levels: Integers, starts: Integers) -> Floats:
+def _areas(positives: Floats, negatives: Floats | float, passed: Floats, tied: Mask, starts: Integers) -> Floats:
     """[row, ranking, area], from matrices in which a ranking's columns begin at each of `starts`.
 
     `passed` is a column's negatives with those that lie between it and the column before. It is overwritten.
     """
     tp, n_positive = _running_totals(positives.copy(), starts)
     fp, n_negative = _running_totals(passed, starts)
-    terms = level_terms(positives, negatives, tp, fp, tied=levels % 2 == 1)
+    terms = level_terms(positives, negatives, tp, fp, None if tied.all() else tied)
     discordant, precisions = (np.add.reduceat(term, starts, axis=_LEVEL_AXIS) for term in terms)
     return areas_from(discordant, precisions, n_positive, n_negative)
 
@@ -169,11 +174,13 @@ def _running_totals(weights: Floats, starts: Integers) -> tuple[Floats, Floats]:
 
 
 def _trailing_rows(daily: Floats, length: int) -> Floats:
-    """The sum of each `length` consecutive rows, of fewer than twice that many. `daily` is overwritten.
+    """The sum of each `length` consecutive rows, of fewer than twice that many unless it is 1. `daily` is overwritten.
 
     All these windows hold the last day of the first. So each is a sum from its first day to that one, plus a sum from
     there to its last day (van Herk's method), and nothing is subtracted.
     """
+    if length == 1:
+        return daily
     shared = length - 1
     for day in reversed(range(shared)):
         daily[day] += daily[day + 1]

@@ -13,7 +13,7 @@ from recallwatch.config import Monitor
 from recallwatch.signals.drift.cells import DayCells, RankedScores, Unit, Units, cells_by_day
 from recallwatch.sql import statement
 from recallwatch.store.connection import Store
-from recallwatch.store.packing import arrival_runs
+from recallwatch.store.packed_arrivals import arrival_runs
 from recallwatch.store.tallies import on_days, read, read_stored
 from recallwatch.tallies.schema import NEGATIVE, NO_SCORE, UNIT, UNKNOWN
 

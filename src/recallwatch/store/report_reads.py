@@ -8,7 +8,7 @@ import polars as pl
 from recallwatch.errors import InputError, listing, suggestion
 from recallwatch.sql import identifier, statement
 from recallwatch.store.connection import Store
-from recallwatch.store.packing import unpack
+from recallwatch.store.packing import relation_of, unpack
 
 
 def rows_of(store: Store, table: str, monitor: str, keys: pl.DataFrame, where: str, columns: list[str]) -> pl.DataFrame:
@@ -29,7 +29,7 @@ def rows_of(store: Store, table: str, monitor: str, keys: pl.DataFrame, where: s
 def tally_rows(
     store: Store, tally: str, monitor: str, keys: pl.DataFrame, where: str, columns: list[str]
 ) -> pl.DataFrame:
-    rows = rows_of(store, f"internal.{tally}", monitor, keys, where, columns)
+    rows = rows_of(store, relation_of(tally), monitor, keys, where, columns)
     return unpack(tally, rows) if "packed" in rows.columns else rows
 
 

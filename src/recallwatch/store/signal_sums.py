@@ -15,7 +15,7 @@ from recallwatch.store import tallies
 from recallwatch.store.alerts_tallies import SAME_UNIT, numbered, register_units
 from recallwatch.store.connection import Store
 from recallwatch.store.drawn import StoredRows
-from recallwatch.store.packing import arrival_runs
+from recallwatch.store.packed_arrivals import arrival_runs
 from recallwatch.store.shortfall_sums import read_supplies
 from recallwatch.store.traffic import read_traffic
 from recallwatch.tallies.schema import UNIT

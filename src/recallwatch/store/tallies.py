@@ -7,7 +7,7 @@ import polars as pl
 
 from recallwatch.sql import literal, statement
 from recallwatch.store.connection import Store
-from recallwatch.store.packing import pack, unpack
+from recallwatch.store.packing import pack, relation_of, unpack
 from recallwatch.tallies.schema import SCHEMAS, Tallies
 
 
@@ -26,7 +26,7 @@ def read(store: Store, table: str, monitor: str, where: str = "true") -> pl.Data
 
 def read_stored(store: Store, table: str, monitor: str, where: str) -> pl.DataFrame:
     return store.frame(
-        f"SELECT * EXCLUDE (monitor) FROM internal.{table} WHERE monitor = {literal(monitor)} AND {where}"
+        f"SELECT * EXCLUDE (monitor) FROM {relation_of(table)} WHERE monitor = {literal(monitor)} AND {where}"
     )
 
 

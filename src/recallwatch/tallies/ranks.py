@@ -33,8 +33,9 @@ _SLICE_AXIS, _SIDE_AXIS = 1, 2  # of arrays over [group, slice, side]
 
 def as_lists(offsets: Integers, cells: Sequence[Floats | Mask]) -> dict[str, pl.Series]:
     """The tally's list columns, with a row between each two offsets."""
-    columns = zip(LISTS, cells, strict=True)
-    return {name: pl.Series(pa.LargeListArray.from_arrays(offsets, values)) for name, values in columns}
+    bounds, *columns = (pl.Series(array).to_arrow() for array in (offsets, *cells))  # pa.array would import pandas
+    lists = (pl.Series(pa.LargeListArray.from_arrays(bounds, values)) for values in columns)
+    return dict(zip(LISTS, lists, strict=True))
 
 
 class SortedByGroup:

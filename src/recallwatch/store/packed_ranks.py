@@ -1,0 +1,98 @@
+"""The `ranks` tally as it is stored. Nothing is rounded.
+
+A row is *plain* if each of its cells is one prediction of weight 1, as on most small days. `packed` then holds the bare
+scores, `score_bytes` wide, with the `n_negatives` first. Any other row holds its cells in byte planes.
+
+Plain slices together are the day's overall ranks, which are then not stored again. One segment's rows are marked
+`is_also_overall`, and the view `internal.every_rank` gives them under both names.
+"""
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from recallwatch.arrays import Floats, Integers
+from recallwatch.config import VERSION_SEGMENT
+from recallwatch.store.byte_planes import offsets_of, records_of, with_packed
+from recallwatch.tallies.cuts import Cells
+from recallwatch.tallies.ranks import LISTS, as_lists
+
+_CELL = np.dtype(list(zip(LISTS, ["<f8", "<f8", "<f8", "?"], strict=True)))
+_IN_PLANES, _SINGLE, _DOUBLE = 0, 4, 8  # values of `score_bytes`. Most models give scores in single precision
+_OF_STORAGE = ["n_cells", "packed", "score_bytes", "n_negatives", "is_also_overall"]
+
+
+def pack_ranks(ranks: pl.DataFrame) -> pl.DataFrame:
+    rows = ranks.drop(LISTS).with_columns(n_cells=ranks["tied"].list.len()).with_row_index("row")
+    rows = _without_second_copies(_with_forms(rows, Cells._make(ranks[name].explode().to_numpy() for name in LISTS)))
+    packed = []
+    for (score_bytes,), part in rows.partition_by("score_bytes", as_dict=True).items():
+        if score_bytes == _IN_PLANES:
+            packed.append(with_packed(part, _CELL, [ranks[name].gather(part["row"]).explode() for name in LISTS]))
+        else:
+            scores = ranks["scores"].gather(part["row"]).explode().to_numpy().astype(f"<f{score_bytes}", copy=False)
+            packed.append(part.with_columns(packed=_as_blobs(scores, offsets_of(part))))
+    return pl.concat(packed).drop("row")
+
+
+def unpack_ranks(stored: pl.DataFrame) -> pl.DataFrame:
+    forms = stored.partition_by("score_bytes", as_dict=True) or {(_IN_PLANES,): stored}
+    return pl.concat(
+        part.drop(_OF_STORAGE).with_columns(**as_lists(offsets_of(part), _cells_of(part, score_bytes)))
+        for (score_bytes,), part in forms.items()
+    )
+
+
+def _cells_of(stored: pl.DataFrame, score_bytes: int) -> Cells:
+    if score_bytes == _IN_PLANES:
+        records = records_of(stored, _CELL)
+        return Cells._make(records[name] for name in LISTS)
+    scores = np.frombuffer(b"".join(stored["packed"].to_list()), f"<f{score_bytes}").astype(np.float64, copy=False)
+    positives = _plain_positives(stored["n_cells"].to_numpy(), stored["n_negatives"].to_numpy())
+    return Cells(scores, positives, 1 - positives, np.ones(len(scores), bool))
+
+
+def _plain_positives(n_cells: Integers, n_negatives: Integers) -> Floats:
+    """Each cell's weight of positives, in plain rows of these sizes."""
+    return np.tile([0.0, 1.0], len(n_cells)).repeat(np.column_stack([n_negatives, n_cells - n_negatives]).ravel())
+
+
+def _with_forms(rows: pl.DataFrame, cells: Cells) -> pl.DataFrame:
+    """With the `score_bytes` and `n_negatives` that each row is stored with."""
+    starts = offsets_of(rows)[:-1]
+    n_negatives = np.add.reduceat(cells.negatives > 0, starts, dtype=np.int64)
+    as_if_plain = _plain_positives(rows["n_cells"].to_numpy(), n_negatives)
+    is_plain = cells.tied & (cells.positives == as_if_plain) & (cells.negatives == 1 - as_if_plain)
+    with np.errstate(over="ignore"):
+        is_single = cells.scores.astype(np.float32) == cells.scores
+    width = np.where(np.logical_and.reduceat(is_single, starts), _SINGLE, _DOUBLE)
+    score_bytes = np.where(np.logical_and.reduceat(is_plain, starts), width, _IN_PLANES)
+    return rows.with_columns(score_bytes=score_bytes, n_negatives=n_negatives)
+
+
+def _without_second_copies(rows: pl.DataFrame) -> pl.DataFrame:
+    """Drops the overall rows that some segment's rows repeat, and marks those."""
+    segment, day_and_class = pl.col("segment"), ["day", "class"]
+    plain = (
+        rows.group_by(*day_and_class, "segment")
+        .agg(pl.col("n_cells").sum(), is_plain=(pl.col("score_bytes") != _IN_PLANES).all())
+        .filter("is_plain")
+    )
+    # Each prediction is in one slice of a segment. Only the versions' slices hold more than the overall rows: shadows.
+    repeating = (
+        plain.filter(segment != VERSION_SEGMENT)
+        .join(plain.filter(segment.is_null()), on=[*day_and_class, "n_cells"], how="semi", nulls_equal=True)
+        .group_by(day_and_class)
+        .agg(repeats=segment.min())
+    )
+    return (
+        rows.join(repeating, on=day_and_class, how="left", nulls_equal=True, maintain_order="left")
+        .filter(segment.is_not_null() | pl.col("repeats").is_null())
+        .with_columns(is_also_overall=(segment == pl.col("repeats")).fill_null(False))
+        .drop("repeats")
+    )
+
+
+def _as_blobs(values: Floats, offsets: Integers) -> pl.Series:
+    buffers = [None, pa.py_buffer(offsets * values.itemsize), pa.py_buffer(values)]
+    return pl.Series(pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers))
