@@ -24,8 +24,9 @@ from recallwatch.tallies.ranks import MOST_ROWS_KEPT_OVERALL
 from recallwatch.tasks.step import step
 
 # Working memory for each window that is computed, each cell of ranks and each bin, with room for the rest.
-_BYTES_PER_WINDOW, _BYTES_PER_CELL, _BYTES_PER_BIN = 12_000, 700, 1500
+_BYTES_PER_WINDOW, _BYTES_PER_CELL, _BYTES_PER_BIN = 4000, 250, 1500
 _BYTES_PER_DAY = 5 * 10**6  # for the ranks of one slice, which cannot be split into parts
+_WINDOWS_AT_ONCE = 50_000  # whose formulas are applied together. Those take several times the room of the sums
 _LEAST_DAYS_AT_ONCE = 7  # each piece reads the days before it again, as far back as the longest window
 
 
@@ -82,7 +83,7 @@ def _sums(
         n_cells, n_bins = tallies.count_cells_and_bins(store, name, start - reach, end)
         size = _BYTES_PER_CELL * n_cells + _BYTES_PER_BIN * n_bins
         n_parts, parts, crowded = ceil(size / memory), [], set[date]()
-        # A class's rows lie together, so a part made of whole classes skips the others' unread.
+        # A class's overall ranks are mostly those of its slices, so they are best read together.
         unit = "class" if n_classes >= 2 * n_parts else "segment, segment_value, class"
         for part in range(n_parts):
             release_if_near(config.memory)
@@ -93,4 +94,7 @@ def _sums(
             crowded |= kind.crowded_days(ranks, windows[-1])
             del bins, ranks  # or they would stay while the next are read
         if parts:
-            yield pl.concat(parts, how="diagonal"), crowded
+            sums = pl.concat(parts, how="diagonal")
+            days_at_once = max(_WINDOWS_AT_ONCE // (n_units * len(windows)), 1)
+            for day in pl.date_range(start, end, f"{days_at_once}d", eager=True):
+                yield sums.filter(pl.col("day").is_between(day, day + timedelta(days_at_once), "left")), crowded

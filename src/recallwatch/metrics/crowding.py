@@ -22,7 +22,7 @@ _LEAST_SHARE = 0.05  # of the largest day; a smaller one counts for too little i
 def days_to_cut_finely(ranks: pl.DataFrame, longest_window: int) -> set[date]:
     """The days of each window that holds both a crowded day and one that it crowds."""
     reach = timedelta(longest_window - 1)
-    cut = ranks.filter(~pl.col("tied").list.all()).select(UNIT).unique()
+    cut = ranks.select(UNIT).filter(~ranks["tied"].list.all()).unique()
     found: set[date] = set()
     for unit in ranks.join(cut, on=UNIT, how="semi", nulls_equal=True).sort("day").partition_by(UNIT):
         days, marks = _marks(unit)

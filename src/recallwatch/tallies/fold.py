@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ from recallwatch.arrays import Floats, Integers
 from recallwatch.config.sources import MAX_LABEL_AGE
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.ranks import Detail, SortedByGroup
-from recallwatch.tallies.rows import Revisions, Rows, Slices
+from recallwatch.tallies.rows import Revisions, Rows
 from recallwatch.tallies.schema import (
     BIN_EDGES,
     BIN_STEPS,
@@ -35,6 +36,8 @@ LEAST_PROBABILITY = 1e-15  # so that one certain mistake does not make log loss 
 _BIN_OF_STEP = (np.searchsorted(BIN_EDGES[:-1], (np.arange(BIN_STEPS + 1) + 0.5) / BIN_STEPS) - 1).astype(np.int8)
 _ROWS_AT_ONCE = 500_000  # a fold has a fixed cost, so few rows are folded for several classes at once
 CELL = [*SLICE, "bin", "flagged", "actual"]
+# Until a fold's last step a slice is a number, which is quicker to group by: overall, then each segment's in turn.
+_CODED_CELL, _OVERALL = ["slice", "bin", "flagged", "actual"], 0
 _SIZES = ["n", "weight", "weight_sq"]
 _SUMS = ["score_sum", "log_loss_sum", "brier_sum", "unseen_weight"]
 _FURTHER_SUMS = pl.selectors.by_name("amount_sum", "top_k_sum", require_all=False)
@@ -95,14 +98,14 @@ def fold_new_classes(rows: Rows, classes: Classes, folding: Folding) -> Parts:
 
 
 def with_class_names(tally: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    """Names in place of codes. A class's rows are put together, so that the store can read one and skip the rest."""
-    in_order = tally.sort("class", maintain_order=True)
-    return in_order.with_columns(pl.Series("class", names, pl.String).gather(in_order["class"]))
+    """Names in place of codes."""
+    return tally.with_columns(pl.Series("class", names, pl.String).gather(tally["class"]))
 
 
 def count_outcomes(rows: Rows, folding: Folding) -> pl.DataFrame:
     """The size of each group and slice, by the codes of its `actual` and `predicted` class."""
-    return _by_slice(rows, {"actual": np.maximum(rows.label, UNKNOWN), "predicted": rows.decision}, no_terms, folding)
+    outcomes = {"actual": np.maximum(rows.label, UNKNOWN), "predicted": rows.decision}
+    return _with_slice_names(_by_slice(rows, outcomes, no_terms, folding), rows)
 
 
 def confusion_counts(outcomes: pl.DataFrame, names: Sequence[str], folding: Folding) -> pl.DataFrame:
@@ -115,7 +118,7 @@ def confusion_counts(outcomes: pl.DataFrame, names: Sequence[str], folding: Fold
 def _fold(rows: Rows, folding: Folding) -> Parts:
     cells = _cells(rows, folding)
     sums = pl.col(*_SIZES, *_SUMS).sum(), _FURTHER_SUMS.sum(), pl.col("basis").max()
-    parts = {"bins": [cells.group_by(*folding.by, *CELL).agg(sums)]}
+    parts = {"bins": [cells.group_by(*folding.by, *_CODED_CELL).agg(sums)]}
     if "day" in folding.by:
         parts["arrivals"] = [_arrivals(rows, cells, folding)]
         if rows.amount is not None:
@@ -124,26 +127,26 @@ def _fold(rows: Rows, folding: Folding) -> Parts:
             parts["amounts"] = [_arrivals(by_amount, _cells(by_amount, folding), folding)]
     if rows.scores and folding.ranks:
         parts["ranks"] = list(_ranks(rows, folding, folding.ranks))
-    return parts
+    return {tally: [_with_slice_names(frame, rows) for frame in frames] for tally, frames in parts.items()}
 
 
 def _arrivals(rows: Rows, cells: pl.DataFrame, folding: Folding) -> pl.DataFrame:
     corrections = [_cells(past, folding).with_columns(pl.col(_SIZES) * sign) for past, sign in rows.revised()]
-    arrivals = pl.concat([cells, *corrections]).filter(pl.col("actual") != UNKNOWN)
+    columns = [*folding.by, *_CODED_CELL, "age", *_SIZES]
+    arrivals = pl.concat(part.select(columns) for part in (cells, *corrections)).filter(pl.col("actual") != UNKNOWN)
     if not corrections:
         return arrivals
-    arrivals = arrivals.group_by(*folding.by, *CELL, "age", maintain_order=True).agg(pl.col(_SIZES).sum())
+    arrivals = arrivals.group_by(*folding.by, *_CODED_CELL, "age", maintain_order=True).agg(pl.col(_SIZES).sum())
     return arrivals.filter((pl.col("n") != 0) | (pl.col("weight") != 0))
 
 
 def _ranks(rows: Rows, folding: Folding, detail: Detail) -> Iterator[pl.DataFrame]:
-    keys, ordered = rows.keys(folding.by), None
-    for segment, slices in rows.segments.items():
-        ordered = SortedByGroup(rows, keys, slices.codes, detail)
-        yield _named(ordered.slices(), segment, slices)
-    if folding.overall:
-        whole = _whole(rows)
-        yield _named((ordered or SortedByGroup(rows, keys, whole.codes, detail)).whole_groups(), None, whole)
+    keys = rows.keys(folding.by)
+    for first, codes in _slicings(rows):
+        ordered = SortedByGroup(rows, keys, codes, detail)
+        yield ordered.slices().with_columns(pl.col("slice") + first)
+    if folding.overall and rows.segments:
+        yield ordered.whole_groups()
 
 
 def _cells(rows: Rows, folding: Folding) -> pl.DataFrame:
@@ -209,7 +212,7 @@ def _by_slice(rows: Rows, keys: Keys, terms: Terms, folding: Folding) -> pl.Data
     labelled = _summed(rows, keys, terms, folding).filter(pl.col("actual") != UNKNOWN)
     label_free = {name: key for name, key in keys.items() if name not in no_label}
     everything = _summed(replace(rows, weight=sampling.own_weight), label_free, with_unseen, folding)
-    place = [*folding.by, *SLICE, *label_free]
+    place = [*folding.by, "slice", *label_free]
     taken = labelled.drop(no_label).with_columns(-pl.exclude(place))
     left = pl.concat([everything, taken], how="diagonal").group_by(place, maintain_order=True).sum()
     left = left.filter((pl.col("n") > 0) | (pl.col("basis") != LabelBasis.ALL)).with_columns(**no_label)
@@ -217,13 +220,13 @@ def _by_slice(rows: Rows, keys: Keys, terms: Terms, folding: Folding) -> pl.Data
 
 
 def _summed(rows: Rows, keys: Keys, terms: Terms, folding: Folding) -> pl.DataFrame:
-    slicings: list[tuple[str | None, Slices]] = [*rows.segments.items()] or [(None, _whole(rows))]
-    groupings = [{**rows.keys(folding.by), "slice": slices.codes, **keys} for _, slices in slicings]
+    firsts, slicings = zip(*_slicings(rows), strict=True)
+    groupings = [{**rows.keys(folding.by), "slice": codes, **keys} for codes in slicings]
     sums = sum_by(groupings, terms if rows.weight is None else partial(_weighted, terms, rows.weight))
-    found = [_named(frame, *slicing) for frame, slicing in zip(sums, slicings, strict=True)]
+    found = [frame.with_columns(pl.col("slice") + first) for frame, first in zip(sums, firsts, strict=True)]
     if folding.overall and rows.segments:  # any segment's slices add up to the whole, which spares a pass over the rows
         whole = sums[0].drop("slice").group_by(*folding.by, *keys, maintain_order=True).sum()
-        found.append(whole.with_columns(pl.lit(None, pl.String).alias(column) for column in SLICE))
+        found.append(whole.with_columns(slice=pl.lit(_OVERALL, pl.Int64)))
     cells = pl.concat(found, how="diagonal")
     if rows.weight is None:
         cells = cells.with_columns(weight=pl.col("n").cast(pl.Float64), weight_sq=pl.col("n").cast(pl.Float64))
@@ -235,10 +238,15 @@ def _weighted(terms: Terms, weights: Floats, block: slice) -> dict[str, Floats]:
     return {name: term * weight for name, term in terms(block).items()} | {"weight": weight, "weight_sq": weight**2}
 
 
-def _whole(rows: Rows) -> Slices:
-    return Slices([None], np.zeros(len(rows), np.int8))
+def _slicings(rows: Rows) -> list[tuple[int, Integers]]:
+    """For each segment, the number of its first slice and the rows' codes. With no segment, those of overall."""
+    firsts = accumulate((len(slices.values) for slices in rows.segments.values()), initial=_OVERALL + 1)
+    of_segments = [(first, slices.codes) for first, slices in zip(firsts, rows.segments.values(), strict=False)]
+    return of_segments or [(_OVERALL, np.zeros(len(rows), np.int8))]
 
 
-def _named(frame: pl.DataFrame, segment: str | None, slices: Slices) -> pl.DataFrame:
-    values = pl.Series("segment_value", slices.values, pl.String).gather(frame["slice"])
-    return frame.drop("slice").with_columns(values, segment=pl.lit(segment, pl.String))
+def _with_slice_names(frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
+    named = [(name, value) for name, slices in rows.segments.items() for value in slices.values]
+    segments, values = zip((None, None), *named, strict=True)
+    names = pl.DataFrame([segments, values], dict.fromkeys(SLICE, pl.String), orient="col")
+    return frame.drop("slice").hstack(names[frame["slice"]])
