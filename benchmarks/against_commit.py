@@ -12,14 +12,12 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import astuple
 from datetime import date, timedelta
 from functools import cache
 from pathlib import Path
-from statistics import median
 
-from benchmarks.processes import WORK, Timing, peer_python, timed
-from benchmarks.speed import RECALLWATCH, all_labelled, joined_file
+from benchmarks.processes import WORK, Timing, medians, peer_python, timed
+from benchmarks.speed import RECALLWATCH, all_labelled, backfill, joined_file, store_size
 from benchmarks.warehouse import Shape, generate
 
 CHECKOUT = Path(__file__).parents[1]
@@ -36,15 +34,7 @@ def installed(commit: str) -> Path:
 
 def backfill_of(shape: Shape, as_of: date | None = None) -> Work:
     folder = generate(shape, WORK)
-
-    def work(program: Path) -> Timing:
-        (folder / "monitoring.duckdb").unlink(missing_ok=True)
-        shutil.rmtree(folder / "monitoring.duckdb.work", ignore_errors=True)
-        return timed(
-            program, "backfill", "--as-of", as_of or all_labelled(shape), "--config", folder / "recallwatch.toml"
-        )
-
-    return work
+    return lambda program: backfill(folder, as_of or all_labelled(shape), program=program)
 
 
 def run_of(shape: Shape) -> Work:
@@ -102,12 +92,9 @@ WORKS: dict[str, Callable[[int], Work]] = {
 }
 
 
-def medians(timings: list[Timing]) -> Timing:
-    return Timing(*map(median, zip(*map(astuple, timings), strict=True)))
-
-
 def described(timing: Timing) -> str:
-    return f"{timing.seconds:.1f} s, {timing.cpu_seconds:.1f} CPU s, {timing.gigabytes:.2f} GB"
+    store = f", {store_size(timing)}" if timing.store_megabytes else ""
+    return f"{timing.seconds:.1f} s, {timing.cpu_seconds:.1f} CPU s, {timing.gigabytes:.2f} GB{store}"
 
 
 def main() -> None:
@@ -123,7 +110,7 @@ def main() -> None:
     for name in given.works:
         work = WORKS[name](given.rows)
         turns = [(work(RECALLWATCH), work(earlier)) for _ in range(given.repeats)]
-        now, then = (medians(list(side)) for side in zip(*turns, strict=True))
+        now, then = (medians(side) for side in zip(*turns, strict=True))
         print(
             f"{name:10}{described(now)} against {described(then)}: {now.seconds / then.seconds:.2f} times as long, "
             f"{now.cpu_seconds / then.cpu_seconds:.2f} in CPU time",

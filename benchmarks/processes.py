@@ -6,8 +6,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
 from pathlib import Path
+from statistics import median
 
 WORK = Path(__file__).parent / "work"
 PEERS = Path(__file__).parent / "peers"
@@ -19,15 +21,20 @@ class Timing:
     seconds: float
     gigabytes: float
     cpu_seconds: float
+    store_megabytes: float = 0  # after a backfill
+
+
+def medians(timings: Iterable[Timing]) -> Timing:
+    return Timing(*map(median, zip(*map(astuple, timings), strict=True)))
 
 
 def timed(*command: object, repeats: int = 1, statuses: tuple[int, ...] = (0,)) -> Timing:
-    """The quickest of `repeats` runs. Peak memory is that of the largest single process.
+    """The medians of `repeats` runs. Peak memory is that of the largest single process.
 
     An exit status other than `statuses` ends the benchmark.
     """
     words = [str(part) for part in command]
-    return min((_once(words, statuses) for _ in range(repeats)), key=lambda timing: timing.seconds)
+    return medians(_once(words, statuses) for _ in range(repeats))
 
 
 def _once(command: list[str], statuses: tuple[int, ...]) -> Timing:

@@ -2,8 +2,9 @@
 
     python -m benchmarks.speed [SUITE ...] [--rows N]
 
-The suites are large, text, flights, shapes and commands; the default is all. Data and peers' environments are kept
-in benchmarks/work. Needs GNU time, about 15 GB of disk and, for NannyML on the large warehouse, 16 GB of memory.
+The suites are large, classes, scripts, text, flights, shapes and commands; the default is all. Data and peers'
+environments are kept in benchmarks/work.
+Needs GNU time, about 15 GB of disk and, for NannyML on the large warehouse, 16 GB of memory.
 """
 
 import argparse
@@ -17,23 +18,25 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-from benchmarks.processes import PEERS, WORK, Timing, peer_python, timed
+from benchmarks.processes import PEERS, WORK, Timing, medians, peer_python, timed
 from benchmarks.warehouse import LONGEST_DELAY_DAYS, Shape, generate
 
 RECALLWATCH = Path(sys.executable).with_name("recallwatch")
 FLIGHTS = Path(__file__).parents[2] / "shared" / "data" / "nyc_flights"
 TOLERANCE = {"roc_auc": 1e-3}  # days of few rows are allowed this; the rest must agree to 1e-9
+REPEATS = 3  # single runs differ by a quarter, so a figure is the median of this many
 Line = tuple[str, Timing, str]
 
 
-def backfill(folder: Path, as_of: date, *options: object, repeats: int = 1) -> Timing:
+def backfill(folder: Path, as_of: date, *options: object, repeats: int = 1, program: Path = RECALLWATCH) -> Timing:
     """Into a new store each time."""
-    timings = []
+    store, timings = folder / "monitoring.duckdb", []
     for _ in range(repeats):
-        (folder / "monitoring.duckdb").unlink(missing_ok=True)
+        store.unlink(missing_ok=True)
         shutil.rmtree(folder / "monitoring.duckdb.work", ignore_errors=True)
-        timings.append(command(folder, "backfill", "--as-of", as_of, *options))
-    return min(timings, key=lambda timing: timing.seconds)
+        timing = timed(program, "backfill", "--as-of", as_of, *options, "--config", folder / "recallwatch.toml")
+        timings.append(replace(timing, store_megabytes=store.stat().st_size / 1e6))
+    return medians(timings)
 
 
 def command(folder: Path, *arguments: object, repeats: int = 1) -> Timing:
@@ -44,11 +47,11 @@ def all_labelled(shape: Shape) -> date:
     return shape.last_day + timedelta(LONGEST_DELAY_DAYS)
 
 
-def store_size(folder: Path) -> str:
-    return f"store {(folder / 'monitoring.duckdb').stat().st_size / 1e6:,.0f} MB"
+def store_size(timing: Timing) -> str:
+    return f"store {timing.store_megabytes:,.0f} MB"
 
 
-def peer(name: str, source: Path, folder: Path, ours: Timing, repeats: int = 1) -> Line:
+def peer(name: str, source: Path, folder: Path, ours: Timing) -> Line:
     """Runs a peer, and stops the benchmark unless its daily metrics are the ones in the store."""
     script, *requirements = {
         "NannyML": ["nannyml_daily", "nannyml==0.13.1", "statsmodels"],
@@ -57,10 +60,11 @@ def peer(name: str, source: Path, folder: Path, ours: Timing, repeats: int = 1) 
         "bare join": ["bare_join"],
     }[name]
     python = peer_python(script, *requirements) if requirements else sys.executable
-    timing = timed(python, PEERS / f"{script}.py", source, folder / "answers.csv", repeats=repeats)
+    timing = timed(python, PEERS / f"{script}.py", source, folder / "answers.csv", repeats=REPEATS)
     theirs = pl.read_csv(folder / "answers.csv", try_parse_dates=True, infer_schema_length=None)
     with duckdb.connect(folder / "monitoring.duckdb", read_only=True) as store:
         stored = store.sql("FROM metrics WHERE window_days = 1 AND segment IS NULL AND n_labeled > 0").pl()
+    stored = as_peers_average(stored) if stored["class"].count() else stored
     both = stored.join(theirs, on="day", suffix="_theirs")
     gaps = {
         metric: (both[metric] - both[f"{metric}_theirs"].fill_nan(None)).abs().max() for metric in theirs.columns[1:]
@@ -76,41 +80,62 @@ def peer(name: str, source: Path, folder: Path, ours: Timing, repeats: int = 1) 
     return name, timing, f"{compared}; answers differ by at most {max(gaps.values()):.0e}"
 
 
+def as_peers_average(metrics: pl.DataFrame) -> pl.DataFrame:
+    """Peers count a class whose metric is undefined as 0, where the headline leaves it out."""
+    averaged = pl.col("recall", "precision", "f1").fill_null(0).mean()
+    of_classes = metrics.drop_nulls("class").group_by("day").agg(averaged)
+    return metrics.filter(pl.col("class").is_null()).update(of_classes, on="day")
+
+
 def joined_file(folder: Path, predictions: str = "predictions", labels: str = "labels", zone: str = "UTC") -> Path:
     path = folder / "joined.parquet"
     if not path.exists():
         with duckdb.connect(folder / "warehouse.duckdb") as warehouse:
             warehouse.execute(f"SET enable_progress_bar = false; SET TimeZone = '{zone}'")
+            scores = warehouse.sql(f"SELECT COLUMNS('^score') FROM {predictions}").columns
+            listed = ", ".join(scores)
+            decision = f"list_position([{listed}], greatest({listed})) - 1" if scores[1:] else "score >= 0.5"
             warehouse.sql(
-                "SELECT predicted_at::TIMESTAMP AS predicted_at, score, (score >= 0.5)::TINYINT AS prediction, label "
+                f"SELECT predicted_at::TIMESTAMP AS predicted_at, {listed}, ({decision})::TINYINT AS prediction, label "
                 f"FROM {predictions} JOIN {labels} USING (prediction_id) ORDER BY 1"
             ).write_parquet(str(folder / "joining.parquet"))
         (folder / "joining.parquet").rename(path)
     return path
 
 
-def large(rows: int) -> Iterator[Line]:
-    shape = Shape(rows=rows)
+def beside_nannyml(shape: Shape) -> Iterator[Line]:
     folder = generate(shape, WORK)
     joined = joined_file(folder)
-    backfill(folder, shape.last_day - timedelta(1))
-    daily = command(folder, "run", "--as-of", shape.last_day)
-    ours = backfill(folder, all_labelled(shape))
-    yield f"backfill, {rows:,} rows", ours, store_size(folder)
-    yield "run, adding a day and its late labels", daily, f"{daily.seconds / ours.seconds:.2f} of the backfill"
-    yield peer("bare join", folder / "warehouse.duckdb", folder, ours, repeats=2)
-    yield peer("hand-written script", folder / "warehouse.duckdb", folder, ours)
+    ours = backfill(folder, all_labelled(shape), repeats=REPEATS)
+    yield f"backfill, {shape.name}", ours, store_size(ours)
     yield peer("NannyML", joined, folder, ours)
-    tenth = backfill(generate(replace(shape, rows=rows // 10), WORK), all_labelled(shape))
+
+
+def large(rows: int) -> Iterator[Line]:
+    return beside_nannyml(Shape(rows=rows))
+
+
+def classes(rows: int) -> Iterator[Line]:
+    return beside_nannyml(Shape(rows=rows * 3 // 1000, classes=100))
+
+
+def scripts(rows: int) -> Iterator[Line]:
+    shape = Shape(rows=rows)
+    folder = generate(shape, WORK)
+    ours = backfill(folder, all_labelled(shape), repeats=REPEATS)
+    yield f"backfill, {rows:,} rows", ours, store_size(ours)
+    yield peer("bare join", folder / "warehouse.duckdb", folder, ours)
+    yield peer("hand-written script", folder / "warehouse.duckdb", folder, ours)
+    tenth = backfill(generate(replace(shape, rows=rows // 10), WORK), all_labelled(shape), repeats=REPEATS)
     yield "backfill, a tenth of the rows", tenth, f"ten times the rows: {growth(tenth, ours)}"
 
 
 def text(rows: int) -> Iterator[Line]:
     shape = Shape(rows=rows // 5, text_ids=True)
     folder = generate(shape, WORK)
-    ours = backfill(folder, all_labelled(shape), repeats=2)
-    yield f"backfill, {shape.rows:,} random text ids", ours, store_size(folder)
-    yield peer("bare join", folder / "warehouse.duckdb", folder, ours, repeats=2)
+    ours = backfill(folder, all_labelled(shape), repeats=REPEATS)
+    yield f"backfill, {shape.rows:,} random text ids", ours, store_size(ours)
+    yield peer("bare join", folder / "warehouse.duckdb", folder, ours)
     config = folder / "recallwatch.toml"
     (folder / "small").mkdir(exist_ok=True)
     (folder / "small" / config.name).write_text(
@@ -125,10 +150,10 @@ def flights(_rows: int) -> Iterator[Line]:
     predictions, labels = (f"'{FLIGHTS / side}.parquet'" for side in ("predictions", "labels"))
     settings = ['timezone = "America/New_York"', 'segments = ["origin"]', f"predictions.file = {predictions}"]
     (folder / "recallwatch.toml").write_text("\n".join(["[monitors.flights]", *settings, f"labels.file = {labels}"]))
-    ours = backfill(folder, date(2014, 1, 1), repeats=3)
-    yield "backfill, nyc_flights", ours, store_size(folder)
+    ours = backfill(folder, date(2014, 1, 1), repeats=REPEATS)
+    yield "backfill, nyc_flights", ours, store_size(ours)
     joined = joined_file(folder, predictions, labels, "America/New_York")
-    yield peer("NannyML", joined, folder, ours, repeats=3)
+    yield peer("NannyML", joined, folder, ours)
     yield peer("Evidently", joined, folder, ours)
 
 
@@ -151,7 +176,7 @@ def shapes(rows: int) -> Iterator[Line]:
             folder = generate(shape, WORK)
             timing = backfill(folder, all_labelled(shape))
             first = first or timing
-            yield f"backfill, {shape.name}", timing, f"{growth(first, timing)}; {store_size(folder)}"
+            yield f"backfill, {shape.name}", timing, f"{growth(first, timing)}; {store_size(timing)}"
 
 
 def commands(rows: int) -> Iterator[Line]:
@@ -163,14 +188,14 @@ def commands(rows: int) -> Iterator[Line]:
     yield "backfill --prefect, with a server's start", backfill(folder, shape.last_day, "--prefect"), ""
     yield f"backfill, {shape.rows:,} rows", backfill(folder, shape.last_day - timedelta(1)), ""
     yield "run, adding a day", command(folder, "run", *as_of), ""
-    idle = command(folder, "run", *as_of, repeats=2)
+    idle = command(folder, "run", *as_of, repeats=REPEATS)
     yield "run, with nothing to do", idle, ""
     for name, timing in [
         ("--help", timed(RECALLWATCH, "--help", repeats=5)),
         ("status", command(folder, "status", repeats=5)),
     ]:
         yield name, timing, f"{timing.seconds / imports.seconds:.1f} times the imports"
-    report = command(folder, "report", "--out", folder / "report.html", repeats=2)
+    report = command(folder, "report", "--out", folder / "report.html", repeats=REPEATS)
     yield "report", report, f"{report.seconds / idle.seconds:.1f} times the idle run"
     columns = (joined, "--label", "label", "--score", "score")
     yield "evaluate FILE", timed(RECALLWATCH, "evaluate", *columns), ""
@@ -184,7 +209,7 @@ def growth(before: Timing, after: Timing) -> str:
 
 
 def main() -> None:
-    suites = {suite.__name__: suite for suite in (large, text, flights, shapes, commands)}
+    suites = {suite.__name__: suite for suite in (large, classes, scripts, text, flights, shapes, commands)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("suites", nargs="*", metavar="SUITE")
     parser.add_argument("--rows", type=int, default=100_000_000, help="the largest warehouse; the others scale with it")

@@ -123,8 +123,8 @@ class Table(ABC):
         return None if is_own and number is value else number
 
     def own_sql(self, name: str) -> str:
-        """SQL over the table's own columns for a name that has been found, as a user's query would need it."""
-        value = self._inside(name, None)
+        """SQL for a name as a user's query would need it. A detector's segment may be a column of another table."""
+        value = None if name in self.columns else self.nested(name)
         return value.sql if value else identifier(name)
 
     def holds_several(self, name: str) -> bool:
