@@ -1,7 +1,7 @@
 """The sequence of steps behind the daily run, a catch-up and a backfill, with or without Prefect."""
 
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from recallwatch.quality.checks import Unmatched
 from recallwatch.quality.library import loading_in_background
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.feed import Feed
+from recallwatch.sources.survey import Survey
 from recallwatch.sources.watch import from_one_state
 from recallwatch.sources.workspace import workspace_of
 from recallwatch.store.connection import Store
@@ -103,6 +104,7 @@ class _MonitorUpdate:
     fold_jobs: FoldJobs
     steps: Steps
     run: MonitorRun
+    surveys: dict[str, Survey] = field(default_factory=dict)
 
     def carry_out(self, request: Request) -> None:
         """An interrupted backfill is finished first."""
@@ -142,6 +144,7 @@ class _MonitorUpdate:
         store, config, monitor, steps = self.store, self.config, self.monitor, self.steps
         with workspace_of(config, monitor, config.work_memory, scratch_in=self.scratch, copying=copying) as sources:
             steps.begin("looking for changes")
+            sources.surveys = self.surveys
             feed = survey(sources, monitor, horizon, learned_classes(store, monitor.name))
             self.run.note_rows_left_out(feed.survey)
             steps.begin("reading")

@@ -10,14 +10,17 @@ import pytest
 
 from recallwatch.config import load_config
 from recallwatch.config.files import FileFormat
+from recallwatch.files import stamps
 from recallwatch.flows import monitoring
 from recallwatch.flows.monitoring import update, update_monitor
 from recallwatch.sources import watch
+from recallwatch.sources.clock import Horizon
 from recallwatch.sources.local import QueryTable
 from recallwatch.sources.tables import Wanted
-from recallwatch.sources.workspace import open_workspace
+from recallwatch.sources.workspace import open_workspace, workspace_of
 from recallwatch.tasks.fold import fold_here
 from recallwatch.tasks.request import Request
+from recallwatch.tasks.survey import survey
 from tests.support import Project, day, scored_rows
 
 PREDICTIONS, LABELS = scored_rows(days=4, per_day=30, longest_delay=0)
@@ -122,6 +125,24 @@ def test_workers_never_count_another_database_than_was_surveyed(tmp_path):
         load_config(project.config), Request(as_of=AS_OF), partial(update_monitor, fold_jobs=fold_as_workers_do)
     ).failures
     assert labels_stored(project) == (len(LABELS), 0)
+
+
+@pytest.mark.parametrize("source", ["", SOURCES["file"]])
+def test_a_second_look_surveys_again_only_what_may_have_changed(tmp_path, monkeypatch, source):
+    monkeypatch.setattr(stamps, "_COARSEST_CLOCK_NS", 0)
+    project = Project(tmp_path, source, predictions=PREDICTIONS, labels=LABELS)
+    (tmp_path / "labels").mkdir()
+    LABELS.write_parquet(file := tmp_path / "labels/a.parquet")
+    config, known = load_config(project.config), {}
+
+    def look():
+        with workspace_of(config, config.monitors["model"], 10**9) as workspace:
+            workspace.surveys = known
+            return survey(workspace, config.monitors["model"], Horizon.at("UTC", 1, AS_OF), {}).survey
+
+    assert look() is look()
+    SOME_LABELS.write_parquet(file) if source else project.load(labels=SOME_LABELS)
+    assert look().labels.days["n"].sum() == len(SOME_LABELS)
 
 
 def test_a_loader_can_write_while_the_days_are_validated(tmp_path, monkeypatch):

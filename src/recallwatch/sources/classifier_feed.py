@@ -33,7 +33,7 @@ from recallwatch.sources.local import DatabaseTable
 from recallwatch.sources.opening import open_source
 from recallwatch.sources.pull import Pull
 from recallwatch.sources.reader import Reader
-from recallwatch.sources.survey import survey
+from recallwatch.sources.survey import survey_unless_known
 from recallwatch.sources.tables import Wanted
 from recallwatch.sources.values import find_slices
 from recallwatch.sources.workspace import Workspace
@@ -178,7 +178,7 @@ def survey_classifier(
     if classes.binary and classes.negative_is_known and not given.negative:
         learned = {given.positive: classes.names[NEGATIVE]} if given.positive else {}
     # Ids that recur must be refused before any join, which they would multiply.
-    found = survey(binding, before_joining=partial(_refuse_unclear_ids, binding))
+    found = survey_unless_known(binding, before_joining=partial(_refuse_unclear_ids, binding))
     settings: list[object] = [
         monitor.model_dump(include=_TALLIED_SETTINGS),
         classes.answerable,  # a new class changes only the days that it occurs on

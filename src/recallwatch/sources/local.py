@@ -14,6 +14,7 @@ from recallwatch.files.folders import PATH_DATE, folders_above
 from recallwatch.files.parquet import POSITION_COLUMNS, ParquetFiles
 from recallwatch.files.relations import open_files
 from recallwatch.files.roles import Role
+from recallwatch.files.stamps import stamps_of
 from recallwatch.files.typed_text import TypedText
 from recallwatch.sources.frames import arrow_columns, as_frame
 from recallwatch.sources.tables import Table, is_number, is_time
@@ -59,6 +60,8 @@ class DatabaseTable(SqlTable):
     def __init__(self, workspace: Workspace, format: FileFormat, entry: CatalogEntry) -> None:
         super().__init__(workspace, format)
         self.title, self.is_stored = f"Table {entry.name!r}", not entry.is_view
+        if self.is_stored:
+            self.stamps = stamps_of([Path(f"{workspace.database}{ending}") for ending in ("", ".wal")])
         self._open(entry.sql)
 
     @property
@@ -95,7 +98,7 @@ class FileTable(Table):
         self.path = in_full(path)
         self.place = self.path, format.sheet
         self._listing = files = workspace.watch.listing(local or self.path)
-        self._files = open_files(workspace.connection, files, format, workspace.copies)
+        self._files, self.stamps = open_files(workspace.connection, files, format, workspace.copies), files.stamps
         self.has_types = not isinstance(self._files, TypedText)
         if self.has_types:
             _refuse_parts_of_a_lake(path, files.path, files.files)

@@ -7,6 +7,7 @@ from datetime import date, timedelta
 import polars as pl
 
 from recallwatch.errors import InputError
+from recallwatch.files.copies import digest
 from recallwatch.history.strays import first_real_day
 from recallwatch.sources.batches import MOST_RESCANS, scan_only_their_rows, split
 from recallwatch.sources.binding import Binding
@@ -38,6 +39,18 @@ class Survey:
     # Only of labels that were found by joining. Others are counted under their own date, matched or not.
     n_unmatched_labels: int
     n_unknown_images: int = 0  # a detector's: they have boxes, and no time
+
+
+def survey_unless_known(binding: Binding, before_joining: Callable[[pl.DataFrame], None]) -> Survey:
+    """A run's second look at some days need not survey all the others again, if no file has changed since its first."""
+    sides, known = (binding.prediction_table.stamps, binding.label_table.stamps), binding.workspace.surveys
+    if not all(stamps and all(stamp.is_settled for stamp in stamps.values()) for stamps in sides):
+        return survey(binding, before_joining)
+    if (state := digest([list(stamps.values()) for stamps in sides if stamps], binding.horizon)) not in known:
+        found = survey(binding, before_joining)
+        binding.workspace.confirm_unchanged()
+        known[state] = found
+    return known[state]
 
 
 def survey(binding: Binding, before_joining: Callable[[pl.DataFrame], None]) -> Survey:

@@ -16,6 +16,7 @@ from recallwatch.files.numbers import is_in_percent, number_expressions
 from recallwatch.files.parquet import micros_sql
 from recallwatch.files.paths import readings
 from recallwatch.files.roles import NUMBER_ROLES, Role
+from recallwatch.files.stamps import Stamps
 from recallwatch.files.text_rows import TextRows
 from recallwatch.files.times import time_expression
 from recallwatch.files.wall_clock import ZONED
@@ -61,6 +62,7 @@ class Table(ABC):
     columns: list[str]
     relation: str  # SQL to put after FROM, once loaded
     path: Path | None = None  # of its files, as a monitor's `file` would name them
+    stamps: Stamps | None = None  # of the files that alone decide its rows, if they are known
     is_stored = True  # so a filter can skip rows, which a view or query may prevent
     has_types = True  # false for text files, whose columns get theirs from their roles
     has_plain_times = True  # false if they have to be converted, which prevents that too

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import polars as pl
@@ -22,6 +22,9 @@ from recallwatch.files.stamps import stamps_of
 from recallwatch.sources.locks import attach_when_free
 from recallwatch.sources.watch import Watch
 from recallwatch.sql import identifier, literal
+
+if TYPE_CHECKING:
+    from recallwatch.sources.survey import Survey
 
 # DuckDB's share of the memory. The rest is for the batches being folded, the store and the libraries themselves.
 _SHARE_BESIDE_BATCHES = 0.2
@@ -46,6 +49,7 @@ class Workspace:
     connection_env: str | None = None  # names the address of a database that takes the place of `database`
     folder: Path | None = None
     kept: Path | None = None  # the copies that the last run kept
+    surveys: dict[str, "Survey"] = field(default_factory=dict)  # this run's of the monitor, by the state of its sources
     lakes: dict[Path, Lake] = field(default_factory=dict)  # so that both sides see the same version of one
     _remote: Database | None = None
     _n_samples: int = 0
