@@ -14,6 +14,7 @@ class Frame:
     """Only the columns that are asked for are converted, so the others may hold anything."""
 
     columns: list[str]
+    of_numbers: set[str]  # known by their type, with no look at the rows
     select: Callable[[Sequence[int]], pl.DataFrame]  # by position
 
 
@@ -21,7 +22,9 @@ def as_frame(data: Any) -> Frame:
     if hasattr(data, "iloc") and hasattr(data, "columns"):
         names = [str(column) for column in data.columns]
         return Frame(
-            names, lambda positions: pl.DataFrame({names[i]: _from_pandas(data.iloc[:, i]) for i in positions})
+            names,
+            {name for name, dtype in zip(names, data.dtypes, strict=True) if dtype.kind in "fiu"},
+            lambda positions: pl.DataFrame({names[i]: _from_pandas(data.iloc[:, i]) for i in positions}),
         )
     if not isinstance(data, pl.DataFrame | pl.LazyFrame):
         if not isinstance(data, Mapping) and not hasattr(data, "__arrow_c_stream__"):
@@ -34,7 +37,12 @@ def as_frame(data: Any) -> Frame:
         except pl.exceptions.PolarsError as error:
             raise InputError(f"The columns do not make a frame: {error}. Give each one name and one length.") from None
     lazy = data.lazy()
-    return Frame(lazy.collect_schema().names(), lambda positions: lazy.select(pl.nth(list(positions))).collect())
+    schema = lazy.collect_schema()
+    return Frame(
+        schema.names(),
+        {name for name, dtype in schema.items() if dtype.is_numeric()},
+        lambda positions: lazy.select(pl.nth(list(positions))).collect(),
+    )
 
 
 def arrow_columns(frame: Frame, names: Sequence[str]) -> Any:

@@ -148,6 +148,9 @@ class FrameTable(Table):
         self.place = self._frame = as_frame(data)
         self.columns = self._frame.columns
 
+    def _may_nest(self, column: str) -> bool:
+        return column not in self._frame.of_numbers
+
     def _rows(self, roles: Mapping[str, Role | None]) -> str:
         folded = [column.lower() for column in roles]
         if alike := [column for column in roles if folded.count(column.lower()) > 1]:
