@@ -107,15 +107,25 @@ def test_a_new_version_of_the_hard_slice_is_compared_with_that_slice():
     assert causes_of(blinded(ROWS.with_columns(app=app), pl.lit(True), 0.12))[0].kind == "general"
 
 
-def test_with_many_classes_the_confused_pair_is_named():
+def with_foxes_taken_for_dogs(where):
     actual = pl.Series(np.random.default_rng(0).choice(["cat", "dog", "fox"], len(ROWS)))
-    is_confused = is_late & (device == "ios") & (pl.col("actual") == "fox")
+    is_confused = is_late & where & (pl.col("actual") == "fox")
     guess = pl.when(is_confused).then(pl.lit("dog")).when(pl.col("u") < 0.1).then(pl.lit("cat")).otherwise("actual")
     rows = ROWS.with_columns(actual=actual).with_columns(predicted=guess, positive=True)
     rows = rows.with_columns(logit=(pl.col("actual") == pl.col("predicted")).cast(float) - 0.5)
-    [cause] = causes_of(rows, classes=["cat", "dog", "fox"])
+    return causes_of(rows, classes=["cat", "dog", "fox"])
+
+
+def test_where_no_slice_stands_out_the_confused_pair_is_the_headline():
+    [cause] = with_foxes_taken_for_dogs(pl.lit(True))
+    assert cause.headline == "Class fox is now taken for dog in 100% of its rows, up from 0%."
+    assert cause.evidence.startswith("No slice stands out.")
+
+
+def test_with_many_classes_the_confused_pair_is_named():
+    [cause] = with_foxes_taken_for_dogs(device == "ios")
     assert cause.condition == "\"device\" = 'ios'"
-    assert "Class fox now is taken for dog in 100% of its rows, up from 0%." in cause.message
+    assert "Class fox is now taken for dog in 100% of its rows, up from 0%." in cause.message
     assert [point["day"] for point in cause.days] == [day(number) for number in range(ONSET - 3, DAYS)]
 
 

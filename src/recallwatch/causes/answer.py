@@ -13,7 +13,7 @@ from recallwatch.causes.attribution import LEAST_SHARE, Attribution, attribute
 from recallwatch.causes.cause import Cause, Point
 from recallwatch.causes.columns import Condition, sql_of, words_of
 from recallwatch.causes.comparison import Comparison
-from recallwatch.causes.confusions import confused_pair
+from recallwatch.causes.confusions import NO_PAIR, confused_pair
 from recallwatch.causes.contrast import BEFORE, NOW, Rates
 from recallwatch.causes.daily import daily_shares
 from recallwatch.causes.question import Measure, Metric, Question, as_known, columns_of, comparison, measures
@@ -245,6 +245,8 @@ class _Answer:
         scope = f"The search covered {named or f'{len(searched)} columns'}, on {self._labels(everywhere)}."
         if not searched:
             scope = "There is no column to search: list the model's columns in `inputs`."
-        headline = "No slice stands out." if share == 1 else f"For {share:.0%} of it, no slice stands out."
-        cause = Cause("general", headline, f"{scope} {self._pair(())}".strip(), share=round(share, 4))
+        verdict = "No slice stands out." if share == 1 else f"For {share:.0%} of it, no slice stands out."
+        pair = self._pair(())
+        headline, *evidence = [verdict, scope, pair] if pair in ("", NO_PAIR) or share < 1 else [pair, verdict, scope]
+        cause = Cause("general", headline, " ".join(evidence).strip(), share=round(share, 4))
         return self._about(cause, (), self.rows.whole)

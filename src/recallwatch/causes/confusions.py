@@ -9,6 +9,7 @@ from recallwatch.causes.columns import Condition, all_hold
 from recallwatch.causes.question import Question, columns_of
 from recallwatch.tallies.schema import UNKNOWN
 
+NO_PAIR = "No pair of classes stands out."
 _LEAST_SHARE = 0.25  # of the extra mistakes
 _LEAST_Z = 4  # allows for the thousands of pairs that a model may have
 
@@ -39,6 +40,6 @@ def confused_pair(rows: pl.DataFrame, conditions: Sequence[Condition], question:
         return ""
     top = pairs.sort("excess", "actual", "predicted").row(-1, named=True)
     if top["excess"] <= max(_LEAST_SHARE * float(pairs["excess"].sum()), _LEAST_Z * np.sqrt(top["squared"])):
-        return "No pair of classes stands out."
-    mistake = "gets no answer" if top["predicted"] is None else f"is taken for {top['predicted']}"
-    return f"Class {top['actual']} now {mistake} in {top['rate']:.0%} of its rows, up from {top['usual']:.0%}."
+        return NO_PAIR
+    mistake = "now gets no answer" if top["predicted"] is None else f"is now taken for {top['predicted']}"
+    return f"Class {top['actual']} {mistake} in {top['rate']:.0%} of its rows, up from {top['usual']:.0%}."

@@ -36,7 +36,7 @@ time = "filed_at"
 label = ""                       # each row is a fraud, so no column says so
 positive = "fraud"
 negative = "legit"
-wait_days = {LONGEST_DELAY_DAYS}                   # chargebacks come up to this many days late,
+wait_days = {LONGEST_DELAY_DAYS:<21}# chargebacks come up to this many days late,
 missing = "negative"             # and a payment that has none by then was honest,
 censored = "flagged"             # unless it was blocked
 

@@ -75,7 +75,8 @@ def set_label_time(
         draft.set("labels", "time", label_time, "when the label became known")
     if delay:
         half = f"{delay[0] * 24:.0f} hours" if delay[0] < 2 else f"{delay[0]:.0f} days"
-        finding = f"half of the labels come within {half}, and 99% by day {delay[1]}"
+        nearly_all = f"by day {delay[1]}" if delay[1] else "on the same day"
+        finding = f"half of the labels come within {half}, and 99% {nearly_all}"
         draft.findings.append(f"Label delay: {finding}.")
     else:
         finding = "labels have no time, so their delay is unknown"

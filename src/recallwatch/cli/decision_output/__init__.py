@@ -29,3 +29,5 @@ def show(result: Result, as_text: Callable[[Result], None], as_json: bool) -> No
     as_text(result)
     for note in result.notes:
         print_text(note, "yellow")
+    if "next_step" in result:
+        print_text(f"Next: {result.next_step}")

@@ -34,7 +34,8 @@ _OF_SCORES = ["n", "mean_score", "flag_rate"]
 def show_explanation(result: Result) -> None:
     alert, metric = result.alert, result.metric
     state = f"resolved on {alert.resolved_on}" if alert.resolved_on else "still open"
-    print_text(f"Alert {alert.alert_id} ({alert.signal}), opened on {alert.opened_on}, {state}")
+    incident = f" of incident {alert.incident_id}" if alert.incident_id else ""
+    print_text(f"Alert {alert.alert_id} ({alert.signal}){incident}, opened on {alert.opened_on}, {state}")
     print_text(f"{alert.message}\n")
     _show_causes(result)
 
@@ -70,7 +71,6 @@ def show_explanation(result: Result) -> None:
         print_table("Also in this incident", ["Alert", "Signal", "Slice", "Class", "Onset"], rows)
     if "export" in result:
         print_text(f"Wrote {result.export.rows:,} missed rows to {result.export.path}")
-    print_text(f"Next: {result.next_step}")
 
 
 def _show_causes(result: Result) -> None:

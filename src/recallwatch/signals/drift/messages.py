@@ -129,7 +129,8 @@ def about_class(units: Units, unit: int, excess: Floats, size: Floats) -> list[s
     share = min(excess[worst] / excess[unit], 1)
     if share - size[worst] / size[group].sum() < STANDS_OUT_BY:
         return ["No class stands out."]
-    return [f"{'Most of it' if share >= 0.5 else 'The largest part'} ({share:.0%}) is in class {units[worst].class_}."]
+    part = "All of it" if share >= 0.995 else f"{'Most of it' if share >= 0.5 else 'The largest part'} ({share:.0%})"
+    return [f"{part} is in class {units[worst].class_}."]
 
 
 def about_mix(fall: Fall, since: date, grown: Unit, share_before: float, share_now: float) -> str:
