@@ -12,7 +12,7 @@ from recallwatch.history.days import DayHistory, young_days
 from recallwatch.history.reasons import Reason
 from recallwatch.kinds import kind_of
 from recallwatch.memory import release_if_near
-from recallwatch.metrics.formulas import FORMULAS_EDITION
+from recallwatch.metrics.formulas import COUNTS, FORMULAS_EDITION
 from recallwatch.metrics.needs import mark_final, only_counts_unless, only_where
 from recallwatch.metrics.windows import holds_none_of
 from recallwatch.sources.clock import runs_of
@@ -56,7 +56,8 @@ def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory)
             metrics = only_where(metrics, Needs.PROBABILITIES, holds_none_of(metrics, without_probabilities))
             metrics = only_counts_unless(metrics, holds_none_of(metrics, foreign))
             metrics = mark_final(metrics, young, missing_is_negative=monitor.labels.missing == "negative")
-            store.insert("metrics", metrics, monitor=name)
+            # Equal counts give equal ratios, which the store keeps once if they are neighbours. Thin slices have many.
+            store.insert("metrics", metrics.sort("window_days", *COUNTS), monitor=name)
     recut = crowded and crowded & profiles.days_cut_coarsely(store, name, MOST_ROWS_KEPT_OVERALL)
     with store.transaction():
         pending.add(store, name, {Reason.CROWDED: recut})
