@@ -1,11 +1,17 @@
 """The SQL that recallwatch ships: pull queries and the store's migrations."""
 
+from functools import cache
 from importlib.resources import files
 
 
 def statement(name: str, **parts: object) -> str:
     """The text of `<name>.sql` with its `{parts}` filled in. Parts are SQL: quote users' text first."""
-    return files(__name__).joinpath(f"{name}.sql").read_text(encoding="utf-8").format(**parts)
+    return _text(name).format(**parts)
+
+
+@cache
+def _text(name: str) -> str:
+    return files(__name__).joinpath(f"{name}.sql").read_text(encoding="utf-8")
 
 
 def migrations() -> dict[int, str]:

@@ -52,7 +52,10 @@ def _failed_columns(rows: pl.DataFrame) -> dict[int, set[str]]:
     checked = rows.select("unusable_share", "labels_match", "n_suite_problems", worst_fault_of_limit=worst).to_pandas()
     with _VALIDATING:
         batches, suite = _batches_and_suite()
-        outcome = batches.get_batch({"dataframe": checked}).validate(suite, result_format="COMPLETE")
+        batch = batches.get_batch({"dataframe": checked})
+        if batch.validate(suite, result_format="BOOLEAN_ONLY").success:  # which takes half as long as naming the rows
+            return {}
+        outcome = batch.validate(suite, result_format="COMPLETE")
     failed: dict[int, set[str]] = defaultdict(set)
     for result in outcome.results:
         column = result.expectation_config.kwargs["column"]
