@@ -2,12 +2,14 @@
 
     python -m benchmarks.fault_trial [--kills 200] [--seed 0]
 
-The same commands are first run undisturbed. After each kill the published tables must be those from before the command
-or from after it. Once the command has been repeated to its end, they must be those from after it. When the channels
-have recovered, each must have received the undisturbed events, in order, and any repeat must be the same message.
+The same commands are first run undisturbed. After each kill, each monitor's published tables must be those from before
+the command or from after it. Once the command has been repeated to its end, they must be those from after it. When the
+channels have recovered, each must have received each monitor's undisturbed events, in order, and any repeat must be the
+same message.
 """
 
 import argparse
+import json
 import math
 import os
 import random
@@ -71,8 +73,9 @@ def day(number):
     return FIRST_DAY + timedelta(number)
 
 
-def tables(path):
+def tables(path, monitor=None):
     """The published tables, as sorted rows, less the columns that tell one run from another."""
+    chosen = f"monitor = '{monitor}'" if monitor else "true"
     if not path.exists():
         return {}
     found = {}
@@ -83,9 +86,11 @@ def tables(path):
         )
         for view, names in columns:
             if view not in _UNCOMPARED:
-                rows = store.frame(f"FROM {view}").select(sorted(names)).rows()
+                rows = store.frame(f"FROM {view} WHERE {chosen}").select(sorted(names)).rows()
                 found[view] = sorted(map(_comparable, rows), key=lambda row: row[0])
-        found["events"] = store.rows("SELECT event_id, channel FROM deliveries ORDER BY position, channel")
+        found["events"] = store.rows(
+            f"SELECT event_id, channel FROM deliveries WHERE {chosen} ORDER BY position, channel"
+        )
     return found
 
 
@@ -125,25 +130,28 @@ class Flaky(Receiver):
 
     def take(self):
         bodies, self.accepted = [request.body for request in self.accepted], []
-        return bodies
+        return sorted(bodies, key=lambda body: json.loads(body)["monitor"])  # each monitor's stay in order
 
 
 class Trial:
     def __init__(self, folder, forker, receivers, seed, story, monitors):
-        self.forker, self.receivers, self.story = forker, receivers, story
+        self.forker, self.receivers, self.story, self.monitors = forker, receivers, story, monitors
         self.config = write_project(folder, receivers, monitors)
         self.store = folder / "store" / "monitoring.duckdb"
         self.random = random.Random(seed)
         self.counts = Counter()
-        self.seconds, self.expected = [], [{}]
+        self.seconds, self.expected = [], [self._tables()]
         for step in story:
             started = time.monotonic()
             ended = forker.run(*self._command(*step))
             self.seconds.append(time.monotonic() - started)
             assert ended.status == 0, ended.output
-            self.expected.append(tables(self.store))
+            self.expected.append(self._tables())
         self.messages = {name: receiver.take() for name, receiver in receivers.items()}
         assert all(self.messages.values()), "the story must page, or the trial shows nothing about pages"
+
+    def _tables(self):
+        return {monitor: tables(self.store, monitor) for monitor in self.monitors}
 
     def _command(self, command, number):
         notify = ["--notify"] if command == "run" else []
@@ -160,15 +168,20 @@ class Trial:
             for _ in range(min(kills, self.random.choice([1, 1, 2]))):  # twice kills the recovery too
                 if self._kill(index):
                     kills -= 1
-                    found = tables(self.store)
-                    assert found in (before, after), f"{step} left half-made tables: {differences(found, after)}"
-                    self.counts["kills after publishing"] += found == after and before != after
+                    self._check_tables(step, before, after)
             ended = self.forker.run(*self._command(*step))
             assert ended.status == 0 or (ended.status == 1 and "undelivered" in ended.output), ended.output
             self.counts["runs that ended with something undelivered"] += ended.status
-            assert not (wrong := differences(tables(self.store), after)), f"after {step}, these differ: {wrong}"
+            assert not (wrong := differences(self._tables(), after)), f"after {step}, these differ: {wrong}"
         self._check_messages()
         self.counts["rounds"] += 1
+
+    def _check_tables(self, step, before, after):
+        found = self._tables()
+        for name, its in found.items():
+            assert its in (before[name], after[name]), f"{step} left {name} half made: {differences(its, after[name])}"
+        self.counts["kills after publishing"] += found == after and before != after
+        self.counts["kills after publishing early"] += found not in (before, after)
 
     def _kill(self, index):
         step = self.story[index]

@@ -81,6 +81,7 @@ def _serve():
         import_module(name)
     patch("recallwatch.sources.pull.rows_per_batch", lambda *_: ROWS_PER_BATCH).start()
     patch("recallwatch.flows.reading.MOST_BATCHES_UNSAVED", 1).start()
+    patch("recallwatch.flows.news.PAGE_WAIT_SECONDS", 0).start()  # so that kills fall in early publishing too
     gc.freeze()  # or each fork would copy every page to collect garbage
     outputs = {}
     for line in sys.stdin:
