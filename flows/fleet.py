@@ -53,7 +53,8 @@ class Fleet:
         result.monitors += runs.values()
         with progress_bar(names) as show:
             count = min(len(names), MOST_LANES, self.config.most_shares)
-            self._lanes = Lanes(count, self.config.memory, lambda turn: self._take(turn, runs[turn.name], show))
+            room = self.config.memory - self.config.shared_among(count).work_memory
+            self._lanes = Lanes(count, room, lambda turn: self._take(turn, runs[turn.name], show))
             with self._lanes.running(sorted(names, key=lambda name: took.get(name, 0))) as endings:  # the slow go last
                 for turn in endings:
                     if turn:

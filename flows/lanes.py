@@ -18,7 +18,6 @@ _IDLE_SHARE_OF_A_CORE = 0.05
 # Long enough for any query of a remote source, and short enough that tomorrow's run finds the store free.
 GIVE_UP_HOURS = 6.0
 _STOP_SECONDS = 10.0
-_ROOM_TO_LEND = 0.4  # monitors that wait may hold this share of the memory. Past that, no more are let in
 
 
 class _Stopped(BaseException):
@@ -44,9 +43,10 @@ class Lanes:
     queue again at their next step.
     """
 
-    def __init__(self, count: int, memory: int, work: Callable[[Turn], None]) -> None:
+    def __init__(self, count: int, room: int, work: Callable[[Turn], None]) -> None:
+        """Once the process has grown by `room` bytes, those that wait hold too much for another to be let in."""
         self.count, self._work = count, work
-        self._most_resident = resident() + _ROOM_TO_LEND * memory
+        self._most_resident = resident() + room
         self._lock, self._is_stopped = Lock(), False
         self._context = copy_context()  # which holds the Prefect run
         self._queued: list[Turn] = []

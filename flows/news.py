@@ -58,6 +58,6 @@ class News:
         config, failures = self._config.with_only([run.monitor for run in self._ended.monitors]), self._ended.failures
         config = config.model_copy(update={"heartbeat_url": None, "heartbeat_url_env": None})
         if len(failures) < len(config.monitors):
-            with self._writer.early_edition(config.store_memory) as store:
+            with self._writer.early_edition(self._draft) as store:
                 queue_notifications(store, config, failures, record_was_lost=self._record_was_lost)
         tell_the_world(self._writer, config, self._ended)

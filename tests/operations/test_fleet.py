@@ -84,8 +84,11 @@ def last_days(store):
         return dict(opened.rows(days))
 
 
-def test_a_page_does_not_wait_for_a_monitor_that_is_half_done(config, hook, one_by_one, monkeypatch, tmp_path):
-    store, paged, saved, seen = tmp_path / "monitoring.duckdb", page_of(hook, "fraud"), threading.Event(), []
+@pytest.mark.parametrize("is_interrupted", [False, True])
+def test_a_page_does_not_wait_for_a_monitor_that_is_half_done(
+    config, hook, one_by_one, monkeypatch, cli, is_interrupted
+):
+    store, paged, saved, seen = config.with_name("monitoring.duckdb"), page_of(hook, "fraud"), threading.Event(), []
     measure = monitoring.measure
 
     def slow_for_churn(draft, settings, monitor, history):
@@ -93,13 +96,20 @@ def test_a_page_does_not_wait_for_a_monitor_that_is_half_done(config, hook, one_
             saved.set()
             assert paged.wait(60)
             seen.append(last_days(store))
+            if is_interrupted and len(seen) == 1:
+                raise KeyboardInterrupt
         assert saved.wait(60)
         return measure(draft, settings, monitor, history)
 
     monkeypatch.setattr(monitoring, "measure", slow_for_churn)
-    assert update(load_config(config), Request(as_of=IN_OUTAGE)).exit_status == 0
-    assert seen[0] == {"fraud": IN_OUTAGE, "churn": HEALTHY}
-    assert differences(tables(store), one_by_one[1]) == []
+    if is_interrupted:
+        with pytest.raises(KeyboardInterrupt):
+            update(load_config(config), Request(as_of=IN_OUTAGE))
+        assert cli("unsilence", "--config", config, "--monitor", "fraud").status == 0  # which publishes too
+    result = update(load_config(config), Request(as_of=IN_OUTAGE))
+    assert result.exit_status == 0 and (result.monitors[1].rows_read == 0) == is_interrupted
+    assert seen and all(days == {"fraud": IN_OUTAGE, "churn": HEALTHY} for days in seen)
+    assert differences(tables(store), one_by_one[1]) == ["requests"] * is_interrupted
     assert [message["monitor"] for message in hook.messages] == ["fraud"]
     with read_store(store) as opened:
         assert opened.rows("SELECT status, attempts FROM deliveries") == [("delivered", 1)]

@@ -11,7 +11,7 @@ from uuid import uuid4
 import duckdb
 import polars as pl
 
-from recallwatch.engine import connect
+from recallwatch.engine import SMALL_WORK_BYTES, connect
 from recallwatch.errors import InputError
 from recallwatch.sql import identifier, literal, migrations
 from recallwatch.store.state import StoredState
@@ -28,8 +28,8 @@ class Store:
     """Public views are in the main schema, and the tables behind them in `internal`."""
 
     def __init__(self, path: Path, *, read_only: bool) -> None:
-        self.path = path
-        self.connection = connect()
+        self.path, self.memory = path, SMALL_WORK_BYTES
+        self.connection = connect(self.memory)
         self.committing = Lock()  # while someone holds it, the file and its log can be copied
         self._is_in_transaction = False
         # Each monitor's stored state, where nobody else can change it. A run asks for it some twenty times.
@@ -56,7 +56,8 @@ class Store:
             yield own
 
     def limit_memory(self, size: float) -> None:
-        self.connection.execute(f"SET memory_limit = '{size:.0f}B'")
+        self.memory = int(size)
+        self.connection.execute(f"SET memory_limit = '{self.memory}B'")
 
     def close(self) -> None:
         self.connection.close()

@@ -110,7 +110,7 @@ class Writer:
             yield self._draft
             return
         self._set_log_aside()
-        draft = self._draft_path()
+        draft = self._draft_path(self.path).resolve()
         with closing(self._open_draft(draft)) as store:
             store.migrate()
             self._draft = store
@@ -118,23 +118,25 @@ class Writer:
                 yield store
             finally:
                 self._draft = None
+            if underway(store):  # a killed run left them half done, and this writer was about other things
+                with self.early_edition(store):
+                    return
             store.execute("CHECKPOINT store")
             finished = self._compacted(store) if store.is_bloated() else draft
         self._publish(finished)
         draft.unlink(missing_ok=True)
 
     @contextmanager
-    def early_edition(self, memory: float) -> Iterator[Store]:
+    def early_edition(self, draft: Store) -> Iterator[Store]:
         """A copy of the open draft, published after the block. Monitors that are underway are as last published."""
-        assert self._draft
-        draft, copy = self._draft.path, self.folder / "draft-early"
+        copy = self.folder / "draft-early"
         _log_of(copy).unlink(missing_ok=True)
-        with self._draft.committing:
-            copy_over_spare(draft, self._spare, copy)
+        with draft.committing:
+            copy_over_spare(draft.path, self._spare, copy)
             with suppress(FileNotFoundError):
-                shutil.copyfile(_log_of(draft), _log_of(copy))
+                shutil.copyfile(_log_of(draft.path), _log_of(copy))
         with closing(Store(copy, read_only=False)) as store:
-            store.limit_memory(memory)
+            store.limit_memory(draft.memory)
             if (half_done := underway(store)) and self.path.exists():
                 with read_store(self.path) as published:
                     take_monitors(store, half_done, published.path)
@@ -142,6 +144,8 @@ class Writer:
                 delete_monitors(store, half_done)
             yield store
             store.execute("CHECKPOINT store")
+        with suppress(OSError):  # with no link, a kill from here on only makes the next run repeat some work
+            self._draft_path(copy).symlink_to(draft.path.name)
         self._publish(copy)
 
     def _publish(self, finished: Path) -> None:
@@ -179,12 +183,12 @@ class Writer:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _draft_path(self) -> Path:
+    def _draft_path(self, published: Path) -> Path:
         """Named after the published file that it continues, so that replacing or deleting the store disowns it."""
         base = "new"
-        if self.path.exists():
-            published = self.path.stat()
-            base = f"{published.st_size}-{published.st_mtime_ns}"
+        if published.exists():
+            found = published.stat()
+            base = f"{found.st_size}-{found.st_mtime_ns}"
         return self.folder / f"draft-{base}.duckdb"
 
     def _open_draft(self, draft: Path) -> Store:

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from recallwatch.config import Config
 from recallwatch.sql import statement
 from recallwatch.store.connection import Store
+from recallwatch.store.monitors import Underway, underway
 from recallwatch.store.state import StoredState
 
 # Two configurations may share a store. Neither closes the other's incidents, unless the other has stopped running.
@@ -41,6 +42,8 @@ def follow_configuration(store: Store, config: Config, now: datetime) -> None:
             if (before := store.state(name, Enrolment)) and before.retired_alerts:
                 store.execute(statement("outbox/reopen_alerts"), name, list(before.retired_alerts))
             store.set_state(name, Enrolment(configuration=_file_of(config), seen_at=now))
+        for name in set(underway(store)) - set(config.with_every_monitor().monitors):  # no run here will finish it
+            store.forget_state(name, Underway)
         for name in roster(store, config, now).removed:
             if retired := store.rows(statement("outbox/retire_alerts"), name):
                 store.set_state(name, Enrolment(retired_alerts=tuple(alert_id for (alert_id,) in retired)))
