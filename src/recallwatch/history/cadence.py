@@ -94,6 +94,9 @@ def find_batches(predictions: Integers) -> Batches:
 
 
 def _learned(predictions: Integers) -> Cadence:
+    recent = predictions[-LOOKBACK_DAYS - 1 :]
+    if len(recent) and recent.min() > STRAY_SHARE * recent.max():  # one unbroken run, as most models have
+        return DAILY
     batches = find_batches(predictions)
     if len(batches) < 2:
         return DAILY

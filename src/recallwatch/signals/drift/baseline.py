@@ -158,7 +158,7 @@ class BaselineFitter:
         daily = _contrasts(seen, curves, moves.expected(days, curves, counts.weight, thresholds), units, testable)
 
         is_own = (days_seen >= min(LEAST_SLICE_DAYS, max(len(days) / 3, 1))) | units.is_overall
-        like = np.where(is_own, np.arange(len(units)), units.overall)
+        like = None if is_own.all() else np.where(is_own, np.arange(len(units)), units.overall)
         noise = noise or _of_units(fit_noise(daily, weekdays, memory_of(_traffic(seen, units))), like, axis=-2)
         mean, mean_variance = usual_contrast(daily, weekdays, noise)
         normal = Normal(counts.weight, curves, testable & (mean_variance > 0), mean, mean_variance, is_own)
@@ -243,8 +243,10 @@ def _contrasts(seen: list[DayAtAge], curves: Curves, expected: Expected, units: 
     return Contrasts(*map(np.concatenate, zip(*in_threads(of_part, in_parts(seen)), strict=True)))
 
 
-def _of_units(arrays: Arrays, units: Integers, axis: int) -> Arrays:
-    """A dataclass of arrays, with these units in place of its own."""
+def _of_units(arrays: Arrays, units: Integers | None, axis: int) -> Arrays:
+    """A dataclass of arrays, with these units, if any, in place of its own."""
+    if units is None:
+        return arrays
     held: Any = arrays
     if not is_dataclass(held):
         return held.take(units, axis) if np.ndim(held) else held  # type: ignore[no-any-return]

@@ -91,8 +91,9 @@ class DayCells:
         size = shape[0] * 2 * COLUMNS
 
         def summed(amounts: Floats) -> Floats:
-            total = np.bincount(self.by_score[entries], amounts[entries], size + 1)
-            total += np.bincount(self.by_decision[entries], amounts[entries], size + 1)
+            added = amounts[entries]
+            total = np.bincount(self.by_score[entries], added, size + 1)
+            total += np.bincount(self.by_decision[entries], added, size + 1)
             return total[:size].reshape(shape).astype(float, copy=False)
 
         weight = summed(self.weight)

@@ -10,7 +10,10 @@ from recallwatch.signals.drift.cells import CellReader, Counts
 
 # A day takes about half a kilobyte for each unit. These bound the memory of those kept for the next fit.
 UNIT_DAYS_KEPT, LEAST_DAYS_KEPT, MOST_DAYS_KEPT = 600_000, 280, 800
+# Where labels come late, each fit asks for a day at several ages. With few units there is room to keep them all.
+UNIT_LOOKS_KEPT, MOST_LOOKS = 60_000, 12
 _UNIT_DAYS_AT_ONCE = 1500  # more would leave the processor's cache
+_OLDEST = np.iinfo(np.int16).max  # ages are stored in 16 bits
 
 
 @dataclass(frozen=True)
@@ -27,24 +30,27 @@ class DaysAtAges:
     def __init__(self, cells: CellReader) -> None:
         self.cells, self.units = cells, cells.units
         self.days_kept = int(np.clip(UNIT_DAYS_KEPT // len(self.units), LEAST_DAYS_KEPT, MOST_DAYS_KEPT))
-        self._latest: dict[int, DayAtAge] = {}  # the least recently used first
+        self._looks_kept = int(np.clip(UNIT_LOOKS_KEPT // (len(self.units) * self.days_kept), 1, MOST_LOOKS))
+        self._latest: dict[int, list[DayAtAge]] = {}  # the least recently used day first, and its newest look first
 
     def of(self, days: Integers, ages: Integers | int) -> list[DayAtAge]:
         pairs = zip(days.tolist(), np.broadcast_to(ages, days.shape).tolist(), strict=True)
         return [self._at(day, age) for day, age in pairs]
 
     def _at(self, day: int, age: int) -> DayAtAge:
-        aged = self._latest.pop(day, None)
-        if aged is None or age not in aged.ages:
-            aged = self._take(day, age, aged if aged and aged.ages.start <= age else None)
-        self._latest[day] = aged
+        looks = self._latest[day] = self._latest.pop(day, [])
+        for aged in looks:
+            if age in aged.ages:
+                return aged
+        aged = self._take(day, age, looks[0] if looks and looks[0].ages.start <= age else None)
+        looks[:] = [aged, *looks][: self._looks_kept]
         if len(self._latest) > self.days_kept:
             del self._latest[next(iter(self._latest))]
         return aged
 
     def _take(self, day: int, age: int, younger: DayAtAge | None) -> DayAtAge:
         cells = self.cells.day_cells(day)
-        end = int(cells.ages.searchsorted(min(age, np.iinfo(cells.ages.dtype).max), "right"))
+        end = int(cells.ages.searchsorted(min(age, _OLDEST), "right"))
         counts = cells.counts(slice(younger.entries if younger else 0, end))
         if younger:
             weight = counts.weight + younger.counts.weight

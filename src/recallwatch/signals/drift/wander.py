@@ -38,9 +38,11 @@ def memory_of(shares: Floats) -> Memory:
 
     A few weeks of labels can hardly show wander, but they do show whether the model lives in a world with weather.
     """
-    ranks = shares.argsort(0, kind="stable").argsort(0) - (len(shares) - 1) / 2
-    varies = np.median(np.abs(shares - np.median(shares, 0)), 0) > 0  # tied ranks would follow the order of the days
-    products = np.array([(ranks[lag:] * ranks[:-lag]).sum(0) for lag in range(1, LAGS + 1)])
+    order = shares.argsort(0, kind="stable")
+    ranks = order.argsort(0) - (len(shares) - 1) / 2
+    median = shares[order[len(shares) // 2], np.arange(shares.shape[1])]
+    varies = (shares == median).sum(0) <= len(shares) / 2  # tied ranks would follow the order of the days
+    products = np.array([np.vecdot(ranks[lag:].T, ranks[:-lag].T) for lag in range(1, LAGS + 1)])
     deviates = quotient(products, (ranks**2).sum(0)) * varies * np.sqrt(len(shares))
     next_day, within_a_week = deviates[0].max(), deviates.sum(0).max() / np.sqrt(LAGS)
     return Memory(
