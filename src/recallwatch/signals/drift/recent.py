@@ -96,8 +96,9 @@ class RecentDays:
         self._is_unlike = self.calendar.gap != self.calendar.usual_gap(self.fullest_stage.days)
         fullest = self.fullest_stage.noise
         self.wander = np.maximum(fullest.wander, baseline.oldest.noise.wander)
-        may_wander = np.where(self.units.is_overall, fullest.hint_of_memory, 1)[:, None]
-        self.wander[-1] = np.maximum(self.wander[-1], quotient(may_wander * LEAST_SLOW_WANDER, fullest.day_weight))
+        self._steadiness = (self.units.is_overall * (1 - fullest.hint_of_memory))[:, None]
+        least_wander = (1 - self._steadiness) * LEAST_SLOW_WANDER
+        self.wander[-1] = np.maximum(self.wander[-1], quotient(least_wander, fullest.day_weight))
         in_batches = np.maximum(np.arange(self.horizon + 1) // durations.cadence.days, 1)
         self._wander_by_length = wander_of_mean(self.wander, in_batches)
         self._degrees_of_freedom = fullest.degrees_of_freedom
@@ -222,11 +223,16 @@ class RecentDays:
         uncertainty = (1 - wander_share) ** 2 + wander_share**2 / WANDER_FREEDOM
         shock_share = np.maximum(1 - quotient(weight, sums[Term.INFORMATION]), 0)
         heavy_tail = shock_share**2 / (SHOCK_FREEDOM * np.maximum(sums[Term.DAYS], 1)) * self.durations.cadence.is_daily
+        reference_variance = (sums[Term.WEIGHTED_REFERENCE_ERROR] / weight) ** 2
+        # With no wander to allow for, the tolerance need only be the least error, and not an addition to it.
+        spared = (
+            self._steadiness[units] * np.minimum(1 / weight + reference_variance, TOLERANCE**2) * (sums[Term.DAYS] > 0)
+        )
         return Spans(
             shift=sums[Term.WEIGHTED_CONTRAST] / weight,
             weight=weight,
             wander=wander,
-            reference_variance=(sums[Term.WEIGHTED_REFERENCE_ERROR] / weight) ** 2 + self._fixed_variance[units],
+            reference_variance=reference_variance + self._fixed_variance[units] - spared,
             step=sums[Term.THIRD_CUMULANT] / weight**2 * (1 - wander_share),
             degrees_of_freedom=1 / (np.maximum(uncertainty, 1) / self._degrees_of_freedom[units] + heavy_tail),
             information=sums[Term.INFORMATION],

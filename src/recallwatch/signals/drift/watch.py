@@ -34,7 +34,7 @@ from recallwatch.signals.drift.recovery import (
     recovered,
 )
 from recallwatch.signals.drift.seasons import LastYear
-from recallwatch.signals.records import DRIFT, MIX, Alert, Finding, Verdict
+from recallwatch.signals.records import DRIFT, INPUT_SLICE, MIX, Alert, Finding, Verdict
 from recallwatch.signals.reference import Durations
 
 # A general drift is significant in every slice, and nobody reads a page with a thousand alerts.
@@ -72,7 +72,8 @@ class DriftWatch:
         n_days = max(len(stage.days) for stage in baseline.stages)
         budget = monitor.false_pages_per_year * min(n_days / durations.early_days, 1) ** 2
         self._caution = caution_for_wander(self.recent)
-        self._limits = cache(lambda n_new_slices: limits(units, testable, normal.is_own, n_new_slices, budget))
+        hint = self.recent.fullest_stage.noise.hint_of_memory
+        self._limits = cache(lambda n_new_slices: limits(units, testable, normal.is_own, n_new_slices, budget, hint))
         self._is_new_slice = ~normal.is_own & units.is_headline & live
 
     @property
@@ -120,7 +121,8 @@ class DriftWatch:
         found = self._findings(self._usual, strengths.of_drift - news_limit, since, drifts, known)
         if found or drifts:
             found = Companions(Describer(self.monitor, self._usual)).added_to(found, drifts, spans, limit, since)
-            found = joined_to_their_drift(found, drifts, self.calendar.date(recent.last + 1 - recent.horizon))
+            of_the_model = [*drifts, *(alert for alert in alerts if alert.subject == INPUT_SLICE)]
+            found = joined_to_their_drift(found, of_the_model, self.calendar.date(recent.last + 1 - recent.horizon))
             self._keep_sizes_current(drifts, found, today, verdict)
         elif self._is_day_of_slow_check(today):
             found = self._slow_findings(today, since, limit)
