@@ -49,7 +49,8 @@ def drawn(rows):
 
 
 def causes_of(rows, metrics=("recall",), as_of=DAYS - 1, onset=ONSET, **settings):
-    reference, incident = ({day(number): 1 for number in days} for days in (range(ONSET - 3), range(onset, DAYS)))
+    during = range(onset, rows["day"].n_unique())
+    reference, incident = ({day(number): 1 for number in days} for days in (range(ONSET - 3), during))
     around = [day(number) for number in range(ONSET - 3, onset)]
     question = Question(monitor(**settings), metrics, None, reference, incident, around, day(as_of))
     frame = drawn(rows)

@@ -188,3 +188,14 @@ def test_a_slice_that_the_whole_hides_pages_once_and_resolves(tmp_path):
     assert (alert["subject"], alert["resolution"]) == ("slice of inputs", "recovered")
     assert abs((alert["started_on"] - day(ONSET)).days) <= 2
     assert project.query("FROM causes")["condition"].to_list() == ["\"country\" = 'C' AND \"device\" = 'ios'"]
+
+
+def test_a_drift_that_shows_weeks_after_its_slice_has_paged_is_the_same_incident(tmp_path):
+    given = tables(blinded(payments(per_day=1200, days=70), country == "C", 0.5))
+    given["predictions"] = given["predictions"].with_columns(prediction=pl.col("score") >= 0.5).drop("score")
+    project = Project(tmp_path, REFERENCE + 'inputs = ["device", "country"]', **given)
+    project.backfill(day(69))
+    pages = project.query("FROM alerts WHERE severity = 'page' ORDER BY opened_on")
+    assert pages["subject"].to_list() == ["slice of inputs", "drift"]
+    assert pages["opened_on"].diff().max().days > 7
+    assert pages["incident_id"].n_unique() == 1

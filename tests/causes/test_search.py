@@ -41,6 +41,19 @@ def test_two_faults_are_two_causes():
     assert_names(second, ROWS, amount >= 300)
 
 
+def test_a_column_that_only_marks_the_rows_with_recall_to_lose_is_no_part_of_the_cause():
+    rows = payments(per_day=3000).with_columns(logit=pl.when(pl.col("items") < 4).then(-3.0).otherwise("logit"))
+    [cause] = causes_of(blinded(rows, country == "C", 0.5))
+    assert cause.condition == "\"country\" = 'C'"
+
+
+def test_a_slice_is_found_though_the_onset_was_dated_weeks_too_early():
+    rows = blinded(payments(days=70), (country == "C") & (pl.col("day") >= day(58)), 0.3)
+    [cause] = causes_of(rows, as_of=69)
+    assert cause.condition == "\"country\" = 'C'"
+    assert cause.n < 600
+
+
 def test_null_is_a_value():
     rows = ROWS.with_columns(pl.when(pl.col("items") != 3).then("amount"))
     assert causes_of(blinded(rows, amount.is_null()).drop("items"))[0].condition == '"amount" IS NULL'

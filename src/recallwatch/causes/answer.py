@@ -50,6 +50,8 @@ def find_causes(question: Question, sources: Iterable[Searched]) -> list[Cause]:
     earlier = answers[0].from_earlier()
     if earlier and earlier.strength[:2] > best.strength[:2]:
         best = earlier
+    elif not best.found and not best.release:
+        best = answers[0].of_late() or best
     searched = dict.fromkeys(column.name for answer in answers for column in answer.rows.columns)
     return best.causes(list(searched))
 
@@ -103,6 +105,17 @@ class _Answer:
             for days in (rows.is_now & ~self.rows.is_now, self.rows.is_now)
         )
         return earlier if added >= own / 2 else None
+
+    def of_late(self) -> "_Answer | None":
+        """Over the last YOUNG_DAYS, if a slice stands out then. An onset that was dated too early would dilute it."""
+        days = sorted(self.question.incident)
+        if len(days) <= YOUNG_DAYS:
+            return None
+        question = self.question.without(days[:-YOUNG_DAYS])
+        late = replace(
+            self, question=question, rows=comparison(self.counted, self.measure, question, self.rows.columns)
+        )
+        return late if late.found and all(each.kind == "slice" and not each.is_new for each in late.found) else None
 
     def without_recovery(self) -> "_Answer":
         """Up to the day by which the rise in all rows is clearest. The days that showed it over would dilute it."""

@@ -15,7 +15,7 @@ from recallwatch.causes.search import CONFIRMING_Z, STANDS_OUT_BY, MixSearch, Ri
 MOST_MIXES, MOST_SLICES = 2, 4
 LEAST_SHARE = 0.15  # of the excess, for a finding to be worth anyone's time
 _LEAST_Z_LEFT = 1  # of the rise in the rows that are left, for them to be searched again
-_PROMISING = 3.8  # about the most that chance gives the best of a thousand conditions
+_PROMISING = 3.2  # chance gives the best condition this about one time in ten. Half of a pair may have no more
 LOCATED_SHARE = 0.7
 
 
@@ -92,11 +92,16 @@ def _standing_out(rows: Comparison, alerted: Sequence[tuple[Condition, ...]]) ->
     return sorted(found, key=lambda each: -float(each.contrast.separation(rows.whole)))[:1]
 
 
-def has_promise(rows: Comparison) -> bool:
-    """Whether any one condition is clear enough for a whole search to be worth its time."""
+def has_promise(rows: Comparison, *, in_any_pair: bool) -> bool:
+    """Whether some slice is clear enough for `attribute` to be worth its time.
+
+    Pairs are costly, so unless `in_any_pair` they are tried only if one condition shows something alone.
+    """
     if not rows.columns or not rows.whole.weight.all():
         return False
-    return RiseSearch([Levels.of(column) for column in rows.columns]).best_alone(rows) >= _PROMISING
+    search = RiseSearch([Levels.of(column) for column in rows.columns])
+    best = search.best(rows) if in_any_pair or search.best_alone(rows) >= _PROMISING else None
+    return best is not None and search.chance(rows, best) < 1
 
 
 def _home(rows: Comparison, new: Slice) -> tuple[Condition, ...]:

@@ -15,6 +15,7 @@ from recallwatch.causes.contrast import BEFORE, NOW, SHAPE, WEIGHT, Contrast, Ra
 _LEAST_OWN_ROWS, _NEW_GROWTH = 20, 10
 _LEAST_DAYS_TO_SPLIT = 6  # with fewer days' worth of labels, halves are drawn by row
 _LEAST_DAYS_FOR_DISPERSION = 5
+_SHRINKAGE = 2
 
 
 @dataclass(frozen=True)
@@ -102,9 +103,13 @@ class Comparison:
         daily = np.bincount(self.day - self.day.min(), self.weight * self.is_now)
         return bool(quotient(daily.sum() ** 2, daily @ daily) >= _LEAST_DAYS_TO_SPLIT)
 
-    def without_worst_day(self, inside: Mask) -> Self:
-        excess = self.weight * (inside & self.is_now) * (self.event - self.expected)
-        return self.scaled(self.day != self.day.min() + np.bincount(self.day - self.day.min(), excess).argmax())
+    def with_worst_day_capped(self, inside: Mask) -> Self:
+        """With only so much of the slice's worst day that it has the extra events of the next worst."""
+        usual = self.rates(self.sums(inside)).residual[BEFORE]
+        day = self.day - self.day.min()
+        excess = np.bincount(day, self.weight * (inside & self.is_now) * (self.event - self.expected - usual))
+        next_worst, worst = np.sort(excess)[-2:].clip(0)
+        return self.scaled(np.where(day == excess.argmax(), quotient(next_worst, worst), 1))
 
     def halves(self) -> tuple[Self, Self]:
         """Every other day where there are enough, since one day's rows resemble each other. Otherwise at random."""
@@ -122,7 +127,9 @@ class Comparison:
             weight = self.weight * side
             influence += sign * side * quotient(values - quotient(weight @ values, weight.sum()), weight.sum())
         by_day = np.bincount(self.day - self.day.min(), self.weight * influence)
-        if np.count_nonzero(by_day) < _LEAST_DAYS_FOR_DISPERSION:
+        n_days, by_chance = np.count_nonzero(by_day), self.squared_weight @ influence**2
+        if n_days < _LEAST_DAYS_FOR_DISPERSION or by_chance <= 0:
             return 1.0
-        by_chance = self.squared_weight @ influence**2
-        return max(float(by_day @ by_day / by_chance), 1.0) if by_chance > 0 else 1.0
+        # The excess is shrunk by its own sampling variance (James and Stein), or chance would often widen errors.
+        excess = max(float(by_day @ by_day / by_chance) - 1, 0)
+        return 1 + max(excess - float(quotient(_SHRINKAGE * 2 / n_days, excess)), 0)

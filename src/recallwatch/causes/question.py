@@ -43,8 +43,12 @@ class Question:
         return replace(self, reference=reference, incident=added | dict(self.incident))
 
     def until(self, last: date) -> "Question":
-        during = {day: n for day, n in self.incident.items() if day <= last}
-        return replace(self, incident=during, around=[*self.around, *self.incident.keys() - during], may_be_over=False)
+        return replace(self.without([day for day in self.incident if day > last]), may_be_over=False)
+
+    def without(self, days: Sequence[date]) -> "Question":
+        """With these days of the incident only charted."""
+        during = {day: n for day, n in self.incident.items() if day not in days}
+        return replace(self, incident=during, around=[*self.around, *days])
 
     @property
     def days(self) -> list[date]:

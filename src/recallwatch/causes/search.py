@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import comb
+from math import comb, prod
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ STANDS_OUT_BY = 2
 NEEDED_BY, NEEDED_Z = 3, 3  # the same for each of two conditions, against the rows that it alone leaves out
 # What a second condition must add to the squared separation. The best of a few hundred adds about this by chance.
 LEAST_GAIN = 10
+ALWAYS_WORSE_BY = 0.1  # in the rate of errors
 LEAST_MIX_GAIN = 1.2  # times the score of one condition
 ENOUGH_EXPLAINED = 0.5  # of a rise. Among the changes of mix that explain this much, the clearest is taken
 
@@ -31,6 +32,11 @@ class Part(NamedTuple):
     levels: Levels
     candidate: int
     is_new: bool  # the reference lacks it, so it is compared with the reference's other rows
+
+
+class _Scored(NamedTuple):
+    parts: Sequence[Part]
+    score: float
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ class Slice:
 
 class Search(ABC):
     def __init__(self, levels: Sequence[Levels]) -> None:
-        self.levels, self._n_conditions = levels, sum(len(each.choices) for each in levels)
+        self.levels = levels
 
     @abstractmethod
     def _score(self, rows: Comparison, contrast: Contrast) -> Floats: ...
@@ -58,7 +64,7 @@ class Search(ABC):
     def _z(self, rows: Comparison, parts: Sequence[Part]) -> float: ...
 
     @abstractmethod
-    def _needs_both(self, rows: Comparison, pair: Sequence[Part], score: float, single_score: float) -> bool: ...
+    def _needs_both(self, rows: Comparison, pair: _Scored, single: _Scored) -> bool: ...
 
     def _stands_in(self, rows: Comparison, inside: Floats) -> Mask:
         """Of the sums inside conditions: whether every row of the reference counts as meeting them."""
@@ -72,11 +78,15 @@ class Search(ABC):
     def chance(self, rows: Comparison, best: Slice) -> float:
         """Bonferroni's bound on the chance that any slice which could have been found would look as clear.
 
-        Once there are many days the worst is left out, since one odd day's rows are no lasting cause.
+        Once there are many days the worst counts only as much as the next, since one odd day is no lasting cause.
         """
-        n_slices = comb(self._n_conditions, len(best.parts))
-        tested = rows.without_worst_day(self._sides(rows, best.parts)[0]) if rows.has_many_days else rows
-        return n_slices * NormalDist().cdf(-self._z(tested, best.parts))
+        tested = rows.with_worst_day_capped(self._sides(rows, best.parts)[0]) if rows.has_many_days else rows
+        return self._bound(best.parts, self._z(tested, best.parts))
+
+    def _bound(self, parts: Sequence[Part], z: float) -> float:
+        """Each column, or pair of them, has an equal share, so one with many values does not deafen the rest."""
+        n_columns = comb(len(self.levels) + len(parts) - 1, len(parts))
+        return n_columns * prod(len(part.levels.choices) for part in parts) * NormalDist().cdf(-z)
 
     def is_confirmed(self, rows: Comparison, best: Slice) -> bool:
         """Whether what the search finds in each half of the rows also holds in the other.
@@ -105,7 +115,7 @@ class Search(ABC):
         for _ in range(2 * (score > single_score)):  # each bound is looked for again, now that the other is known
             for better, other in self._ranked(rows, stand_in, pair[1])[:1]:
                 score, pair = better, [pair[1], other]
-        if pair and self._needs_both(rows, pair, score, single_score):
+        if pair and self._needs_both(rows, _Scored(pair, score), _Scored([single], single_score)):
             return sorted(pair, key=_reading_order)
         return [single]
 
@@ -177,12 +187,23 @@ class RiseSearch(Search):
         z = rows.contrast(inside, outside).z_of_rise(times, on_any_scale=self.on_any_scale)
         return float(z / np.sqrt(rows.dispersion(inside, rows.event - rows.expected)))
 
-    def _needs_both(self, rows: Comparison, pair: Sequence[Part], score: float, single_score: float) -> bool:
-        if score**2 - single_score**2 < LEAST_GAIN:
+    def _needs_both(self, rows: Comparison, pair: _Scored, single: _Scored) -> bool:
+        if pair.score**2 - single.score**2 < LEAST_GAIN:
             return False
-        needs = (self._z(rows, [one], among=self._sides(rows, [other])[0]) for one, other in (pair, pair[::-1]))
-        could_stand_alone = self._n_conditions * NormalDist().cdf(-single_score) <= CHANCE
-        return not could_stand_alone or min(needs) >= NEEDED_Z
+        orders = pair.parts, pair.parts[::-1]
+        needs = (self._z(rows, [one], among=self._sides(rows, [other])[0]) for one, other in orders)
+        could_stand_alone = self._bound(single.parts, self._z(rows, single.parts)) <= CHANCE
+        return not could_stand_alone or (min(needs) >= NEEDED_Z and not self._had_nothing_to_lose(rows, pair, single))
+
+    def _had_nothing_to_lose(self, rows: Comparison, pair: _Scored, single: _Scored) -> bool:
+        """Whether the rows that a second condition leaves out were always clearly worse than the pair's are now.
+
+        A fault need not show in rows that the model got wrong anyway, so they are no evidence that it spared them.
+        """
+        narrow, wide = (self._sides(rows, each.parts)[0] for each in (pair, single))
+        contrast = rows.contrast(narrow, wide & ~narrow)
+        is_within = not (narrow & ~wide & rows.is_now).any()
+        return is_within and bool(contrast.outside.before >= contrast.inside.now + ALWAYS_WORSE_BY)
 
 
 class MixSearch(Search):
@@ -199,5 +220,5 @@ class MixSearch(Search):
         contrast, dispersion = rows.contrast(inside, outside), rows.dispersion(inside, rows.event - rows.expected)
         return float(min(contrast.z_of_growth(), contrast.z_of_gap() / np.sqrt(dispersion)))
 
-    def _needs_both(self, rows: Comparison, pair: Sequence[Part], score: float, single_score: float) -> bool:
-        return score >= LEAST_MIX_GAIN * single_score
+    def _needs_both(self, rows: Comparison, pair: _Scored, single: _Scored) -> bool:
+        return pair.score >= LEAST_MIX_GAIN * single.score

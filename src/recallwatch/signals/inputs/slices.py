@@ -30,8 +30,8 @@ LOOKS_EVERY = 2  # days
 RECENT_DAYS, RECOVERY_DAYS, LEAST_REFERENCE_DAYS, MOST_REFERENCE_DAYS = 14, 7, 14, 56  # with labels
 # No search is made unless all misses have risen by this many standard errors, which spares a healthy model most.
 # With few positives less will do: the whole then shows less of a slice's fall, and a search costs little.
-HINT_Z, HINT_Z_OF_FEW, FEW_POSITIVES = 2, 0.8, 6000
-BUDGET_SHARE = 0.1  # of the chance of a false page
+HINT_Z, HINT_Z_OF_FEW, FEW_POSITIVES = 2, 0, 6000
+BUDGET_SHARE = 0.25  # of the chance of a false page
 LEAST_FALL = 0.1
 LEAST_RECOVERY_ROWS = 20
 
@@ -116,10 +116,12 @@ class SliceWatch:
 
     def _search(self, question: Question) -> Finding | None:
         rows = self._compared(self._drawn.positives(question.days), question)
+        # Neither half of a pair may show anything alone, so few rows are searched for every pair on a clear hint.
+        in_any_pair = bool(rows.count[rows.is_now].sum() < FEW_POSITIVES and rows.whole.z >= HINT_Z)
         # A slice of the segments alone has alerts of its own.
         slices = [
             found
-            for found in (attribute(rows) if has_promise(rows) else ())
+            for found in (attribute(rows) if has_promise(rows, in_any_pair=in_any_pair) else ())
             if found.kind == "slice" and found.chance <= self._chance and found.contrast.inside.rise >= LEAST_FALL
             if any(condition.column in self.monitor.inputs for condition in found.conditions)
         ]
