@@ -253,6 +253,16 @@ def test_equal_scores_on_an_image_rank_in_the_order_of_their_rows(tmp_path):
         assert window(project, 0, 1)["car"]["map"] == expected
 
 
+def test_boxes_keep_their_order_and_their_day_is_left_alone_when_more_files_come(tmp_path):
+    project = Project(tmp_path, DETECTOR + 'predictions.file = "boxes"', labels=true((0, 0, "car", 0)))
+    (tmp_path / "boxes").mkdir()
+    for number, box in enumerate([(0, 0, "car", 50, 0.9), (0, 0, "car", 0, 0.9), (1, 1, "car", 0, 0.9)]):
+        predicted(box).write_parquet(tmp_path / f"boxes/{number}.parquet")
+        if number:
+            assert project.run(day(1)).days_folded == 1
+            assert window(project, 0, 1)["car"]["map"] == 0.5
+
+
 def test_a_shadow_version_counts_only_in_its_own_slice(tmp_path):
     live, shadow = predicted((0, 0, "car", 0, 0.9)), predicted((0, 0, None, None, None))
     predictions = pl.concat([live.with_columns(model_version=1), shadow.with_columns(model_version=2)])

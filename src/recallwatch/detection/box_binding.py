@@ -92,7 +92,8 @@ def bind_boxes(workspace: Workspace, monitor: Monitor, horizon: Horizon) -> BoxB
     if box_time:
         of_box["box_at"] = f"epoch_us({predicted.time(box_time, 'predictions.time')[0]})"
     prediction_columns = [*of_image, *of_box]
-    of_box["box_position"] = predicted.row_number or "0::TINYINT"
+    position = predicted.row_number
+    of_box["box_position"] = position or "0::TINYINT"
 
     version = segment_columns(list(segments)).get(VERSION_SEGMENT)
     image_rows = detections = predictions = select_sql(of_image | of_box, predicted.relation)
@@ -137,7 +138,7 @@ def bind_boxes(workspace: Workspace, monitor: Monitor, horizon: Horizon) -> BoxB
         single_precision=predicted.types[score] == "FLOAT",
         images=image_rows,
         detections=detections,
-        has_order=bool(predicted.row_number),
+        has_order=bool(position),
         predicted_boxes=predicted_boxes,
         true_boxes=true_boxes,
     )

@@ -1,6 +1,7 @@
 """Tables that DuckDB reads by itself: those of a database file, queries, data files and frames."""
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -135,7 +136,16 @@ class FileTable(Table):
 
     @property
     def row_number(self) -> str | None:
-        return "((file_index::BIGINT << 40) + file_row_number)" if self._position_columns else None
+        if not self._position_columns:
+            return None
+        if isinstance(self._files, ParquetFiles):
+            return "((file_index::BIGINT << 40) + file_row_number)"
+        # Rows are counted through, so that the distance between two is the same however their files are bundled.
+        sizes = dict(
+            self.workspace.connection.sql(f"SELECT file_index, count(*) FROM {self.relation} GROUP BY 1").fetchall()
+        )
+        starts = [0, *accumulate(sizes.get(copy, 0) for copy in range(max(sizes, default=0)))]
+        return f"(({starts}::BIGINT[])[file_index::BIGINT + 1] + file_row_number)"
 
 
 class FrameTable(Table):
