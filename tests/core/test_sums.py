@@ -100,15 +100,16 @@ def test_windows_as_each_day_knew_them(length, lags):
 def test_estimates_are_of_whole_windows_and_a_headline_averages_its_classes():
     expected = pl.DataFrame(
         [
-            (FIRST, "a", 1.0, 4.0, 2.0),
-            (FIRST + timedelta(1), "a", 3.0, 4.0, 3.0),
-            (FIRST, "b", None, 2.0, None),
-            (FIRST, None, 9.0, 9.0, 9.0),
+            (FIRST, 1, 1.0, 4.0, 2.0),
+            (FIRST + timedelta(1), 1, 3.0, 4.0, 3.0),
+            (FIRST, 2, None, 2.0, None),
+            (FIRST, 0, 9.0, 9.0, 9.0),
         ],
-        ["day", "class", "hits", "positives", "flagged"],
+        ["day", "unit", "hits", "positives", "flagged"],
         orient="row",
-    ).with_columns(segment=pl.lit(None, pl.String), segment_value=pl.lit(None, pl.String))
-    found = estimated_metrics(expected, FIRST + timedelta(1), FIRST + timedelta(1), [2], with_recall=True)
+    )
+    units = pl.DataFrame({"class": [None, "a", "b"]}).with_columns(segment=None, segment_value=None)
+    found = estimated_metrics(expected, units, FIRST + timedelta(1), FIRST + timedelta(1), [2], with_recall=True)
     assert found.sort("class").select("class", "is_own_day", "estimated_recall", "estimated_precision").rows() == [
         (None, False, 0.25, 0.8),
         ("a", True, 0.5, 0.8),

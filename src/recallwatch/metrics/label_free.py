@@ -11,25 +11,29 @@ from recallwatch.tallies.schema import SLICE, UNIT
 
 
 def estimated_metrics(
-    expected: pl.DataFrame, first: date, last: date, windows: Sequence[int], *, with_recall: bool
+    expected: pl.DataFrame, units: pl.DataFrame, first: date, last: date, windows: Sequence[int], *, with_recall: bool
 ) -> pl.DataFrame:
     """The `estimates` of each slice, class and window that ends from `first` to `last`.
 
-    `expected` has, for each day, slice and class, the `flagged` weight and the expected `positives` and `hits`.
+    `expected` has, for each day and `unit`, the `flagged` weight and the expected `positives` and `hits`. A unit is
+    the position of its slice and class in `units`.
     """
     hits, estimates = pl.col("hits"), pl.col("estimated_recall", "estimated_precision")
-    is_class, same_slice = pl.col("class").is_not_null(), [*WINDOW, *SLICE]
-    is_headline_of_classes = ~is_class & is_class.any().over(same_slice)
-    macro_average = pl.when(is_class).then(estimates).mean().over(same_slice)
-    return (
-        trailing_sums(expected, UNIT, first, last, windows)
-        .join(expected.select("day", *UNIT, is_own_day=True), on=["day", *UNIT], how="left", nulls_equal=True)
+    found = (
+        trailing_sums(expected, ["unit"], first, last, windows)
+        .join(expected.select("day", "unit", is_own_day=True), on=["day", "unit"], how="left", maintain_order="left")
         .select(
             *WINDOW,
-            *UNIT,
+            "unit",
             pl.col("is_own_day").fill_null(False),
             estimated_recall=pl.when(with_recall).then(ratio(hits, pl.col("positives"))),
             estimated_precision=ratio(hits, pl.col("flagged")),
         )
-        .with_columns(pl.when(is_headline_of_classes).then(macro_average).otherwise(estimates))
     )
+    found = found.drop("unit").hstack(units.select(UNIT)[found["unit"]])
+    if not units["class"].count():
+        return found
+    is_class, same_slice = pl.col("class").is_not_null(), [*WINDOW, *SLICE]
+    is_headline_of_classes = ~is_class & is_class.any().over(same_slice)
+    macro_average = pl.when(is_class).then(estimates).mean().over(same_slice)
+    return found.with_columns(pl.when(is_headline_of_classes).then(macro_average).otherwise(estimates))

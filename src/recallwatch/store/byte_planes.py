@@ -4,6 +4,7 @@ A stored row has `n_cells` records in `packed`.
 """
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,8 +21,8 @@ def offsets_of(rows: pl.DataFrame) -> Integers:
     return np.concatenate([[0], rows["n_cells"].to_numpy().cumsum(dtype=np.int64)])
 
 
-def with_packed(rows: pl.DataFrame, kind: np.dtype[np.void], columns: list[pl.Series]) -> pl.DataFrame:
-    records = np.rec.fromarrays([column.to_numpy() for column in columns], kind)
+def with_packed(rows: pl.DataFrame, kind: np.dtype[np.void], columns: list[NDArray[Any]]) -> pl.DataFrame:
+    records = np.rec.fromarrays(columns, kind)
     codec, raw = pa.Codec(_CODEC), np.frombuffer(records, np.uint8).reshape(-1, kind.itemsize)
     spans = pairwise(offsets_of(rows).tolist())
     packed = [codec.compress(raw[start:end].T.tobytes(), asbytes=True) for start, end in spans]

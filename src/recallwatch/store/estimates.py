@@ -53,7 +53,5 @@ def _insert(store: Store, monitor: Monitor, units: pl.DataFrame, first: date, la
     """The windows that end from `first` to `last`."""
     windows, with_recall = monitor.measured_windows, kind_of(monitor).scores_every_positive
     daily = store.frame(statement("estimates", same_unit=SAME_UNIT), monitor.name, first_day(first, max(windows)), last)
-    expected = daily.join(units, on="unit").drop("unit")
-    store.insert(
-        "estimates", estimated_metrics(expected, first, last, windows, with_recall=with_recall), monitor=monitor.name
-    )
+    estimates = estimated_metrics(daily, units, first, last, windows, with_recall=with_recall)
+    store.insert("estimates", estimates, monitor=monitor.name)

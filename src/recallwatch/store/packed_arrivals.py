@@ -30,7 +30,7 @@ def pack_arrivals(rows: pl.DataFrame) -> pl.DataFrame:
     is_weighted = any((rows[name] != rows["n"]).any() for name in _WEIGHTS)
     fields = _fields(is_weighted)
     days = days.with_columns(is_weighted=is_weighted)
-    return with_packed(days, np.dtype(list(fields.items())), [rows[name] for name in fields])
+    return with_packed(days, np.dtype(list(fields.items())), [rows[name].to_numpy() for name in fields])
 
 
 def arrival_runs(stored: pl.DataFrame) -> tuple[pl.DataFrame, NDArray[np.intp], dict[str, NDArray[Any]]]:

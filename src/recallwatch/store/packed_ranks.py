@@ -7,9 +7,13 @@ Plain slices together are the day's overall ranks, which are then not stored aga
 `is_also_overall`, and the view `internal.every_rank` gives them under both names.
 """
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from recallwatch.arrays import Floats, Integers
 from recallwatch.config import VERSION_SEGMENT
@@ -19,27 +23,68 @@ from recallwatch.tallies.ranks import LISTS, as_lists
 
 _CELL = np.dtype(list(zip(LISTS, ["<f8", "<f8", "<f8", "?"], strict=True)))
 _IN_PLANES, _SINGLE, _DOUBLE = 0, 4, 8  # values of `score_bytes`. Most models give scores in single precision
+_OF_A_WHOLE = ["day", "class"]  # what a segment's slices have in common
 _OF_STORAGE = ["n_cells", "packed", "score_bytes", "n_negatives", "is_also_overall"]
 
 
 def pack_ranks(ranks: pl.DataFrame) -> pl.DataFrame:
-    rows = ranks.drop(LISTS).with_columns(n_cells=ranks["tied"].list.len()).with_row_index("row")
-    rows = _without_second_copies(_with_forms(rows, Cells._make(ranks[name].explode().to_numpy() for name in LISTS)))
+    segment = pl.col("segment")
+    slices = _packed(ranks.filter(segment.is_not_null()))
+    overall = ranks.select(*_OF_A_WHOLE, "segment", n_cells=pl.col("tied").list.len())
+    repeating = _segments_that_repeat(slices, overall.filter(segment.is_null()))
+
+    def repeated_by(rows: pl.DataFrame) -> pl.Series:
+        return rows.join(repeating, on=_OF_A_WHOLE, how="left", nulls_equal=True, maintain_order="left")["repeats"]
+
+    slices = slices.with_columns(is_also_overall=segment.eq_missing(repeated_by(slices)))
+    rest = _packed(ranks.filter(segment.is_null() & repeated_by(overall).is_null()))
+    return pl.concat([slices, rest.with_columns(is_also_overall=False)])
+
+
+def _segments_that_repeat(slices: pl.DataFrame, overall: pl.DataFrame) -> pl.DataFrame:
+    """For each day and class, a segment whose plain slices hold the same cells as overall, if one `repeats` them.
+
+    Each prediction is in one slice of a segment, so it is enough to count. Only versions' slices hold more: shadows.
+    """
+    n_cells = pl.col("n_cells").sum()
+    return (
+        slices.filter(pl.col("segment") != VERSION_SEGMENT)
+        .group_by(*_OF_A_WHOLE, "segment")
+        .agg(n_cells, is_plain=(pl.col("score_bytes") != _IN_PLANES).all())
+        .filter("is_plain")
+        .join(overall.group_by(_OF_A_WHOLE).agg(n_cells), on=[*_OF_A_WHOLE, "n_cells"], how="semi", nulls_equal=True)
+        .group_by(_OF_A_WHOLE)
+        .agg(repeats=pl.col("segment").min())
+    )
+
+
+def _packed(ranks: pl.DataFrame) -> pl.DataFrame:
+    cells = Cells._make(_flat(ranks[name]) for name in LISTS)
+    rows = _with_forms(ranks.with_columns(n_cells=pl.col("tied").list.len()), cells)
     packed = []
-    for (score_bytes,), part in rows.partition_by("score_bytes", as_dict=True).items():
+    for score_bytes, part in _by_form(rows):
         if score_bytes == _IN_PLANES:
-            packed.append(with_packed(part, _CELL, [ranks[name].gather(part["row"]).explode() for name in LISTS]))
+            packed.append(with_packed(part.drop(LISTS), _CELL, [_flat(part[name]) for name in LISTS]))
         else:
-            scores = ranks["scores"].gather(part["row"]).explode().to_numpy().astype(f"<f{score_bytes}", copy=False)
-            packed.append(part.with_columns(packed=_as_blobs(scores, offsets_of(part))))
-    return pl.concat(packed).drop("row")
+            scores = _flat(part["scores"]).astype(f"<f{score_bytes}", copy=False)
+            packed.append(part.drop(LISTS).with_columns(packed=_as_blobs(scores, offsets_of(part))))
+    return pl.concat(packed)
+
+
+def _flat(lists: pl.Series) -> NDArray[Any]:
+    return lists.explode().to_numpy()
+
+
+def _by_form(rows: pl.DataFrame) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Each value of `score_bytes` with its rows. There is at least one."""
+    for score_bytes in rows["score_bytes"].unique().sort().to_list() or [_IN_PLANES]:
+        yield score_bytes, rows.filter(score_bytes=score_bytes)
 
 
 def unpack_ranks(stored: pl.DataFrame) -> pl.DataFrame:
-    forms = stored.partition_by("score_bytes", as_dict=True) or {(_IN_PLANES,): stored}
     return pl.concat(
         part.drop(_OF_STORAGE).with_columns(**as_lists(offsets_of(part), _cells_of(part, score_bytes)))
-        for (score_bytes,), part in forms.items()
+        for score_bytes, part in _by_form(stored)
     )
 
 
@@ -68,29 +113,6 @@ def _with_forms(rows: pl.DataFrame, cells: Cells) -> pl.DataFrame:
     width = np.where(np.logical_and.reduceat(is_single, starts), _SINGLE, _DOUBLE)
     score_bytes = np.where(np.logical_and.reduceat(is_plain, starts), width, _IN_PLANES)
     return rows.with_columns(score_bytes=score_bytes, n_negatives=n_negatives)
-
-
-def _without_second_copies(rows: pl.DataFrame) -> pl.DataFrame:
-    """Drops the overall rows that some segment's rows repeat, and marks those."""
-    segment, day_and_class = pl.col("segment"), ["day", "class"]
-    plain = (
-        rows.group_by(*day_and_class, "segment")
-        .agg(pl.col("n_cells").sum(), is_plain=(pl.col("score_bytes") != _IN_PLANES).all())
-        .filter("is_plain")
-    )
-    # Each prediction is in one slice of a segment. Only the versions' slices hold more than the overall rows: shadows.
-    repeating = (
-        plain.filter(segment != VERSION_SEGMENT)
-        .join(plain.filter(segment.is_null()), on=[*day_and_class, "n_cells"], how="semi", nulls_equal=True)
-        .group_by(day_and_class)
-        .agg(repeats=segment.min())
-    )
-    return (
-        rows.join(repeating, on=day_and_class, how="left", nulls_equal=True, maintain_order="left")
-        .filter(segment.is_not_null() | pl.col("repeats").is_null())
-        .with_columns(is_also_overall=(segment == pl.col("repeats")).fill_null(False))
-        .drop("repeats")
-    )
 
 
 def _as_blobs(values: Floats, offsets: Integers) -> pl.Series:

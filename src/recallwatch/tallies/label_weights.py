@@ -64,7 +64,7 @@ def weighed(rows: Rows, strata: pl.DataFrame, *, is_review: Mask, known: Floats 
         is_known = ~np.isnan(known)
         weight, unseen = np.where(is_known, known, weight), unseen & ~(is_known & (rows.label >= 0))
         basis[is_known] = LabelBasis.WEIGHTED
-    own = np.ones(len(rows)) if rows.weight is None else rows.weight
+    own = rows.own_weight
     return replace(rows, weight=own * weight, sampling=Sampling(own, basis, unseen))
 
 
@@ -72,7 +72,7 @@ def with_sampling(rows: Rows) -> Rows:
     """Unweighed rows as weighed ones whose labels each stand for themselves, so that the two can be put together."""
     if rows.sampling:
         return rows
-    own = np.ones(len(rows)) if rows.weight is None else rows.weight
+    own = rows.own_weight
     basis = np.full(len(rows), LabelBasis.ALL, np.int8)
     return replace(rows, weight=own, sampling=Sampling(own, basis, np.zeros(len(rows), bool)))
 
