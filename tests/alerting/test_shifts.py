@@ -53,6 +53,13 @@ def test_steady_traffic_is_quiet_for_years(watch):
     assert not [alert for seed in range(2) for alert in alerts(watch, days(1100), seed=seed)]
 
 
+def test_a_young_monitor_is_quiet_and_yet_pages_for_a_fall_in_coverage_in_its_third_week():
+    day = days(40)
+    assert not [alert for seed in range(10) for alert in alerts(CoverageWatch, day, seed=seed)]
+    found = alerts(CoverageWatch, day, coverage=np.where(day >= 17, 0.85, 0.95))
+    assert summary(found)[0] == ("coverage", None, 18, None)
+
+
 def test_a_shift_in_a_small_slice_is_noticed_there_once_and_retires_if_it_lasts():
     day = days(400)
     [notice] = found = alerts(Notices, day, flag_rate=np.where((day >= 100) & SMALLEST, 0.4, 0.2))

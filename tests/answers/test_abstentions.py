@@ -159,4 +159,4 @@ def test_a_fall_in_coverage_pages_in_a_monitors_third_week(tmp_path):
     project = Project(tmp_path, ONE_TABLE + 'predictions.abstain = "HANDOFF"', predictions=rows)
     project.run(day(21))
     found = project.query("SELECT started_on, opened_on FROM alerts WHERE signal = 'coverage'")
-    assert found.rows() == [(day(17), day(19))]
+    assert found.rows() == [(day(17), day(18))]

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtr
 
 from recallwatch.arrays import Floats
 from recallwatch.signals.drift.cells import Unit
@@ -30,9 +29,6 @@ LEAST_UNANSWERED = 10  # rows beyond the usual number, below which the binomial 
 RECOVERY_DAYS, RECOVERY_ROWS = 3, 100  # with fewer rows than this in those days, recovery takes a week
 WORSENED = 2  # times the fall of an open page, which makes a new one
 MOST_A_DAY = 8
-# In its first weeks a monitor has measured its noise too roughly for Student's t to reach the budget. A fall then also
-# pages if each of three days lies below all the earlier ones, by as much as those differed among themselves.
-YOUNG_STEPS, LEAST_EARLIER_STEPS, STEPS_BELOW = 56, 14, 3
 
 
 def least_fall(usual: Floats) -> Floats:
@@ -50,7 +46,6 @@ class CoverageWatch:
             for column, unit in enumerate(traffic.units)
             if unit.class_ is None and is_live(unit) and is_unanswered[:, column].any()
         ]
-        self._abstains = Unit() in units
         self.watch = ShiftWatch(schedule, traffic, units, {COVERAGE: least_fall}, self.tail)
 
     def judge(self, today: int, alerts: Sequence[Alert], period: Period, verdict: Verdict) -> None:
@@ -60,7 +55,6 @@ class CoverageWatch:
             if alert.is_open and self._has_recovered(today, alert):
                 verdict.closed[alert.alert_id] = "recovered"
         falls = [shift for shift in self.watch.shifts(today, period) if self._is_clear_fall(today, shift)]
-        falls += self._early_fall(today)
         is_general = any(alert.is_open and alert.unit == Unit() for alert in earlier)
         is_general |= any(self.traffic.units[shift.column] == Unit() for shift in falls)
         found: dict[Unit, Finding] = {}
@@ -75,39 +69,6 @@ class CoverageWatch:
             if not standing or self._has_worsened(today, shift, standing[-1]):
                 found[unit] = self._finding(today, shift, unit, has_worsened=bool(standing))
         verdict.found += list(found.values())[:MOST_A_DAY]
-
-    def _early_fall(self, today: int) -> list[Shift]:
-        steps, column = self.watch.steps(today), self.watch.column[Unit()]
-        step = steps.on(today)
-        if step is None or step >= YOUNG_STEPS or not self._abstains:
-            return []
-        counting = np.flatnonzero(steps.counts[: step + 1])
-        earlier, recent = counting[:-STEPS_BELOW], counting[-STEPS_BELOW:]
-        if len(earlier) < LEAST_EARLIER_STEPS:
-            return []
-        usual, lately = (steps.each(span, np.array([column])).value(COVERAGE) for span in (earlier, recent))
-        if lately.max() >= usual.min() - max(np.ptp(usual), least_fall(usual.mean())):
-            return []
-        then, now = steps.total(earlier, column), steps.total(recent, column)
-        before, value = float(then.value(COVERAGE)), float(now.value(COVERAGE))
-        standard_errors = (before - value) / float(np.sqrt(COVERAGE.sampling_variance(now.sums, then.sums)))
-        shift = Shift(
-            measure=COVERAGE,
-            column=column,
-            since=int(steps.day[recent[0]]),
-            onset=int(recent[0]),
-            is_slow=False,
-            before=before,
-            now=value,
-            level=before,
-            tail=float(ndtr(-standard_errors)),
-            standard_errors=standard_errors,
-            rows=float(now.sums.rows),
-            has_lasted=True,
-            recent=recent,
-            baseline=earlier,
-        )
-        return [shift] if shift.tail <= self.tail and self._is_clear_fall(today, shift) else []
 
     def _is_clear_fall(self, today: int, shift: Shift) -> bool:
         fall = shift.before - shift.now

@@ -8,16 +8,19 @@ A *step* is a day, or one of a weekly or monthly model's batches. Three comparis
 
 The standard error of the first two is measured on the same comparison over the past year. So it includes whatever
 the traffic does by itself: bursts, wander and seasons. It is never less than sampling alone would give.
+
+Those comparisons begin in the third week, so for a while there are few of them. In the first eight weeks a day is
+instead compared with all the days before it, whatever their weekday, wherever that makes the sharper test.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import stdtr
+from scipy.special import stdtr, stdtrit
 
 from recallwatch.arrays import Floats, Integers, Mask, quotient
 from recallwatch.history.cadence import STRAY_SHARE, Cadence
@@ -34,6 +37,9 @@ MEAN_DEVIATION_TO_SD = np.sqrt(np.pi / 2)
 # for one day's level carrying over to the next at a correlation of 0.4, which doubles the variance.
 WEEK_INFLATION, SETTLED_COMPARISONS = 2.0, 12 * WEEK
 COMPARISONS_PER_FREEDOM = 2  # neighbouring comparisons share their baseline, so they are not independent
+# A young monitor's baseline and noise leave out the latest steps, which a shift that has lasted is already in.
+# Its comparisons share little, but a mean deviation tells less than a variance.
+YOUNG_STEPS, YOUNG_GAP, YOUNG_COMPARISONS_PER_FREEDOM = 56, 3, 1.2
 SLOW_GAP = 0.25  # of a year: a slow change is measured against spans at least this much earlier
 # A shift has lasted when half of it shows on the newest day and on others: for a day's shift on two of the last four,
 # which reaches over a weekend, and for a week's on three of the seven, and for a slow one on ten of the 28.
@@ -163,12 +169,13 @@ class _Comparisons:
         is_large = ~is_slice | (rows >= np.maximum(LEAST_SLICE_SHARE * overall, LEAST_SLICE_ROWS))
         # A slice that is new has no baseline, and the comparisons from before it say nothing of its noise.
         has_baseline = (self.same_weekday.days >= LEAST_BASELINE_CYCLES) & (self.earlier_month.sums.rows > 0)
-        self.is_judged = is_large & has_baseline & (each.days > 0)
+        self.counts = is_large & (each.days > 0)
+        self.is_judged = self.counts & has_baseline
 
     def shifts(self, measure: Measure, least: LeastShift, most_tail: float) -> Iterator[tuple[int, Shift]]:
         """With the step of each."""
         cycle, level = self.steps.cycle, self.earlier_month.value(measure)
-        comparisons = self._compare(measure)
+        comparisons = self._compare(measure, most_tail)
         single = comparisons[0]
         for found in comparisons:
             size, is_slow = np.abs(found.now - found.before), found.length > cycle
@@ -204,9 +211,10 @@ class _Comparisons:
                 )
                 yield step, shift
 
-    def _compare(self, measure: Measure) -> list[_Comparison]:
+    def _compare(self, measure: Measure, tail: float) -> list[_Comparison]:
         cycle = self.steps.cycle
-        found = [last := self._against(measure, self.each, self.same_weekday, 1)]
+        last = self._against(measure, self.each, self.same_weekday, 1)
+        found = [self._sharper_while_young(measure, last, tail)]
         if cycle > 1:
             week = self._against(measure, self.week, self.earlier_month, cycle)
             inflation = np.where(week.freedom < SETTLED_COMPARISONS / COMPARISONS_PER_FREEDOM, WEEK_INFLATION, 1)
@@ -228,9 +236,31 @@ class _Comparisons:
         )
         return [*found, slow]
 
-    def _against(self, measure: Measure, recent: Span, baseline: Span, length: int) -> _Comparison:
+    def _sharper_while_young(self, measure: Measure, usual: _Comparison, tail: float) -> _Comparison:
+        """The choice is by the least shift that each could find, so it does not depend on the day that is judged."""
+        if self.numbers[0] >= YOUNG_STEPS:
+            return usual
+        every_day = _earlier(self.month, [YOUNG_GAP])
+        young = self._against(measure, self.each, every_day, YOUNG_GAP, self.counts, YOUNG_COMPARISONS_PER_FREEDOM)
+        is_taken = young.valid & self.is_judged & (self.numbers < YOUNG_STEPS)[:, None]
+        both = is_taken & usual.valid
+        own, other = (each.error[both] * -stdtrit(each.freedom[both], tail) for each in (young, usual))
+        is_taken[both] = own < other
+        names = [field.name for field in fields(usual) if field.name != "length"]
+        chosen = {name: np.where(is_taken, getattr(young, name), getattr(usual, name)) for name in names}
+        return _Comparison(length=usual.length, **chosen)
+
+    def _against(
+        self,
+        measure: Measure,
+        recent: Span,
+        baseline: Span,
+        length: int,
+        among: Mask | None = None,
+        per_freedom: float = COMPARISONS_PER_FREEDOM,
+    ) -> _Comparison:
         size, usual_size = (measure.size(span.sums) for span in (recent, baseline))
-        valid = self.is_judged & (size > 0) & (usual_size > 0)
+        valid = (self.is_judged if among is None else among) & (size > 0) & (usual_size > 0)
         before, now = baseline.value(measure), recent.value(measure)
         # A span with fewer rows than usual is noisier, as the root of their ratio.
         widening = np.sqrt(np.maximum(quotient(usual_size * quotient(recent.days, baseline.days), size), 1))
@@ -240,9 +270,7 @@ class _Comparisons:
         typical = MEAN_DEVIATION_TO_SD * quotient(deviations, compared)
         error = np.maximum(typical * widening, np.sqrt(measure.sampling_variance(recent.sums, baseline.sums)))
         valid &= compared >= LEAST_COMPARISONS
-        return _Comparison(
-            length, before, now, recent.sums.rows, error, typical, compared / COMPARISONS_PER_FREEDOM, valid
-        )
+        return _Comparison(length, before, now, recent.sums.rows, error, typical, compared / per_freedom, valid)
 
     def _nearest_early_value(self, measure: Measure, now: Floats) -> tuple[Floats, Mask]:
         """The value in the range of the early four-week spans that is nearest to `now`, and where there is a range."""
