@@ -1,5 +1,6 @@
 """Small warehouses for tests, and ways to compare what is stored."""
 
+from contextlib import contextmanager
 from datetime import date, datetime, timedelta
 
 import duckdb
@@ -9,6 +10,7 @@ from polars.testing import assert_frame_equal
 
 from recallwatch.config import load_config
 from recallwatch.flows.monitoring import update
+from recallwatch.sql import literal
 from recallwatch.store import tallies
 from recallwatch.store.files import read_store
 from recallwatch.tasks.request import Request
@@ -20,6 +22,19 @@ HISTORY = {
     "calibration_bins": ["monitor", "day", "segment", "segment_value", "class", "bin"],
     "data_quality": ["monitor", "day"],
 }
+
+_CLIENT = duckdb.connect(config={"threads": 1, "TimeZone": "UTC", "autoinstall_known_extensions": False})
+
+
+@contextmanager
+def attached(path, name, options=""):
+    """A connection to one file. Starting DuckDB anew would take longer than most of the tests' queries."""
+    with _CLIENT.cursor() as connection:
+        connection.execute(f"ATTACH {literal(path)} AS {name} (TYPE duckdb{options}); USE {name}")
+        try:
+            yield connection
+        finally:
+            connection.execute(f"USE memory; DETACH {name}")
 
 
 def day(number):
@@ -61,13 +76,13 @@ class Project:
         self.config.write_text(f'[monitors.model]\ndatabase = "warehouse.duckdb"\n{settings}\n')
 
     def load(self, **tables):
-        with duckdb.connect(self.database) as warehouse:
+        with attached(self.database, "warehouse") as warehouse:
             for name, rows in tables.items():
                 warehouse.register("given", rows.to_arrow())
                 warehouse.execute(f"CREATE OR REPLACE TABLE {name} AS FROM given")
 
     def change(self, sql):
-        with duckdb.connect(self.database) as warehouse:
+        with attached(self.database, "warehouse") as warehouse:
             warehouse.execute(sql)
 
     def run(self, as_of=None, store=None, **request):
@@ -79,8 +94,8 @@ class Project:
         return self.run(as_of, store, command="backfill", **request)
 
     def query(self, sql, store=None):
-        with read_store(store or self.store) as opened:
-            return opened.frame(sql)
+        with attached(store or self.store, "store", ", READ_ONLY") as connection:
+            return connection.sql(sql).pl()
 
     def tally(self, name):
         with read_store(self.store) as opened:

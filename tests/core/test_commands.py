@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from recallwatch.catalog import METRICS
+from recallwatch.store.files import read_store
 from tests.support import Project, assert_same_history, day, scored_rows
 
 PREDICTIONS, LABELS = scored_rows(days=5, per_day=500)
@@ -104,7 +105,8 @@ def test_a_program_that_may_write_to_the_store_is_named_and_its_log_is_never_rep
             assert "open for writing" in cli(name, "--config", project.config).stderr
         other.kill()
     assert project.store.with_suffix(".duckdb.wal").exists()
-    assert project.query("SELECT max(day) FROM metrics").item() == day(2)
+    with read_store(project.store) as store:
+        assert store.rows("SELECT max(day) FROM metrics") == [(day(2),)]
     project.run(day(4))
     assert not project.store.with_suffix(".duckdb.wal").exists()
     project.assert_equals_fresh_backfill(day(4))

@@ -103,7 +103,7 @@ class Config(OperationSettings):
         """The configuration before `--monitor` chose among them."""
         return self._whole or self
 
-    def inputs(self) -> list[Path]:
+    def files_read(self) -> list[Path]:
         """The files and patterns that runs read, for any monitor: no output may take their place."""
         paths = [self._path, self.store]
         for monitor in self.with_every_monitor().monitors.values():

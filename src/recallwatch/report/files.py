@@ -37,7 +37,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def refuse_inputs(path: Path, config: Config) -> None:
-    if any(is_matched(path, read) for read in config.inputs()):
+    if any(is_matched(path, read) for read in config.files_read()):
         raise InputError(
             f"{path} is the configuration, the store or a source, and is not written over. Choose another name."
         )

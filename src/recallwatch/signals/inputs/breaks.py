@@ -51,7 +51,7 @@ class Inquest:
     n_reference: int
     span: range  # the days since the onset
     also_broken: Collection[str]  # columns that may have broken with it, and so do not say where
-    is_binary: bool
+    has_flags: bool  # or else it names a class
 
     @cached_property
     def _index(self) -> Integers:
@@ -86,7 +86,7 @@ class Inquest:
         broken = self.rows.holds(found.broken) & self.rows.is_now
         outputs = {name: column.take(self._index) for name, column in self.window.outputs.items()}
         if not broken.any() or not (
-            moved := movement(Groups(self.rows, broken, like), outputs, is_binary=self.is_binary)
+            moved := movement(Groups(self.rows, broken, like), outputs, has_flags=self.has_flags)
         ):
             return None
         covered, share = broken[self.rows.event & self.rows.is_now].mean(), broken[self.rows.is_now].mean()

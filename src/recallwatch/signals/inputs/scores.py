@@ -29,12 +29,12 @@ class Groups:
         return self.like & ~self.rows.is_now
 
 
-def movement(groups: Groups, outputs: dict[str, Column], *, is_binary: bool) -> str | None:
+def movement(groups: Groups, outputs: dict[str, Column], *, has_flags: bool) -> str | None:
     """A clause that says how they moved, by the first measure that shows it."""
-    return next((words for values, words in _measures(groups, outputs, is_binary) if _has_moved(groups, values)), None)
+    return next((words for values, words in _measures(groups, outputs, has_flags) if _has_moved(groups, values)), None)
 
 
-def _measures(groups: Groups, outputs: dict[str, Column], is_binary: bool) -> Iterator[tuple[Floats, str]]:
+def _measures(groups: Groups, outputs: dict[str, Column], has_flags: bool) -> Iterator[tuple[Floats, str]]:
     score, broken, usual = outputs["score"].values, groups.broken, groups.usual
     now, before = (score[side & ~np.isnan(score)] for side in (broken, usual))
     if len(now) and len(before):
@@ -48,7 +48,7 @@ def _measures(groups: Groups, outputs: dict[str, Column], is_binary: bool) -> It
         return chosen.astype(float), f"are {what} {shares[0]} of the time, where such rows had {shares[1]}"
 
     predicted = outputs["predicted"]
-    if is_binary:
+    if has_flags:
         yield share(outputs["flagged"].values == POSITIVE, "flagged")
     elif predicted.texts:
         counts = np.bincount(predicted.values[broken & ~np.isnan(predicted.values)].astype(np.intp))
