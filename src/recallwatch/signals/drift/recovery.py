@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from recallwatch.arrays import Mask
+from recallwatch.arrays import Floats, Mask
 from recallwatch.signals.drift.changes import calibration_change
 from recallwatch.signals.drift.contrasts import SIGNAL_TESTS, Drift
 from recallwatch.signals.drift.open_drifts import DriftDetails
@@ -99,7 +99,7 @@ def progress_of(recent: RecentDays, alert: Alert, *, is_relapse: bool) -> Progre
             Outlook.QUIET: quiet,
         }
         outlook, holds = next((outlook, holds) for outlook, holds in outlooks.items() if holds.any())
-        return Progress(outlook, recent.last + 1 - int(lengths[holds.argmax()]))
+        return Progress(outlook, recent.last + 1 - int(lengths[_without_tail(strength, int(holds.argmax()))]))
 
     newest = strength[enough.argmax()]
     is_due = recent.last % LOOKED_INTO_EVERY == 0 or not durations.cadence.is_daily
@@ -111,6 +111,15 @@ def progress_of(recent: RecentDays, alert: Alert, *, is_relapse: bool) -> Progre
             if change and not any(map(change.is_harmful, differing)):
                 return Progress(Outlook.OVER, first)
     return Progress(Outlook.DRIFTING if newest[tests].max() > DRIFTING_AT else Outlook.UNCLEAR)
+
+
+def _without_tail(strength: Floats, span: int) -> int:
+    """The longest span up to this one in which no test of any signal shows a drift, or else this one.
+
+    Its first days may be the drift's last, which a keener test than the alert's own would take for a new one.
+    """
+    calm = np.flatnonzero(strength[: span + 1].max(1) < DRIFTING_AT)
+    return int(calm[-1]) if len(calm) else span
 
 
 def is_receding(recent: RecentDays, alert: Alert) -> bool:
