@@ -72,7 +72,7 @@ def test_a_faint_season_is_a_hint_of_memory_long_before_it_is_shown():
     white = np.random.default_rng(0).normal(size=(200, 120, 1))
     season = 0.5 * np.sin(np.arange(120) / 120 * 2 * np.pi)[:, None]
     of_white, of_season = (Memory(*np.mean([memory_of(one) for one in many], 0)) for many in (white, white + season))
-    assert of_white.hinted < 0.2
+    assert of_white.hinted < 0.25
     assert of_season.shown < 0.3 < 0.7 < of_season.hinted
 
 

@@ -23,7 +23,7 @@ SCEPTICISM = 2
 # The traffic's lag-one autocorrelation starts to count at the first of these standard errors, and fully at the second.
 PERSISTENT_FROM, PERSISTENT_AT = 1.8, 2.8
 # Far less is a hint of memory. So is the sum of the autocorrelations within a week, which shows faint, slow wander.
-HINTED_FROM, HINTED_AT, LAGS = 1.0, 1.8, 6
+HINTED_FROM, HINTED_AT, LAGS = 0.9, 1.4, 6
 
 
 class Memory(NamedTuple):

@@ -72,8 +72,7 @@ class DriftWatch:
         n_days = max(len(stage.days) for stage in baseline.stages)
         budget = monitor.false_pages_per_year * min(n_days / durations.early_days, 1) ** 2
         self._caution = caution_for_wander(self.recent)
-        hint = self.recent.fullest_stage.noise.hint_of_memory
-        self._limits = cache(lambda n_new_slices: limits(units, testable, normal.is_own, n_new_slices, budget, hint))
+        self._limits = cache(lambda n_new_slices: limits(units, testable, normal.is_own, n_new_slices, budget))
         self._is_new_slice = ~normal.is_own & units.is_headline & live
 
     @property
