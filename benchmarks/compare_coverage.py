@@ -73,7 +73,7 @@ def coverage(scenario, trials, truth_rows=4_000_000):
         has_label = pl.Series((rows["a"].to_numpy() >= 0.5) | (rng.random(len(rows)) < scenario.reviewed))
         found = recallwatch.compare(rows.with_columns(pl.when(has_label).then("label")), **options).differences
         held.append({name: row.lower <= b[name] - a[name] <= row.upper for name, row in found.items()})
-    return pl.DataFrame(held).mean().row(0, named=True)
+    return pl.DataFrame(held).drop("coverage", "accuracy_answered").mean().row(0, named=True)  # no model abstains
 
 
 if __name__ == "__main__":
