@@ -104,14 +104,15 @@ def test_explain_compares_a_young_day_with_the_reference_at_that_age(tmp_path):
 
 
 def test_explain_counts_the_extra_misses_that_the_page_gave(tmp_path):
-    """The reference was fitted two days earlier, and its labels are still arriving."""
+    """The reference was fitted earlier, and its labels are still arriving."""
     predictions, labels = scored_rows(26, 1500, longest_delay=12)
     predictions = predictions.with_columns(pl.col("score") / (1 + 0.3 * (pl.col("predicted_at") >= day(22))))
     project = Project(
         tmp_path, 'predictions.score_type = "rank"', predictions=predictions.drop("region"), labels=labels
     )
-    project.backfill(day(25))
+    project.backfill(day(24))
     found = explain(None, project.config)
+    assert found.alert.opened_on == day(24)  # a later day would add misses that the page could not know
     excess = sum(row.missed - row.expected_missed for row in found.days if row.in_alert)
     assert found.during.excess_missed == approx(excess)
     assert f" {excess:,.0f} more missed positives" in found.alert.message
