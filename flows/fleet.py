@@ -51,6 +51,8 @@ class Fleet:
         names, took = list(self.config.monitors), last_durations(self.store, self.request.command)
         runs = {name: MonitorRun(name, result.run_id, self.request.command) for name in names}
         result.monitors += runs.values()
+        if len(names) > 1:
+            self.store.expect_several_writers()
         with progress_bar(names) as show:
             count = min(len(names), MOST_LANES, self.config.most_shares)
             room = self.config.memory - self.config.shared_among(count).work_memory

@@ -4,9 +4,12 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
+import numpy as np
+import polars as pl
 import pytest
 
 from benchmarks.fault_trial import day, differences, tables, write_project
@@ -15,6 +18,7 @@ from recallwatch.config import load_config
 from recallwatch.flows import lanes, monitoring, news
 from recallwatch.flows.monitoring import update
 from recallwatch.sources import pull
+from recallwatch.store.connection import Store
 from recallwatch.store.files import read_store
 from recallwatch.tasks.request import Request
 from tests.support import Project, scored_rows
@@ -157,3 +161,23 @@ def test_monitors_share_the_memory_and_one_with_large_days_has_it_alone(tmp_path
     assert together[-1] == {"model": config.work_memory}
     assert all(sum(shares.values()) <= config.work_memory for shares in together)
     assert project.query("SELECT rows_read FROM runs ORDER BY monitor")["rows_read"].to_list() == [200, 20, 20, 20]
+
+
+def test_writers_whose_transactions_always_overlap_still_get_checkpoints(tmp_path):
+    rows, logged = pl.DataFrame({"value": np.random.default_rng(0).random(8000)}), []
+
+    def write(monitor):
+        with store.for_one_monitor() as own:
+            for _ in range(40):
+                with own.transaction():
+                    own.insert("numbers", rows, monitor=monitor)
+                    time.sleep(0.01)
+                    logged.append(sum(log.stat().st_size for log in tmp_path.glob("*.wal")))
+
+    with closing(Store(tmp_path / "store.duckdb", read_only=False)) as store, ThreadPoolExecutor() as threads:
+        store.execute("CREATE SCHEMA internal; CREATE TABLE internal.numbers (monitor VARCHAR, value DOUBLE)")
+        store.limit_memory(20 * 10**6)
+        store.expect_several_writers()
+        list(threads.map(write, "abc"))
+        assert store.rows("SELECT count(*) FROM internal.numbers") == [(3 * 40 * len(rows),)]
+    assert max(logged) < 7 * 10**6

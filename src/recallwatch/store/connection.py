@@ -1,7 +1,7 @@
 """An open store: frames in and out, and the format check."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from copy import copy
 from pathlib import Path
 from threading import Lock
@@ -14,6 +14,7 @@ import polars as pl
 from recallwatch.engine import SMALL_WORK_BYTES, connect
 from recallwatch.errors import InputError
 from recallwatch.sql import identifier, literal, migrations
+from recallwatch.store.checkpoints import Checkpoints
 from recallwatch.store.state import StoredState
 
 State = TypeVar("State", bound=StoredState)
@@ -21,6 +22,7 @@ State = TypeVar("State", bound=StoredState)
 # A checkpoint rewrites a table's last row group, and a row of `ranks` or `arrivals` takes kilobytes.
 _WRITABLE = "STORAGE_VERSION 'v1.0.0', ROW_GROUP_SIZE 8192"
 _CHECKPOINT_BYTES = 128 * 10**6
+_LOGGED_SHARE_OF_MEMORY = 0.3  # the rest is for the open transactions and queries
 _SMALL_STORE_BYTES, _MOST_WASTED_SHARE = 32 * 10**6, 0.35
 
 
@@ -32,6 +34,7 @@ class Store:
         self.connection = connect(self.memory)
         self.committing = Lock()  # while someone holds it, the file and its log can be copied
         self._is_in_transaction = False
+        self._checkpoints: Checkpoints | None = None  # with one thread, DuckDB sees to them
         # Each monitor's stored state, where nobody else can change it. A run asks for it some twenty times.
         self._facts: dict[str, dict[str, str]] | None = {} if read_only else None
         options = "READ_ONLY" if read_only else _WRITABLE
@@ -45,6 +48,9 @@ class Store:
         except duckdb.Error:
             self.connection.close()
             raise
+
+    def expect_several_writers(self) -> None:
+        self._checkpoints = Checkpoints(Path(f"{self.path}.wal"), _LOGGED_SHARE_OF_MEMORY * self.memory)
 
     @contextmanager
     def for_one_monitor(self) -> Iterator[Self]:
@@ -70,8 +76,18 @@ class Store:
         return self.connection.execute(sql, list(parameters)).fetchall()
 
     def execute(self, sql: str, *parameters: object) -> None:
-        with nullcontext() if self._is_in_transaction else self.committing:
+        if self._is_in_transaction:
             self.rows(sql, *parameters)
+            return
+        with self._writing(), self.committing:
+            self.rows(sql, *parameters)
+
+    def _writing(self) -> AbstractContextManager[None]:
+        return self._checkpoints.writing(self._checkpoint) if self._checkpoints else nullcontext()
+
+    def _checkpoint(self) -> None:
+        with self.committing:
+            self.rows("CHECKPOINT store")
 
     def insert(self, table: str, frame: pl.DataFrame, **constants: object) -> None:
         """Append to `internal.<table>` by column name, with the same `constants` in every row."""
@@ -88,6 +104,11 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        with self._writing(), self._transaction():
+            yield
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
         self.connection.begin()
         self._is_in_transaction = True
         try:
