@@ -21,8 +21,8 @@ State = TypeVar("State", bound=StoredState)
 
 # A checkpoint rewrites a table's last row group, and a row of `ranks` or `arrivals` takes kilobytes.
 _WRITABLE = "STORAGE_VERSION 'v1.0.0', ROW_GROUP_SIZE 8192"
-_CHECKPOINT_BYTES = 128 * 10**6
-_LOGGED_SHARE_OF_MEMORY = 0.3  # the rest is for the open transactions and queries
+# Changes stay in memory until a checkpoint. The rest is for the open transactions and queries.
+_LOGGED_SHARE_OF_MEMORY = 0.3
 _SMALL_STORE_BYTES, _MOST_WASTED_SHARE = 32 * 10**6, 0.35
 
 
@@ -30,8 +30,7 @@ class Store:
     """Public views are in the main schema, and the tables behind them in `internal`."""
 
     def __init__(self, path: Path, *, read_only: bool) -> None:
-        self.path, self.memory = path, SMALL_WORK_BYTES
-        self.connection = connect(self.memory)
+        self.path, self.connection = path, connect()
         self.committing = Lock()  # while someone holds it, the file and its log can be copied
         self._is_in_transaction = False
         self._checkpoints: Checkpoints | None = None  # with one thread, DuckDB sees to them
@@ -42,7 +41,7 @@ class Store:
             self.connection.execute(f"ATTACH {literal(path)} AS store (TYPE duckdb, {options}); USE store")
             # Spills go beside the draft and not into the working directory.
             self.connection.execute(f"SET temp_directory = {literal('' if read_only else f'{path}.tmp')}")
-            self.connection.execute(f"SET checkpoint_threshold = '{_CHECKPOINT_BYTES}B'")
+            self.limit_memory(SMALL_WORK_BYTES)
             # Trying these on every column takes a sixth of the writing, and tallies gain nothing by them.
             self.connection.execute("SET disabled_compression_methods = 'alprd,fsst'")
         except duckdb.Error:
@@ -63,7 +62,8 @@ class Store:
 
     def limit_memory(self, size: float) -> None:
         self.memory = int(size)
-        self.connection.execute(f"SET memory_limit = '{self.memory}B'")
+        logged = _LOGGED_SHARE_OF_MEMORY * size
+        self.connection.execute(f"SET memory_limit = '{self.memory}B'; SET checkpoint_threshold = '{logged:.0f}B'")
 
     def close(self) -> None:
         self.connection.close()
