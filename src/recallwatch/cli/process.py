@@ -14,13 +14,20 @@ _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 # glibc's M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD and M_ARENA_MAX: large arrays are reused instead of being handed
 # back to the system each time, in few enough pools that the spare room stays small.
 _MALLOC_OPTIONS = {-1: 1 << 27, -2: 1 << 26, -3: 1 << 25, -8: max(2 * (os.cpu_count() or 1), 4)}
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",  # the matrices are tiny, and its threads spin while they wait
+    # Arrow shares glibc's pools, and polars keeps one for all sizes and threads, so that freed pages are used again.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "_RJEM_MALLOC_CONF": "narenas:1,oversize_threshold:0,dirty_decay_ms:3000",
+}
 
 
 def tune_process() -> None:
     """Call this before the libraries are imported."""
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # or exiting would search every object for cycles
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are tiny, and its threads spin while they wait
+    for name, setting in _ENVIRONMENT.items():
+        os.environ.setdefault(name, setting)
     set_prefect_defaults()
     if platform.libc_ver()[0] == "glibc":
         for option, value in _MALLOC_OPTIONS.items():

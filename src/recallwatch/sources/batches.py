@@ -15,9 +15,9 @@ from recallwatch.tallies.ranks import MOST_ROWS_KEPT, MOST_ROWS_KEPT_OVERALL
 
 # A batch takes about this much memory per row while it is folded, and this much more for each score or segment.
 _BYTES_PER_ROW, _BYTES_PER_COLUMN = 100, 16
-_BATCH_SHARE_OF_MEMORY = 0.15
+_BATCH_SHARE_OF_MEMORY = 0.13
 _BYTES_PER_RANK, _BYTES_PER_CELL, _CELLS = 25, 150, 300  # cells of `arrivals` that a slice usually fills in a day
-_TALLY_SHARE_OF_MEMORY = 0.03
+_TALLY_SHARE_OF_MEMORY = 0.06
 MOST_RESCANS = 2  # whole scans of the sources that are still cheaper than a copy of the join on disk
 _HEAD_ROWS = 100_000
 
