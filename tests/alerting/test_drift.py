@@ -36,9 +36,24 @@ def test_calibration_pages_in_plain_words_while_decisions_stay_the_same(tmp_path
     assert word in pages["message"][0]
 
 
+def test_scores_that_are_suddenly_stretched_page_on_fewer_labels(tmp_path, monkeypatch):
+    scene = Scene(tmp_path, stretched(traffic(90, per_day=60), 1.6, on >= 62), "")
+    first = scene.replay().sort("opened").row(0, named=True)
+    assert first["started"] >= 62
+    assert "overconfident" in first["message"]
+    monkeypatch.setattr("recallwatch.signals.drift.watch.new_rescaling", lambda *_: None)
+    assert scene.replay()["opened"].min() > first["opened"]
+
+
 @pytest.mark.parametrize(
     "change",
     [
+        pytest.param(
+            lambda rows: stretched(
+                rows.with_columns(evidence=pl.col("evidence") + (on >= 60) * (1.5 * positive - 0.75)), 1.6, on >= 60
+            ).with_columns(pl.col("prior") / pl.col("stretch")),
+            id="it is surer for good reason",
+        ),
         pytest.param(lambda rows: missing(rows, 0.3, on < 60), id="a blind spot is mended"),
         pytest.param(lambda rows: stretched(rows, 1.7, on < 60), id="the model is recalibrated"),
         pytest.param(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from recallwatch.arrays import Floats, Integers
+from recallwatch.arrays import Floats, Integers, quotient
 from recallwatch.config.monitor import VERSION_SEGMENT
 from recallwatch.tallies.schema import BIN_EDGES
 
@@ -18,6 +18,8 @@ COLUMNS = BINS + 2
 SCORES, DECISIONS = slice(BINS), slice(BINS, COLUMNS)
 ACTUAL_AXIS = -2
 BIN_MIDDLES = (BIN_EDGES[:-1] + BIN_EDGES[1:]) / 2  # stands in for the mean score of an empty bin
+MOST_LOGIT = 7.0  # surer scores count as this sure, or a few of them would decide a slope
+_LEAST_SPREAD = 0.01  # of a day whose scores are all in one bin
 _SURE = 1e-7  # a share closer than this to 0 or 1 is taken to be this close, so that its log odds are finite
 
 
@@ -85,6 +87,7 @@ class DayCells:
     weight: Floats  # [entry]
     squared: Floats  # [entry], or the very same array
     logits: Floats  # [unit, bin]: of the mean score of every prediction, labelled or not
+    log_spread: float  # of the standard deviation of those predictions' logits, overall
 
     def counts(self, entries: slice) -> Counts:
         shape = len(self.logits), 2, COLUMNS
@@ -136,16 +139,27 @@ def cells_by_day(days: range, n_units: int, arrivals: dict[str, Any], scores: di
     )
     squared = None if np.array_equal(arrivals["weight"], arrivals["weight_sq"]) else arrivals["weight_sq"].take(order)
 
-    means = np.tile(BIN_MIDDLES, (len(days), n_units, 1))
-    means[scores["day"] - days.start, scores["unit"], scores["bin"]] = scores["score_sum"] / scores["weight"]
+    means, sizes = np.tile(BIN_MIDDLES, (len(days), n_units, 1)), np.zeros((len(days), n_units, BINS))
+    places = scores["day"] - days.start, scores["unit"], scores["bin"]
+    means[places], sizes[places] = scores["score_sum"] / scores["weight"], scores["weight"]
+    logits = logit(means)
+    spreads = _log_spreads(logits[:, 0], sizes[:, 0]).tolist()
     ends = np.bincount(day, minlength=len(days)).cumsum().tolist()
     found = []
-    for start, end, logits in zip([0, *ends[:-1]], ends, logit(means), strict=True):
+    for start, end, *of_scores in zip([0, *ends[:-1]], ends, logits, spreads, strict=True):
         own = slice(start, end)
         own_weight = weight[own]
         own_squared = own_weight if squared is None else squared[own]
-        found.append(DayCells(ages[own], by_score[own], by_decision[own], own_weight, own_squared, logits))
+        found.append(DayCells(ages[own], by_score[own], by_decision[own], own_weight, own_squared, *of_scores))
     return found
+
+
+def _log_spreads(logits: Floats, sizes: Floats) -> Floats:
+    """[day], from [day, bin]."""
+    logits, shares = logits.clip(-MOST_LOGIT, MOST_LOGIT), quotient(sizes, sizes.sum(-1, keepdims=True))
+    variance = np.vecdot(shares, (logits - np.vecdot(shares, logits)[:, None]) ** 2)
+    spreads: Floats = np.log(np.maximum(np.sqrt(variance), _LEAST_SPREAD))
+    return spreads
 
 
 def logit(share: Any) -> Any:

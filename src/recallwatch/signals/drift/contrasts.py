@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from recallwatch.arrays import Floats, Mask, quotient
-from recallwatch.signals.drift.cells import ACTUAL_AXIS, FLAGGED, SCORES, UNFLAGGED, Counts, Units
-from recallwatch.signals.drift.curves import MOST_LOGIT, Curves
+from recallwatch.signals.drift.cells import ACTUAL_AXIS, FLAGGED, MOST_LOGIT, SCORES, UNFLAGGED, Counts, Units
+from recallwatch.signals.drift.curves import Curves
 from recallwatch.tallies.schema import NEGATIVE, POSITIVE
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recallwatch.arrays import Floats, Integers, quotient
-from recallwatch.signals.drift.cells import ACTUAL_AXIS, FLAGGED, SCORES, UNFLAGGED, Counts, logit, sigmoid
+from recallwatch.signals.drift.cells import ACTUAL_AXIS, FLAGGED, MOST_LOGIT, SCORES, UNFLAGGED, Counts, logit, sigmoid
 from recallwatch.tallies.schema import NEGATIVE, POSITIVE
 
 
@@ -22,8 +22,7 @@ class _Prior(NamedTuple):
 OVERALL_PRIOR, SLICE_PRIOR = _Prior((4.0, 1.0), 0.7), _Prior((0.7, 0.3), 0.3)
 # The blind-spot test is the most powerful one against this share of positives being scored like negatives.
 BLIND_SHARE = 0.1
-# A few labels at extreme scores must not outweigh all the rest. These cap a logit, and a positive's likelihood ratio.
-MOST_LOGIT, MOST_LIKELIHOOD_RATIO = 7.0, 10.0
+MOST_LIKELIHOOD_RATIO = 10.0  # of one positive, so that a few at very low scores do not outweigh all the rest
 
 _LINE_STEPS, _BIN_STEPS, _CONVERGED = 21, 7, 1e-4  # of Newton's method
 _TYPICAL_LOGIT = 3  # turns a step in the slope into one in log odds

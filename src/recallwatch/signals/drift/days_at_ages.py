@@ -20,6 +20,7 @@ _OLDEST = np.iinfo(np.int16).max  # ages are stored in 16 bits
 class DayAtAge:
     counts: Counts  # [unit, actual, column]
     logits: Floats  # [unit, bin]
+    log_spread: float
     entries: int  # how many of the day's are counted
     ages: range  # at which the day looks like this
 
@@ -57,7 +58,7 @@ class DaysAtAges:
             counts = Counts(weight, counts.squared + younger.counts.squared if counts.is_weighted else weight)
         since = int(cells.ages[end - 1]) if end else 0
         until = int(cells.ages[end]) if end < len(cells.ages) else NEVER
-        return DayAtAge(counts, cells.logits, end, range(since, until))
+        return DayAtAge(counts, cells.logits, cells.log_spread, end, range(since, until))
 
 
 def stacked(aged_days: list[DayAtAge]) -> tuple[Counts, Floats]:

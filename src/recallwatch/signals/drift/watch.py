@@ -33,7 +33,9 @@ from recallwatch.signals.drift.recovery import (
     progress_of,
     recovered,
 )
+from recallwatch.signals.drift.rescaling import CHANCE_AFTER_A_STEP, OVERALL_SLOPE, new_rescaling, strengths_after
 from recallwatch.signals.drift.seasons import LastYear
+from recallwatch.signals.drift.spans import normal_deviate
 from recallwatch.signals.records import DRIFT, INPUT_SLICE, MIX, Alert, Finding, Verdict
 from recallwatch.signals.reference import Durations
 
@@ -73,6 +75,7 @@ class DriftWatch:
         budget = monitor.false_pages_per_year * min(n_days / durations.early_days, 1) ** 2
         self._caution = caution_for_wander(self.recent)
         self._limits = cache(lambda n_new_slices: limits(units, testable, normal.is_own, n_new_slices, budget))
+        self._limit_after_a_step = normal_deviate(np.array(CHANCE_AFTER_A_STEP * budget))
         self._is_new_slice = ~normal.is_own & units.is_headline & live
 
     @property
@@ -118,6 +121,7 @@ class DriftWatch:
         news_limit = limit * np.where(np.any(known, axis=0) if drifts else False, raised, 1)
         strengths = self._usual.strengths(spans, recent.lengths, since, news_limit, known)
         found = self._findings(self._usual, strengths.of_drift - news_limit, since, drifts, known)
+        found = found or self._rescaled_findings(since, drifts, limit, caution)
         if found or drifts:
             found = Companions(Describer(self.monitor, self._usual)).added_to(found, drifts, spans, limit, since)
             of_the_model = [*drifts, *(alert for alert in alerts if alert.subject == INPUT_SLICE)]
@@ -182,6 +186,15 @@ class DriftWatch:
         # One alert is enough to say that a drift has worsened.
         worse = [finding for finding in findings if finding.is_worsening]
         return worse[:1] + [finding for finding in findings if not finding.is_worsening]
+
+    def _rescaled_findings(self, since: int, drifts: list[Alert], limit: Floats, caution: Floats) -> list[Finding]:
+        """Overall's slope after a sudden change in the spread of the scores, which need not be as clear as usual."""
+        if not np.isfinite(limit[OVERALL_SLOPE]) or not (step := new_rescaling(self.recent, drifts)):
+            return []
+        lower = np.full_like(limit, np.inf)
+        lower[OVERALL_SLOPE] = caution[Drift.SLOPE] * self._limit_after_a_step
+        excess = strengths_after(step, self._usual, since, drifts, lower) - lower
+        return self._findings(self._usual, excess, max(step.onset, since), drifts, 0.0)
 
     def _is_day_of_slow_check(self, today: int) -> bool:
         every = SLOW_CHECK_EVERY if self.durations.cadence.is_daily else 1

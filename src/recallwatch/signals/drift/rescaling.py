@@ -1,0 +1,81 @@
+"""Scores that have suddenly been stretched or squeezed, as by a new calibrator or an input in other units.
+
+That shows without labels, and is rare. It is no fault if the model has become that much surer for good reason. But it
+says when to look and for what, so the labels need far less evidence to show that it has not.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from recallwatch.arrays import Floats, quotient
+from recallwatch.signals.drift.comparison import Comparison
+from recallwatch.signals.drift.contrasts import Drift
+from recallwatch.signals.drift.findings import OVERALL
+from recallwatch.signals.drift.recent import RecentDays, SeenDay
+from recallwatch.signals.records import Alert
+
+OVERALL_SLOPE = OVERALL, Drift.SLOPE
+
+# A step is looked for among this many of the newest days, against those before. It must last, so one day is no step.
+NEWEST_DAYS, LEAST_EARLIER_DAYS, LEAST_DAYS = 14, 14, 2
+STEP_DEVIATIONS = 3.0  # independent days give this about twice a year
+SPREAD_TOLERANCE = 0.06  # an error in the log of the spread that no data averages away, so steps under a fifth are none
+# The chance, for each false page that a year allows, that a look at the labels after a harmless step pages.
+CHANCE_AFTER_A_STEP = 0.01
+LEAST_SHARE_SHOWN = 0.5  # of the change in slope that the step would make if the outcomes had not followed it
+
+
+class Rescaling(NamedTuple):
+    onset: int
+    factor: float  # by which the standard deviation of the scores' log odds has grown
+
+
+def new_rescaling(recent: RecentDays, drifts: Sequence[Alert]) -> Rescaling | None:
+    """One that has come since these alerts were raised, and that none of them was raised with."""
+    days = recent.since(0)
+    step = _clearest_step(days)
+    if not step or not drifts:
+        return step
+    paged_on = recent.calendar.index(max(alert.opened_on for alert in drifts))
+    is_known = step.onset <= paged_on or _clearest_step([seen for seen in days if seen.day <= paged_on])
+    return None if is_known else step
+
+
+def strengths_after(
+    step: Rescaling, comparison: Comparison, since: int, drifts: Sequence[Alert], limit: Floats
+) -> Floats:
+    """[unit, test]: of the spans in which the slope has moved as it would if only the scores had changed."""
+    recent = comparison.recent
+    # A step's first day is uncertain, so each of the newest is tried.
+    lengths = np.array([recent.last + 1 - seen.day for seen in recent.since(since)[-NEWEST_DAYS:]][::-1], int)
+    if not len(lengths := lengths[LEAST_DAYS - 1 :]):
+        return np.zeros_like(limit)
+    spans = recent.spans(lengths, since)
+    shift = added = spans.shift[:, *OVERALL_SLOPE]
+    if drifts:  # the step is news only by what it adds to their days
+        first = recent.calendar.index(max(alert.started_on for alert in drifts))
+        added = shift - recent.span(first, last=np.array([step.onset - 1])).shift[0, *OVERALL_SLOPE]
+    predicted = recent.baseline.oldest.normal.curves.slope[OVERALL] * (1 / step.factor - 1)
+    is_borne_out = quotient(added * predicted, predicted**2) >= LEAST_SHARE_SHOWN
+    allowed = np.zeros(spans.shift.shape)
+    allowed[:, *OVERALL_SLOPE] = np.where(is_borne_out, np.maximum(np.abs(shift) - np.abs(added), 0), np.inf)
+    return comparison.strengths(spans, lengths, since, limit, allowed).of_drift
+
+
+def _clearest_step(days: list[SeenDay]) -> Rescaling | None:
+    """Of the steps in the spread of the scores that have lasted until the last of these days, if any is clear."""
+    if len(days) < LEAST_EARLIER_DAYS + NEWEST_DAYS:
+        return None
+    spreads = np.array([day.aged.log_spread for day in days])
+    earlier, newest_first = spreads[:-NEWEST_DAYS], spreads[-NEWEST_DAYS:][::-1]
+    centred, n_days = earlier - earlier.mean(), np.arange(1, NEWEST_DAYS + 1)
+    squares = centred @ centred
+    # To be safe, all days of a step are taken to resemble each other as much as neighbours did before it.
+    correlation = max(float(quotient(centred[1:] @ centred[:-1], squares)), 0)
+    variance = squares / (len(earlier) - 1) * ((1 + (n_days - 1) * correlation) / n_days + 1 / len(earlier))
+    steps = newest_first.cumsum() / n_days - earlier.mean()
+    deviations = np.abs(steps) / np.sqrt(variance + SPREAD_TOLERANCE**2) * (n_days >= LEAST_DAYS)
+    best = int(deviations.argmax())
+    return Rescaling(days[-1 - best].day, float(np.exp(steps[best]))) if deviations[best] >= STEP_DEVIATIONS else None
