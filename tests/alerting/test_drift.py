@@ -36,13 +36,29 @@ def test_calibration_pages_in_plain_words_while_decisions_stay_the_same(tmp_path
     assert word in pages["message"][0]
 
 
+def with_uneven_days(rows):
+    """The labels follow the scores more closely on some days than on others, which makes the slope noisy."""
+    rng = np.random.default_rng(3)
+    slope = rng.lognormal(0, 0.3, rows["day"].max() + 1)[rows["day"].to_numpy()]
+    logit = scored(rows.with_columns(stretch=1.0)).select((pl.col("score") / (1 - pl.col("score"))).log()).to_series()
+    return rows.with_columns(label=(rng.logistic(size=len(rows)) < slope * logit.to_numpy()).astype(np.int8))
+
+
 def test_scores_that_are_suddenly_stretched_page_on_fewer_labels(tmp_path, monkeypatch):
-    scene = Scene(tmp_path, stretched(traffic(90, per_day=60), 1.6, on >= 62), "")
+    scene = Scene(tmp_path, stretched(with_uneven_days(traffic(80, per_day=300)), 1.5, on >= 62), "")
     first = scene.replay().sort("opened").row(0, named=True)
     assert first["started"] >= 62
     assert "overconfident" in first["message"]
     monkeypatch.setattr("recallwatch.signals.drift.watch.new_rescaling", lambda *_: None)
-    assert scene.replay()["opened"].min() > first["opened"]
+    assert (scene.replay()["opened"] > first["opened"]).all()
+
+
+def test_scores_that_are_stretched_just_after_another_page_are_a_page_of_their_own(tmp_path):
+    rows = traffic(80).with_columns(pl.col("prior") + 0.6 * (on >= 60))
+    pages = Scene(tmp_path, stretched(rows, 1.8, on >= 65), "").replay().sort("opened")
+    assert pages["opened"][0] < 65
+    [later] = pages.filter(pl.col("opened") >= 65)["message"]
+    assert "overconfident" in later
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recallwatch.arrays import Floats, quotient
+from recallwatch.signals.drift.cells import SCORES, Units
 from recallwatch.signals.drift.comparison import Comparison
 from recallwatch.signals.drift.contrasts import Drift
 from recallwatch.signals.drift.findings import OVERALL
@@ -25,6 +26,9 @@ SPREAD_TOLERANCE = 0.06  # an error in the log of the spread that no data averag
 # The chance, for each false page that a year allows, that a look at the labels after a harmless step pages.
 CHANCE_AFTER_A_STEP = 0.01
 LEAST_SHARE_SHOWN = 0.5  # of the change in slope that the step would make if the outcomes had not followed it
+# That change must be this many standard errors. On fewer labels, a significant slope is luck and not the step's doing.
+LEAST_ERRORS_PREDICTED = 1.5
+MOVED_SHARE = 0.15  # if a slice gained or lost this share of all rows, the step may be no more than that
 
 
 class Rescaling(NamedTuple):
@@ -36,7 +40,9 @@ def new_rescaling(recent: RecentDays, drifts: Sequence[Alert]) -> Rescaling | No
     """One that has come since these alerts were raised, and that none of them was raised with."""
     days = recent.since(0)
     step = _clearest_step(days)
-    if not step or not drifts:
+    if not step or _mix_has_moved(days, step.onset, recent.units):
+        return None
+    if not drifts:
         return step
     paged_on = recent.calendar.index(max(alert.opened_on for alert in drifts))
     is_known = step.onset <= paged_on or _clearest_step([seen for seen in days if seen.day <= paged_on])
@@ -59,9 +65,18 @@ def strengths_after(
         added = shift - recent.span(first, last=np.array([step.onset - 1])).shift[0, *OVERALL_SLOPE]
     predicted = recent.baseline.oldest.normal.curves.slope[OVERALL] * (1 / step.factor - 1)
     is_borne_out = quotient(added * predicted, predicted**2) >= LEAST_SHARE_SHOWN
+    is_borne_out &= abs(predicted) >= LEAST_ERRORS_PREDICTED * spans.error[:, *OVERALL_SLOPE]
     allowed = np.zeros(spans.shift.shape)
     allowed[:, *OVERALL_SLOPE] = np.where(is_borne_out, np.maximum(np.abs(shift) - np.abs(added), 0), np.inf)
     return comparison.strengths(spans, lengths, since, limit, allowed).of_drift
+
+
+def _mix_has_moved(days: list[SeenDay], onset: int, units: Units) -> bool:
+    """Versions do not count, since a new one is just what rescales scores."""
+    rows = np.array([seen.aged.counts.weight[..., SCORES].sum((1, 2)) for seen in days])
+    is_since = np.array([seen.day >= onset for seen in days])
+    before, since = (quotient(each, each[OVERALL]) for each in (rows[~is_since].sum(0), rows[is_since].sum(0)))
+    return bool((np.abs(since - before)[~units.is_version] >= MOVED_SHARE).any())
 
 
 def _clearest_step(days: list[SeenDay]) -> Rescaling | None:
