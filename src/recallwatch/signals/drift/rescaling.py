@@ -28,16 +28,20 @@ CHANCE_AFTER_A_STEP = 0.01
 LEAST_SHARE_SHOWN = 0.5  # of the change in slope that the step would make if the outcomes had not followed it
 # That change must be this many standard errors. On fewer labels, a significant slope is luck and not the step's doing.
 LEAST_ERRORS_PREDICTED = 1.5
+# Under an open page, a step is the page's own if the days since then had this share of it. Of the slope's shift on
+# those days, what lies beyond so many standard errors is known already.
+MOST_ALREADY_THERE, PROVEN_ERRORS = 0.25, 2.0
 MOVED_SHARE = 0.15  # if a slice gained or lost this share of all rows, the step may be no more than that
 
 
 class Rescaling(NamedTuple):
     onset: int
     factor: float  # by which the standard deviation of the scores' log odds has grown
+    earlier_log_spread: float
 
 
 def new_rescaling(recent: RecentDays, drifts: Sequence[Alert]) -> Rescaling | None:
-    """One that has come since these alerts were raised, and that none of them was raised with."""
+    """One that has come since these alerts were raised, and that the days in between did not show."""
     days = recent.since(0)
     step = _clearest_step(days)
     if not step or _mix_has_moved(days, step.onset, recent.units):
@@ -45,8 +49,11 @@ def new_rescaling(recent: RecentDays, drifts: Sequence[Alert]) -> Rescaling | No
     if not drifts:
         return step
     paged_on = recent.calendar.index(max(alert.opened_on for alert in drifts))
-    is_known = step.onset <= paged_on or _clearest_step([seen for seen in days if seen.day <= paged_on])
-    return None if is_known else step
+    between = [seen.aged.log_spread for seen in days if paged_on <= seen.day < step.onset]
+    if not between:
+        return None
+    share_already_there = (np.mean(between) - step.earlier_log_spread) / np.log(step.factor)
+    return step if share_already_there < MOST_ALREADY_THERE else None
 
 
 def strengths_after(
@@ -60,15 +67,22 @@ def strengths_after(
         return np.zeros_like(limit)
     spans = recent.spans(lengths, since)
     shift = added = spans.shift[:, *OVERALL_SLOPE]
-    if drifts:  # the step is news only by what it adds to their days
-        first = recent.calendar.index(max(alert.started_on for alert in drifts))
-        added = shift - recent.span(first, last=np.array([step.onset - 1])).shift[0, *OVERALL_SLOPE]
+    if drifts:
+        added = shift - _proven_before(step, recent, drifts)
     predicted = recent.baseline.oldest.normal.curves.slope[OVERALL] * (1 / step.factor - 1)
     is_borne_out = quotient(added * predicted, predicted**2) >= LEAST_SHARE_SHOWN
     is_borne_out &= abs(predicted) >= LEAST_ERRORS_PREDICTED * spans.error[:, *OVERALL_SLOPE]
     allowed = np.zeros(spans.shift.shape)
     allowed[:, *OVERALL_SLOPE] = np.where(is_borne_out, np.maximum(np.abs(shift) - np.abs(added), 0), np.inf)
     return comparison.strengths(spans, lengths, since, limit, allowed).of_drift
+
+
+def _proven_before(step: Rescaling, recent: RecentDays, drifts: Sequence[Alert]) -> float:
+    """The shift in slope since these alerts were raised. The days before are flattered by luck, and left out."""
+    first = recent.calendar.index(min(alert.opened_on for alert in drifts))
+    span = recent.span(first, last=np.array([step.onset - 1]))
+    shift, error = span.shift[0, *OVERALL_SLOPE], span.error[0, *OVERALL_SLOPE]
+    return float(np.sign(shift) * max(abs(shift) - PROVEN_ERRORS * error, 0))
 
 
 def _mix_has_moved(days: list[SeenDay], onset: int, units: Units) -> bool:
@@ -93,4 +107,5 @@ def _clearest_step(days: list[SeenDay]) -> Rescaling | None:
     steps = newest_first.cumsum() / n_days - earlier.mean()
     deviations = np.abs(steps) / np.sqrt(variance + SPREAD_TOLERANCE**2) * (n_days >= LEAST_DAYS)
     best = int(deviations.argmax())
-    return Rescaling(days[-1 - best].day, float(np.exp(steps[best]))) if deviations[best] >= STEP_DEVIATIONS else None
+    step = Rescaling(days[-1 - best].day, float(np.exp(steps[best])), float(earlier.mean()))
+    return step if deviations[best] >= STEP_DEVIATIONS else None
