@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from recallwatch.arrays import Integers
+from recallwatch.arrays import Integers, stable_order
 from recallwatch.errors import SourcesChanged
 from recallwatch.sources.batches import Batch
 from recallwatch.sources.binding import Binding
@@ -92,7 +92,7 @@ def _in_batch_order(rows: pl.DataFrame, numbers: Integers) -> Dealt:
 
 def _batch_order(numbers: Integers) -> tuple[Integers, Integers]:
     """The rows' positions in order of their batch's number, and how many each batch gets."""
-    return np.argsort(numbers.astype(np.min_scalar_type(numbers.max(initial=0))), kind="stable"), np.bincount(numbers)
+    return stable_order(numbers), np.bincount(numbers)
 
 
 def _write(binding: Binding, chunks: Iterator[Dealt], count: int) -> list[Path]:

@@ -1,6 +1,6 @@
 """Rows in, tallies out: the pieces from which each kind of model makes its fold.
 
-Each row's terms are worked out in numpy and summed by `tallies.sums`. Everything after that one sum is polars.
+Each row's terms are worked out in numpy and summed by `tallies.sums`. Everything after those sums is polars.
 """
 
 from collections import defaultdict
@@ -28,7 +28,7 @@ from recallwatch.tallies.schema import (
     UNKNOWN,
     LabelBasis,
 )
-from recallwatch.tallies.sums import Keys, Terms, blocks, no_terms, sum_by
+from recallwatch.tallies.sums import Keys, Terms, blocks, no_terms, regrouped, sum_by
 
 Parts = dict[str, list[pl.DataFrame]]  # by the name of the tally
 
@@ -117,8 +117,7 @@ def confusion_counts(outcomes: pl.DataFrame, names: Sequence[str], folding: Fold
 
 def _fold(rows: Rows, folding: Folding) -> Parts:
     cells = _cells(rows, folding)
-    sums = pl.col(*_SIZES, *_SUMS).sum(), _FURTHER_SUMS.sum(), pl.col("basis").max()
-    parts = {"bins": [cells.group_by(*folding.by, *_CODED_CELL).agg(sums)]}
+    parts = {"bins": [_bins(cells, folding)]}
     if "day" in folding.by:
         parts["arrivals"] = [_arrivals(rows, cells, folding)]
         if rows.amount is not None:
@@ -128,6 +127,15 @@ def _fold(rows: Rows, folding: Folding) -> Parts:
     if rows.scores and folding.ranks:
         parts["ranks"] = list(_ranks(rows, folding, folding.ranks))
     return {tally: [_with_slice_names(frame, rows) for frame in frames] for tally, frames in parts.items()}
+
+
+def _bins(cells: pl.DataFrame, folding: Folding) -> pl.DataFrame:
+    """The cells of all ages together. A bin has the highest basis among them."""
+    by = [*folding.by, *_CODED_CELL]
+    bins = regrouped(cells.select(*by, "basis", *_SIZES, *_SUMS, _FURTHER_SUMS), [*by, "basis"])
+    if bins["basis"].min() == bins["basis"].max():
+        return bins
+    return bins.group_by(by).agg(pl.exclude("basis").sum(), pl.col("basis").max())
 
 
 def _arrivals(rows: Rows, cells: pl.DataFrame, folding: Folding) -> pl.DataFrame:
@@ -206,7 +214,7 @@ def _by_slice(rows: Rows, keys: Keys, terms: Terms, folding: Folding) -> pl.Data
     # The labelled cells get the weight that their labels stand for, and the unlabelled cell the rest of all rows'.
     keys, no_label = (
         {**keys, "basis": sampling.basis},
-        {"actual": pl.lit(UNKNOWN, pl.Int64), "age": pl.lit(0, pl.Int64)},
+        {"actual": pl.lit(UNKNOWN, pl.Int32), "age": pl.lit(0, pl.Int32)},
     )
     no_label = {name: value for name, value in no_label.items() if name in keys}
     labelled = _summed(rows, keys, terms, folding).filter(pl.col("actual") != UNKNOWN)
@@ -225,8 +233,8 @@ def _summed(rows: Rows, keys: Keys, terms: Terms, folding: Folding) -> pl.DataFr
     sums = sum_by(groupings, terms if rows.weight is None else partial(_weighted, terms, rows.weight))
     found = [frame.with_columns(pl.col("slice") + first) for frame, first in zip(sums, firsts, strict=True)]
     if folding.overall and rows.segments:  # any segment's slices add up to the whole, which spares a pass over the rows
-        whole = sums[0].drop("slice").group_by(*folding.by, *keys, maintain_order=True).sum()
-        found.append(whole.with_columns(slice=pl.lit(_OVERALL, pl.Int64)))
+        whole = regrouped(sums[0].drop("slice"), [*folding.by, *keys])
+        found.append(whole.with_columns(slice=pl.lit(_OVERALL, pl.Int32)))
     cells = pl.concat(found, how="diagonal")
     if rows.weight is None:
         cells = cells.with_columns(weight=pl.col("n").cast(pl.Float64), weight_sq=pl.col("n").cast(pl.Float64))

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from recallwatch.arrays import Floats, Integers, Mask
+from recallwatch.arrays import Floats, Integers, Mask, stable_order
 from recallwatch.tallies.cuts import Cells, Detail, Sides, cell_edges, cells_between
 from recallwatch.tallies.rows import Rows
 from recallwatch.tallies.schema import NEGATIVE, POSITIVE
@@ -51,7 +51,7 @@ class SortedByGroup:
         *lowest_keys, _, self._lowest_slice = lows
         *self._key_sizes, _, n_slices = sizes
         self._lowest_keys, self._detail = dict(zip(keys, lowest_keys, strict=True)), detail
-        order = np.argsort(packed, kind="stable")
+        order = stable_order(packed)
         self._scores = rows.scores[0].take(order)
         self._weights = None if rows.weight is None else rows.weight.take(order)
         starts = packed.searchsorted(np.arange(prod(sizes), dtype=packed.dtype), sorter=order)
@@ -109,7 +109,7 @@ class SortedByGroup:
     def _sorted(self, group: int, slices: Sequence[int]) -> Sides:
         def side(which: int) -> SortedScores:
             starts, counts = self._starts[group, slices, which], self._counts[group, slices, which]
-            spans = list(map(slice, starts, starts + counts))
+            spans = _adjoined(starts, starts + counts)
             weights = None if self._weights is None else _joined(self._weights, spans)
             return SortedScores(_joined(self._scores, spans), weights)
 
@@ -121,6 +121,12 @@ class SortedByGroup:
         positive = np.repeat(np.arange(len(counts)) % 2 == POSITIVE, counts)
         weight = np.ones(len(kept)) if self._weights is None else self._weights[kept]
         return Cells(self._scores[kept], weight * positive, weight * ~positive, np.ones(len(kept), bool))
+
+
+def _adjoined(starts: Integers, ends: Integers) -> list[slice]:
+    """These spans, with each run of neighbours as one."""
+    is_apart = starts[1:] != ends[:-1]
+    return list(map(slice, [starts[0], *starts[1:][is_apart]], [*ends[:-1][is_apart], ends[-1]]))
 
 
 def _joined(values: Floats, spans: list[slice]) -> Floats:

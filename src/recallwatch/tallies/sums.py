@@ -1,13 +1,11 @@
 """The innermost sum over rows: grouped sums over arrays.
 
-This one sum is numpy, and all that is made of it is polars. Its keys are small whole numbers, so a row's group is a
-position in an array and needs no hashing, and its terms are added a block at a time while they are still in the
-processor's cache. That is several times as fast as polars' `group_by`, which the tests hold it equal to.
+The keys are small whole numbers, so a row's group is a position in an array and needs no hashing, and its terms are
+added a block at a time while they are still in the processor's cache. That is several times as fast as polars'
+`group_by`, which the tests hold it equal to.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
 from math import prod
 
 import numpy as np
@@ -47,6 +45,16 @@ def pack(
     return packed, lows, sizes
 
 
+def _unpack(packed: Integers, lows: Sequence[int], sizes: Sequence[int]) -> list[Integers]:
+    """The keys that `pack` was given. `np.unravel_index` takes ten times as long."""
+    keys: list[Integers] = []
+    for low, size in zip(reversed(lows), reversed(sizes), strict=True):
+        earlier = packed // size
+        keys.insert(0, (packed - earlier * size).astype(np.int32) + low)
+        packed = earlier
+    return keys
+
+
 def blocks(n_rows: int) -> Iterator[slice]:
     return (slice(start, start + _BLOCK_ROWS) for start in range(0, n_rows, _BLOCK_ROWS))
 
@@ -70,6 +78,13 @@ def sum_by(groupings: Sequence[Keys], terms: Terms) -> list[pl.DataFrame]:
     return [group.frame() for group in groups]
 
 
+def regrouped(sums: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """Sums by fewer of their keys, in order. All columns but `by` are added up."""
+    groups = _Groups({name: sums[name].to_numpy() for name in by})
+    groups.add(slice(None), {column.name: column.to_numpy() for column in sums.drop(by)})
+    return groups.frame()
+
+
 class _Groups:
     """Sums in arrays with a place for every combination of keys, or if those are many, for each that occurs."""
 
@@ -78,22 +93,23 @@ class _Groups:
         self.place, self.lows, self.sizes = pack(list(keys.values()))
         self.packed: Integers
         if prod(self.sizes) <= _PLACES_A_ROW * len(self.place) + _FEW_PLACES:
-            self.packed = np.arange(prod(self.sizes))
+            self.packed = np.arange(prod(self.sizes), dtype=self.place.dtype)
         else:
             self.packed, self.place = np.unique(self.place, return_inverse=True)
-        self.sums: dict[str, Floats | Integers] = defaultdict(partial(np.zeros, len(self.packed)))
-        self.sums["n"] = np.zeros(len(self.packed), np.int64)
+        self.counts = np.zeros(len(self.packed), np.int64)
+        self.sums: dict[str, Floats] = {}
 
     def add(self, block: slice, values: Mapping[str, Floats]) -> None:
         place = self.place[block].astype(np.intp, copy=False)
-        np.add.at(self.sums["n"], place, 1)
+        np.add.at(self.counts, place, 1)
         for name, value in values.items():
+            if name not in self.sums:
+                self.sums[name] = np.zeros(len(self.packed), np.result_type(value, np.int64))
             np.add.at(self.sums[name], place, value)
 
     def frame(self) -> pl.DataFrame:
-        found = np.flatnonzero(self.sums["n"])
-        keys = np.unravel_index(self.packed.take(found).astype(np.intp, copy=False), self.sizes)
-        columns = {name: sums.take(found) for name, sums in self.sums.items()}
-        return pl.DataFrame(
-            columns | {name: key + low for name, key, low in zip(self.names, keys, self.lows, strict=True)}
-        )
+        columns, packed = {"n": self.counts, **self.sums}, self.packed
+        if not self.counts.all():
+            found = np.flatnonzero(self.counts)
+            columns, packed = {name: sums.take(found) for name, sums in columns.items()}, packed.take(found)
+        return pl.DataFrame(columns | dict(zip(self.names, _unpack(packed, self.lows, self.sizes), strict=True)))
