@@ -51,8 +51,6 @@ class Fleet:
         names, took = list(self.config.monitors), last_durations(self.store, self.request.command)
         runs = {name: MonitorRun(name, result.run_id, self.request.command) for name in names}
         result.monitors += runs.values()
-        if len(names) > 1:
-            self.store.expect_several_writers()
         with progress_bar(names) as show:
             count = min(len(names), MOST_LANES, self.config.most_shares)
             room = self.config.memory - self.config.shared_among(count).work_memory
@@ -75,7 +73,7 @@ class Fleet:
     def _update(self, turn: Turn, run: MonitorRun, show: Show) -> None:
         """In a share of the memory or, if that proves too little, alone in all of it."""
         steps = Steps(run.monitor, show, partial(self._lanes.step, turn), partial(self._lanes.stand_aside, turn))
-        with self.store.for_one_monitor() as store:
+        with self.store.for_another_thread() as store:
             if self._lanes.count > 1:
                 try:
                     share = self.config.shared_among(self._lanes.count)

@@ -12,6 +12,7 @@ from threading import Event, Lock, Thread
 
 from recallwatch.errors import RecallwatchError
 from recallwatch.memory import resident
+from recallwatch.threads import cores_are_taken
 
 LOOK_SECONDS = 0.5  # between looks at whether anything works
 _IDLE_SHARE_OF_A_CORE = 0.05
@@ -130,10 +131,12 @@ class Lanes:
 
     def _carry_out(self, turn: Turn) -> None:
         error = None
+        crowding = cores_are_taken.set(lambda: len(self._holding) > 1)
         try:
             self._work(turn)
         except BaseException as raised:
             error = raised
+        cores_are_taken.reset(crowding)
         with self._lock:
             self._end(turn, error)
             self._admit()

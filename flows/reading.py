@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 
 from recallwatch.config import Config
 from recallwatch.errors import NeedsMoreMemory
@@ -15,8 +16,9 @@ from recallwatch.store.connection import Store
 from recallwatch.store.tallies import read_label_weights, stored_names
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tasks.request import MonitorRun
-from recallwatch.tasks.save import Reasons, save
+from recallwatch.tasks.save import Reasons, WholeDays, save
 from recallwatch.tasks.survey import stage
+from recallwatch.threads import THREADS, in_threads
 
 FoldJobs = Callable[[Feed, Sequence[Job]], Iterator[Folded]]  # in this process, or on a cluster
 
@@ -50,6 +52,12 @@ class Reading:
             refuse_too_many(feed.monitor, layout.slices, layout.classes.names, stored)
             if self.config.is_shared and _needs_all_memory(jobs):
                 raise NeedsMoreMemory
+        whole_days = self._folded(feed, jobs, reasons, run)
+        for n_restated in in_threads(partial(self._save, feed, run.run_id), whole_days, most_waiting=THREADS - 1):
+            run.days_restated += n_restated
+            release_if_near(self.config.memory)
+
+    def _folded(self, feed: Feed, jobs: Sequence[Job], reasons: Reasons, run: MonitorRun) -> Iterator[WholeDays]:
         left, days, parts = dict(reasons), set[date](), []
         for number, (job, folded) in enumerate(zip(jobs, self.fold_jobs(feed, jobs), strict=True), 1):
             batch = job.batch
@@ -58,11 +66,15 @@ class Reading:
             days.update(batch.days)
             parts.append(folded)
             if batch.part == batch.parts - 1 and worth_saving(parts, self.config.work_memory):
-                run.days_restated += save(self.store, feed, {day: left.pop(day) for day in days}, parts, run.run_id)
+                yield WholeDays.of(feed, {day: left.pop(day) for day in days}, parts)
                 days, parts = set(), []
-                release_if_near(self.config.memory)
         if left:  # the last batches, and days that have no rows any more
-            run.days_restated += save(self.store, feed, left, parts, run.run_id)
+            yield WholeDays.of(feed, left, parts)
+
+    def _save(self, feed: Feed, run_id: str, days: WholeDays) -> int:
+        """DuckDB appends with one thread, and with many slices that takes longer than folding."""
+        with self.store.for_another_thread() as store:
+            return save(store, feed, days, run_id)
 
 
 def _needs_all_memory(jobs: Sequence[Job]) -> bool:

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
+from itertools import groupby
 from math import ceil
+from typing import NamedTuple
 
 import polars as pl
 
@@ -22,12 +24,22 @@ from recallwatch.store.history import days_of_another_outcome
 from recallwatch.store.state import Measured
 from recallwatch.tallies.ranks import MOST_ROWS_KEPT_OVERALL
 from recallwatch.tasks.step import step
+from recallwatch.threads import THREADS, in_threads
 
 # Working memory for each window that is computed, each cell of ranks and each bin, with room for the rest.
 _BYTES_PER_WINDOW, _BYTES_PER_CELL, _BYTES_PER_BIN = 4000, 250, 1500
 _BYTES_PER_DAY = 5 * 10**6  # for the ranks of one slice, which cannot be split into parts
 _WINDOWS_AT_ONCE = 50_000  # whose formulas are applied together. Those take several times the room of the sums
 _LEAST_DAYS_AT_ONCE = 7  # each piece reads the days before it again, as far back as the longest window
+
+
+class _Part(NamedTuple):
+    """Some slices and classes' windows that end from `first` to `last`."""
+
+    first: date
+    last: date
+    where: str  # SQL that is true of their tallies
+    days_at_once: int
 
 
 @step()
@@ -69,33 +81,40 @@ def measure(store: Store, config: Config, monitor: Monitor, history: DayHistory)
 def _sums(
     store: Store, config: Config, monitor: Monitor, first: date, last: date, windows: Sequence[int]
 ) -> Iterator[tuple[pl.DataFrame, set[date]]]:
-    """The sums of the windows that end from `first` to `last`, and their crowded days, in pieces that fit memory."""
-    name, reach, memory = monitor.name, timedelta(windows[-1] - 1), config.work_memory
+    """The sums of the windows that end from `first` to `last`, and their crowded days, a few days at a time."""
     kind = kind_of(monitor)
+
+    def of_part(part: _Part) -> tuple[_Part, pl.DataFrame, set[date]]:
+        release_if_near(config.memory)
+        with store.for_another_thread() as own:
+            bins, ranks = (tallies.read(own, table, monitor.name, part.where) for table in ("bins", kind.ranked_by))
+        sums = kind.window_sums(bins, ranks, part.first, part.last, windows) if len(bins) else pl.DataFrame()
+        return part, sums, kind.crowded_days(ranks, windows[-1])
+
+    parts = list(_parts(store, monitor.name, first, last, windows, config.work_memory))
+    for _, of_the_same_days in groupby(in_threads(of_part, parts), lambda found: found[0].first):
+        (part, *_), frames, crowded = zip(*of_the_same_days, strict=True)
+        if len(sums := pl.concat(frames, how="diagonal")):
+            for day in pl.date_range(part.first, part.last, f"{part.days_at_once}d", eager=True):
+                is_due = pl.col("day").is_between(day, day + timedelta(part.days_at_once), "left")
+                yield sums.filter(is_due), set().union(*crowded)
+
+
+def _parts(store: Store, name: str, first: date, last: date, windows: Sequence[int], memory: int) -> Iterator[_Part]:
+    """Each fits in a thread's share of memory."""
+    reach = timedelta(windows[-1] - 1)
     n_units, n_classes, last_with_rows = tallies.count_slices_and_classes(store, name, first - reach, last)
     if not n_units:
         return
-    last = min(last, last_with_rows + reach)
-    n_days = max(memory // max(_BYTES_PER_WINDOW * n_units * len(windows), _BYTES_PER_DAY), _LEAST_DAYS_AT_ONCE)
+    last, n_daily_windows = min(last, last_with_rows + reach), n_units * len(windows)
+    n_days = max(memory // max(_BYTES_PER_WINDOW * n_daily_windows, _BYTES_PER_DAY), _LEAST_DAYS_AT_ONCE)
     for offset in range(0, (last - first).days + 1, n_days):
         start = first + timedelta(offset)
         end = min(start + timedelta(n_days - 1), last)
-        days = f"'{start - reach}' AND '{end}'"
         n_cells, n_bins = tallies.count_cells_and_bins(store, name, start - reach, end)
-        size = _BYTES_PER_CELL * n_cells + _BYTES_PER_BIN * n_bins
-        n_parts, parts, crowded = ceil(size / memory), [], set[date]()
+        n_parts = ceil(THREADS * (_BYTES_PER_CELL * n_cells + _BYTES_PER_BIN * n_bins) / memory)
         # A class's overall ranks are mostly those of its slices, so they are best read together.
         unit = "class" if n_classes >= 2 * n_parts else "segment, segment_value, class"
         for part in range(n_parts):
-            release_if_near(config.memory)
-            where = f"day BETWEEN {days} AND hash({unit}) % {n_parts} = {part}"
-            bins, ranks = (tallies.read(store, table, name, where) for table in ("bins", kind.ranked_by))
-            if not bins.is_empty():
-                parts.append(kind.window_sums(bins, ranks, start, end, windows))
-            crowded |= kind.crowded_days(ranks, windows[-1])
-            del bins, ranks  # or they would stay while the next are read
-        if parts:
-            sums = pl.concat(parts, how="diagonal")
-            days_at_once = max(_WINDOWS_AT_ONCE // (n_units * len(windows)), 1)
-            for day in pl.date_range(start, end, f"{days_at_once}d", eager=True):
-                yield sums.filter(pl.col("day").is_between(day, day + timedelta(days_at_once), "left")), crowded
+            where = f"day BETWEEN '{start - reach}' AND '{end}' AND hash({unit}) % {n_parts} = {part}"
+            yield _Part(start, end, where, max(_WINDOWS_AT_ONCE // n_daily_windows, 1))

@@ -1,8 +1,9 @@
 """Storing freshly folded days, except those whose stored figures must be kept, and recording each restatement."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
+from typing import Self
 
 import polars as pl
 
@@ -19,13 +20,26 @@ from recallwatch.tasks.step import step
 Reasons = Mapping[date, list[str]]
 
 
+@dataclass(frozen=True)
+class WholeDays:
+    """The days in `reasons`, of which `parts` hold every row. Storing them needs the sources no more."""
+
+    reasons: Reasons
+    parts: Sequence[Folded]
+    drawn_rows: pl.DataFrame
+
+    @classmethod
+    def of(cls, feed: Feed, reasons: Reasons, parts: Sequence[Folded]) -> Self:
+        frames = [part.drawn for part in parts if part.drawn is not None]
+        drawn_rows = drawn.packed(feed.with_inputs(pl.concat(frames, how="diagonal")) if frames else [])
+        feed.confirm_unchanged()
+        return cls(reasons, parts, drawn_rows)
+
+
 @step()
-def save(store: Store, feed: Feed, reasons: Reasons, parts: Sequence[Folded], run_id: str) -> int:
-    """Store the days in `reasons`, of which `parts` hold every row. Returns how many were restated."""
-    frames = [part.drawn for part in parts if part.drawn is not None]
-    drawn_rows = drawn.packed(feed.with_inputs(pl.concat(frames, how="diagonal")) if frames else [])
-    feed.confirm_unchanged()
-    name = feed.monitor.name
+def save(store: Store, feed: Feed, days: WholeDays, run_id: str) -> int:
+    """Returns how many of the days were restated."""
+    name, reasons, parts, drawn_rows = feed.monitor.name, days.reasons, days.parts, days.drawn_rows
     folded = Tallies.stack([part.tallies for part in parts])
     folded = replace(folded, profile=profiles.with_stored_content(store, name, _profile(feed, reasons, folded, parts)))
     counts = profiles.stored_counts(store, name, reasons)

@@ -46,7 +46,7 @@ def test_noise_tells_bursts_from_day_shocks_and_finds_weekdays():
     size = np.array([2000.0, 400, 50, 20])[:, None] * rng.lognormal(0, 0.2, (700, 1, 1))
     shared = 0.1 * rng.normal(size=700) + 0.4 * (days % 7 == 5)
     estimate = shared[:, None, None] + rng.normal(size=size.shape) * np.sqrt(3 / size)
-    noise = fit_noise(Contrasts(estimate, size, 0 * size, size), days % 7, Memory(0, 0))
+    noise = fit_noise(Contrasts(estimate, size, 0 * size, size), estimate, days % 7, Memory(0, 0))
     assert noise.dispersion[0, 0] == pytest.approx(3, rel=0.25)
     assert noise.day_variance[0, 0] == pytest.approx(0.01, rel=0.25)
     assert noise.weekday_effect[5, 0, 0] - noise.weekday_effect[0, 0, 0] == pytest.approx(0.4, abs=0.05)
@@ -79,5 +79,5 @@ def test_a_faint_season_is_a_hint_of_memory_long_before_it_is_shown():
 def test_the_skew_of_shocks_is_measured_and_normal_days_have_next_to_none():
     rng, size = np.random.default_rng(0), np.full((700, 2, 1), 100.0)
     estimate = np.stack([rng.normal(size=700), -rng.gamma(4, 0.5, 700)], 1)[..., None]
-    noise = fit_noise(Contrasts(estimate, size, 0 * size, size), np.arange(700) % 7, Memory(0, 0))
+    noise = fit_noise(Contrasts(estimate, size, 0 * size, size), estimate, np.arange(700) % 7, Memory(0, 0))
     assert noise.skew[:, 0] == pytest.approx([0, stats.gamma(4).stats("s")], abs=0.25)

@@ -142,10 +142,10 @@ def test_an_interrupted_backfill_resumes(project, monkeypatch):
     from recallwatch.flows import reading
     from recallwatch.sources import pull
 
-    def save_until_the_tenth_day(store, feed, reasons, *rest):
-        if max(reasons) > day(9):
+    def save_until_the_tenth_day(store, feed, days, *rest):
+        if max(days.reasons) > day(9):
             raise KeyboardInterrupt
-        return save(store, feed, reasons, *rest)
+        return save(store, feed, days, *rest)
 
     save = reading.save
     monkeypatch.setattr(pull, "rows_per_batch", lambda *_: 500)

@@ -167,7 +167,7 @@ def test_writers_whose_transactions_always_overlap_still_get_checkpoints(tmp_pat
     rows, logged = pl.DataFrame({"value": np.random.default_rng(0).random(8000)}), []
 
     def write(monitor):
-        with store.for_one_monitor() as own:
+        with store.for_another_thread() as own:
             for _ in range(40):
                 with own.transaction():
                     own.insert("numbers", rows, monitor=monitor)
@@ -177,7 +177,6 @@ def test_writers_whose_transactions_always_overlap_still_get_checkpoints(tmp_pat
     with closing(Store(tmp_path / "store.duckdb", read_only=False)) as store, ThreadPoolExecutor() as threads:
         store.execute("CREATE SCHEMA internal; CREATE TABLE internal.numbers (monitor VARCHAR, value DOUBLE)")
         store.limit_memory(20 * 10**6)
-        store.expect_several_writers()
         list(threads.map(write, "abc"))
         assert store.rows("SELECT count(*) FROM internal.numbers") == [(3 * 40 * len(rows),)]
     assert max(logged) < 7 * 10**6

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from datetime import date, timedelta
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,7 @@ class StoredTallies:
         self._block_days = max(min(ROWS_A_BLOCK * days // max(rows, 1), UNIT_DAYS_A_BLOCK // len(self.units), 366), 1)
         self._blocks: dict[int, list[DayCells]] = {}  # by their first day, the least recently used first
         self._blocks_kept = 2
+        self._reading = Lock()  # a fit's threads may ask for ranks while its next days are read
         self._days_with_rows: dict[str | None, dict[str | None, Integers]] = {}
 
     def by_amount(self) -> "StoredTallies":
@@ -73,9 +75,9 @@ class StoredTallies:
 
     def day_cells(self, day: int) -> DayCells:
         first = day - day % self._block_days
-        block = self._blocks.pop(first, None) or self._read_block(
-            range(first, min(first + self._block_days, self.size))
-        )
+        days = range(first, min(first + self._block_days, self.size))
+        with self._reading:
+            block = self._blocks.pop(first, None) or self._read_block(days)
         self._blocks[first] = block
         if len(self._blocks) > self._blocks_kept:
             del self._blocks[next(iter(self._blocks))]
@@ -102,7 +104,8 @@ class StoredTallies:
         return cells_by_day(days, len(self.units), arrivals, {column.name: column.to_numpy() for column in scores})
 
     def ranked_scores(self, days: Integers) -> RankedScores:
-        ranks = read(self.store, "ranks", self.name, on_days([self._date(day) for day in days]))
+        with self._reading:
+            ranks = read(self.store, "ranks", self.name, on_days([self._date(day) for day in days]))
         ranks = ranks.join(numbered(self.units), on=UNIT, nulls_equal=True)
         lists = ["scores", "negatives", "positives"]
         return RankedScores(*(column.to_numpy() for column in ranks.select("unit", *lists).explode(lists)))

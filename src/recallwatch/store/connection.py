@@ -1,7 +1,7 @@
 """An open store: frames in and out, and the format check."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from copy import copy
 from pathlib import Path
 from threading import Lock
@@ -33,7 +33,6 @@ class Store:
         self.path, self.connection = path, connect()
         self.committing = Lock()  # while someone holds it, the file and its log can be copied
         self._is_in_transaction = False
-        self._checkpoints: Checkpoints | None = None  # with one thread, DuckDB sees to them
         # Each monitor's stored state, where nobody else can change it. A run asks for it some twenty times.
         self._facts: dict[str, dict[str, str]] | None = {} if read_only else None
         options = "READ_ONLY" if read_only else _WRITABLE
@@ -48,12 +47,9 @@ class Store:
             self.connection.close()
             raise
 
-    def expect_several_writers(self) -> None:
-        self._checkpoints = Checkpoints(Path(f"{self.path}.wal"), _LOGGED_SHARE_OF_MEMORY * self.memory)
-
     @contextmanager
-    def for_one_monitor(self) -> Iterator[Self]:
-        """The same store for another thread. Nobody else may change that monitor's rows meanwhile."""
+    def for_another_thread(self) -> Iterator[Self]:
+        """The same store. Nobody else may change the state of the monitors that it asks for meanwhile."""
         own = copy(self)
         own.connection, own._facts, own._is_in_transaction = self.connection.cursor(), {}, False
         with closing(own):
@@ -64,6 +60,7 @@ class Store:
         self.memory = int(size)
         logged = _LOGGED_SHARE_OF_MEMORY * size
         self.connection.execute(f"SET memory_limit = '{self.memory}B'; SET checkpoint_threshold = '{logged:.0f}B'")
+        self._checkpoints = Checkpoints(Path(f"{self.path}.wal"), logged)
 
     def close(self) -> None:
         self.connection.close()
@@ -79,11 +76,8 @@ class Store:
         if self._is_in_transaction:
             self.rows(sql, *parameters)
             return
-        with self._writing(), self.committing:
+        with self._checkpoints.writing(self._checkpoint), self.committing:
             self.rows(sql, *parameters)
-
-    def _writing(self) -> AbstractContextManager[None]:
-        return self._checkpoints.writing(self._checkpoint) if self._checkpoints else nullcontext()
 
     def _checkpoint(self) -> None:
         with self.committing:
@@ -104,7 +98,7 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self._writing(), self._transaction():
+        with self._checkpoints.writing(self._checkpoint), self._transaction():
             yield
 
     @contextmanager

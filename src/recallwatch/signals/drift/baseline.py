@@ -1,7 +1,9 @@
 """The reference as it is fitted: what to expect of a day at each stage of its labels' arrival."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any, TypeVar
+from itertools import groupby
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,8 +24,8 @@ from recallwatch.signals.drift.cells import (
 from recallwatch.signals.drift.contrasts import CALIBRATION, Contrasts, Drift, Expected, contrasts
 from recallwatch.signals.drift.curves import Curves, fit_curves
 from recallwatch.signals.drift.days_at_ages import DayAtAge, DaysAtAges, in_parts, stacked
-from recallwatch.signals.drift.label_ages import label_ages
-from recallwatch.signals.drift.noise import Noise, fit_noise, usual_contrast
+from recallwatch.signals.drift.label_ages import LabelAges, label_ages
+from recallwatch.signals.drift.noise import Noise, fit_noise, usual_contrast, weighted_mean, winsorised
 from recallwatch.signals.drift.threshold_moves import Rule, ThresholdMoves
 from recallwatch.signals.drift.wander import memory_of
 from recallwatch.signals.reference import Durations
@@ -93,6 +95,16 @@ class Baseline:
         return found._replace(estimate=found.estimate - usual)
 
 
+class _Sample(NamedTuple):
+    """The days that a stage is fitted on, as they are `seen` at their `ages`."""
+
+    age: int
+    is_mature: bool
+    days: Integers
+    ages: Integers
+    seen: list[DayAtAge]
+
+
 class BaselineFitter:
     """Fits days with the labels that they had by `known_on`."""
 
@@ -104,40 +116,46 @@ class BaselineFitter:
 
     def fit(self, days: Integers, *, only_oldest: bool = False) -> Baseline:
         days = days[-(self.aged_days.days_kept // 2) :]  # cuts a year short only for a great many units
-        return self._fit(days, self._moves(days), None, only_oldest)
+        return self._fit(days, days[:0], np.zeros(len(self.units), bool), only_oldest=only_oldest)
 
     def fit_after_accept(self, days: Integers, former: Integers, kept: Mask) -> Baseline:
         """A few accepted days can show the new level, but not the noise. That comes from the `former` reference, which
         the `kept` units go on using altogether."""
         former = former[-(self.aged_days.days_kept // 2) :]
-        return self._fit(days, self._moves(np.union1d(former, days)), (former, kept), only_oldest=False)
+        return self._fit(days, former, kept, only_oldest=False)
 
     def _moves(self, days: Integers) -> ThresholdMoves:
         final = days[self.calendar.final_on[days] <= self.known_on]
         return ThresholdMoves(self.monitor, self.calendar, self.aged_days.cells, final if len(final) else days)
 
-    def _fit(
-        self, days: Integers, moves: ThresholdMoves, lent: tuple[Integers, Mask] | None, only_oldest: bool
-    ) -> Baseline:
+    def _fit(self, days: Integers, former: Integers, kept: Mask, *, only_oldest: bool) -> Baseline:
+        moves = self._moves(np.union1d(former, days))
         plan = label_ages(self.calendar, days, self.known_on, self.durations.least_days)
-        stages, last_age = [], int(plan.ages[-1])
-        for age in [last_age] if only_oldest else plan.ages.tolist():
-            is_mature = plan.reach_maturity and age == last_age
-            own_days = self._days_of_stage(days, age, last_age, is_mature)
-            if lent is None or not len(former := self._days_of_stage(lent[0], age, last_age, is_mature)):
-                stages.append(self._stage(own_days, age, is_mature, moves, None))
-            else:
-                before = self._stage(former, age, is_mature, moves, None)
-                after = self._stage(own_days, age, is_mature, moves, before.noise)
-                stages.append(replace(after, normal=_choose(lent[1], before.normal, after.normal)))
+        *young_ages, last_age = plan.ages[-1:].tolist() if only_oldest else plan.ages.tolist()
+
+        def fitted(samples: tuple[_Sample, _Sample]) -> Stage:
+            own, lent = samples
+            if not lent.seen:
+                return self._stage(own, moves, None)
+            before = self._stage(lent, moves, None)
+            after = self._stage(own, moves, before.noise)
+            return replace(after, normal=_choose(kept, before.normal, after.normal))
+
+        def samples(age: int) -> tuple[_Sample, _Sample]:
+            return self._sample(days, age, plan), self._sample(former, age, plan)
+
+        # The oldest stage may have as many days as the others together, so it has the threads to itself.
+        stages = [*self.aged_days.side_by_side(fitted, map(samples, young_ages)), fitted(samples(last_age))]
         baseline = Baseline(self.aged_days, self.calendar, moves, self.known_on, stages)
-        return replace(
-            baseline,
-            stages=[
-                *(_with_pace_error(self._aligned(baseline, stage), stages[-1]) for stage in stages[:-1]),
-                stages[-1],
-            ],
-        )
+        young = [_with_pace_error(stage, baseline.oldest) for stage in self._aligned(baseline)]
+        return replace(baseline, stages=[*young, baseline.oldest])
+
+    def _sample(self, days: Integers, age: int, plan: LabelAges) -> _Sample:
+        last_age = int(plan.ages[-1])
+        is_mature = plan.reach_maturity and age == last_age
+        days = self._days_of_stage(days, age, last_age, is_mature)
+        ages = self.known_on - days if is_mature else np.full(len(days), age)
+        return _Sample(age, is_mature, days, ages, self.aged_days.of(days, ages))
 
     def _days_of_stage(self, days: Integers, age: int, last_age: int, is_mature: bool) -> Integers:
         if is_mature:
@@ -147,10 +165,9 @@ class BaselineFitter:
             old_enough = days[days + age <= self.known_on]
         return old_enough[-YOUNG_STAGE_DAYS:]
 
-    def _stage(self, days: Integers, age: int, is_mature: bool, moves: ThresholdMoves, noise: Noise | None) -> Stage:
+    def _stage(self, sample: _Sample, moves: ThresholdMoves, noise: Noise | None) -> Stage:
         calendar, units = self.calendar, self.units
-        ages = self.known_on - days if is_mature else np.full(len(days), age)
-        seen = self.aged_days.of(days, ages)
+        age, is_mature, days, ages, seen = sample
         counts, logits, days_seen = _pooled(seen, units)
         curves = fit_curves(counts, logits, units.overall)
         testable = self._testable(counts.weight)
@@ -159,8 +176,9 @@ class BaselineFitter:
 
         is_own = (days_seen >= min(LEAST_SLICE_DAYS, max(len(days) / 3, 1))) | units.is_overall
         like = None if is_own.all() else np.where(is_own, np.arange(len(units)), units.overall)
-        noise = noise or _of_units(fit_noise(daily, weekdays, memory_of(_traffic(seen, units))), like, axis=-2)
-        mean, mean_variance = usual_contrast(daily, weekdays, noise)
+        estimate, memory = winsorised(daily), memory_of(_traffic(seen, units))
+        noise = noise or _of_units(fit_noise(daily, estimate, weekdays, memory), like, axis=-2)
+        mean, mean_variance = usual_contrast(daily, estimate, weekdays, noise)
         normal = Normal(counts.weight, curves, testable & (mean_variance > 0), mean, mean_variance, is_own)
         normal = replace(_of_units(normal, like, axis=0), is_own=is_own)
         labelled_share = calendar.labelled(days, days + ages).sum() / calendar.predictions[days].sum()
@@ -180,15 +198,23 @@ class BaselineFitter:
             testable[:, Drift.PRECISION] = negatives[units.headline] > 0
         return testable
 
-    def _aligned(self, baseline: Baseline, stage: Stage) -> Stage:
-        """A young stage's few days may be of another season than the whole reference. Their final labels tell."""
+    def _aligned(self, baseline: Baseline) -> Iterator[Stage]:
+        """The young stages. Their few days may be of another season than the whole reference: final labels tell."""
+        *young, oldest = baseline.stages
+        for _, of_the_same_days in groupby(young, lambda stage: stage.days.tolist()):
+            stages = list(of_the_same_days)
+            shift = self._shift_of(stages[0].days, baseline) if oldest.is_mature else 0.0
+            yield from (
+                replace(stage, normal=replace(stage.normal, mean=stage.normal.mean - shift)) for stage in stages
+            )
+
+    def _shift_of(self, days: Integers, baseline: Baseline) -> Floats | float:
+        """[unit, test]: the mean contrast of some of the oldest stage's days."""
         oldest = baseline.oldest
-        if not oldest.is_mature or len(stage.days) >= len(oldest.days) or stage.days[-1] > oldest.days[-1]:
-            return stage
-        daily = baseline.contrasts(oldest, stage.days, self.aged_days.of(stage.days, self.known_on - stage.days))
-        weights = oldest.noise.weights(daily.information, daily.size)
-        shift = quotient((weights * daily.estimate).sum(0), weights.sum(0))
-        return replace(stage, normal=replace(stage.normal, mean=stage.normal.mean - shift))
+        if len(days) >= len(oldest.days) or days[-1] > oldest.days[-1]:
+            return 0.0
+        daily = baseline.contrasts(oldest, days, self.aged_days.of(days, self.known_on - days))
+        return weighted_mean(daily.estimate, oldest.noise.weights(daily.information, daily.size))
 
 
 def _with_pace_error(stage: Stage, oldest: Stage) -> Stage:

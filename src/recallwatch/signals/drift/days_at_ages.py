@@ -1,5 +1,6 @@
 """Days as they looked when their labels had reached some age."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,12 +8,14 @@ import numpy as np
 from recallwatch.arrays import Floats, Integers
 from recallwatch.signals.calendar import NEVER
 from recallwatch.signals.drift.cells import CellReader, Counts
+from recallwatch.threads import Item, Result, in_threads
 
 # A day takes about half a kilobyte for each unit. These bound the memory of those kept for the next fit.
 UNIT_DAYS_KEPT, LEAST_DAYS_KEPT, MOST_DAYS_KEPT = 600_000, 280, 800
 # Where labels come late, each fit asks for a day at several ages. With few units there is room to keep them all.
 UNIT_LOOKS_KEPT, MOST_LOOKS = 60_000, 12
-_UNIT_DAYS_AT_ONCE = 1500  # more would leave the processor's cache
+_UNIT_DAYS_AT_ONCE = 4000  # more would leave the processor's cache
+_LEAST_UNITS_FOR_THREADS = 200  # with fewer, most of the time is Python's, which runs one thread at a time
 _OLDEST = np.iinfo(np.int16).max  # ages are stored in 16 bits
 
 
@@ -37,6 +40,10 @@ class DaysAtAges:
     def of(self, days: Integers, ages: Integers | int) -> list[DayAtAge]:
         pairs = zip(days.tolist(), np.broadcast_to(ages, days.shape).tolist(), strict=True)
         return [self._at(day, age) for day, age in pairs]
+
+    def side_by_side(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """For work on several stages. Days may be asked for in making the `items`, and not in the `work`."""
+        return in_threads(work, items) if len(self.units) >= _LEAST_UNITS_FOR_THREADS else map(work, items)
 
     def _at(self, day: int, age: int) -> DayAtAge:
         looks = self._latest[day] = self._latest.pop(day, [])

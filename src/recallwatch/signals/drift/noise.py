@@ -14,8 +14,7 @@ from recallwatch.arrays import Floats, Integers, quotient
 from recallwatch.signals.drift.contrasts import Contrasts
 from recallwatch.signals.drift.wander import DAYS_A_BLOCK, Memory, fit_wander, wander_of_mean
 
-DAY_AXIS, UNIT_AXIS = 0, 1
-DAYS_AND_UNITS = DAY_AXIS, UNIT_AXIS
+DAY_AXIS = 0
 WEEKDAYS = 7
 
 # An odd day in the reference counts as at most this many robust standard deviations, or it would deafen the monitor.
@@ -62,18 +61,20 @@ class Noise:
         return weights
 
 
-def fit_noise(daily: Contrasts, weekdays: Integers, memory: Memory) -> Noise:
+def fit_noise(daily: Contrasts, estimate: Floats, weekdays: Integers, memory: Memory) -> Noise:
+    """`estimate` is that of the days, `winsorised`."""
     information, size, seen = daily.information, daily.size, daily.information > 0
     n_days = seen.sum(DAY_AXIS)
     squared_skew = daily.step**2 * information
-    estimate = _winsorised(daily)
 
     # A first guess at the days' weights, from all their excess variance taken as day shocks.
     typical = quotient(size.sum(DAY_AXIS), n_days)
-    inflation = quotient((information * (estimate - _mean(estimate, information)) ** 2).sum(DAY_AXIS), n_days - 1)
+    inflation = quotient(
+        (information * (estimate - weighted_mean(estimate, information)) ** 2).sum(DAY_AXIS), n_days - 1
+    )
     weights = information / (1 + np.maximum(inflation - 1, 0) * quotient(size, typical))
-    residual = (estimate - _mean(estimate, weights)) * seen
-    weekday_effect, weekday_means = _weekday_effects(residual, weights, weekdays, _mean(squared_skew, weights))
+    residual = (estimate - weighted_mean(estimate, weights)) * seen
+    weekday_effect, weekday_means = _weekday_effects(residual, weights, weekdays, weighted_mean(squared_skew, weights))
     residual -= weekday_effect[weekdays] * seen
 
     # What lasts for weeks is wander, so the variance of a day is measured about the mean of its own few weeks.
@@ -110,30 +111,30 @@ def fit_noise(daily: Contrasts, weekdays: Integers, memory: Memory) -> Noise:
     )
 
 
-def usual_contrast(daily: Contrasts, weekdays: Integers, noise: Noise) -> tuple[Floats, Floats]:
+def usual_contrast(daily: Contrasts, estimate: Floats, weekdays: Integers, noise: Noise) -> tuple[Floats, Floats]:
     """The mean contrast of healthy days, as [unit, test], and its variance. That is 0 where no day has evidence."""
     weights = noise.weights(daily.information, daily.size)
-    mean = _mean(_winsorised(daily) - noise.weekday_effect[weekdays], weights)
+    mean = weighted_mean(estimate - noise.weekday_effect[weekdays], weights)
     total = weights.sum(DAY_AXIS)
     [wander] = wander_of_mean(noise.wander, np.array([len(weekdays)]))
     return mean, quotient(1 + wander * total, total)
 
 
-def _mean(values: Floats, weights: Floats) -> Floats:
-    return quotient((values * weights).sum(DAY_AXIS), weights.sum(DAY_AXIS))
+def weighted_mean(values: Floats, weights: Floats) -> Floats:
+    return quotient(np.einsum("dut,dut->ut", values, weights), weights.sum(DAY_AXIS))
 
 
 def _clear_skew(estimate: Floats, weights: Floats) -> Floats:
     """The size of the days' skew, less the standard error that it has for normal days. Wild days count in full."""
     n_days = np.maximum((weights > 0).sum(DAY_AXIS), 1)
-    deviations = (estimate - _mean(estimate, weights)) * np.sqrt(weights)
+    deviations = (estimate - weighted_mean(estimate, weights)) * np.sqrt(weights)
     squares = deviations * deviations
     skew = quotient((squares * deviations).sum(DAY_AXIS), squares.sum(DAY_AXIS) ** 1.5) * np.sqrt(n_days)
     clear: Floats = np.maximum(np.abs(skew) - np.sqrt(6 / n_days), 0)
     return clear
 
 
-def _winsorised(daily: Contrasts) -> Floats:
+def winsorised(daily: Contrasts) -> Floats:
     estimate, information, step, _ = daily
     seen = information > 0
     middle = seen.sum(DAY_AXIS, keepdims=True) // 2
@@ -154,7 +155,7 @@ def _about_block_means(residual: Floats, weights: Floats) -> tuple[Floats, Float
     n_blocks = max(round(len(residual) / DAYS_A_BLOCK), 1)
     local, means = [], np.zeros(residual.shape[1:])
     for part, part_weights in zip(np.array_split(residual, n_blocks), np.array_split(weights, n_blocks), strict=True):
-        local.append(part - _mean(part, part_weights))
+        local.append(part - weighted_mean(part, part_weights))
         means += part_weights.any(DAY_AXIS)
     return np.concatenate(local), means
 
@@ -182,15 +183,16 @@ def _pooled_variance(squares: Floats, size: Floats, worth: Floats) -> tuple[Floa
 
     This is a gamma regression of `squares - 1` on `size`, by Fisher scoring, with neither coefficient negative.
     """
+    # [test, day and unit], since numpy is slow along a short last axis.
+    squares, size, worth = (values.reshape(-1, values.shape[-1]).T.copy() for values in (squares, size, worth))
     excess = squares - 1
-    dispersion = np.ones(squares.shape[-1])
-    day_variance = np.maximum(quotient((worth * excess).sum(DAYS_AND_UNITS), (worth * size).sum(DAYS_AND_UNITS)), 0)
+    dispersion = np.ones(len(squares))
+    day_variance = np.maximum(quotient(np.vecdot(worth, excess), np.vecdot(worth, size)), 0)
     for _ in range(_SCORING_STEPS):
-        w = worth / (2 * (dispersion + day_variance * size) ** 2)
+        w = worth / (2 * (dispersion[:, None] + day_variance[:, None] * size) ** 2)
         wx = w * size
-        sum_w = np.einsum("dut->t", w) + 1 / DISPERSION_PRIOR_SD**2
-        sum_x = np.einsum("dut->t", wx)
-        sum_xx, sum_y, sum_xy = (np.einsum("dut,dut->t", a, b) for a, b in ((wx, size), (w, excess), (wx, excess)))
+        sum_w, sum_x = w.sum(-1) + 1 / DISPERSION_PRIOR_SD**2, wx.sum(-1)
+        sum_xx, sum_y, sum_xy = np.vecdot(wx, size), np.vecdot(w, excess), np.vecdot(wx, excess)
         intercept = (sum_y - quotient(sum_x * sum_xy, sum_xx)) / (sum_w - quotient(sum_x**2, sum_xx))
         intercept = np.clip(intercept, 0, np.maximum(sum_y / sum_w, 0))
         dispersion, day_variance = 1 + intercept, np.maximum(quotient(sum_xy - intercept * sum_x, sum_xx), 0)

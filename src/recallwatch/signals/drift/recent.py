@@ -1,6 +1,5 @@
 """The recent days as they look on an as-of day, and sums over their trailing spans."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -55,14 +54,14 @@ class SeenDay:
     sampling_skew: Floats  # [unit, test]: what independent rows alone give its contrast
 
 
-def see(baseline: Baseline, stage: Stage, days: Integers, ages: Integers | int) -> list[SeenDay]:
-    """These days at these ages, against one stage of the reference."""
-    aged_days = baseline.aged_days.of(days, ages)
+def see(baseline: Baseline, stage: Stage, days: Integers, aged_days: list[DayAtAge]) -> list[SeenDay]:
+    """These days at their ages, against one stage of the reference."""
     estimate, information, step, size = baseline.contrasts(stage, days, aged_days)
     weights = stage.noise.weights(information, size)
     # Bursts are taken to have geometric sizes, which gives the sampling part the skew of a negative binomial.
     dispersion = np.maximum(stage.noise.dispersion, 1)
-    of_rows, cubed_sd = quotient(step, information) * weights**3, weights * np.sqrt(weights)
+    cubed_sd = weights * np.sqrt(weights)
+    of_rows = quotient(step, information) * cubed_sd**2
     # Shocks may be more skewed still. Where traffic persists they are capped instead, and the limits are raised.
     of_shocks = (1 - stage.noise.persistence) * stage.noise.skew * cubed_sd
     third_cumulant = np.maximum(of_rows * dispersion * (2 * dispersion - 1), of_shocks)
@@ -150,7 +149,7 @@ class RecentDays:
 
     def _plan(self, today: int) -> None:
         """Works out every change that the next few as-of days bring to the days within the horizon."""
-        calendar, stages = self.calendar, self.baseline.stages
+        calendar, stages, aged_days = self.calendar, self.baseline.stages, self.baseline.aged_days
         ahead = int(np.clip(_UNIT_DAYS_PLANNED // len(self.units), 1, _MOST_DAYS_PLANNED))
         as_of = np.arange(today, min(today + ahead, calendar.size))
         days = np.arange(max(self._newest[today] - self.horizon + 1, 0), self._newest[as_of[-1]] + 1)
@@ -160,15 +159,16 @@ class RecentDays:
         before = self._looks(days, np.array([[self.today]])) if shown_before else np.full((2, 1, len(days)), NOT_YET)
         is_new = (np.diff(stage, axis=0, prepend=before[0]) != 0) | (np.diff(age, axis=0, prepend=before[1]) != 0)
 
-        planned: dict[int, list[SeenDay]] = defaultdict(list)
-        for number in range(len(stages)):
-            rows, columns = np.nonzero(is_new & (stage == number))
-            if len(rows):
-                for row, seen in zip(
-                    rows, see(self.baseline, stages[number], days[columns], age[rows, columns]), strict=True
-                ):
-                    planned[today + int(row)].append(seen)
-        self._planned = {day: planned[day] for day in as_of.tolist()}
+        changes = {number: np.nonzero(is_new & (stage == number)) for number in np.unique(stage[is_new & (stage >= 0)])}
+        looks = (
+            (stages[number], days[columns], aged_days.of(days[columns], age[rows, columns]))
+            for number, (rows, columns) in changes.items()
+        )
+        by_stage = aged_days.side_by_side(lambda look: see(self.baseline, *look), looks)
+        self._planned = {day: [] for day in as_of.tolist()}
+        for (rows, _), seen_days in zip(changes.values(), by_stage, strict=True):
+            for row, seen in zip(rows.tolist(), seen_days, strict=True):
+                self._planned[today + row].append(seen)
 
     def _looks(self, days: Integers, as_of: Integers) -> tuple[Integers, Integers]:
         """[as-of day, day]: each day's stage, and the age at which it is seen.

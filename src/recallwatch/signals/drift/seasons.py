@@ -53,5 +53,6 @@ class LastYear:
             soon = np.arange(first, min(last + 4 * SLACK_DAYS, calendar.size))
             new = np.array([day for day in soon[calendar.predictions[soon] > 0] if day not in self._seen])
             age = _SETTLED_AGE if baseline.oldest.is_mature else baseline.oldest.age
-            self._seen |= {seen.day: seen for seen in see(baseline, baseline.oldest, new, age)}
+            found = see(baseline, baseline.oldest, new, baseline.aged_days.of(new, age))
+            self._seen |= {seen.day: seen for seen in found}
         return days
