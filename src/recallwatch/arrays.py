@@ -18,11 +18,16 @@ def quotient(above: Any, below: Any) -> Floats:
     return result
 
 
+def narrowed(codes: Integers) -> Integers:
+    """Whole numbers from zero, in the fewest bytes that hold them."""
+    return codes.astype(np.min_scalar_type(codes.max(initial=0)), copy=False)
+
+
 def stable_order(codes: Integers) -> Integers:
     """`argsort` of whole numbers from zero, which keeps equal ones in order."""
-    kind = np.min_scalar_type(codes.max(initial=0))
-    if kind != np.uint32:  # up to 16 bits, numpy's stable sort is a counting sort
-        return np.argsort(codes.astype(kind, copy=False), kind="stable")
+    codes = narrowed(codes)
+    if codes.dtype != np.uint32:  # up to 16 bits, numpy's stable sort is a counting sort
+        return np.argsort(codes, kind="stable")
     # Its plain sort is ten times as fast as its merge sort, so each code takes its position along in its lower half.
     with_positions = codes.astype(np.uint64) << 32 | np.arange(len(codes), dtype=np.uint64)
     with_positions.sort()

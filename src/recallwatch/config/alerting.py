@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from recallwatch.config.monitor import Monitor
 
 LEAST_REFERENCE_DAYS = 14
+LEAST_BATCHES = 4  # of a weekly or monthly model. Fewer say nothing of how batches vary
 
 
 class Target(Section):

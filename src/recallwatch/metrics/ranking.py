@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from recallwatch.arrays import Floats, Integers, Mask
+from recallwatch.arrays import Floats, Integers, Mask, narrowed, stable_order
 from recallwatch.metrics.areas import AREAS, areas_from, level_terms
 from recallwatch.metrics.windows import first_day
 from recallwatch.tallies.ranks import LISTS
@@ -91,9 +91,9 @@ class _Ranking:
         n_cells = ranks["scores"].list.len().to_numpy()
         scores, positives, negatives, tied = (ranks[name].explode().to_numpy() for name in LISTS)
         period = ranks["period"].cast(pl.Int32).to_numpy().repeat(n_cells)
-        unit = _narrow(ranks["unit"].to_numpy()).repeat(n_cells)
+        unit = narrowed(ranks["unit"].to_numpy()).repeat(n_cells)
         order = np.argsort(-scores)
-        order = order.take(np.argsort(unit.take(order), kind="stable"))
+        order = order.take(stable_order(unit.take(order)))
         unit = unit.take(order)
         is_new_score = _starts_run(scores.take(order), unit)
         place = np.empty(len(order), np.intp)
@@ -211,11 +211,6 @@ def _starts_run(*keys: Floats | Integers) -> Mask:
     for key in keys:
         starts[1:] |= key[1:] != key[:-1]
     return starts
-
-
-def _narrow(values: Integers) -> Integers:
-    """A stable sort of 8 or 16 bits is a counting sort."""
-    return values.astype(np.min_scalar_type(values.max()))
 
 
 def curve_points(ranks: pl.DataFrame, by: Sequence[str] = ()) -> pl.DataFrame:

@@ -8,8 +8,12 @@ import polars as pl
 
 from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.history.days import DayHistory, Gap
+from recallwatch.signals.records import Alert
+from recallwatch.tallies.schema import EPOCH
 
 NEVER = 10**7
+WEEK = 7
+YEAR = 52 * WEEK  # whole weeks, so that weekdays match
 
 DaySizes = dict[date, int]
 DAYS_THAT_SHOW_A_GAP = 7  # so that one odd day does not pass for a change in how rows are labelled
@@ -24,7 +28,7 @@ class Calendar:
         self.timed = history.timed
         self.size = self.index(as_of) + 1
         self.taken = len(days)  # later days are too recent to have been read
-        self.weekday = (np.arange(self.size) + self.first.weekday()) % 7
+        self.weekday = (np.arange(self.size) + self.first.weekday()) % WEEK
         self.rows = self._padded(days["n_rows"], 0)
         self.predictions = self._padded(days["n_predictions"], 0)
         self.disagreements = self._padded(days["n_disagreements"], 0)
@@ -57,10 +61,15 @@ class Calendar:
         return (day - self.first).days
 
     def indices(self, days: pl.Series) -> pl.Series:
-        return days.cast(pl.Int32).cast(pl.Int64) - (self.first - date(1970, 1, 1)).days
+        return days.cast(pl.Int32).cast(pl.Int64) - (self.first - EPOCH).days
 
     def date(self, index: int | np.integer) -> date:
         return self.first + timedelta(int(index))
+
+    def days_under(self, alert: Alert) -> tuple[int, int]:
+        """The first day that an alert was about, and the day after its last."""
+        end = self.index(alert.resolved_on) if alert.resolved_on else self.size
+        return max(self.index(alert.started_on), 0), max(end, 0)
 
     def sizes_of(self, days: Integers) -> DaySizes:
         """The number of predictions on each of these days."""

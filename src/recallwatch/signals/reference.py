@@ -9,14 +9,13 @@ import numpy as np
 
 from recallwatch.arrays import Integers, Mask
 from recallwatch.config import Monitor
-from recallwatch.config.alerting import LEAST_REFERENCE_DAYS
+from recallwatch.config.alerting import LEAST_BATCHES, LEAST_REFERENCE_DAYS
 from recallwatch.history.cadence import BATCH_REACH_DAYS, Cadence, cadence_of, find_batches
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.records import DRIFT, Alert
 
 ENOUGH_LABELS = 300  # of the rarer class, for the early days to be complete
-LEAST_BATCHES = 4  # fewer say nothing of how batches vary
 # A reference is fitted again when it is older by this share, and at least every so many days.
 REFIT_SHARE, LONGEST_REFIT_WAIT = 1 / 3, 56
 # Accepted days that another page covers too are used only if fewer than this many are free of it.
@@ -211,8 +210,8 @@ def _healthy_days(
 def _under(pages: Sequence[Alert], calendar: Calendar) -> Mask:
     covered = np.zeros(calendar.size, bool)
     for alert in pages:
-        end = calendar.index(alert.resolved_on) if alert.resolved_on else calendar.size
-        covered[max(calendar.index(alert.started_on), 0) : max(end, 0)] = True
+        start, end = calendar.days_under(alert)
+        covered[start:end] = True
     return covered
 
 

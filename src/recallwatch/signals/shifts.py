@@ -25,10 +25,9 @@ from scipy.special import stdtr, stdtrit
 from recallwatch.arrays import Floats, Integers, Mask, quotient
 from recallwatch.history.cadence import STRAY_SHARE, Cadence
 from recallwatch.metrics.windows import delayed, trailing_array_sums
-from recallwatch.signals.calendar import Calendar
+from recallwatch.signals.calendar import WEEK, YEAR, Calendar
 from recallwatch.signals.traffic import LEAST_SLICE_ROWS, LEAST_SLICE_SHARE, Measure, Sums, Traffic
 
-WEEK, YEAR_DAYS = 7, 364
 BASELINE_CYCLES, LEAST_BASELINE_CYCLES = 4, 2  # a cycle is a week of days, or one batch
 LEAST_COMPARISONS = 4  # from which a standard error is measured
 # The mean absolute deviation is inflated less than the variance by a past fault. This makes it a normal's deviation.
@@ -89,7 +88,7 @@ class Steps:
             large = pl.Series(calendar.predictions).rolling_max(cadence.span(2), min_samples=1).to_numpy()
             self.cycle, self.day = 1, np.flatnonzero(counts & (calendar.predictions >= STRAY_SHARE * large))
         self.counts: Floats = counts[self.day].astype(float)
-        self.year = max(YEAR_DAYS // cadence.days, 3 * BASELINE_CYCLES)
+        self.year = max(YEAR // cadence.days, 3 * BASELINE_CYCLES)
 
     def on(self, day: int) -> int | None:
         """The step that a day is, if it counts."""

@@ -1,4 +1,4 @@
-"""Reading alerts and the reference from the store. Light enough for `status`: no numpy."""
+"""Reading alerts and the reference from the store. It imports no signal, so that `status` starts quickly."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -7,8 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from recallwatch.config import Monitor
-from recallwatch.config.alerting import LEAST_REFERENCE_DAYS
-from recallwatch.signals.reference import LEAST_BATCHES
+from recallwatch.config.alerting import LEAST_BATCHES, LEAST_REFERENCE_DAYS
 from recallwatch.sql import statement
 from recallwatch.store.connection import Store
 from recallwatch.store.state import StoredState

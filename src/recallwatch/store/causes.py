@@ -1,4 +1,4 @@
-"""Each incident's causes. Light enough for `alerts`: no numpy."""
+"""Each incident's causes. It imports no search, so that `alerts` starts quickly."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict

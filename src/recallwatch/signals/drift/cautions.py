@@ -5,11 +5,10 @@ from datetime import date, timedelta
 import numpy as np
 
 from recallwatch.arrays import Floats
+from recallwatch.signals.calendar import WEEK, YEAR
 from recallwatch.signals.drift.contrasts import by_test
 from recallwatch.signals.drift.findings import OVERALL
-from recallwatch.signals.drift.noise import WEEKDAYS
 from recallwatch.signals.drift.recent import RecentDays
-from recallwatch.signals.drift.seasons import YEAR
 from recallwatch.signals.drift.wander import wander_of_mean
 from recallwatch.signals.records import Alert
 
@@ -26,8 +25,8 @@ PASSED_CAUTION, MOST_PASSED = 0.12, 3
 def caution_for_wander(recent: RecentDays) -> Floats:
     """[test]: a factor of 1 or more, by wander's share in the variance of a week's mean overall."""
     noise = recent.fullest_stage.noise
-    [wander] = wander_of_mean(recent.wander, np.array([WEEKDAYS]))[:, OVERALL]
-    against_days = wander * WEEKDAYS * noise.day_weight[OVERALL]
+    [wander] = wander_of_mean(recent.wander, np.array([WEEK]))[:, OVERALL]
+    against_days = wander * WEEK * noise.day_weight[OVERALL]
     caution: Floats = 1 + WANDER_CAUTION * against_days / (1 + against_days) + PERSISTENCE_CAUTION * noise.persistence
     return caution
 

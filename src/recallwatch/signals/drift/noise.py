@@ -11,11 +11,11 @@ import numpy as np
 from scipy.special import fdtri
 
 from recallwatch.arrays import Floats, Integers, quotient
+from recallwatch.signals.calendar import WEEK
 from recallwatch.signals.drift.contrasts import Contrasts
 from recallwatch.signals.drift.wander import DAYS_A_BLOCK, Memory, fit_wander, wander_of_mean
 
 DAY_AXIS = 0
-WEEKDAYS = 7
 
 # An odd day in the reference counts as at most this many robust standard deviations, or it would deafen the monitor.
 MOST_DEVIATIONS = 5.0
@@ -165,14 +165,14 @@ def _weekday_effects(
 ) -> tuple[Floats, Floats]:
     """[weekday, unit, test], shrunk to zero (James and Stein), and the degrees of freedom that they take."""
     weighted = weights * residual
-    totals = np.array([weights[weekdays == weekday].sum(DAY_AXIS) for weekday in range(WEEKDAYS)])
-    effects = quotient(np.array([weighted[weekdays == weekday].sum(DAY_AXIS) for weekday in range(WEEKDAYS)]), totals)
+    totals = np.array([weights[weekdays == weekday].sum(DAY_AXIS) for weekday in range(WEEK)])
+    effects = quotient(np.array([weighted[weekdays == weekday].sum(DAY_AXIS) for weekday in range(WEEK)]), totals)
     df_between = (totals > 0).sum(0) - 1
     df_within = (weights > 0).sum(DAY_AXIS) - df_between - 1
     between = (totals * effects**2).sum(0)
     within = (weighted * residual).sum(DAY_AXIS) - between
     f_ratio = quotient(quotient(between, df_between), quotient(np.maximum(within, 1e-6), df_within))
-    is_clear = (squared_skew < NEAR_NORMAL_STEP**2) & (df_within >= WEEKDAYS) & (f_ratio > 1)
+    is_clear = (squared_skew < NEAR_NORMAL_STEP**2) & (df_within >= WEEK) & (f_ratio > 1)
     is_clear[is_clear] = f_ratio[is_clear] > fdtri(df_between[is_clear], df_within[is_clear], 1 - WEEKDAY_P_VALUE)
     kept = is_clear * (1 - 1 / np.maximum(f_ratio, 1))
     return kept * effects, kept * df_between

@@ -3,11 +3,11 @@
 import numpy as np
 
 from recallwatch.arrays import Floats, Integers, quotient
+from recallwatch.signals.calendar import YEAR
 from recallwatch.signals.drift.contrasts import by_test
 from recallwatch.signals.drift.recent import RecentDays, SeenDay, Term, see
 from recallwatch.signals.drift.spans import Spans
 
-YEAR = 364  # whole weeks, so that weekdays match
 # A season may come a little earlier or later than it did. A week is also the shortest span that shows one.
 SLACK_DAYS = 7
 # No season explains more than this, so a serious fault pages even on the anniversary of another.

@@ -7,11 +7,12 @@ import polars as pl
 from scipy.special import logit, pdtrc
 
 from recallwatch.arrays import Floats, Integers, Mask, quotient
+from recallwatch.signals.calendar import WEEK
 from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.records import Alert, Finding, Verdict
 from recallwatch.signals.silent_failures.normal_days import normal_days
 from recallwatch.signals.silent_failures.schedule import Schedule
-from recallwatch.signals.silent_failures.streams import SETTLED_DAYS, WEEK, Gap, Stream, negative_binomial_cdf
+from recallwatch.signals.silent_failures.streams import SETTLED_DAYS, Gap, Stream, negative_binomial_cdf
 from recallwatch.signals.target_counts import Outcomes
 from recallwatch.signals.traffic import Traffic
 from recallwatch.signals.wording import counted, percent, rounded

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import pdtr
 
 from recallwatch.arrays import Floats, Integers, Mask, quotient
-from recallwatch.signals.calendar import Calendar
+from recallwatch.signals.calendar import WEEK, Calendar
 from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.records import Alert, Finding, Verdict
 from recallwatch.signals.silent_failures.normal_days import normal_days
 from recallwatch.signals.silent_failures.schedule import BATCHES_REMEMBERED, GRACE_DAYS, UNSETTLED_GRACE, Schedule
-from recallwatch.signals.silent_failures.streams import WEEK, Gap, Stream
+from recallwatch.signals.silent_failures.streams import Gap, Stream
 from recallwatch.signals.wording import counted, rounded
 
 LABELS = "labels"

@@ -6,11 +6,12 @@ import numpy as np
 
 from recallwatch.arrays import Mask
 from recallwatch.history.cadence import STRAY_SHARE
+from recallwatch.signals.calendar import WEEK
 from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.records import Alert, Finding, Verdict
-from recallwatch.signals.silent_failures.normal_days import days_under, normal_days
+from recallwatch.signals.silent_failures.normal_days import normal_days
 from recallwatch.signals.silent_failures.schedule import MOST_SLIP, Schedule
-from recallwatch.signals.silent_failures.streams import HISTORY_DAYS, WEEK, Stream
+from recallwatch.signals.silent_failures.streams import HISTORY_DAYS, Stream
 from recallwatch.signals.wording import rounded
 
 PREDICTIONS = "predictions"
@@ -61,7 +62,7 @@ class NoPredictions:
         return [Finding("no_data", PREDICTIONS, Unit(), day, rounded(due.rows), 0.0, message, details)]
 
     def _gap(self, today: int, earlier: Sequence[Alert], first: int) -> list[Finding]:
-        spans = [days_under(self.calendar, alert) for alert in earlier]
+        spans = [self.calendar.days_under(alert) for alert in earlier]
         closures = [(start, end) for start, end in spans if end - start <= CLOSURE_DAYS]
         yearly = self._anniversaries(closures, today)
         normal = normal_days(self.calendar, earlier, first) & ~yearly

@@ -10,9 +10,9 @@ import numpy as np
 from scipy.special import betainc
 
 from recallwatch.arrays import Floats, Integers, Mask, quotient
+from recallwatch.signals.calendar import WEEK, YEAR
 
-WEEK = 7
-HISTORY_DAYS = 52 * WEEK
+HISTORY_DAYS = YEAR
 SETTLED_DAYS, SETTLED_BATCH_DAYS = 14, 3  # with fewer days behind it, a stream may yet turn out to be patchy
 DAY_OFF_SHARE = 0.75  # a weekday that is empty this often is a day off, and says nothing
 # Real counts have a longer low tail than the negative binomial's, so the measured overdispersion is tripled.
