@@ -26,6 +26,7 @@ from recallwatch.threads import in_threads
 # near the size of the processor's cache, and large enough for the cost of a call not to count.
 _CELLS_AT_ONCE, _ENTRIES_AT_ONCE = 500_000, 150_000
 _SINGLE_PERIODS_AT_ONCE = 4  # they share few levels, so more at once would mostly add empty entries
+_LARGEST_COUNT = 2**32  # of a cell, so that no sum of them overflows
 _PERIOD_AXIS, _LEVEL_AXIS = 0, 1  # of the matrices
 
 
@@ -85,6 +86,7 @@ class _Ranking:
     unit: Integers  # [level]
     tied: Mask  # [level]
     is_last_of_unit: Mask  # [level]
+    has_counts: bool  # every weight is a whole number
 
     @classmethod
     def of(cls, ranks: pl.DataFrame) -> "_Ranking":
@@ -107,7 +109,12 @@ class _Ranking:
         cells = _Cells(period, _next_of(levels).take(place), positives, negatives)
         own = np.flatnonzero(is_level.take(place))
         on_a_level = _Cells._make(column.take(own) for column in cells)
-        return cls(cells, on_a_level, unit_of_place.take(levels), levels % 2 == 1, is_last_of_unit.take(levels))
+        of_levels = unit_of_place.take(levels), levels % 2 == 1, is_last_of_unit.take(levels)
+        return cls(cells, on_a_level, *of_levels, has_counts=_are_counts(positives) and _are_counts(negatives))
+
+
+def _are_counts(weights: Floats) -> bool:
+    return bool(weights.max() < _LARGEST_COUNT and (weights.round() == weights).all())
 
 
 def _next_of(chosen: Integers) -> Integers:
@@ -151,26 +158,21 @@ def _measure_sums(ranking: _Ranking, periods: range, add_rows: Callable[[Floats]
     negatives = summed(own, tied_negatives) if tied_negatives.any() else 0.0  # continuous scores seldom tie
     unit = ranking.unit.take(levels)
     starts = np.flatnonzero(_starts_run(unit))
-    out[:, unit[starts]] = _areas(positives, negatives, passed, ranking.tied.take(levels), starts)
-
-
-def _areas(positives: Floats, negatives: Floats | float, passed: Floats, tied: Mask, starts: Integers) -> Floats:
-    """[row, ranking, area], from matrices in which a ranking's columns begin at each of `starts`.
-
-    `passed` is a column's negatives with those that lie between it and the column before. It is overwritten.
-    """
-    tp, n_positive = _running_totals(positives.copy(), starts)
-    fp, n_negative = _running_totals(passed, starts)
+    (tp, n_positive), (fp, n_negative) = (
+        _running_totals(weights, starts, are_counts=ranking.has_counts) for weights in (positives, passed)
+    )
+    tied = ranking.tied.take(levels)
     terms = level_terms(positives, negatives, tp, fp, None if tied.all() else tied)
     discordant, precisions = (np.add.reduceat(term, starts, axis=_LEVEL_AXIS) for term in terms)
-    return areas_from(discordant, precisions, n_positive, n_negative)
+    out[:, unit[starts]] = areas_from(discordant, precisions, n_positive, n_negative)
 
 
-def _running_totals(weights: Floats, starts: Integers) -> tuple[Floats, Floats]:
-    """Cumulative sums over the levels, in place, that start again with each ranking; and each ranking's total."""
-    totals = np.add.reduceat(weights, starts, axis=_LEVEL_AXIS)
-    weights[:, starts[1:]] -= totals[:, :-1]
-    return np.cumsum(weights, axis=_LEVEL_AXIS, out=weights), totals
+def _running_totals(weights: Floats, starts: Integers, *, are_counts: bool) -> tuple[Floats, Floats]:
+    """Cumulative sums over the levels that start again with each unit, at `starts`; and each unit's total."""
+    running = weights.astype(np.int64 if are_counts else np.float64)  # numpy accumulates integers ten times as fast
+    totals = np.add.reduceat(running, starts, axis=_LEVEL_AXIS)
+    running[:, starts[1:]] -= totals[:, :-1]
+    return np.cumsum(running, axis=_LEVEL_AXIS, out=running).astype(float, copy=False), totals.astype(float)
 
 
 def _trailing_rows(daily: Floats, length: int) -> Floats:
