@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from recallwatch.config import load_config
+from recallwatch.signals.drift.rescaling import new_rescaling
 from recallwatch.store.files import write_store
 from recallwatch.store.history import read_history
 from recallwatch.store.tallies import replace_tallies
@@ -167,3 +168,29 @@ def test_the_reference_learns_from_the_days_under_no_page_once_they_are_four_wee
     healthy = [day(n) for n in range(150 - 28) if not 30 <= n < pages["resolved"].max()]
     assert sorted(days) == healthy[: len(days)]
     assert len(days) > 56
+
+
+def test_stages_that_are_fitted_side_by_side_give_the_same_pages(tmp_path, monkeypatch):
+    moves = f"threshold = [{{ value = 0.5 }}, {{ from = {day(40)}, value = 0.4 }}]"
+    rows = missing(traffic(85, delay=5), 0.5, (region == "south") & (on >= 70))
+    scene = Scene(tmp_path, rows, f'segments = ["region"]\n{moves}')
+    in_turn = scene.replay()
+    assert in_turn["opened"].min() in range(70, 80)
+    monkeypatch.setattr("recallwatch.signals.drift.days_at_ages._LEAST_UNITS_FOR_THREADS", 1)
+    assert scene.replay().equals(in_turn)
+
+
+def test_a_new_mix_of_slices_is_not_taken_for_rescaled_scores(tmp_path, monkeypatch):
+    def steps_found(*arguments):
+        steps.append(new_rescaling(*arguments))
+        return steps[-1]
+
+    steps = []
+    monkeypatch.setattr("recallwatch.signals.drift.watch.new_rescaling", steps_found)
+    rows = stretched(traffic(80), 0.3, region == "west")
+    rows = rows.filter((on < 62) | (region == "west") | (pl.col("luck") < 0.1))
+    Scene(tmp_path / "without the segment", rows, "").replay()
+    assert 62 in {step.onset for step in steps if step}
+    steps.clear()
+    assert Scene(tmp_path / "with it", rows).replay().is_empty()
+    assert 62 not in {step.onset for step in steps if step}

@@ -9,6 +9,7 @@ from polars.testing import assert_frame_equal
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
+from recallwatch.arrays import stable_order
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.kinds import kind_of
 from recallwatch.metrics.areas import binned_roc_auc, roc_auc
@@ -18,7 +19,7 @@ from recallwatch.metrics.windows import holds_none_of, sums_as_known, trailing_s
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.fold import Folding
 from recallwatch.tallies.rows import Rows, Slices
-from recallwatch.tallies.sums import sum_by
+from recallwatch.tallies.sums import regrouped, sum_by
 
 FIRST = date(2026, 1, 1)
 
@@ -39,6 +40,15 @@ def test_the_sum_over_rows_equals_polars(ranges):
     [found] = sum_by([keys], lambda block: {"value": value[block]})
     expected = pl.DataFrame(keys | {"value": value}).group_by(*keys).agg(pl.sum("value"), n=pl.len()).sort(*keys)
     assert_frame_equal(found, expected, check_dtypes=False, check_column_order=False)
+    coarser = expected.group_by("key_0").agg(pl.sum("value", "n")).sort("key_0")
+    found = regrouped(found.select("key_0", "value", "n"), ["key_0"])
+    assert_frame_equal(found, coarser, check_dtypes=False, check_column_order=False)
+
+
+@pytest.mark.parametrize("highest", [1, 2**8, 2**16, 2**32 - 1, 2**32, 2**62])
+def test_a_stable_order_is_numpys(highest):
+    codes = np.random.default_rng(0).choice([0, 1, highest // 2, highest], 1000)
+    assert stable_order(codes).tolist() == np.argsort(codes, kind="stable").tolist()
 
 
 def sparse_days(seed):
