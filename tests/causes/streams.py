@@ -55,3 +55,17 @@ def causes_of(rows, metrics=("recall",), as_of=DAYS - 1, onset=ONSET, **settings
     question = Question(monitor(**settings), metrics, None, reference, incident, around, day(as_of))
     frame = drawn(rows)
     return find_causes(question, [Searched(lambda _: frame, lambda: frame)])
+
+
+def bookings(per_day=200, days=DAYS, seed=0):
+    """Only positives, of a weak model whose `logit` follows from the inputs. `other` is that of some negative."""
+    rng, n = np.random.default_rng(seed), per_day * days
+    rows = payments(per_day, days, seed).with_columns(positive=True, other=rng.normal(-0.1, 1, n))
+    logit = 0.8 * (amount.clip(1).log() - 4) + 0.2 * (pl.col("items") - 2) - 0.6 * (device == "web") + 0.15
+    return rows.with_columns(logit=logit + pl.Series(rng.normal(0, 0.15, n)))
+
+
+def scrambled(rows, where, share=0.6):
+    """From the onset, this share of the positives there are scored as some negative is."""
+    is_hit = is_late & where & pl.col("positive") & (pl.col("u") < share)
+    return rows.with_columns(logit=pl.when(is_hit).then("other").otherwise("logit"))

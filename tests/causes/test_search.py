@@ -5,7 +5,20 @@ import pytest
 
 from recallwatch.causes.coarsening import LEAST_SHARED_ROWS, coarsened
 from recallwatch.causes.columns import RARE, Column, Condition, roundest
-from tests.causes.streams import DAYS, ONSET, amount, blinded, causes_of, country, device, is_late, payments, version
+from tests.causes.streams import (
+    DAYS,
+    ONSET,
+    amount,
+    blinded,
+    bookings,
+    causes_of,
+    country,
+    device,
+    is_late,
+    payments,
+    scrambled,
+    version,
+)
 from tests.support import day
 
 ROWS = payments()
@@ -33,6 +46,29 @@ def test_the_slice_that_got_worse_is_named_and_not_the_one_that_was_always_hard(
     assert cause.observed_value == pytest.approx((inside.filter(is_late)["logit"] >= 0).mean(), abs=1e-6)
     assert cause.n == len(inside.filter(is_late))
     assert cause.share > 0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scores_place_a_slice_that_has_too_few_misses_to_show(seed):
+    planted = (device == "android") & (pl.col("items") >= 7)
+    rows = scrambled(bookings(per_day=120, seed=seed), planted, 0.5)
+    assert_names(causes_of(rows)[0], rows, planted)
+
+
+def test_a_slice_whose_positives_are_of_a_harder_kind_is_named_though_they_are_scored_as_ever():
+    rows = bookings(per_day=1000).filter(~(is_late & (country == "C") & (pl.col("logit") >= 0) & (pl.col("u") < 0.7)))
+    assert causes_of(rows)[0].condition == "\"country\" = 'C'"
+
+
+def test_scores_that_fall_in_a_slice_and_cost_no_recall_are_no_cause():
+    is_hit = is_late & (country == "C") & (pl.col("logit") > 0.8)
+    rows = bookings(per_day=600).with_columns(logit=pl.when(is_hit).then(0.05).otherwise("logit"))
+    assert [cause.kind for cause in causes_of(rows)] == ["general"]
+
+
+def test_a_shift_of_all_scores_does_not_blame_the_rows_nearest_to_the_threshold():
+    rows = bookings(per_day=1000).with_columns(pl.col("logit") - 0.5 * is_late)
+    assert [cause.kind for cause in causes_of(rows)] == ["general"]
 
 
 def test_two_faults_are_two_causes():

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from recallwatch.arrays import Mask, quotient
-from recallwatch.causes.attribution import LEAST_SHARE, Attribution, attribute
+from recallwatch.causes.attribution import BEYOND_DOUBT, LEAST_SHARE, Attribution, Evidence, attribute
 from recallwatch.causes.cause import Cause, Point
 from recallwatch.causes.columns import Condition, sql_of, words_of
 from recallwatch.causes.comparison import Comparison
@@ -50,8 +50,9 @@ def find_causes(question: Question, sources: Iterable[Searched]) -> list[Cause]:
     earlier = answers[0].from_earlier()
     if earlier and earlier.strength[:2] > best.strength[:2]:
         best = earlier
-    elif not best.found and not best.release:
-        best = answers[0].of_late() or best
+    elif not best.release and not best.is_mix and best.strength[1] < BEYOND_DOUBT:
+        late = answers[0].of_late()
+        best = late if late and late.strength[:2] > best.strength[:2] else best
     searched = dict.fromkeys(column.name for answer in answers for column in answer.rows.columns)
     return best.causes(list(searched))
 
@@ -67,7 +68,7 @@ def _clearest(question: Question, metrics: Sequence[Metric], source: Searched) -
         columns = columns_of(counted)
         found = [_Answer(question, source, way, counted, comparison(counted, way, question, columns)) for way in ways]
         answers += sorted((a for a in found if a.rows.whole.weight.all()), key=lambda a: -float(a.rows.whole.z))[:1]
-        if answers and answers[-1].question.may_be_over:
+        if answers and answers[-1].question.may_be_over and not answers[-1].is_mix:
             answers[-1] = answers[-1].without_recovery()
         if answers and (answers[-1].rows.whole.z >= CLEAR_Z or answers[-1].found):
             return answers[-1]
@@ -130,19 +131,22 @@ class _Answer:
 
     @cached_property
     def found(self) -> list[Attribution]:
-        return attribute(self.rows, self.question.alerted)
+        return attribute(Evidence(self.rows), self.question.alerted)
 
     @cached_property
     def release(self) -> Condition | None:
         return release_at_onset(self.counted, self.rows, self.question)
 
     @property
+    def is_mix(self) -> bool:
+        return any(each.kind == "mix" and self._share(each.excess) > 1 / 2 for each in self.found)
+
+    @property
     def strength(self) -> tuple[bool, float, bool]:
         """A change of mix that explains most of a rise also explains why other segments' slices look worse."""
-        is_mix = any(each.kind == "mix" and self._share(each.excess) > 1 / 2 for each in self.found)
-        contrasts = (each.contrast for each in self.found)
-        separation = max((abs(float(contrast.separation(self.rows.whole))) for contrast in contrasts), default=-1)
-        return is_mix, separation, self.release is not None
+        separations = (abs(float(each.contrast.separation(self.rows.whole))) for each in self.found)
+        separation = max([*separations, *(each.separation for each in self.found)], default=-1)
+        return self.is_mix, separation, self.release is not None
 
     def causes(self, searched: list[str]) -> list[Cause]:
         causes = [self._slice(each) if each.kind == "slice" else self._mix(each) for each in self.found]

@@ -30,6 +30,7 @@ class Comparison:
     count: Integers
     weight: Floats
     squared_weight: Floats
+    score: Floats | None = None  # where the event is a miss, and a higher score would have made it a hit
 
     @classmethod
     def unweighted(cls, columns: Sequence[Column], day: Integers, is_now: Mask, event: Mask) -> Self:

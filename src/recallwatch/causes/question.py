@@ -162,6 +162,7 @@ def comparison(counted: pl.DataFrame, measure: Measure, question: Question, colu
         factor[is_before] = as_young(counted["age"].to_numpy()[is_before], question)
     weight = counted[measure.weight].cast(pl.Float64).to_numpy()
     is_cell = "squared_weight" in counted
+    is_graded = measure.metric == "recall" and question.monitor.kind == "binary" and not is_cell
     return Comparison(
         columns,
         day=counted["day"].to_physical().to_numpy(),
@@ -171,6 +172,7 @@ def comparison(counted: pl.DataFrame, measure: Measure, question: Question, colu
         count=counted["n"].to_numpy() if is_cell else np.ones(len(counted), int),
         weight=weight * factor,
         squared_weight=(counted["squared_weight"].to_numpy() if is_cell else weight**2) * factor**2,
+        score=counted["score"].to_numpy() if is_graded else None,
     )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from recallwatch.arrays import Floats, Mask, quotient
 from recallwatch.causes.columns import Condition
 from recallwatch.causes.comparison import Comparison
-from recallwatch.causes.contrast import BEFORE, SHAPE, Contrast
+from recallwatch.causes.contrast import BEFORE, EXPECTED, SHAPE, WEIGHT, Contrast
 from recallwatch.causes.levels import Levels
 
 BEAM = 6  # columns whose best condition is tried with a second one
@@ -74,6 +74,11 @@ class Search(ABC):
         """Over all the rows, and not yet confirmed."""
         parts = self._best(rows)
         return Slice(parts, rows.contrast(*self._sides(rows, parts))) if parts else None
+
+    def best_alone(self, rows: Comparison) -> float:
+        """The score of the best single condition."""
+        alone = self._sums(rows, np.ones(len(rows.day), bool))
+        return max((score for score, _ in self._ranked(rows, self._stands_in(rows, alone), None, alone)), default=0)
 
     def chance(self, rows: Comparison, best: Slice) -> float:
         """Bonferroni's bound on the chance that any slice which could have been found would look as clear.
@@ -141,9 +146,11 @@ class Search(ABC):
         """The sums inside every condition of every column, among these rows."""
         index = np.flatnonzero(within & (rows.weight != 0))
         cell, terms, found = rows.cell[index], [term[index] for term in rows.terms], []
+        has_strata = rows.stratum.any()  # or all rows have one expected chance, and its sums need no pass of their own
         for levels in self.levels:
             place = (4 * levels.of_rows[index] + cell).astype(np.intp)
-            by_level = np.stack([np.bincount(place, term, 4 * levels.size) for term in terms], -1, dtype=float)
+            sums = [np.bincount(place, term, 4 * levels.size) for term in terms[: None if has_strata else EXPECTED]]
+            by_level = np.stack(sums if has_strata else [*sums, sums[WEIGHT] * rows.expected[0]], -1, dtype=float)
             found.append(levels.sums_inside(by_level.reshape(levels.size, *SHAPE)))
         return np.concatenate(found)
 
@@ -169,11 +176,6 @@ class RiseSearch(Search):
     def __init__(self, levels: Sequence[Levels], *, on_any_scale: bool = True) -> None:
         super().__init__(levels)
         self.on_any_scale = on_any_scale
-
-    def best_alone(self, rows: Comparison) -> float:
-        """The separation of the best single condition."""
-        alone = self._sums(rows, np.ones(len(rows.day), bool))
-        return max((score for score, _ in self._ranked(rows, self._stands_in(rows, alone), None, alone)), default=0)
 
     def _stands_in(self, rows: Comparison, inside: Floats) -> Mask:
         return rows.is_new(inside)

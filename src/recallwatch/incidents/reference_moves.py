@@ -8,11 +8,19 @@ from recallwatch.incidents import lifecycle
 from recallwatch.incidents.state import State
 from recallwatch.signals import coverage, notices, shortfalls
 from recallwatch.signals.calendar import Calendar
-from recallwatch.signals.records import DRIFT, INPUT, INPUT_SLICE, MIX, Alert, Verdict
+from recallwatch.signals.records import DRIFT, FOUND_BY_INPUTS, INPUT, MIX, Alert, Verdict
 from recallwatch.signals.reference import Period, Reference, learn
 from recallwatch.signals.silent_failures import FLAGS
 
-_EXPLAINED_BY_A_REFERENCE = (DRIFT, INPUT_SLICE, MIX, FLAGS, notices.SUBJECT, coverage.SIGNAL, *shortfalls.SUBJECTS)
+_EXPLAINED_BY_A_REFERENCE = (
+    DRIFT,
+    *FOUND_BY_INPUTS,
+    MIX,
+    FLAGS,
+    notices.SUBJECT,
+    coverage.SIGNAL,
+    *shortfalls.SUBJECTS,
+)
 
 
 def is_explained_by_a_reference(alert: Alert) -> bool:

@@ -21,6 +21,8 @@ PAGING = (
     "calibration",
 )
 INPUT_SLICE = "slice of inputs"  # the subject of a fall in recall that only a search of the inputs shows
+SMALL_FALL = "small fall"  # and of one in overall recall that only the inputs tell from chance
+FOUND_BY_INPUTS = (INPUT_SLICE, SMALL_FALL)
 DRIFT = "drift"  # the subject of alerts that compare with the reference
 MIX = "mix"  # the signal and subject of the notice that traffic has moved between slices
 # Past this age an incident has been acknowledged and put aside, so nobody would notice something joining it.

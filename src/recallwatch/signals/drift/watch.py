@@ -36,7 +36,7 @@ from recallwatch.signals.drift.recovery import (
 from recallwatch.signals.drift.rescaling import CHANCE_AFTER_A_STEP, OVERALL_SLOPE, new_rescaling, strengths_after
 from recallwatch.signals.drift.seasons import LastYear
 from recallwatch.signals.drift.spans import normal_deviate
-from recallwatch.signals.records import DRIFT, INPUT_SLICE, MIX, Alert, Finding, Verdict
+from recallwatch.signals.records import DRIFT, FOUND_BY_INPUTS, MIX, Alert, Finding, Verdict
 from recallwatch.signals.reference import Durations
 
 # A general drift is significant in every slice, and nobody reads a page with a thousand alerts.
@@ -124,7 +124,7 @@ class DriftWatch:
         found = found or self._rescaled_findings(since, drifts, limit, caution)
         if found or drifts:
             found = Companions(Describer(self.monitor, self._usual)).added_to(found, drifts, spans, limit, since)
-            of_the_model = [*drifts, *(alert for alert in alerts if alert.subject == INPUT_SLICE)]
+            of_the_model = [*drifts, *(alert for alert in alerts if alert.subject in FOUND_BY_INPUTS)]
             found = joined_to_their_drift(found, of_the_model, self.calendar.date(recent.last + 1 - recent.horizon))
             self._keep_sizes_current(drifts, found, today, verdict)
         elif self._is_day_of_slow_check(today):

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from recallwatch.arrays import Floats, Integers, Mask
-from recallwatch.causes.attribution import is_due_to_mix, locate
+from recallwatch.causes.attribution import Evidence, change_of_mix, locate
 from recallwatch.causes.columns import RARE, Column, Condition, value_text, words_of
 from recallwatch.causes.comparison import Comparison
 from recallwatch.signals.inputs.fair_days import Days
@@ -81,7 +81,7 @@ class Inquest:
         if fault is not Fault.UNIT and (not found or self._share(self.rows.is_now) < _NEARLY_ALL):
             where, like = self._where(_NEARLY_ALL if fault is Fault.STUCK and not found else 0)
             found = self._describe(where, like)
-        if not found or (fault is Fault.NULL and is_due_to_mix(self._thinned(self.rows.event))):
+        if not found or (fault is Fault.NULL and change_of_mix(Evidence(self._thinned(self.rows.event)))):
             return None
         broken = self.rows.holds(found.broken) & self.rows.is_now
         outputs = {name: column.take(self._index) for name, column in self.window.outputs.items()}
