@@ -3,14 +3,12 @@
 With a monitor for each worker thread, whole monitors go to the workers. With fewer, batches of their days do.
 """
 
-import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import Context, copy_context
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 from prefect import task
@@ -18,15 +16,13 @@ from prefect.cache_policies import NO_CACHE
 
 from recallwatch.config import Config, Monitor
 from recallwatch.errors import InputError, RecallwatchError
+from recallwatch.flows.elsewhere import Done, Work, refuse_unless_seen, update_elsewhere
 from recallwatch.flows.fleet import Assignment, UpdateMonitor
 from recallwatch.flows.monitoring import update_monitor
 from recallwatch.flows.progress import Steps
-from recallwatch.quality.library import loading_in_background
 from recallwatch.sources.feed import Feed, Folded, Job
 from recallwatch.sources.workspace import open_workspace
 from recallwatch.store.connection import Store
-from recallwatch.store.monitors import Changes, changes_since, copy_monitor, take_monitors
-from recallwatch.tasks.request import MonitorRun
 from recallwatch.threads import ahead
 
 _CONNECT_SECONDS = 10
@@ -76,52 +72,19 @@ class _Cluster:
             yield future.result()
 
     def update_monitor(self, store: Store, assignment: Assignment, steps: Steps) -> None:
-        """The worker is given the monitor's rows as a store of their own, and the days that it changes are taken in."""
-        run = assignment.run
-        with TemporaryDirectory(dir=assignment.scratch, ignore_cleanup_errors=True) as folder:
-            given = Path(folder, "given.duckdb")
-            copy_monitor(store, run.monitor, given)
-            sent = replace(assignment, config=assignment.config.without_outlets(), scratch=Path(folder))
+        def carry_out(work: Work) -> Done:
             with steps.elsewhere():
-                done: _Done = self._start("monitor on Dask", partial(_update_copy, given, sent)).result()
-            take_monitors(store, [run.monitor], done.store, done.changes)
-        vars(run).update(vars(done.run))
-        if done.error:
-            raise done.error
+                done: Done = self._start("monitor on Dask", work).result()
+                return done
+
+        update_elsewhere(store, assignment, carry_out)
 
     def _start(self, name: str, work: Callable[[], Any]) -> Any:
         return self.flow_run.copy().run(self.runner.submit, on_worker.with_options(name=name), {"work": work})
 
 
-@dataclass(frozen=True)
-class _Done:
-    store: Path
-    changes: Changes | None  # None for all of it
-    run: MonitorRun
-    error: Exception | None
-
-
-def _update_copy(given: Path, assignment: Assignment) -> _Done:
-    """Each try has a copy of its own, since Dask starts again when it loses a worker."""
-    _refuse_unless_seen(given)
-    copy, error = Path(shutil.copy(given, mkdtemp(dir=assignment.scratch))), None
-    with closing(Store(copy, read_only=False)) as store, loading_in_background(is_needed=True):
-        store.limit_memory(assignment.config.store_memory)
-        try:
-            update_monitor(store, assignment, Steps(assignment.run.monitor))
-        except Exception as raised:  # what it has done so far counts, as it does in the caller's own process
-            error = raised
-        changes = changes_since(store, given) if assignment.request.command == "run" else None
-    return _Done(copy, changes, assignment.run, error)
-
-
 def _open_and_fold(job: Job, monitor: Monitor, memory: int) -> Folded:
     if isinstance(job.batch.rows, Path):
-        _refuse_unless_seen(job.batch.rows)
+        refuse_unless_seen(job.batch.rows)
     with open_workspace(monitor.database, memory, monitor.timezone) as workspace:
         return job.fold(workspace.connection)
-
-
-def _refuse_unless_seen(file: Path) -> None:
-    if not file.exists():
-        raise RecallwatchError(f"A Dask worker cannot see {file}. Put the store on a disk that they share.")

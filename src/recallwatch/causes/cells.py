@@ -5,9 +5,7 @@ import polars as pl
 
 from recallwatch.causes.drawing import COLUMN
 from recallwatch.causes.question import Metric, Question
-from recallwatch.tallies.schema import BIN_EDGES, NO_SCORE, POSITIVE, UNKNOWN
-
-_MIDDLES = (BIN_EDGES[:-1] + BIN_EDGES[1:]) / 2
+from recallwatch.tallies.schema import BIN_MIDDLES, NO_SCORE, POSITIVE, UNKNOWN
 
 
 def cell_rows(cells: pl.DataFrame, segment: str | None, metric: Metric, question: Question) -> pl.DataFrame:
@@ -19,7 +17,7 @@ def cell_rows(cells: pl.DataFrame, segment: str | None, metric: Metric, question
         is_of_rows = metric == "coverage" or (metric == "calibration" and monitor.kind != "multilabel")
         is_summed = not is_of_rows and cells["class"].count() > 0
         cells = cells.filter(name.is_not_null() if is_summed else name.is_null())
-    scores = np.log(_MIDDLES / (1 - _MIDDLES)) if monitor.predictions.score_type == "logit" else _MIDDLES
+    scores = np.log(BIN_MIDDLES / (1 - BIN_MIDDLES)) if monitor.predictions.score_type == "logit" else BIN_MIDDLES
     has_score = (pl.col("bin") != NO_SCORE) & monitor.has_probabilities
     return _of_segment(cells, segment, question).select(
         *("day", "class", "flagged", "n", "weight", f"^{COLUMN}.*$"),

@@ -1,14 +1,13 @@
 """The `recallwatch` command. Commands import their libraries when called, so that starting is quick."""
 
 import io
-import logging
 import sys
 from typing import Annotated
 
 import typer
 
 from recallwatch.cli import alerting, decisions, demo, onboarding, operations, reporting, responding, running, sampling
-from recallwatch.cli.process import tune_process
+from recallwatch.cli.process import log_to_stderr, tune_process
 from recallwatch.errors import RecallwatchError
 
 app = typer.Typer(
@@ -36,25 +35,12 @@ def _options(
     pass
 
 
-class _StderrHandler(logging.Handler):
-    """Looks up stderr for each record, since a progress bar swaps it while it shows."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stderr)
-
-
-_HANDLER = _StderrHandler()
-
-
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:  # the process is this command's own
         tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a value that the locale cannot spell is no reason to fail
-    logger = logging.getLogger("recallwatch")
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
-    logger.addHandler(_HANDLER)
+    log_to_stderr()
     try:
         app(arguments, prog_name="recallwatch")
     except RecallwatchError as error:

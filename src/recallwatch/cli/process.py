@@ -3,8 +3,10 @@
 import atexit
 import ctypes
 import gc
+import logging
 import os
 import platform
+import sys
 
 from recallwatch.flows.environment import set_prefect_defaults
 
@@ -32,3 +34,25 @@ def tune_process() -> None:
     if platform.libc_ver()[0] == "glibc":
         for option, value in _MALLOC_OPTIONS.items():
             ctypes.CDLL(None).mallopt(option, value)
+
+
+class _StderrHandler(logging.Handler):
+    """Looks up stderr for each record, since a progress bar swaps it while it shows."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr)
+
+
+_HANDLER = _StderrHandler()
+
+
+def log_to_stderr() -> None:
+    logger = logging.getLogger("recallwatch")
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    logger.addHandler(_HANDLER)
+
+
+def prepare_side_process() -> None:
+    tune_process()
+    log_to_stderr()

@@ -16,6 +16,7 @@ from recallwatch.cli.options import (
     StorePath,
     day_option,
 )
+from recallwatch.cli.process import prepare_side_process
 from recallwatch.errors import InputError, refuse_reversed
 
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ def _start(
     dask: str | None,
 ) -> None:
     from recallwatch.flows.environment import prefect_api_is_configured
-    from recallwatch.flows.monitoring import update
+    from recallwatch.flows.side_processes import update_with_side_processes
     from recallwatch.tasks.request import RunFailed
 
     if prefect or dask or prefect_api_is_configured():
@@ -97,7 +98,7 @@ def _start(
 
         result = launch(path, config, request, dask)
     else:
-        result = update(config, request)
+        result = update_with_side_processes(config, request, prepare_side_process)
     if result.exit_status != InputError.exit_status:
         _show(config, config.store, result, as_json)
     if result.exit_status:

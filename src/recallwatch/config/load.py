@@ -34,6 +34,7 @@ class Config(OperationSettings):
     _configured_store: Path | None = None  # where `store` has been replaced
     _notifies_anyway: bool = False
     _shares: int = 1  # the monitors that work in `memory` at once
+    _shares_aside: int = 0  # for other things than monitors
 
     @property
     def path(self) -> Path | None:
@@ -76,7 +77,7 @@ class Config(OperationSettings):
     @property
     def most_shares(self) -> int:
         """How many monitors `memory` holds at once, if each gets what the least setting gives to one."""
-        return _workable(self.memory) // _workable(LEAST_MEMORY)
+        return _workable(self.memory) // _workable(LEAST_MEMORY) - self._shares_aside
 
     @property
     def is_shared(self) -> bool:
@@ -84,8 +85,14 @@ class Config(OperationSettings):
 
     def shared_among(self, n_monitors: int) -> "Config":
         share = self.model_copy()
-        share._shares = n_monitors
+        share._shares = n_monitors + self._shares_aside
         return share
+
+    def setting_aside(self, n_shares: int) -> "Config":
+        """With fewer shares for monitors that work side by side. One that works alone still has all of `memory`."""
+        rest = self.model_copy()
+        rest._shares_aside = n_shares
+        return rest
 
     def with_only(self, names: Collection[str]) -> "Config":
         chosen = {name: monitor for name, monitor in self.monitors.items() if name in names}

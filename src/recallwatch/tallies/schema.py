@@ -34,6 +34,7 @@ ABSTAINED = -3  # in logged decisions only: declared to be no answer. A `flagged
 # Bin i spans BIN_EDGES[i] to BIN_EDGES[i + 1]. Scores that are no probabilities all go in bin 0.
 BIN_STEPS = 10 * 128  # a power of two per tenth, so that rounding never moves a score across a tenth
 BIN_EDGES = np.array([0, 1, 4, 13, 26, 64, *range(128, 1153, 128), 1216, 1254, 1267, 1276, 1279, 1280]) / BIN_STEPS
+BIN_MIDDLES = (BIN_EDGES[:-1] + BIN_EDGES[1:]) / 2  # stands in for a mean score that is not known
 TENTH_OF_BIN = np.floor(BIN_EDGES[:-1] * 10 + 1e-9).astype(np.int8)
 NO_SCORE = -1  # the bin of rows with a bad score or none
 

@@ -12,7 +12,6 @@ from recallwatch.config import Monitor
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.cells import (
     ACTUAL_AXIS,
-    BIN_MIDDLES,
     DECISIONS,
     FLAGGED,
     SCORES,
@@ -29,7 +28,7 @@ from recallwatch.signals.drift.noise import Noise, fit_noise, usual_contrast, we
 from recallwatch.signals.drift.threshold_moves import Rule, ThresholdMoves
 from recallwatch.signals.drift.wander import memory_of
 from recallwatch.signals.reference import Durations
-from recallwatch.tallies.schema import NEGATIVE, POSITIVE
+from recallwatch.tallies.schema import BIN_MIDDLES, NEGATIVE, POSITIVE
 from recallwatch.threads import in_threads
 
 # A slice that the reference saw on fewer days, or on under a third of a short one, is compared with overall instead.

@@ -8,7 +8,7 @@ import numpy as np
 
 from recallwatch.arrays import Floats, Integers, quotient
 from recallwatch.config.monitor import VERSION_SEGMENT
-from recallwatch.tallies.schema import BIN_EDGES
+from recallwatch.tallies.schema import BIN_EDGES, BIN_MIDDLES
 
 # Counts end in the axes [unit, actual, column]. The columns are the score bins and then the two decisions, so each
 # labelled row is counted twice: once by its score and once by its decision.
@@ -17,7 +17,6 @@ UNFLAGGED, FLAGGED = BINS, BINS + 1
 COLUMNS = BINS + 2
 SCORES, DECISIONS = slice(BINS), slice(BINS, COLUMNS)
 ACTUAL_AXIS = -2
-BIN_MIDDLES = (BIN_EDGES[:-1] + BIN_EDGES[1:]) / 2  # stands in for the mean score of an empty bin
 MOST_LOGIT = 7.0  # surer scores count as this sure, or a few of them would decide a slope
 _LEAST_SPREAD = 0.01  # of a day whose scores are all in one bin
 _SURE = 1e-7  # a share closer than this to 0 or 1 is taken to be this close, so that its log odds are finite

@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 
 from recallwatch.arrays import quotient
-from recallwatch.signals.drift.cells import BIN_MIDDLES, BINS, COLUMNS, Counts, Units, logit
+from recallwatch.signals.drift.cells import BINS, COLUMNS, Counts, Units, logit
 from recallwatch.signals.drift.curves import fit_curves
+from recallwatch.tallies.schema import BIN_MIDDLES
 
 
 def reference_curves(pooled: pl.DataFrame, units: Units) -> pl.DataFrame:

@@ -164,7 +164,8 @@ class RecentDays:
             (stages[number], days[columns], aged_days.of(days[columns], age[rows, columns]))
             for number, (rows, columns) in changes.items()
         )
-        by_stage = aged_days.side_by_side(lambda look: see(self.baseline, *look), looks)
+        each = aged_days.side_by_side if len(changes) > 1 else map  # a lone stage shares its days among the threads
+        by_stage = each(lambda look: see(self.baseline, *look), looks)
         self._planned = {day: [] for day in as_of.tolist()}
         for (rows, _), seen_days in zip(changes.values(), by_stage, strict=True):
             for row, seen in zip(rows.tolist(), seen_days, strict=True):
