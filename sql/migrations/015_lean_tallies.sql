@@ -4,8 +4,3 @@ ALTER TABLE internal.ranks ADD COLUMN n_negatives INTEGER DEFAULT 0;
 ALTER TABLE internal.ranks ADD COLUMN is_also_overall BOOLEAN DEFAULT false;
 ALTER TABLE internal.arrivals ADD COLUMN is_weighted BOOLEAN DEFAULT true;
 ALTER TABLE internal.amounts ADD COLUMN is_weighted BOOLEAN DEFAULT true;
-
-CREATE VIEW internal.every_rank AS
-SELECT * FROM internal.ranks
-UNION ALL
-SELECT * REPLACE (NULL::VARCHAR AS segment, NULL::VARCHAR AS segment_value) FROM internal.ranks WHERE is_also_overall;

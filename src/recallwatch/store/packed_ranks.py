@@ -4,7 +4,7 @@ A row is *plain* if each of its cells is one prediction of weight 1, as on most 
 scores, `score_bytes` wide, with the `n_negatives` first. Any other row holds its cells in byte planes.
 
 Plain slices together are the day's overall ranks, which are then not stored again. One segment's rows are marked
-`is_also_overall`, and the view `internal.every_rank` gives them under both names.
+`is_also_overall`, and `sql/every_rank.sql` gives them under both names.
 """
 
 from collections.abc import Iterator

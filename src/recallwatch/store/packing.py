@@ -5,6 +5,7 @@ As rows or lists they take over twice the room, and several times as long to wri
 
 import polars as pl
 
+from recallwatch.sql import statement
 from recallwatch.store.packed_arrivals import pack_arrivals, unpack_arrivals
 from recallwatch.store.packed_ranks import pack_ranks, unpack_ranks
 
@@ -22,4 +23,4 @@ def unpack(table: str, stored: pl.DataFrame) -> pl.DataFrame:
 
 def relation_of(table: str) -> str:
     """What to select a table's rows from."""
-    return "internal.every_rank" if table == "ranks" else f"internal.{table}"
+    return f"({statement('every_rank')})" if table == "ranks" else f"internal.{table}"
