@@ -112,7 +112,7 @@ def main() -> None:
         turns = [(work(RECALLWATCH), work(earlier)) for _ in range(given.repeats)]
         now, then = (medians(side) for side in zip(*turns, strict=True))
         print(
-            f"{name:10}{described(now)} against {described(then)}: {now.seconds / then.seconds:.2f} times as long, "
+            f"{name:18}{described(now)} against {described(then)}: {now.seconds / then.seconds:.2f} times as long, "
             f"{now.cpu_seconds / then.cpu_seconds:.2f} in CPU time",
             flush=True,
         )
