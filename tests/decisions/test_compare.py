@@ -107,3 +107,19 @@ def test_a_class_that_only_the_rival_names_is_its_mistake():
 def test_bad_input_names_the_cure(rows, options, cure):
     with pytest.raises(InputError, match=cure):
         compare(rows, **options)
+
+
+@pytest.mark.parametrize("precision", [pl.Float64, pl.Float32])
+def test_where_low_scores_are_positive_so_are_the_rivals(rows, precision):
+    rows = rows.with_columns(pl.col("a", "b").round(2))
+    rows = rows.with_columns(low_a=(1 - pl.col("a")).round(2), low_b=(1 - pl.col("b")).round(2), minus_b=-pl.col("b"))
+    rows = rows.cast({pl.Float64: precision})
+    plain = compare(rows, score="a", threshold=0.3, against_score="b").differences
+    for rival, name in (
+        ({"against_score": "low_b"}, "low_b"),
+        ({"against_score": "minus_b", "against_score_type": "rank", "against_threshold": -0.3}, "minus_b <= -0.3"),
+    ):
+        found = compare(rows, score="low_a", low_is_positive=True, threshold=0.7, **rival)
+        assert found.b == name
+        for metric in ("recall", "precision", "roc_auc"):
+            assert found.differences[metric].b == approx(plain[metric].b)

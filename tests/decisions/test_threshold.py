@@ -160,3 +160,16 @@ def test_recalibration_is_the_logistic_fit_of_the_earlier_days(score, kind):
 def test_bad_input_names_the_cure(options, cure):
     with pytest.raises(InputError, match=cure):
         threshold(drifted(100), **options)
+
+
+@pytest.mark.parametrize(("score", "kind"), [("score", "probability"), ("x", "logit")])
+def test_where_low_scores_are_positive_the_recalibration_is_of_the_column_as_it_is(score, kind):
+    frame = drifted().with_columns(score=1 - pl.col("score"), x=-pl.col("x"))
+    fitted = threshold(frame, score=score, score_type=kind, low_is_positive=True, recalibrate=True).recalibration
+    oracle = LogisticRegression(C=1e9, tol=1e-8).fit(frame.select("x").to_numpy(), frame["label"])
+    assert (fitted.intercept, fitted.slope) == approx((oracle.intercept_[0], oracle.coef_[0, 0]), abs=1e-3)
+
+
+def test_where_low_scores_are_positive_the_nearest_threshold_is_in_the_columns_units():
+    found = threshold({"label": [0, 1, 0], "score": [0.1, 0.2, 0.7]}, low_is_positive=True, min_precision=0.9)
+    assert "The nearest is 0.500, at threshold 0.2 " in found.verdict

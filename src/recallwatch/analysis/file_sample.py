@@ -12,6 +12,7 @@ import polars as pl
 from recallwatch.analysis.options import Options, validated
 from recallwatch.analysis.result import Result
 from recallwatch.analysis.sample import Sample, sample_of
+from recallwatch.analysis.wording import flag_rule
 from recallwatch.config import Monitor
 from recallwatch.config.command_line import OPTION_OF_SETTING, SETTING_OF_OPTION
 from recallwatch.config.files import FileFormat
@@ -235,7 +236,9 @@ def _threshold_notes(sample: Sample, options: Options) -> list[str]:
     n_differ = np.count_nonzero(sample.faults.get("n_disagreements", 0))
     if options.threshold is None or not n_differ:
         return []
-    rule = f"score >= {options.threshold:g}" if isinstance(options.threshold, float) else "what the thresholds give"
+    rule = "what the thresholds give"
+    if isinstance(options.threshold, float):
+        rule = flag_rule("score", options.threshold, sample.monitor.predictions)
     return [
         f"The logged decisions count, and {n_differ:,} of them differ from {rule}. "
         "Leave out --decision to see that threshold alone."

@@ -7,6 +7,7 @@ import polars as pl
 from pydantic import Field
 
 from recallwatch.analysis.curve import Curve
+from recallwatch.config import Monitor
 from recallwatch.config.base import Section
 from recallwatch.config.decisions import DecisionSettings
 
@@ -66,9 +67,9 @@ def best_threshold(curve: Curve, goal: Goal, settings: DecisionSettings, n_days:
     return None if allowed.is_empty() else float(allowed["threshold"][0])
 
 
-def why_unmet(curve: Curve, goal: Goal, settings: DecisionSettings, n_days: int) -> str:
+def why_unmet(curve: Curve, goal: Goal, monitor: Monitor, n_days: int) -> str:
     """The first limit that cannot be met beside those before it, and how near any threshold comes."""
-    points, beside = candidates(curve, goal, settings).filter(pl.col("threshold").is_finite()), []
+    points, beside = candidates(curve, goal, monitor).filter(pl.col("threshold").is_finite()), []
     if points.is_empty():
         return "No positive has a score."
     if goal.capacity:
@@ -81,10 +82,11 @@ def why_unmet(curve: Curve, goal: Goal, settings: DecisionSettings, n_days: int)
         nearest = points.sort(judged, "recall", nulls_last=False).row(-1, named=True)
         points = points.filter(judged >= floor - ROUNDING)
         if points.is_empty():
+            threshold = monitor.predictions.turned(nearest["threshold"])
             return (
                 f"No threshold reaches {metric} {floor:g}{' with 95% confidence' * goal.confident}"
                 f"{' at ' * bool(beside)}{' and '.join(beside)}. The nearest is "
-                f"{nearest[goal.judged(metric)] or 0:.3f}, at threshold {nearest['threshold']:.4g} "
+                f"{nearest[goal.judged(metric)] or 0:.3f}, at threshold {threshold:.4g} "
                 f"(precision {nearest['precision'] or 0:.3f}, recall {nearest['recall'] or 0:.3f})."
             )
         beside.append(f"{metric} {floor:g}")

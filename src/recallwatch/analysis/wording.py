@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from recallwatch.catalog import EVERY_METRIC
+from recallwatch.config.sources import Predictions
 
 
 def metric_title(metric: str, beta: float) -> str:
@@ -19,6 +20,11 @@ def metric_name(metric: str, beta: float) -> str:
 def slice_name(row: Mapping[str, Any]) -> str:
     value = "NULL" if row["segment_value"] is None else row["segment_value"]
     return "overall" if row["segment"] is None else f"{row['segment']} = {value}"
+
+
+def flag_rule(score: str, threshold: float, predictions: Predictions) -> str:
+    """For a threshold in the column's own units."""
+    return f"{score} {'<=' if predictions.low_is_positive else '>='} {threshold:g}"
 
 
 def with_interval(row: Mapping[str, Any], metric: str) -> str:

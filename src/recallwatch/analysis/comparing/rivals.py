@@ -11,10 +11,12 @@ from recallwatch.analysis.loading import decided_at, decided_by_scores
 from recallwatch.analysis.options import ByClass, Options
 from recallwatch.analysis.reviewers import EVERY_REVIEWER, beside_reviewers
 from recallwatch.analysis.sample import Sample
+from recallwatch.analysis.wording import flag_rule
 from recallwatch.config import VERSION_SEGMENT
 from recallwatch.config.base import Section, Value
 from recallwatch.errors import InputError, listing, suggestion
 from recallwatch.sources.id_sample import RECURRING_SHARE
+from recallwatch.sources.score_forms import turned_sql
 from recallwatch.sources.tables import Wanted
 from recallwatch.tallies.classes import MAX_CLASSES, class_names, decision_codes, is_free_text, without
 from recallwatch.tallies.rows import ScoreType, clean_scores
@@ -86,12 +88,15 @@ def column_sides(sample: Sample, rival: Rival, options: Options) -> Sides:
         other = decided_at(other, rival.against_threshold, "--against-threshold")
         at = rival.against_threshold
         limits = at.items() if isinstance(at, dict) else [(name or "score", at)]
-        name = ", ".join(f"{score} >= {value:g}" for score, value in limits)
+        name = ", ".join(flag_rule(score, value, other.monitor.predictions) for score, value in limits)
     if rival.against_decision:
         other = _with_decisions(other, rival.against_decision, rival.against_flag)
         if not sample.monitor.declared_classes:
             sample = replace(sample, classes=other.classes)
-    return Sides((model_name, name), sample, other, paired=True)
+    notes = []
+    if rival.against_score and sample.monitor.predictions.low_is_positive:
+        notes.append(f"Low scores of {rival.against_score} are taken as positive, as the model's are.")
+    return Sides((model_name, name), sample, other, paired=True, notes=tuple(notes))
 
 
 def _with_decisions(sample: Sample, column: str, flag: str | None) -> Sample:
@@ -140,6 +145,8 @@ def _with_scores(sample: Sample, rival: Rival) -> Sample:
     given = [sample.source(column) for column in columns]
     own_type = sample.monitor.predictions.score_type
     score_type = rival.against_score_type or own_type
+    if sample.monitor.predictions.low_is_positive:
+        given = [_turned(column, score_type) for column in given]
     together = [[column] for column in given] if classes.multilabel else [given]
     cleaned = [clean_scores([column.to_numpy() for column in group], score_type) for group in together]
     scores, (_, cleaned_type, bad) = [score for found, _, _ in cleaned for score in found], cleaned[0]
@@ -154,7 +161,16 @@ def _with_scores(sample: Sample, rival: Rival) -> Sample:
     ):
         raise InputError("The two scores are on different scales, so give the other's with --against-threshold.")
     rows = replace(sample.rows, scores=scores, score_type=cleaned_type)
-    return decided_by_scores(replace(sample, rows=rows, single_precision=given[0].dtype == pl.Float32))
+    # A threshold is turned as its score is, which depends on the score's type.
+    predictions = sample.monitor.predictions.model_copy(update={"score_type": score_type})
+    monitor = sample.monitor.model_copy(update={"predictions": predictions})
+    return decided_by_scores(replace(sample, rows=rows, monitor=monitor, single_precision=given[0].dtype == pl.Float32))
+
+
+def _turned(column: pl.Series, score_type: ScoreType) -> pl.Series:
+    """So that a higher score is more positive, just as the model's own was when it was read."""
+    turned = turned_sql("score", score_type, single_precision=column.dtype == pl.Float32)
+    return column.to_frame("score").select(pl.sql_expr(turned).cast(column.dtype)).to_series()
 
 
 def version_sides(sample: Sample, wanted: tuple[str, str] | None) -> Sides:

@@ -74,7 +74,7 @@ class ThresholdSearch:
         else:
             point, chosen = self._points(later, [value])[0], self._points(earlier, [value], n_days)[0]
             verdict = self._verdict(goal, point, rows[1])
-        today = self._today(unit[-1])
+        today, is_turned = self._today(unit[-1]), monitor.predictions.low_is_positive
         return Result(
             dict(zip(("segment", "segment_value", "class"), unit, strict=True)) | point,
             rounded_threshold=self._rounded(point.threshold, earlier, later),
@@ -83,7 +83,7 @@ class ThresholdSearch:
             when_chosen=chosen if self.held_out else None,
             today=None if today is None else Result(self._points(later, [self._held(today)])[0], threshold=today),
             as_decided=self.decided.get(unit),
-            recalibration=recalibration(*rows) if self.recalibrate else None,
+            recalibration=recalibration(*rows, is_turned=is_turned) if self.recalibrate else None,
         )
 
     def _points(self, curve: Curve, thresholds: list[float], n_days: int | None = None) -> list[Result]:

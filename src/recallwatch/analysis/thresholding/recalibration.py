@@ -22,14 +22,19 @@ _WEAK_PRIOR = (30.0, 30.0)  # only keeps the line finite when the classes are pe
 _SHOWN = ("ece", "log_loss", "brier")
 
 
-def recalibration(fit_on: Rows, judge_on: Rows) -> Result | None:
-    """probability = sigmoid(intercept + slope * x), where x is logit(score), or the score if that is no probability."""
+def recalibration(fit_on: Rows, judge_on: Rows, *, is_turned: bool) -> Result | None:
+    """probability = sigmoid(intercept + slope * x), where x is logit(score), or the score if that is no probability.
+
+    With `is_turned`, the rows hold the score as `low_is_positive` turns it, and the line is for the column's own.
+    """
     fit_on, judge_on = (_usable(rows) for rows in (fit_on, judge_on))
     if not len(judge_on) or not 0 < np.count_nonzero(fit_on.label) < len(fit_on):
         return None
     intercept, slope = fit_log_odds(_inputs(fit_on), fit_on.label == POSITIVE, fit_on.weight)
     corrected = replace(judge_on, scores=[intercept + slope * _inputs(judge_on)], score_type="logit")
     before, after = _calibration(judge_on), _calibration(corrected)
+    if is_turned:
+        slope = -slope
     x = "logit(score)" if fit_on.score_type == "probability" else "score"
     return Result(
         intercept=intercept,
