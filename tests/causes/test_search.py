@@ -90,6 +90,11 @@ def test_a_slice_is_found_though_the_onset_was_dated_weeks_too_early():
     assert cause.n < 600
 
 
+def test_an_incident_that_waits_for_its_labels_does_not_blame_the_reference():
+    [cause] = causes_of(ROWS.with_columns(age=pl.when(is_late).then(30).otherwise(0)))
+    assert (cause.kind, cause.evidence) == ("general", "The days in question have too few labels so far.")
+
+
 def test_null_is_a_value():
     rows = ROWS.with_columns(pl.when(pl.col("items") != 3).then("amount"))
     assert causes_of(blinded(rows, amount.is_null()).drop("items"))[0].condition == '"amount" IS NULL'
@@ -187,6 +192,14 @@ def test_a_condition_selects_the_same_rows_in_sql_whatever_its_text():
     ]:
         condition = Condition(name, operator, values)
         assert selected(rows, condition.sql).to_list() == condition.holds(Column.of(name, rows[name])).tolist()
+
+
+@pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64])
+def test_a_condition_on_a_mean_that_was_filled_in_selects_its_rows(dtype):
+    for mean in [0.7, 1 / 3, *np.random.default_rng(0).lognormal(3, 3, 50)]:
+        rows = pl.DataFrame({"n": [mean] * LEAST_SHARED_ROWS}, {"n": dtype})
+        condition = Condition("n", "in", (coarsened(rows["n"])[0],))
+        assert selected(rows, condition.sql).all(), condition.sql
 
 
 def test_only_values_that_many_rows_share_are_kept():

@@ -44,7 +44,12 @@ def find_causes(question: Question, sources: Iterable[Searched]) -> list[Cause]:
             if len(answer.rows.columns) > 1 and answer.found:
                 break
     if not answers:
-        return [Cause("general", "No slice can be named.", "There are no earlier days with labels to compare with.")]
+        reason = (
+            "The days in question have too few labels so far."
+            if question.reference
+            else "There are no earlier days with labels to compare with."
+        )
+        return [Cause("general", "No slice can be named.", reason)]
     best = max(answers, key=lambda answer: answer.strength)
     # The onset is estimated from all rows, which show a slice's fall late. It may be clearer from an earlier day.
     earlier = answers[0].from_earlier()

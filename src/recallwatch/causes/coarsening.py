@@ -41,8 +41,14 @@ def _rounded(values: Floats, *, single_precision: bool) -> Floats:
     shared = repeated(ordered, n_rows)
     levels = np.union1d(shared, roundest(firsts[starts], lasts[starts]))
     ends = ordered.searchsorted(levels[:-1] / 2 + levels[1:] / 2, "right")
-    if single_precision:  # so that 0.7 is not 0.699999988
+    if single_precision:
         is_shared = np.isin(levels, shared)
-        levels[is_shared] = [float(f"{level:.{_FLOAT32_DIGITS}g}") for level in levels[is_shared]]
+        levels[is_shared] = [_as_written(level) for level in levels[is_shared]]
     found[known] = levels.repeat(np.diff(ends, prepend=0, append=len(ordered)))
     return found
+
+
+def _as_written(single: float) -> float:
+    """0.7, and not 0.699999988. One that so few digits would turn into another keeps them all."""
+    short = float(f"{single:.{_FLOAT32_DIGITS}g}")
+    return short if np.float32(short) == single else single

@@ -86,7 +86,7 @@ class Condition:
     def sql(self) -> str:
         if self.operator == "is nan":
             return f"isfinite({identifier(self.column)}) IS NOT TRUE"
-        values = ", ".join(literal(value) if isinstance(value, str) else number_text(value) for value in self.values)
+        values = ", ".join(literal(value) if isinstance(value, str) else _number_sql(value) for value in self.values)
         if self.operator == "in" and len(self.values) == 1:
             return f"{identifier(self.column)} = {values}"
         listed = f"({values})" if self.operator in ("in", "not in") else values
@@ -127,11 +127,17 @@ def words_of(conditions: Sequence[Condition]) -> str:
 
 
 def value_text(value: str | float) -> str:
-    return (value or "''") if isinstance(value, str) else number_text(value)
+    return (value or "''") if isinstance(value, str) else _number_text(value)
 
 
-def number_text(number: float) -> str:
+def _number_text(number: float) -> str:
     return f"{number + 0.0:.0f}" if number == round(number) and abs(number) < 1e18 else f"{number:.15g}"
+
+
+def _number_sql(number: float) -> str:
+    """A mean that fills in for missing values needs all 17 digits. With an exponent, DuckDB reads them as a DOUBLE."""
+    text = _number_text(number)
+    return text if float(text) == number else f"{number:.16e}"
 
 
 def repeated(ordered: Floats, times: int) -> Floats:
