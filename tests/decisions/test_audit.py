@@ -120,3 +120,8 @@ def test_the_metric_to_watch(options, metric, beta):
 def test_a_declaration_that_cannot_be_checked_is_refused(rows):
     with pytest.raises(InputError, match="time="):
         audit(rows, training_period=("2025-01-01", "2025-12-31"))
+
+
+def test_tags_whose_rows_have_no_weight_have_no_baseline():
+    tagged = {"label": [["a"], ["a", "b"], []], "a": [0.9, 0.8, 0.1], "b": [0.2, 0.7, 0.1], "w": [0.0] * 3}
+    assert audit(tagged, scores={"a": "a", "b": "b"}, weight="w").checks.baseline.status == "skip"

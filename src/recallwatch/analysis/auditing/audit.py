@@ -91,7 +91,7 @@ def audit(
         "coverage": checks.rows_unanswered(sample, metrics),
         "targets": checks.targets_missed(sample, metrics, targets),
         "top": unknown or checks.top_is_poor(sample, metrics),
-        "baseline": unknown or checks.baseline_unbeaten(sample, metrics),
+        "baseline": unknown or checks.baseline_unbeaten(sample),
         **vote_checks.checks_of_votes(sample),
         "threshold": checks.threshold_differs(sample, is_configured=bool(sample.monitor.threshold)),
         "calibration": unknown or checks.miscalibrated(sample, metrics),

@@ -11,7 +11,7 @@ import polars as pl
 from recallwatch.analysis.curve import Curve
 from recallwatch.analysis.differences import differences
 from recallwatch.analysis.goals import ROUNDING, Goal, best_threshold
-from recallwatch.analysis.measuring import headline
+from recallwatch.analysis.measuring import OVERALL, headline
 from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.sample import Sample, as_date
 from recallwatch.analysis.top import top_of_ranking
@@ -132,7 +132,7 @@ def top_is_poor(sample: Sample, metrics: pl.DataFrame) -> Result:
     return answer("pass", evidence, **figures)
 
 
-def baseline_unbeaten(sample: Sample, metrics: pl.DataFrame) -> Result:
+def baseline_unbeaten(sample: Sample) -> Result:
     """The baseline decides the same for every row: the cheaper way if there are costs, and otherwise the majority."""
     model = sample.where(sample.rows.label >= 0)
     weights = np.bincount(model.rows.label, model.rows.weight)
@@ -147,7 +147,9 @@ def baseline_unbeaten(sample: Sample, metrics: pl.DataFrame) -> Result:
     if sample.classes.multilabel:
         always, decided = with_decisions(always, [np.zeros(len(always), np.int8)] * len(always.tags)), "on no tag"
     baseline = replace(model, rows=always, classes=model.classes.all_answerable())
-    row = differences(baseline, model, paired=True).by_metric[metric]
+    row = differences(baseline, model, paired=True).by_metric.get(metric)
+    if row is None:
+        return answer("skip", "No labelled row has any weight.")
     evidence = (
         f"Always deciding {decided} gives a {metric_name(metric, 1)} of {row.a:.3f}, and the "
         f"model {row.b:.3f}: {difference_text(row)}."
@@ -210,7 +212,7 @@ def miscalibrated(sample: Sample, metrics: pl.DataFrame) -> Result:
         return answer(status, "There are no probabilities with labels to check.")
     if not sample.classes.multilabel:
         return _calibration_of(sample.rows if sample.classes.binary else sample.rows.top_class(), found, use)
-    by_tag = {row["class"]: row for row in records(metrics.filter(pl.col("segment").is_null()))}
+    by_tag = {row["class"]: row for row in records(metrics.filter(OVERALL))}
     found_by_tag = {
         tag: _calibration_of(rows, by_tag[tag], use) for tag, rows in sample.by_class() if by_tag[tag].ece is not None
     }
