@@ -165,10 +165,20 @@ def test_audit_uses_the_monitors_declarations(project, rows, tmp_path, cli):
     assert audit(recallwatch.window(project.config, last=day(50))).passed
 
 
-def test_rebalance_exports_the_live_versions_rows_once(project, rows):
+def test_rebalance_exports_the_live_versions_rows_once(project):
     found = rebalance(recallwatch.window(project.config, first=day(0), days=10), features=["sound", "region"])
     assert (len(found.train), len(found.test)) == (2800, 1200)
     assert sorted(found.train_ids["prediction_id"]) == list(range(2800))
+
+
+def test_a_tilde_in_an_outputs_name_is_the_home_folder(project, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    days = recallwatch.window(project.config, days=2)
+    evaluate(days, report="~/curves.html").charts().save("~/saved.html")
+    explain(None, project.config, missed="~/missed.csv")
+    rebalance(days, features="sound", out="~/parts")
+    assert {"curves.html", "saved.html", "missed.csv", "parts"} <= {path.name for path in tmp_path.iterdir()}
 
 
 def test_rows_are_read_with_the_negative_class_that_the_monitor_learned(tmp_path):

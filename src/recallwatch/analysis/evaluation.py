@@ -62,7 +62,7 @@ def evaluate(
     """
     found = _evaluation(data, validated(Options, options), top)
     if report is not None:
-        _draw(found, data, Path(report))
+        _draw(found, data, Path(report).expanduser())
     notes = [*found.result.notes, *left_out_notes(found.result.left_out_of_averages, found.monitor.beta)]
     result = Evaluated(found.result, notes=notes, report=None if report is None else str(report))
     # A frame is no file that the page could overwrite, and the result must not keep it alive.

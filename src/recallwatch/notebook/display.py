@@ -115,7 +115,7 @@ class Page:
 
     def save(self, path: str | Path) -> None:
         with errors_in_keywords():
-            self._write(Path(path))
+            self._write(Path(path).expanduser())
 
     def _repr_html_(self) -> str:
         with TemporaryDirectory(prefix="recallwatch-") as folder:

@@ -129,4 +129,4 @@ def _day(given: date | str) -> date:
 
 def open(config: str | Path = "recallwatch.toml", *, store: str | Path | None = None) -> Monitoring:
     """The monitoring tables of a configuration. `store` names another store than the configured one."""
-    return Monitoring(Path(config).expanduser().absolute(), store and Path(store).absolute())
+    return Monitoring(Path(config).expanduser().absolute(), store and Path(store).expanduser().absolute())

@@ -45,7 +45,7 @@ def explain(
         result |= why(opened, loaded, watched, saved.state, found, span, _column_names(by))
     if missed is not None:
         days = window_of(loaded, watched, Span(first=result.first_day, last=result.last_day))
-        result["export"] = export_missed(days, found, Path(missed))
+        result["export"] = export_missed(days, found, Path(missed).expanduser())
         counts_rows = watched.kind != "multilabel" or found["class"] is not None  # one row may miss several tags
         if counts_rows and result.export.rows != (result.during.n_missed or 0):
             result.notes.append("The source has changed since the last run, so the export and the figures differ.")

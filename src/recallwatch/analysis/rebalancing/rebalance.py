@@ -101,8 +101,9 @@ def rebalance(
     )
     if ids:
         frames["train_ids"] = pl.DataFrame([split.earlier.source(name) for name in ids])
-    result.update(frames if out is None else {"files": _write(frames, correction, Path(out), request.format, data)})
-    return result
+    if out is None:
+        return Result(result, **frames)
+    return Result(result, files=_write(frames, correction, Path(out).expanduser(), request.format, data))
 
 
 def _by_class(split: Split, request: _Request) -> tuple[dict[str, pl.DataFrame], list[Result], Result]:
