@@ -3,7 +3,7 @@
 From CHANGED_FROM on, a new prompt sends a third of the refund requests to billing.
 """
 
-from datetime import date, datetime
+from datetime import date, datetime, time
 
 import duckdb
 import numpy as np
@@ -29,7 +29,8 @@ def worded(name: str, ticket: int) -> str:
 
 
 tickets = pl.DataFrame({"ticket_id": np.arange(n), "llm_response": map(worded, routed, range(n))}).with_columns(
-    routed_at=datetime(2026, 1, 1, 9) + pl.duration(days=pl.Series(day)), channel=rng.choice(["chat", "email"], n)
+    routed_at=datetime.combine(FIRST_DAY, time(9)) + pl.duration(days=pl.Series(day)),
+    channel=rng.choice(["chat", "email"], n),
 )
 closed = tickets.select("ticket_id", true_intent=intent, resolved_at=pl.col("routed_at").dt.offset_by("5h"))
 with duckdb.connect("warehouse.duckdb") as warehouse:

@@ -4,7 +4,7 @@ Moderators see every post that any policy flags, and a tenth of the rest. From E
 written so that it scores like a harmless post.
 """
 
-from datetime import date, datetime
+from datetime import date, datetime, time
 
 import duckdb
 import numpy as np
@@ -24,7 +24,7 @@ log_odds = prior + SEPARATION * (rng.normal(size=prior.shape) + SEPARATION * sho
 
 posts = pl.DataFrame(1 / (1 + np.exp(-log_odds)), [f"p_{tag}" for tag in RATES], orient="row").with_columns(
     post_id=np.arange(n),
-    scored_at=datetime(2026, 1, 1, 12) + pl.duration(days=pl.Series(day)),
+    scored_at=datetime.combine(FIRST_DAY, time(12)) + pl.duration(days=pl.Series(day)),
     surface=rng.choice(["feed", "comments"], n),
 )
 verdicts = (
