@@ -37,7 +37,7 @@ class Adjustment:
             return None
         is_scored = np.isfinite(rows.score)
         is_fitted = is_scored & ~rows.is_now & (rows.weight > 0)
-        is_odd = np.unique(rows.day, return_inverse=True)[1] % 2 == 1
+        is_odd = rows.on_odd_days()
         if min(np.bincount(is_odd[is_fitted], minlength=2)) < _LEAST_ROWS:
             return None
         score = _on_additive_scale(rows.score, is_fitted)

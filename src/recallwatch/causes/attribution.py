@@ -17,7 +17,7 @@ from recallwatch.causes.search import CONFIRMING_Z, LEAST_GAIN, STANDS_OUT_BY, M
 MOST_MIXES, MOST_SLICES = 2, 4
 LEAST_SHARE = 0.15  # of the excess, for a finding to be worth anyone's time
 _LEAST_Z_LEFT = 1  # of the rise in the rows that are left, for them to be searched again
-LOCATED_SHARE = 0.7
+LOCATED_SHARE = 0.7  # of the new events, for one slice to be where they are
 BEYOND_DOUBT = 12  # a separation at which the misses alone place a slice's bounds well
 _CORROBORATING_Z = 1  # of the misses, for what low scores have shown beyond chance. They need only agree
 
@@ -86,7 +86,7 @@ def _mixes(rows: Comparison, search: MixSearch, least: float) -> tuple[list[Attr
 
 
 def _slices(rows: Comparison, search: RiseSearch, least: float, evidence: Evidence | None = None) -> list[Attribution]:
-    """Each is looked for among the rows that the ones before it leave."""
+    """Each is looked for among the rows that the ones before it leave. With `evidence`, low scores have a say too."""
     found: list[Attribution] = []
     left = np.ones(len(rows.day), bool)
     for _ in range(MOST_SLICES):

@@ -9,7 +9,7 @@ import numpy as np
 
 from recallwatch.arrays import Floats, Integers, Mask, quotient
 from recallwatch.causes.columns import Column, Condition, all_hold
-from recallwatch.causes.contrast import BEFORE, NOW, SHAPE, WEIGHT, Contrast, Rates
+from recallwatch.causes.contrast import BEFORE, N_CELLS, NOW, SHAPE, WEIGHT, Contrast, Rates
 
 # A slice is new if the reference has fewer rows of it than this, and its share has since grown this many times over.
 _LEAST_OWN_ROWS, _NEW_GROWTH = 20, 10
@@ -56,9 +56,8 @@ class Comparison:
         return [self.weight, self.squared_weight, self.weight * self.expected]
 
     def sums(self, chosen: Mask) -> Floats:
-        return np.stack([np.bincount(self.cell, term * chosen, 4) for term in self.terms], -1, dtype=float).reshape(
-            SHAPE
-        )
+        by_term = [np.bincount(self.cell, term * chosen, N_CELLS) for term in self.terms]
+        return np.stack(by_term, -1, dtype=float).reshape(SHAPE)
 
     @cached_property
     def total(self) -> Floats:
@@ -104,6 +103,11 @@ class Comparison:
         daily = np.bincount(self.day - self.day.min(), self.weight * self.is_now)
         return bool(quotient(daily.sum() ** 2, daily @ daily) >= _LEAST_DAYS_TO_SPLIT)
 
+    def on_odd_days(self) -> Mask:
+        """The rows of every other day that has any."""
+        is_odd: Mask = np.unique(self.day, return_inverse=True)[1] % 2 == 1
+        return is_odd
+
     def with_worst_day_capped(self, inside: Mask) -> Self:
         """With only so much of the slice's worst day that it has the extra events of the next worst."""
         usual = self.rates(self.sums(inside)).residual[BEFORE]
@@ -115,7 +119,7 @@ class Comparison:
     def halves(self) -> tuple[Self, Self]:
         """Every other day where there are enough, since one day's rows resemble each other. Otherwise at random."""
         if self.has_many_days:
-            share = (np.unique(self.day, return_inverse=True)[1] % 2).astype(float)
+            share = self.on_odd_days().astype(float)
         else:
             count = np.abs(self.count)  # a correction to the tallies is negative
             share = quotient(np.random.default_rng(list(b"halves")).binomial(count, 0.5), count)

@@ -18,7 +18,7 @@ def confused_pair(rows: pl.DataFrame, conditions: Sequence[Condition], question:
     """A sentence about the pair that has the most mistakes beyond the reference's, if it stands out."""
     inside = all_hold(conditions, columns_of(rows), len(rows))
     is_now, is_before = (pl.col("day").is_in(list(days)) for days in (question.incident, question.reference))
-    has_come = (pl.col("positive") != UNKNOWN) & (pl.col("age") <= (question.as_of - pl.col("day")).dt.total_days())
+    has_come = (pl.col("positive") != UNKNOWN) & question.label_has_come
     weight = pl.col("weight").cast(pl.Float64)
     squared = pl.col("squared_weight") if "squared_weight" in rows else weight**2
     # A slice that the reference lacks is compared with all of it.

@@ -14,8 +14,10 @@ from recallwatch.arrays import Floats, quotient
 BEFORE, NOW = 0, 1
 WEIGHT, SQUARED_WEIGHT, EXPECTED = range(3)  # the last sums the weights times the chance that the reference gives
 SHAPE = (2, 2, 3)
+N_CELLS = 4  # of a period and an event
 
 _LEAST_GAP_Z = 2
+_LEAST_SIZE = 1e-9  # gives a side with no rows a huge variance, and no division by zero
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Rates:
     @cached_property
     def per_row(self) -> Floats:
         """What a row's variance is multiplied by to give that of `rise`."""
-        per_row: Floats = (1 / np.maximum(self.size, 1e-9)).sum(-1)
+        per_row: Floats = (1 / np.maximum(self.size, _LEAST_SIZE)).sum(-1)
         return per_row
 
     @cached_property
@@ -117,13 +119,13 @@ class Contrast:
         return np.maximum(growth, 0) * self.gap_before * (self.z_of_gap() > _LEAST_GAP_Z)
 
     def z_of_growth(self) -> Floats:
-        size = np.maximum(self.inside.size + self.outside.size, 1e-9)
+        size = np.maximum(self.inside.size + self.outside.size, _LEAST_SIZE)
         variance = _variance(self.shares.mean(-1), size[..., NOW]) * (1 / size).sum(-1)
         z: Floats = (self.shares[..., NOW] - self.shares[..., BEFORE]) / np.sqrt(variance)
         return z
 
     def z_of_gap(self) -> Floats:
-        sizes = [np.maximum(side.size[..., BEFORE], 1e-9) for side in (self.inside, self.outside)]
+        sizes = [np.maximum(side.size[..., BEFORE], _LEAST_SIZE) for side in (self.inside, self.outside)]
         variance = _variance((self.inside.before + self.outside.before) / 2, np.minimum(*sizes))
         z: Floats = self.gap_before / np.sqrt(variance * (1 / sizes[0] + 1 / sizes[1]))
         return z

@@ -46,7 +46,7 @@ def draw(batch: Resolved, layout: Layout, parts: int) -> pl.DataFrame:
     """SCHEMA, the segments and any DRAW of a batch's live rows. It holds one of the `parts` of each of its days."""
     rows, frame = with_label_weights(batch, layout), batch.frame
     if DRAW in frame and layout.has_ids:
-        order = (frame[DRAW].to_numpy() >> 11).view(np.int64) * 2.0**-53  # the same rows each time that a day is read
+        order = _as_fractions(frame[DRAW].to_numpy())  # the same rows each time that a day is read
     else:
         # With a plain seed such as 0, simulated rows would be drawn by the very numbers that made them.
         order = np.random.default_rng(list(b"draw")).random(len(rows))
@@ -63,6 +63,11 @@ def draw(batch: Resolved, layout: Layout, parts: int) -> pl.DataFrame:
     drawn = _as_frame(rows.take(index), layout, 1 / chances[cell[index]])
     drawn = drawn.with_columns(is_fair=order[index] < fair[day[index]])
     return drawn.with_columns(frame[DRAW].gather(index)) if DRAW in frame else drawn
+
+
+def _as_fractions(hashes: Integers) -> Floats:
+    """From 0 up to 1, by the top 53 of their 64 bits, which is what a float can hold."""
+    return (hashes >> 11).view(np.int64) * 2.0**-53
 
 
 def _outcomes(rows: Rows, classes: Classes) -> tuple[Integers, int]:

@@ -55,6 +55,10 @@ class Question:
         return sorted({*self.reference, *self.around, *self.incident})
 
     @property
+    def label_has_come(self) -> pl.Expr:
+        return pl.col("age") <= (self.as_of - pl.col("day")).dt.total_days()
+
+    @property
     def is_of_all_classes(self) -> bool:
         return bool(self.monitor.declared_classes) and self.class_ is None
 
@@ -80,11 +84,8 @@ def measures(metric: Metric, rows: pl.DataFrame, question: Question) -> list[Mea
     """Scores can be off in several ways, so calibration has a measure for each."""
     if metric == "coverage":
         unanswered = pl.col("flagged") == UNKNOWN
-        return [
-            Measure(
-                metric, "the share answered", "predictions", "unanswered rows", pl.lit(True), unanswered, weight="n"
-            )
-        ]
+        name = "the share answered"
+        return [Measure(metric, name, "predictions", "unanswered rows", pl.lit(True), unanswered, weight="n")]
     if metric == "recall_by_amount":
         among = _IS_POSITIVE & pl.col("amount").is_not_null() if "amount" in rows else pl.lit(False)
         return [Measure(metric, "recall by amount", "positives", "amount missed", among, ~_IS_FLAGGED, weight="amount")]
@@ -119,9 +120,8 @@ def as_known(rows: pl.DataFrame, metric: Metric, question: Question) -> pl.DataF
             positive=pl.when(_IS_LABELLED).then(pl.col("actual") == name).cast(pl.Int8).fill_null(UNKNOWN),
             flagged=(pl.col("predicted") == name).cast(pl.Int8).fill_null(UNKNOWN),
         )
-    has_come = pl.col("age") <= (question.as_of - pl.col("day")).dt.total_days()
-    rows = rows.with_columns(positive=pl.when(has_come).then("positive").otherwise(UNKNOWN))
-    with_thresholds = monitor.declared_classes or [None] if monitor.kind in ("binary", "multilabel") else []
+    rows = rows.with_columns(positive=pl.when(question.label_has_come).then("positive").otherwise(UNKNOWN))
+    with_thresholds = (monitor.declared_classes or [None]) if monitor.kind in ("binary", "multilabel") else []
     for class_ in with_thresholds:
         if len({monitor.threshold_on(day, class_) for day in question.days}) > 1 and (not class_ or "class" in rows):
             reaches = pl.col("score") >= monitor.threshold_on(max(question.incident, default=question.as_of), class_)
@@ -156,8 +156,7 @@ def comparison(counted: pl.DataFrame, measure: Measure, question: Question, colu
     is_now, is_before = (
         counted["day"].is_in(list(days)).to_numpy() for days in (question.incident, question.reference)
     )
-    factor = is_now.astype(float)
-    factor[is_before] = 1
+    factor = (is_now | is_before).astype(float)
     if measure.metric != "coverage" and is_before.any():
         factor[is_before] = as_young(counted["age"].to_numpy()[is_before], question)
     weight = counted[measure.weight].cast(pl.Float64).to_numpy()

@@ -12,7 +12,7 @@ import numpy as np
 from recallwatch.arrays import Floats, Mask, quotient
 from recallwatch.causes.columns import Condition
 from recallwatch.causes.comparison import Comparison
-from recallwatch.causes.contrast import BEFORE, EXPECTED, SHAPE, WEIGHT, Contrast
+from recallwatch.causes.contrast import BEFORE, EXPECTED, N_CELLS, SHAPE, WEIGHT, Contrast
 from recallwatch.causes.levels import Levels
 
 BEAM = 6  # columns whose best condition is tried with a second one
@@ -117,9 +117,11 @@ class Search(ABC):
         ]
         score, pair = max(pairs, key=lambda found: found[0], default=(0.0, []))
         single_score, single = singles[0]
-        for _ in range(2 * (score > single_score)):  # each bound is looked for again, now that the other is known
-            for better, other in self._ranked(rows, stand_in, pair[1])[:1]:
-                score, pair = better, [pair[1], other]
+        if score > single_score:
+            for _ in range(2):  # each bound is looked for again, now that the other is known
+                if others := self._ranked(rows, stand_in, pair[1]):
+                    score, other = others[0]
+                    pair = [pair[1], other]
         if pair and self._needs_both(rows, _Scored(pair, score), _Scored([single], single_score)):
             return sorted(pair, key=_reading_order)
         return [single]
@@ -145,11 +147,12 @@ class Search(ABC):
     def _sums(self, rows: Comparison, within: Mask) -> Floats:
         """The sums inside every condition of every column, among these rows."""
         index = np.flatnonzero(within & (rows.weight != 0))
-        cell, terms, found = rows.cell[index], [term[index] for term in rows.terms], []
         has_strata = rows.stratum.any()  # or all rows have one expected chance, and its sums need no pass of their own
+        terms = [term[index] for term in (rows.terms if has_strata else rows.terms[:EXPECTED])]
+        cell, found = rows.cell[index], []
         for levels in self.levels:
-            place = (4 * levels.of_rows[index] + cell).astype(np.intp)
-            sums = [np.bincount(place, term, 4 * levels.size) for term in terms[: None if has_strata else EXPECTED]]
+            place = (N_CELLS * levels.of_rows[index] + cell).astype(np.intp)
+            sums = [np.bincount(place, term, N_CELLS * levels.size) for term in terms]
             by_level = np.stack(sums if has_strata else [*sums, sums[WEIGHT] * rows.expected[0]], -1, dtype=float)
             found.append(levels.sums_inside(by_level.reshape(levels.size, *SHAPE)))
         return np.concatenate(found)

@@ -41,12 +41,12 @@ def _shift(column: Column, is_now: Mask) -> InputShift:
     levels, sides = Levels.of(column), (~is_now, is_now)
     by_level = [np.bincount(levels.of_rows[side], minlength=levels.size) / side.sum() for side in sides]
     before, now = levels.sums_inside(np.stack(by_level, -1)).T
-    # Of a condition and its opposite, the one that grew is named.
-    candidate = int((np.abs(now - before).round(9) + 1e-10 * (now > before) - 2e-10 * levels.is_negated).argmax())
+    # A condition ties with its opposite. A plain one is named before a negated one, and then the one that grew.
+    candidate = int(np.lexsort((now <= before, levels.is_negated, -np.abs(now - before).round(9)))[0])
     distance, condition = float(abs(now - before)[candidate]), levels.condition(candidate)
     change = f"{condition.words} in {now[candidate]:.0%} of rows, from {before[candidate]:.0%}"
     if condition.operator in ("<", ">="):
-        change += "; the median is {1}, from {0}".format(*(_median(column.values[side]) for side in sides))
+        change += f"; the median is {_median(column.values[is_now])}, from {_median(column.values[~is_now])}"
     by_chance = _BEYOND_CHANCE * np.sqrt(sum(1 / side.sum() for side in sides))
     return InputShift(column.name, round(distance, 4), bool(distance > max(by_chance, _LEAST_MOVE)), change)
 
