@@ -13,6 +13,8 @@ MOST_UNLISTED_SHARE = 0.01
 _LEAST_CASES = 10  # fewer make a rule only if they are most of the images
 _RECENT_DAYS = 7
 _HEAD_ROWS = 10_000
+# Where nine boxes in ten end before the first, they are fractions of their images. Beyond the second, they are pixels.
+_LARGEST_FRACTION, _LEAST_PIXELS = 1.1, 5
 
 
 def refuse_unclear_images(binding: BoxBinding, days: pl.DataFrame) -> None:
@@ -80,7 +82,7 @@ def refuse_mixed_units(binding: BoxBinding) -> None:
         for query in (binding.detections, binding.labels)
     ]
     for (shares, pixels), names in ((extents, ("Predicted", "true")), (extents[::-1], ("True", "predicted"))):
-        if shares and pixels and 0 < shares[1] < 1.1 and pixels[0] > 5:
+        if shares and pixels and 0 < shares[1] < _LARGEST_FRACTION and pixels[0] > _LEAST_PIXELS:
             raise InputError(
                 f"{names[0]} boxes lie within 0 to 1 and {names[1]} boxes are in pixels, so none can match. "
                 "Bring both to the same unit in a view or query."

@@ -14,7 +14,6 @@ from recallwatch.sources.binding import (
     find_segments,
     optional_column,
     score_role,
-    segment_columns,
 )
 from recallwatch.sources.clock import Horizon
 from recallwatch.sources.ids import bind_ids, find_ids
@@ -22,6 +21,7 @@ from recallwatch.sources.opening import open_source
 from recallwatch.sources.tables import select_sql
 from recallwatch.sources.workspace import Workspace
 from recallwatch.sql import identifier
+from recallwatch.tallies.batch import segment_columns
 
 _DEFAULT_ID = ("image_id",)
 
@@ -95,7 +95,7 @@ def bind_boxes(workspace: Workspace, monitor: Monitor, horizon: Horizon) -> BoxB
     position = predicted.row_number
     of_box["box_position"] = position or "0::TINYINT"
 
-    version = segment_columns(list(segments)).get(VERSION_SEGMENT)
+    version = segment_columns(segments).get(VERSION_SEGMENT)
     image_rows = detections = predictions = select_sql(of_image | of_box, predicted.relation)
     if monitor.images:
         _, same_ids, box_ids = bind_ids(images, id_names, predicted, box_id_names, ("images", "predictions"))
@@ -108,10 +108,8 @@ def bind_boxes(workspace: Workspace, monitor: Monitor, horizon: Horizon) -> BoxB
         image_rows, detections = select_sql(of_image, images.relation), select_sql(box_ids | of_box, predicted.relation)
         predictions = _images_with_boxes(image_rows, list(of_image), detections, list(box_ids | of_box), ids.columns)
 
-    of_truth, label_clock = (
-        true_ids | true_boxes.sql() | {"crowd": true.flag(crowd, "labels.crowd") if crowd else "false"},
-        None,
-    )
+    of_truth = true_ids | true_boxes.sql() | {"crowd": true.flag(crowd, "labels.crowd") if crowd else "false"}
+    label_clock = None
     if label_time:
         label_clock, label_at = bind_clock(true, label_time, "labels.time", "label_at")
         of_truth |= label_at

@@ -1,11 +1,11 @@
 """Finding the columns of a table of boxes, and the SQL that reads them."""
 
 from recallwatch.config.boxes import BoxColumns, BoxFormat
+from recallwatch.detection.boxes import BOX
 from recallwatch.errors import InputError, listing
 from recallwatch.sources.tables import Table, is_number
 from recallwatch.sql import identifier
 
-BOX = ["x", "y", "width", "height"]
 IS_BOX = f"(class IS NOT NULL OR {' OR '.join(f'isfinite({name})' for name in BOX)}) IS TRUE"
 
 _USUAL_NAMES: dict[BoxFormat, list[str]] = {

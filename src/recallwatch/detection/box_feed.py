@@ -15,7 +15,8 @@ from recallwatch.config import Monitor
 from recallwatch.detection import ambiguity
 from recallwatch.detection.box_binding import BoxBinding, bind_boxes
 from recallwatch.detection.box_classes import BACKGROUND, BoxClasses, find_box_classes
-from recallwatch.detection.box_columns import BOX, IS_BOX
+from recallwatch.detection.box_columns import IS_BOX
+from recallwatch.detection.boxes import BOX
 from recallwatch.detection.fold import fold_boxes
 from recallwatch.errors import listing
 from recallwatch.quality.user_suite import WARNING

@@ -11,16 +11,16 @@ from pydantic import ValidationError
 
 from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.config.files import FileFormat
-from recallwatch.detection.coco_files import BOX_FIELDS, Truth, read_detections, read_truth
+from recallwatch.detection.boxes import is_sound, xywh
+from recallwatch.detection.coco_files import Truth, read_detections, read_truth
 from recallwatch.detection.coco_mismatch import refuse_mismatch
-from recallwatch.detection.matching import COCO_IOUS, by_threshold, find_candidates, is_sound, match, places
+from recallwatch.detection.matching import AT_50, AT_75, COCO_IOUS, by_threshold, find_candidates, match, places
 from recallwatch.detection.precision import average_precisions, by_rank, running_totals
 from recallwatch.errors import InputError
 
 # In square pixels. A box on a boundary belongs to both sizes.
 SIZES = {"all": (0, 1e5**2), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e5**2)}
 CAPS = (1, 10, 100)
-_AT_50, _AT_75 = 0, 5
 
 
 @dataclass(frozen=True)
@@ -75,15 +75,15 @@ def _usable(records: pl.DataFrame, known: Truth) -> tuple[_Boxes, dict[str, int]
         records[column].cast(pl.Enum(ids), strict=False).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
         for column, ids in (("image_id", known.images), ("category_id", known.categories["id"]))
     )
-    xywh = records.select(BOX_FIELDS).to_numpy().T
-    checks = {"unknown_images": image >= 0, "unknown_classes": category >= 0, "bad_boxes": is_sound(xywh)}
+    numbers = xywh(records)
+    checks = {"unknown_images": image >= 0, "unknown_classes": category >= 0, "bad_boxes": is_sound(numbers)}
     if "score" in records.columns:
         checks["bad_scores"] = np.isfinite(records["score"].to_numpy())
     usable, faults = np.ones(len(records), bool), {}
     for fault, passed in checks.items():
         faults[fault] = int(np.count_nonzero(usable & ~passed))
         usable &= passed
-    boxes = _Boxes(np.arange(len(records)), image, category, category * len(known.images) + image, xywh)
+    boxes = _Boxes(np.arange(len(records)), image, category, category * len(known.images) + image, numbers)
     return boxes.take(np.flatnonzero(usable)), faults
 
 
@@ -94,10 +94,8 @@ def _evaluate(
     n_classes = len(known.categories)
     found, place, ranking = _capped(found, scores[found.row])
     crowd, stated = (known.annotations[name].to_numpy()[true.row] for name in ("iscrowd", "area"))
-    true_area, area = (
-        np.where(_within(stated, SIZES["all"]), stated, true.xywh[2] * true.xywh[3]),
-        found.xywh[2] * found.xywh[3],
-    )
+    true_area = np.where(_within(stated, SIZES["all"]), stated, true.xywh[2] * true.xywh[3])
+    area = found.xywh[2] * found.xywh[3]
     pairs = find_candidates(found.group, found.xywh, true.group, true.xywh, crowd, COCO_IOUS)
     category = found.category[ranking]
     precision, recall, counts = {}, dict[str, Floats](), {}
@@ -131,7 +129,7 @@ def _within(area: Floats, bounds: tuple[float, float]) -> Mask:
 
 
 def _precisions(values: Floats) -> dict[str, float | None]:
-    return {"map": _mean(values), "map_50": _mean(values[_AT_50]), "map_75": _mean(values[_AT_75])}
+    return {"map": _mean(values), "map_50": _mean(values[AT_50]), "map_75": _mean(values[AT_75])}
 
 
 def _mean(values: Floats) -> float | None:

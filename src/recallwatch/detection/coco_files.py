@@ -9,21 +9,21 @@ import polars as pl
 
 from recallwatch.config.files import FileFormat
 from recallwatch.config.load import DEFAULT_MEMORY
+from recallwatch.detection.boxes import BOX
 from recallwatch.errors import InputError
 from recallwatch.files.json_lines import copy_records
 from recallwatch.sources.workspace import open_workspace
 from recallwatch.sql import literal
 
-_BOX = {"image_id": "VARCHAR", "category_id": "VARCHAR", "bbox": "DOUBLE[]"}
-_DETECTION = _BOX | {"score": "DOUBLE"}
+_BOX_KEYS = {"image_id": "VARCHAR", "category_id": "VARCHAR", "bbox": "DOUBLE[]"}
+_DETECTION = _BOX_KEYS | {"score": "DOUBLE"}
 _TRUTH = {
     "images": {"id": "VARCHAR"},
     "categories": {"id": "VARCHAR", "name": "VARCHAR"},
-    "annotations": _BOX | {"area": "DOUBLE", "iscrowd": "VARCHAR"},
+    "annotations": _BOX_KEYS | {"area": "DOUBLE", "iscrowd": "VARCHAR"},
 }
 _LARGEST_OBJECT = 2**31  # bytes
 _MEMORY_PER_BYTE = 50  # of the file: a ceiling that DuckDB's parser stays well below
-BOX_FIELDS = ["x", "y", "width", "height"]
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,13 @@ class Truth:
 
     images: pl.Series
     categories: pl.DataFrame  # id, name
-    annotations: pl.DataFrame  # image_id, category_id, BOX_FIELDS, area, iscrowd
+    annotations: pl.DataFrame  # image_id, category_id, BOX, area, iscrowd
 
 
 def read_truth(path: Path, format: FileFormat) -> Truth:
     parts = _read(path, format, _TRUTH, None)
     images, categories = (_in_id_order(parts[name], name, path) for name in ("images", "categories"))
-    annotations = _boxes(parts["annotations"], _BOX, path)
+    annotations = _boxes(parts["annotations"], _BOX_KEYS, path)
     flags = annotations["iscrowd"].fill_null("0").str.to_lowercase().replace({"true": "1", "false": "0"})
     crowd = flags.cast(pl.Float64, strict=False)
     if crowd.has_nulls():
@@ -47,7 +47,7 @@ def read_truth(path: Path, format: FileFormat) -> Truth:
 
 
 def read_detections(path: Path, format: FileFormat) -> pl.DataFrame:
-    """`image_id`, `category_id`, BOX_FIELDS and `score`, from a list or from the `annotations` of an object."""
+    """`image_id`, `category_id`, BOX and `score`, from a list or from the `annotations` of an object."""
     return _boxes(_read(path, format, {"annotations": _DETECTION}, "annotations")["annotations"], _DETECTION, path)
 
 
@@ -102,8 +102,8 @@ def _boxes(records: pl.DataFrame, keys: dict[str, str], path: Path) -> pl.DataFr
                 f"No box in {path} has a {key!r}. Each needs {', '.join(keys)}. "
                 "Give the ground truth first and the detections second."
             )
-    whole = pl.when(pl.col("bbox").list.len() == len(BOX_FIELDS)).then("bbox")
-    fields = {name: whole.list.get(position) for position, name in enumerate(BOX_FIELDS)}
+    whole = pl.when(pl.col("bbox").list.len() == len(BOX)).then("bbox")
+    fields = {name: whole.list.get(position) for position, name in enumerate(BOX)}
     return records.with_columns(_plain(records["image_id"]), _plain(records["category_id"]), **fields).drop("bbox")
 
 

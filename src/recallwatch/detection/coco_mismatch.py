@@ -7,8 +7,8 @@ the same detections under which they fit far better.
 import numpy as np
 import polars as pl
 
-from recallwatch.arrays import Floats
-from recallwatch.detection.coco_files import BOX_FIELDS, Truth
+from recallwatch.detection.boxes import BOX, xywh
+from recallwatch.detection.coco_files import Truth
 from recallwatch.detection.matching import find_candidates
 from recallwatch.errors import InputError, listing
 
@@ -19,8 +19,9 @@ _LEAST_FITS, _LEAST_SHARE_FITTED, _TIMES_BETTER = 3, 0.2, 4
 # Most boxes that one id is given must be of a single category, and that must hold for this many boxes in all.
 _LEAST_PURITY, _LEAST_BOXES_RENUMBERED = 0.6, 20
 _LARGEST_FRACTION = 1.5  # a box in fractions of its image may stick out of it
+_LEAST_PIXELS = 15  # true boxes that reach further are no such fractions
 
-_X, _Y, _WIDTH, _HEIGHT = map(pl.col, BOX_FIELDS)
+_X, _Y, _WIDTH, _HEIGHT = map(pl.col, BOX)
 _OTHER_FORMATS = {
     "two corners, [x1, y1, x2, y2]": [_WIDTH - _X, _HEIGHT - _Y],
     "a centre and a size": [_X - _WIDTH / 2, _Y - _HEIGHT / 2],
@@ -52,8 +53,8 @@ def _refuse_unknown(given: pl.Series, ids: pl.Series, name: str) -> None:
 
 
 def _refuse_other_coordinates(true: pl.DataFrame, found: pl.DataFrame) -> None:
-    largest, largest_true = (np.nanmax(_boxes(rows), initial=0) for rows in (found, true))
-    if 0 < largest <= _LARGEST_FRACTION < largest_true / 10:
+    largest, largest_true = (np.nanmax(xywh(rows), initial=0) for rows in (found, true))
+    if 0 < largest <= _LARGEST_FRACTION and largest_true > _LEAST_PIXELS:
         raise InputError(f"The detections' boxes are fractions of their images. {_BBOX_CURE}")
     n_true = len(true.join(found, on="image_id", how="semi"))
     needed = max(_LEAST_FITS, _LEAST_SHARE_FITTED * n_true, _TIMES_BETTER * _n_fitted(true, found))
@@ -108,11 +109,7 @@ def _overlaps(true: pl.DataFrame, found: pl.DataFrame, least_iou: float) -> pl.D
     image = pl.col("image_id").cast(images, strict=False).to_physical().cast(pl.Int64).alias("image")
     true, found = (rows.with_columns(image).drop_nulls("image").sort("image") for rows in (true, found))
     no_crowd = np.zeros(len(true), bool)
-    sides = found["image"].to_numpy(), _boxes(found), true["image"].to_numpy(), _boxes(true)
+    sides = found["image"].to_numpy(), xywh(found), true["image"].to_numpy(), xywh(true)
     pairs = find_candidates(*sides, no_crowd, np.array([least_iou]))
     detected = found.select("score", given="category_id").gather(pairs.detection)
     return detected.with_columns(actual=true["category_id"].gather(pairs.truth), true_row=pairs.truth)
-
-
-def _boxes(rows: pl.DataFrame) -> Floats:
-    return rows.select(BOX_FIELDS).to_numpy().T

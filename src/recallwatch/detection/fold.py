@@ -9,11 +9,11 @@ import polars as pl
 from recallwatch.arrays import Integers, Mask
 from recallwatch.config import VERSION_SEGMENT
 from recallwatch.detection.box_classes import BACKGROUND
-from recallwatch.detection.matching import is_sound
+from recallwatch.detection.boxes import is_sound, xywh
 from recallwatch.detection.outcomes import Outcomes, find_outcomes
 from recallwatch.detection.precision import by_rank
 from recallwatch.detection.ranks import fold_matches
-from recallwatch.detection.scenes import Scenes, resolve_scenes, xywh
+from recallwatch.detection.scenes import Scenes, resolve_scenes
 from recallwatch.tallies.batch import Layout
 from recallwatch.tallies.fold import CELL, Folding, fold_classes, with_class_names
 from recallwatch.tallies.rows import Rows, Slices, clean_scores, implied_decisions

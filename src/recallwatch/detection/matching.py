@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from recallwatch.arrays import Floats, Integers, Mask
 
 COCO_IOUS = np.linspace(0.5, 0.95, 10)
+AT_50, AT_75 = 0, 5  # positions among those
 _PAIRS_AT_ONCE = 100_000
 _NEARLY_ONE = 1 - 1e-10  # rounding can leave the IoU of equal boxes under 1
 
@@ -32,9 +33,9 @@ class Candidates:
     crowd: Mask  # by true box
 
 
-def is_sound(boxes: Floats) -> Mask:
-    sound: Mask = np.isfinite(boxes).all(axis=0) & (boxes[2] >= 0) & (boxes[3] >= 0)
-    return sound
+def run_starts(group: Integers) -> Integers:
+    """Where each run of equal values begins. None may be negative."""
+    return np.flatnonzero(np.diff(group, prepend=-1))
 
 
 def places(group: Integers) -> Integers:

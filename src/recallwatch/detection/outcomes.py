@@ -11,8 +11,9 @@ import polars as pl
 
 from recallwatch.arrays import Integers
 from recallwatch.config import Monitor
+from recallwatch.detection.boxes import xywh
 from recallwatch.detection.matching import COCO_IOUS, Bits, find_candidates, match, places
-from recallwatch.detection.scenes import Scenes, xywh
+from recallwatch.detection.scenes import Scenes
 from recallwatch.tallies.rows import Revisions
 from recallwatch.tallies.schema import POSITIVE, UNKNOWN
 

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from recallwatch.arrays import Floats, Integers, Mask
+from recallwatch.detection.matching import run_starts
 
 _RECALL_LEVELS = np.linspace(0, 1, 101)
 
@@ -17,7 +18,7 @@ def by_rank(group: Integers, scores: Floats) -> Integers:
 def running_totals(values: Integers | Mask, group: Integers) -> Integers:
     """Cumulative sums along the last axis that start again with each group. Groups are in order."""
     totals = values.astype(np.int64)
-    starts = np.flatnonzero(np.diff(group, prepend=-1))
+    starts = run_starts(group)
     if len(starts) > 1:
         totals[..., starts[1:]] -= np.add.reduceat(totals, starts, axis=-1)[..., :-1]
     return np.cumsum(totals, axis=-1, out=totals)
@@ -33,7 +34,7 @@ def average_precisions(group: Integers, rank: Integers, hits: Integers, ignored:
     areas = np.tile(np.where(n_true > 0, 0.0, np.nan), (len(hits), 1))
     if not len(group):
         return areas
-    starts = np.flatnonzero(np.diff(group, prepend=-1))
+    starts = run_starts(group)
     sizes, present = np.diff(starts, append=len(group)), group[starts]
     needed = _hits_needed(np.maximum(n_true[present], 1)[:, None])
     for area, own, skipped in zip(areas, hits, ignored, strict=True):

@@ -13,7 +13,7 @@ import polars as pl
 import pyarrow as pa
 
 from recallwatch.arrays import Floats, Integers, Mask
-from recallwatch.detection.matching import Bits, by_threshold, places
+from recallwatch.detection.matching import AT_50, Bits, by_threshold, places
 from recallwatch.detection.outcomes import CONFIGURED, N_IOUS
 from recallwatch.detection.precision import average_precisions, by_rank, running_totals
 from recallwatch.metrics.windows import first_day
@@ -137,6 +137,6 @@ def _measure(cells: _Cells, wanted: pl.DataFrame, n_units: int, out: Floats) -> 
 
 
 def _with_precisions(sums: pl.DataFrame, precisions: Floats) -> pl.DataFrame:
-    at_cocos = precisions[:, :CONFIGURED]  # COCO's ten thresholds, from 0.5
-    found = {"average_precision": precisions[:, CONFIGURED], "map": at_cocos.mean(axis=1), "map_50": at_cocos[:, 0]}
+    at_cocos = precisions[:, :CONFIGURED]  # COCO's ten thresholds
+    found = {"average_precision": precisions[:, CONFIGURED], "map": at_cocos.mean(1), "map_50": at_cocos[:, AT_50]}
     return sums.with_columns(pl.Series(name, values, nan_to_null=True) for name, values in found.items())

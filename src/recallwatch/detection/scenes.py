@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from recallwatch.arrays import Floats, Integers
+from recallwatch.arrays import Integers
 from recallwatch.config import VERSION_SEGMENT
-from recallwatch.detection.box_columns import BOX
-from recallwatch.detection.matching import is_sound
+from recallwatch.detection.boxes import BOX, is_sound, xywh
+from recallwatch.detection.matching import run_starts
 from recallwatch.tallies.batch import Layout
 from recallwatch.tallies.schema import EPOCH
 
@@ -32,10 +32,6 @@ class Scenes:
     scenes: pl.DataFrame
     # The sound true boxes of each `scene`.
     truths: pl.DataFrame
-
-
-def xywh(boxes: pl.DataFrame) -> Floats:
-    return np.stack([boxes[name].to_numpy() for name in BOX])
 
 
 def resolve_scenes(joined: pl.DataFrame, layout: Layout) -> Scenes:
@@ -102,7 +98,7 @@ def _changes(columns: list[str]) -> pl.Expr:
 
 def _most(rows: pl.DataFrame, column: str) -> Integers:
     """Each image's highest value."""
-    starts = np.flatnonzero(np.diff(rows["image"].to_numpy().astype(np.int64), prepend=-1))
+    starts = run_starts(rows["image"].to_numpy().astype(np.int64))
     return np.maximum.reduceat(rows[column].to_numpy(), starts)
 
 
