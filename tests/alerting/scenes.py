@@ -61,6 +61,15 @@ def tables(rows, labelled=True, timed=True):
     }
 
 
+def target(**keys):
+    return "[[monitors.model.targets]]\n" + "".join(f"{key} = {value!r}\n" for key, value in keys.items())
+
+
+def incidents(pages):
+    """The day on which each opened."""
+    return pages.group_by("incident_id").agg(pl.col("opened").min())["opened"].sort().to_list()
+
+
 class Scene(Project):
     def __init__(self, folder, rows, settings='segments = ["region"]', **options):
         super().__init__(folder, settings, **tables(rows, **options))

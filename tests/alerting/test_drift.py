@@ -11,7 +11,7 @@ from recallwatch.store.history import read_history
 from recallwatch.store.tallies import replace_tallies
 from recallwatch.tallies.schema import UNIT, Tallies
 from recallwatch.tasks.judge import judge
-from tests.alerting.scenes import Scene, missing, on, positive, region, scored, stretched, traffic
+from tests.alerting.scenes import Scene, incidents, missing, on, positive, region, scored, stretched, traffic
 from tests.support import day
 
 
@@ -122,7 +122,7 @@ def test_twenty_rows_a_day_page_over_a_longer_span(tmp_path):
 def test_a_drop_that_doubles_opens_a_new_incident(tmp_path):
     rows = missing(missing(traffic(85, per_day=1500), 0.2, on >= 60), 0.7, on >= 80)
     pages = Scene(tmp_path, rows).replay()
-    assert pages.group_by("incident_id").agg(pl.col("opened").min())["opened"].sort().to_list() == [61, 80]
+    assert incidents(pages) == [61, 80]
     assert pages.filter(opened=80)["message"].str.contains("clearly worse").sum() == 1
 
 

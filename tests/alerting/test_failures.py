@@ -5,7 +5,7 @@ import pytest
 
 from recallwatch.config import load_config
 from recallwatch.errors import InputError
-from tests.alerting.scenes import Scene, missing, on, positive, region, scored, traffic
+from tests.alerting.scenes import Scene, missing, on, positive, region, scored, target, traffic
 from tests.support import Project, day
 
 
@@ -55,10 +55,6 @@ def test_labels_with_no_time_may_trail_but_not_stop(tmp_path):
     assert scene.replay(39).is_empty()
     scene.configure("labels.wait_days = 12")
     assert summary(scene.replay(49)) == [("no_data", "labels", 43, None)]
-
-
-def target(**keys):
-    return "[[monitors.model.targets]]\n" + "".join(f"{key} = {value!r}\n" for key, value in keys.items())
 
 
 def test_targets_hold_from_the_first_day_and_resolve(tmp_path):

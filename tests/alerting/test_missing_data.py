@@ -12,7 +12,7 @@ from recallwatch.signals.silent_failures import LabelLag, SilentFailures
 from recallwatch.signals.silent_failures.schedule import Schedule
 from recallwatch.signals.silent_failures.streams import Stream, negative_binomial_cdf
 from tests.alerting.calendars import FIRST, Labels, calendar_of, monitor_with, replay, traffic_of
-from tests.alerting.test_cadence import DAYS, MONTHS, NUMBER, SCHEDULES, on
+from tests.alerting.schedules import DAYS, MONTHS, NUMBER, SCHEDULES, on
 
 US_HOLIDAYS = np.array(list(holidays.US(years=range(2022, 2026))), "datetime64[D]")
 

@@ -12,8 +12,7 @@ from recallwatch.signals.records import Verdict
 from recallwatch.signals.reference import Period
 from recallwatch.signals.silent_failures.schedule import Schedule
 from tests.alerting.calendars import FIRST, calendar_of, monitor_with, replay, traffic_of
-from tests.alerting.scenes import Scene, on, region, scored, traffic
-from tests.alerting.test_failures import target
+from tests.alerting.scenes import Scene, on, region, scored, target, traffic
 
 REGIONS = np.array([0.6, 0.3, 0.1])
 SMALLEST = np.arange(3) == 2
@@ -129,12 +128,8 @@ def test_a_lasting_fall_in_a_slice_stays_open_and_a_worse_one_pages_again():
 def test_coverage_that_decays_slowly_or_from_perfect_pages():
     day = days(600)
     assert alerts(CoverageWatch, day, coverage=0.95 - 0.1 * np.clip((day - 200) / 400, 0, 1))[0].is_open
-    assert summary(alerts(CoverageWatch, day, coverage=np.where(day >= 50, 0.95, 1.0)))[0] == (
-        "coverage",
-        None,
-        51,
-        None,
-    )
+    from_perfect = alerts(CoverageWatch, day, coverage=np.where(day >= 50, 0.95, 1.0))
+    assert summary(from_perfect)[0] == ("coverage", None, 51, None)
 
 
 def test_a_day_judged_alone_finds_what_a_replay_does():

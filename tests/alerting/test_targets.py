@@ -8,8 +8,7 @@ from scipy import stats
 from recallwatch.catalog import Across, Among, metric_names
 from recallwatch.signals.bounds import favourable, favourable_share
 from recallwatch.signals.target_counts import Counts, Sizes
-from tests.alerting.scenes import Scene, missing, on, scored, traffic
-from tests.alerting.test_failures import target
+from tests.alerting.scenes import Scene, missing, on, scored, target, traffic
 
 
 @pytest.mark.parametrize("floor", [0.5, 0.9, 0.99])

@@ -14,13 +14,8 @@ from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.drift.changes import CalibrationChange, Fall, Rates
 from recallwatch.signals.drift.contrasts import Drift
 from recallwatch.signals.drift.messages import Wording
-from tests.alerting.scenes import Scene, missing, on, positive, region, scored, traffic
+from tests.alerting.scenes import Scene, incidents, missing, on, positive, region, scored, traffic
 from tests.support import day
-
-
-def incidents(pages):
-    """The day on which each opened."""
-    return pages.group_by("incident_id").agg(pl.col("opened").min())["opened"].sort().to_list()
 
 
 def with_fewer_negatives(rows, share, where):

@@ -34,9 +34,8 @@ def worded(rows, *wordings):
     forms = [*wordings, *wordings, *wordings, *["Sorry, I cannot route ticket {id} to {name}."] * len(wordings)]
     texts = [forms[i % len(forms)].format(name=name, Name=name.title(), id=i) for i, name in enumerate(rows["said"])]
     said = pl.when(~pl.Series(texts).str.starts_with("Sorry")).then("said").otherwise(pl.lit("refused"))
-    return rows.select("prediction_id", "predicted_at", "label", response=pl.Series(texts)), rows.select(
-        said
-    ).to_series()
+    logged = rows.select("prediction_id", "predicted_at", "label", response=pl.Series(texts))
+    return logged, rows.select(said).to_series()
 
 
 def test_decoration_makes_no_class_and_a_sign_does():
@@ -82,14 +81,14 @@ def test_aliases_merge_labels_decisions_and_scores():
         pl.col("label", "said").replace(["refund", "billing"], "money"), money=pl.col("billing") + pl.col("refund")
     )
     names = ["money", "login", "password_reset", "sales"]
-    for given, expected in [
-        ({"scores": dict(zip(n, n, strict=True))} for n in (INTENTS, names)),
-        [{"decision": "said"}] * 2,
+    for columns, merged_columns in [
+        ({"scores": {name: name for name in INTENTS}}, {"scores": {name: name for name in names}}),
+        ({"decision": "said"}, {"decision": "said"}),
     ]:
-        found, expected = recallwatch.evaluate(rows, aliases=merged, **given), recallwatch.evaluate(by_hand, **expected)
-        assert found.confusion_matrix == expected.confusion_matrix and found.log_loss == pytest.approx(
-            expected.log_loss
-        )
+        found = recallwatch.evaluate(rows, aliases=merged, **columns)
+        expected = recallwatch.evaluate(by_hand, **merged_columns)
+        assert found.confusion_matrix == expected.confusion_matrix
+        assert found.log_loss == pytest.approx(expected.log_loss)
 
 
 @pytest.mark.parametrize(
