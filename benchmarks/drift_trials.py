@@ -122,19 +122,21 @@ def share_falsely_open(outcomes):
     return sum(found.days_falsely_open for found in outcomes) / sum(found.healthy_days for found in outcomes)
 
 
-def main(kinds, sudden_kinds, pages):
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def main(description, kinds, sudden_kinds, pages_of):
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("kinds", nargs="*", help="only the kinds whose names contain one of these")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--per-kind", type=int, default=10)
     parser.add_argument("--show", action="store_true", help="print each false page")
     options = parser.parse_args()
+    if unknown := [part for part in options.kinds if not any(part in name for name in kinds)]:
+        parser.error(f"no kind's name contains {unknown[0]!r}")
     table, everything, sudden = [], [], []
     for number, (name, kind) in enumerate(kinds.items()):
         if options.kinds and not any(part in name for part in options.kinds):
             continue
         rng = np.random.default_rng([options.seed, number])
-        outcomes = [outcome(kind, pages(kind, rng)) for _ in range(options.per_kind)]
+        outcomes = [outcome(kind, pages_of(kind, rng)) for _ in range(options.per_kind)]
         everything += outcomes
         sudden += outcomes if kind.harmful and name in sudden_kinds else []
         for message in (message for found in outcomes for message in found.false_pages if options.show):
@@ -151,4 +153,4 @@ def main(kinds, sudden_kinds, pages):
 
 
 if __name__ == "__main__":
-    main(KINDS | SLOW_KINDS, KINDS, pages)
+    main(__doc__, KINDS | SLOW_KINDS, KINDS, pages)

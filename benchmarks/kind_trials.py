@@ -73,4 +73,4 @@ KINDS = {
 }
 
 if __name__ == "__main__":
-    main(KINDS, KINDS, lambda kind, rng: replay(*kind.source(rng), kind.days))
+    main(__doc__, KINDS, KINDS, lambda kind, rng: replay(*kind.source(rng), kind.days))

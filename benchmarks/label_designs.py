@@ -7,6 +7,7 @@ import polars as pl
 
 FIRST_DAY = datetime(2020, 1, 1)
 THRESHOLD = 0.5
+HOLDOUT_SHARE = 0.02
 WAIT_DAYS = 10  # the latest that a late label comes
 BLOCKING = f"""predictions.holdout = "is_holdout"
 labels = {{ censored = "flagged", missing = "negative", wait_days = {WAIT_DAYS} }}"""
@@ -30,7 +31,7 @@ def chances(design, score):
         return np.where(score >= THRESHOLD, 1, 0.01)
     if design == "bands":
         return np.array([0.005, 0.03, 0.15, 0.6])[np.searchsorted([0.05, 0.25, 0.65], score)]
-    return np.where(score >= THRESHOLD, 0.02, 1)
+    return np.where(score >= THRESHOLD, HOLDOUT_SHARE, 1)
 
 
 def observed(rows, design, seed, *, late=False):
@@ -47,7 +48,7 @@ def observed(rows, design, seed, *, late=False):
     ).filter(shown)
     predictions = rows.drop("day", "truth")
     if design == "holdout":  # only chargebacks are listed
-        return predictions.with_columns(is_holdout=draw < 0.02), labels.filter(label=1), BLOCKING
+        return predictions.with_columns(is_holdout=draw < HOLDOUT_SHARE), labels.filter(label=1), BLOCKING
     return predictions, labels, ""
 
 

@@ -124,10 +124,11 @@ def pages(trials, seed, _):
 
 if __name__ == "__main__":
     parts = {"simulated": simulated, "real": real, "pages": pages}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--trials", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     given = parser.parse_args()
-    raise SystemExit(not min([parts[part](given.trials, given.seed, given.data) for part in given.parts]))
+    met = [parts[part](given.trials, given.seed, given.data) for part in given.parts]
+    raise SystemExit(0 if all(met) else 1)

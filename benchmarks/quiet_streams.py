@@ -5,7 +5,7 @@
 Each stream is backfilled to its last day on default settings, with one segment. Only chicago_food has `holidays`.
 """
 
-import sys
+import argparse
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -72,4 +72,6 @@ def main(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    main(parser.parse_args().data)
