@@ -17,6 +17,8 @@ from aiosmtpd.smtp import AuthResult
 from benchmarks.receivers import Receiver, Reply
 from recallwatch.channels import slack
 from recallwatch.channels.senders import setting_fault
+from recallwatch.channels.text import title
+from recallwatch.channels.trial import send_test
 from recallwatch.config.channels import CHANNEL_TYPES
 from recallwatch.flows.telling import report_crash
 from tests.operations.events import HTTP_TYPES, SECRET, email, event, webhook
@@ -104,8 +106,8 @@ def test_a_segment_value_stays_text_in_every_channel(site, text_channels, pagerd
 
     assert chat.control_sequences == []
     assert chat.messages[0]["mrkdwn"] is False
-    title, alert, _footer = html.unescape(chat.messages[0]["text"]).splitlines()
-    assert title.endswith(shown) and alert.endswith(shown)
+    heading, alert, _footer = html.unescape(chat.messages[0]["text"]).splitlines()
+    assert heading.endswith(shown) and alert.endswith(shown)
 
     [message] = mail.messages
     assert (mail.raw[0].rcpt_tos, message["Bcc"]) == (["oncall@example.com"], None)
@@ -115,6 +117,20 @@ def test_a_segment_value_stays_text_in_every_channel(site, text_channels, pagerd
     for text in (hook.messages[0]["title"], hook.messages[0]["message"]):
         assert not any(mention in text for mention in ("<!channel>", "<@U1>", "@everyone"))
         assert shown in text.replace("\u200b", "")
+
+
+@pytest.mark.parametrize(
+    ("kind", "monitor", "said", "prefix"),
+    [
+        ("resolved", "tickets", "Resolved on 2025-01-09. It was: Recall fell", ""),
+        ("resolved", "tickets", "Accepted as the new reference. It was: Recall of class unresolved fell", "Resolved: "),
+        ("resolved", "resolved_tickets", "runs work again.", "Resolved: "),
+        ("updated", "tickets", "Also: Input last_updated has turned NULL", "Update: "),
+    ],
+)
+def test_a_title_says_once_what_has_happened_whatever_the_names_in_it(kind, monitor, said, prefix):
+    summary = f"{monitor}: {said}"
+    assert title(replace(event(kind, monitor=monitor), summary=summary)) == prefix + summary
 
 
 def test_a_notice_does_not_look_like_a_page(site, pagerduty, chat):
@@ -292,6 +308,17 @@ def test_apprise_closes_the_incident_on_an_on_call_service(site, hook):
     assert site.deliver(event(), event(incident="i2"), event("resolved")) == 0
     told = [(message["dedup"], message.get("action")) for message in hook.messages]
     assert told == [("i1", None), ("i2", None), ("i1", "close")]
+
+
+def test_a_test_message_through_apprise_is_closed_only_on_an_on_call_service(site, hook, start):
+    plain = start(Receiver())
+    site.configure(
+        on_call={"type": "apprise", "url": f"goalert://{hook.address}/{uuid4()}"},
+        plain={"type": "apprise", "url": f"json://{plain.address}"},
+    )
+    assert send_test(site.config, ["on_call", "plain"]) == {"on_call": None, "plain": None}
+    assert [message.get("action") for message in hook.messages] == [None, "close"]
+    assert len(plain.messages) == 1
 
 
 @pytest.mark.filterwarnings("ignore:.*(login_data|Requiring AUTH)")

@@ -4,7 +4,7 @@ A sender is named after its type in `config.channels.CHANNEL_TYPES`, which is ho
 `send(settings, message, report_url)`, which raises a `DeliveryError` if it fails, and may define:
 
 - `validate(settings)`, which raises `InputError` for settings that only its library can judge;
+- `tracks_incidents(settings)`, whether the service keeps an incident open until it is resolved;
 - `PAUSE_SECONDS` between two messages;
-- `TRACKS_INCIDENTS`, if the service keeps an incident open until it is resolved;
 - `FORGETS`, if every run must repeat the incidents that are still open.
 """

@@ -13,9 +13,12 @@ from recallwatch.channels import http, text
 from recallwatch.channels.notification import Message, Silence
 from recallwatch.config.channels import Alertmanager
 
-TRACKS_INCIDENTS = True
 FORGETS = True  # a restart or `endsAt` ends its alerts, so every run repeats the open ones
 _AUTHOR = "recallwatch"  # of our silences; other people's are left alone
+
+
+def tracks_incidents(_channel: Alertmanager) -> bool:
+    return True
 
 
 def send(channel: Alertmanager, message: Message, report_url: str | None) -> None:

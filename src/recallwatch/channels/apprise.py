@@ -27,6 +27,10 @@ def validate(channel: Apprise) -> None:
     _services(channel)
 
 
+def tracks_incidents(channel: Apprise) -> bool:
+    return any(map(_incident_attributes, _services(channel)))
+
+
 def send(channel: Apprise, message: Message, report_url: str | None) -> None:
     event, services = message.event, _services(channel)
     trouble = apprise.NotifyType.FAILURE if event.severity == "page" else apprise.NotifyType.WARNING
@@ -63,12 +67,18 @@ def _services(channel: Apprise) -> apprise.Apprise:
 
 def _name_the_incident(service: apprise.NotifyBase, incident_id: str) -> None:
     """So that an on-call service closes on a recovery what it opened on the page."""
+    for attribute in _incident_attributes(service):
+        setattr(service, attribute, incident_id)
+        service.action = _FOLLOW_THE_TYPE  # type: ignore[attr-defined]
+
+
+def _incident_attributes(service: apprise.NotifyBase) -> list[str]:
+    """Where an on-call service takes an incident's key. Other services have none."""
     options: dict[str, Any] = service.template_args
-    if _FOLLOW_THE_TYPE in options.get("action", {}).get("values", ()):
-        for key in (key for key in _INCIDENT_KEYS if key in options):
-            option = options[key].get("alias_of", key)
-            setattr(service, options[option].get("map_to", option), incident_id)
-            service.action = _FOLLOW_THE_TYPE  # type: ignore[attr-defined]
+    if _FOLLOW_THE_TYPE not in options.get("action", {}).get("values", ()):
+        return []
+    names = [options[key].get("alias_of", key) for key in _INCIDENT_KEYS if key in options]
+    return [options[name].get("map_to", name) for name in names]
 
 
 def _fitted(event: Event, report_url: str | None, most_bytes: int) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from recallwatch.channels.notification import DeliveryError, Message, MessageRefused, RecipientRefused, TryAgain
 from recallwatch.channels.secrecy import library_logs_muted, safe_to_show
-from recallwatch.channels.senders import sender_of, setting_fault
+from recallwatch.channels.senders import pause_seconds, sender_of, setting_fault
 from recallwatch.config.channels import Channel
 
 LONGEST_WAIT_SECONDS = 120.0
@@ -65,7 +65,7 @@ class _Line:
                 continue
             if self.stopping.wait(pause):
                 break
-            pause = getattr(sender_of(self.channel), "PAUSE_SECONDS", 0.0)
+            pause = pause_seconds(self.channel)
             try:
                 self._send_with_retries(message)
             except DeliveryError as error:
@@ -89,14 +89,14 @@ class _Line:
             if asked > LONGEST_WAIT_SECONDS or self.stopping.wait(max(asked, back_off)):
                 raise TryAgain(f"the service asked not to be called for another {asked:.0f} seconds")
             try:
-                return self._send(message)
+                self._send(message)
+                return
             except TryAgain as error:
                 if error.after_seconds:
                     notification.not_before = datetime.now(UTC) + timedelta(seconds=error.after_seconds)
                 if retry == self.channel.retries:
                     raise
                 back_off = min(self.channel.retry_wait * 2**retry, LONGEST_WAIT_SECONDS)
-        return None
 
     def _send(self, message: Message) -> None:
         notification = message.notification

@@ -21,6 +21,7 @@ from recallwatch.config.channels import Email, split_address
 
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _PERMANENT = 500  # lower replies ask for another try
+_LONGEST_SUBJECT = 200
 
 
 def send(channel: Email, message: Message, report_url: str | None) -> None:
@@ -62,8 +63,7 @@ def _compose(channel: Email, notification: Notification, report_url: str | None)
     message = EmailMessage()
     message["From"] = _header(channel.sender)
     message["To"] = [_header(recipient) for recipient in channel.to]
-    # "=?" starts an encoded word, which would be decoded into any characters at all, line breaks included.
-    message["Subject"] = f"[recallwatch] {text.title(event, 200)}".replace("=?", "= ?")
+    message["Subject"] = _without_encoded_words(f"[recallwatch] {text.title(event, _LONGEST_SUBJECT)}")
     message["Date"] = format_datetime(notification.queued_at)
     message["Auto-Submitted"] = "auto-generated"
     thread = _message_id(event.incident_id)
@@ -83,7 +83,12 @@ def _header(written: str) -> Address:
     """Quotes the name, in which a comma would otherwise start another address."""
     name, address = split_address(written)
     username, _, domain = address.rpartition("@")
-    return Address(name.replace("=?", "= ?"), username, domain)
+    return Address(_without_encoded_words(name), username, domain)
+
+
+def _without_encoded_words(header: str) -> str:
+    """One would be decoded into any characters at all, line breaks included."""
+    return header.replace("=?", "= ?")
 
 
 def _reply(code: int, said: bytes | str) -> str:

@@ -14,10 +14,13 @@ from recallwatch.config.channels import PagerDuty
 from recallwatch.incidents.events import Event
 
 DEFAULT_URL = "https://events.pagerduty.com/v2/enqueue"
-TRACKS_INCIDENTS = True
 PAUSE_SECONDS = 0.5  # about 120 events a minute are allowed
 _LONGEST_SUMMARY = 1024
 _LONGEST_KEY = 255
+
+
+def tracks_incidents(_channel: PagerDuty) -> bool:
+    return True
 
 
 def send(channel: PagerDuty, message: Message, report_url: str | None) -> None:

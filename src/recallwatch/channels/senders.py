@@ -24,5 +24,15 @@ def setting_fault(channel: Channel) -> str | None:
     return None
 
 
+def tracks_incidents(channel: Channel) -> bool:
+    ask = getattr(sender_of(channel), "tracks_incidents", None)
+    with library_logs_muted():
+        return bool(ask and ask(channel))
+
+
+def pause_seconds(channel: Channel) -> float:
+    return float(getattr(sender_of(channel), "PAUSE_SECONDS", 0.0))
+
+
 def forgets(channel: Channel) -> bool:
     return bool(getattr(sender_of(channel), "FORGETS", False))

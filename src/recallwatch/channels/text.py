@@ -34,7 +34,8 @@ def subject(event: Event) -> str:
 
 
 def title(event: Event, most_bytes: int = _LONGEST_LINE) -> str:
-    prefix = "" if event.event in event.summary.lower() else _PREFIXES[event.event]
+    says_so_itself = event.summary.removeprefix(f"{event.monitor}: ").lower().startswith(event.event)
+    prefix = "" if says_so_itself else _PREFIXES[event.event]
     if event.severity == "notice":
         prefix = f"Notice: {prefix}"
     return shorten(prefix + one_line(event.summary), most_bytes)

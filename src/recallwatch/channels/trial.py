@@ -6,7 +6,7 @@ from uuid import uuid4
 from recallwatch.channels.dispatch import dispatch
 from recallwatch.channels.notification import Message, Notification
 from recallwatch.channels.routing import destinations
-from recallwatch.channels.senders import sender_of
+from recallwatch.channels.senders import tracks_incidents
 from recallwatch.config import Config
 from recallwatch.config.channels import Severity
 from recallwatch.incidents.events import Event
@@ -21,7 +21,7 @@ def send_test(config: Config, names: list[str]) -> dict[str, str | None]:
     for to in (destination for destination in destinations(config) if destination.channel in names):
         severity: Severity = "page" if "page" in to.severities else "notice"
         events = [Event("opened", f"{incident}-opened", incident, "recallwatch", severity, _SUMMARY, [])]
-        if getattr(sender_of(config.channels[to.channel]), "TRACKS_INCIDENTS", False):
+        if tracks_incidents(config.channels[to.channel]):
             events.append(Event("resolved", f"{incident}-resolved", incident, "recallwatch", severity, _SUMMARY, []))
         tests += [Notification(event, to.channel, now, recipient=to.recipient) for event in events]
     dispatch(config.channels, [Message(test) for test in tests], config.report_url)
