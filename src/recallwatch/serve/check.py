@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import duckdb
 
@@ -32,13 +31,13 @@ class Checked:
 
 def check(config: Config, *, send: bool) -> list[Checked]:
     """Every part is looked at, so that one pass shows all that is wrong."""
-    learned: dict[str, Any] = {}
+    learned: dict[str, dict[str, str]] = {}  # each monitor's classes, which the look at the store fills in
     findings = [_look("store", lambda: _store(config, learned))]
     for name, monitor in config.monitors.items():
-        findings.append(_look(f"monitor {name}", partial(_sources, config, monitor, learned.get(name))))
+        findings.append(_look(f"monitor {name}", partial(_sources, config, monitor, learned.get(name, {}))))
     findings += _channels(config, send)
-    if config.heartbeat_url or config.heartbeat_url_env:  # never called here, which would hide a missed run
-        findings.append(_look("heartbeat", lambda: config.secret("heartbeat_url") and "Called after each good run."))
+    if config.heartbeat_url or config.heartbeat_url_env:
+        findings.append(_look("heartbeat", partial(_heartbeat, config)))
     if config.report:
         findings.append(_look("report", partial(_writable, config.report)))
     if config.prometheus_file:
@@ -56,7 +55,7 @@ def _look(part: str, inspect: Callable[[], str]) -> Checked:
     except RecallwatchError as error:
         return Checked(part, str(error), error.exit_status)
     except (OSError, duckdb.Error) as error:
-        return Checked(part, str(error), 1)
+        return Checked(part, str(error), RecallwatchError.exit_status)
 
 
 def _writable(path: Path) -> str:
@@ -66,7 +65,12 @@ def _writable(path: Path) -> str:
     return str(path)
 
 
-def _store(config: Config, learned: dict[str, Any]) -> str:
+def _heartbeat(config: Config) -> str:
+    config.secret("heartbeat_url")  # read and not called, since a call would hide a missed run
+    return "Called after each good run."
+
+
+def _store(config: Config, learned: dict[str, dict[str, str]]) -> str:
     _writable(config.store)
     if not config.store.exists():
         return f"{config.store} will be created."
@@ -75,10 +79,10 @@ def _store(config: Config, learned: dict[str, Any]) -> str:
     return str(config.store)
 
 
-def _sources(config: Config, monitor: Monitor, learned: dict[str, str] | None) -> str:
+def _sources(config: Config, monitor: Monitor, learned: dict[str, str]) -> str:
     horizon = Horizon.at(monitor.timezone, monitor.lag_days)
     with workspace_of(config, monitor, config.work_memory) as workspace:
-        feed = survey(workspace, monitor, horizon, learned or {})
+        feed = survey(workspace, monitor, horizon, learned)
         days, n_labels = feed.survey.predictions.days["day"], feed.survey.labels.days["n"].sum()
         for job in feed.stage(days.filter(days <= horizon.through).tail(1).to_list()):
             job.fold(feed.connection)  # some faults show only in the rows

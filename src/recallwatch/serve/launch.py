@@ -17,7 +17,7 @@ from recallwatch.tasks.request import Request, RunFailed, RunResult
 
 def launch(path: Path, config: Config, request: Request, dask: str | None) -> RunResult:
     """Uses the configured Prefect API, or else a local server that lasts as long as the run."""
-    daily, backfill = flows.daily, flows.backfill
+    daily, backfill = flows.daily, flows.backfill  # first, since this imports Prefect with our defaults
     from prefect.settings import get_current_settings
 
     for handler in (*logging.getLogger().handlers, *logging.getLogger("prefect").handlers):
@@ -54,7 +54,7 @@ def _is_not_our_own_error(record: logging.LogRecord) -> bool:
 
 def backfill_then_run(path: Path, backfilled_to: date) -> None:
     """The demo's two flow runs, on a server of their own so that a team's real one sees nothing of them."""
-    daily, backfill = flows.daily, flows.backfill
+    daily, backfill = flows.daily, flows.backfill  # first, since importing Prefect sets its loggers' levels
     for name in ("prefect", "recallwatch"):
         logging.getLogger(name).setLevel(logging.WARNING)
     with TemporaryDirectory() as home, local_prefect_server(Path(home)) as url, prefect_api(url):

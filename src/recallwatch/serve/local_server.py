@@ -62,8 +62,10 @@ def _without_proxy() -> Iterator[None]:
     try:
         yield
     finally:
-        del os.environ["no_proxy"]
-        os.environ.update({} if before is None else {"no_proxy": before})
+        if before is None:
+            del os.environ["no_proxy"]
+        else:
+            os.environ["no_proxy"] = before
 
 
 @contextmanager

@@ -29,6 +29,7 @@ from recallwatch.store.files import work_folder
 log = logging.getLogger(__name__)
 
 _SCHEDULER = "from recallwatch.serve.scheduler import main; main()"  # by name, since runs unpickle its hooks
+_LONGEST_DEFAULT_NAME = 100
 
 
 def serve(
@@ -155,7 +156,8 @@ def _work_folder(config: Config) -> Path:
 def _deployment_name(name: str | None, config: Config) -> str:
     refused = "/%&><"
     if name is None:
-        return "".join("-" if character in refused else character for character in "+".join(config.monitors))[:100]
+        monitors = "+".join(config.monitors)[:_LONGEST_DEFAULT_NAME]
+        return "".join("-" if character in refused else character for character in monitors)
     if not name or set(name) & set(refused):
         raise InputError(f"Prefect refuses the deployment name {name!r}. Choose one without any of {refused}")
     return name
