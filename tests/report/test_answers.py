@@ -15,4 +15,5 @@ def test_abstentions_have_a_column_and_reviewers_a_card(tmp_path, visit):
     page = visit(tmp_path / "page.html")
     assert page.inner_text("[data-metric=coverage] b") == "0.750"
     assert page.locator("table.matrix th[scope=col]").all_inner_texts() == ["a", "b", "c", "No answer"]
+    assert "Accuracy when it answers" in page.text_content("[data-chart=figures]")
     assert f"{found.reviewers.alpha:.3f}" in page.inner_text("#decisions")

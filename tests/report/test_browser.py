@@ -1,3 +1,4 @@
+import re
 import shutil
 from datetime import UTC, date, datetime, timedelta
 
@@ -173,6 +174,14 @@ def test_a_phone_needs_no_sideways_scrolling(fraud, topics, visit):
         assert page.evaluate(f"{tables}.every((each) => each.scrollWidth <= each.clientWidth + 1)")
 
 
+def test_no_line_breaks_inside_a_date(fraud, visit):
+    page = visit(fraud.page, viewport={"width": 360, "height": 740})
+    for part in ("header", "#alerts"):
+        dates = page.locator(f"{part} span.day")
+        assert dates.count() == len(re.findall(r"\d{4}-\d\d-\d\d", page.text_content(part))) > 0
+        assert dates.evaluate_all("(dates) => dates.every((date) => date.getClientRects().length <= 1)")
+
+
 def test_an_incident_shows_its_cause_with_a_chart_and_ends_with_what_to_do(fraud, visit):
     page = visit(fraud.page)
     incident, cause = fraud.query("SELECT incident_id, message FROM causes WHERE condition LIKE '%west%'").row(0)
@@ -202,7 +211,8 @@ def test_silenced_incidents_come_last_and_the_headline_names_a_failed_monitor(fl
 def test_calibration_error_is_put_down_to_few_labels_only_while_nothing_pages_for_it(fraud, visit):
     page = visit(fraud.page)
     assert "rises with fewer labels" in page.inner_text("[data-metric=ece]")
-    page.evaluate("sectionNamed('model').alerts.push({ signal: 'calibration', subject: 'drift' }); render()")
+    alert = {"signal": "calibration", "subject": "drift", "headline": "Scores have become overconfident."}
+    page.evaluate("(alert) => { sectionNamed('model').alerts.push(alert); render(); }", alert)
     caption = page.inner_text("[data-metric=ece].bad")
     assert "an alert is open" in caption and "fewer labels" not in caption
 
@@ -213,6 +223,19 @@ def test_an_alert_about_all_classes_is_charted_with_the_recall_that_it_quotes(to
     for alert, metric in (("['recall', 'drift']", "weighted_recall"), ("['target', 'recall min']", "recall")):
         assert page.evaluate(f"(([signal, subject]) => {chart})({alert})") == metric
     assert "Recall over all classes" in page.inner_text("main [data-chart=recall]")
+
+
+def test_drift_is_charted_over_a_window_and_an_outage_day_by_day(fraud, visit):
+    page = visit(fraud.page)
+    page.evaluate("sectionNamed('model').timelines.forEach((row) => (row.recall_by_amount = row.recall))")
+    chart = "glance(sectionNamed('model'), unitKey(OVERALL), { signal, subject: '', since: '2025-03-10' })"
+    for signal, days in {"recall": 7, "recall_by_amount": 7, "no_data": 1}.items():
+        assert f" {days}-day window" in page.evaluate(f"(signal) => {chart}.textContent", signal), signal
+
+
+def test_a_model_that_always_answers_gets_no_figures_about_answering(fleet, visit):
+    listed = visit(fleet.page, "#monitor=decided").text_content("[data-chart=figures]")
+    assert "Accuracy" in listed and "Coverage" not in listed and "when it answers" not in listed
 
 
 def test_back_returns_to_the_last_view_and_every_address_names_its_monitor(fraud, visit):

@@ -55,5 +55,7 @@ def _check_wishes(store: Store, config: Config, wishes: Wishes) -> None:
     )
     for noun, wished, column in (("slice", wishes.slices, slice_text), ("class", wishes.classes, pl.col("class"))):
         known = units.select(column).to_series().drop_nulls().unique().sort().to_list()
-        for name in set(wished) - set(known):
-            raise InputError(f"There is no {noun} {name!r}.{suggestion(name, known)} Choose from: {listing(known)}.")
+        for name in wished:
+            if name not in known:
+                hint = suggestion(name, known)
+                raise InputError(f"There is no {noun} {name!r}.{hint} Choose from: {listing(known)}.")

@@ -19,7 +19,11 @@ from recallwatch.tallies.schema import UNIT
 
 Section = dict[str, Any]  # what the page's script draws for one monitor or evaluation
 
-_SCRIPTS = ["dom", "format", "plot", "timelines", "curves", "matrix", "tables", "days", "causes", "section", "app"]
+# They are joined into one script, in this order, and so share their names.
+_SCRIPTS = [
+    *("dom", "format", "view", "plot"),
+    *("switches", "timelines", "curves", "matrix", "tables", "days", "causes", "section", "app"),
+]
 _CATALOG = {
     "titles": {name: metric.title for name, metric in EVERY_METRIC.items()},
     "counts": metric_names(lambda metric: metric.is_count),
@@ -61,6 +65,7 @@ def _as_json(value: object) -> Markup:
 
 
 def _plain(value: date | pl.DataFrame) -> object:
+    """A frame goes as `readData` in dom.js takes it, with its numbers cut short and its empty columns left out."""
     if isinstance(value, date):
         return value.isoformat()
     number = pl.selectors.float()

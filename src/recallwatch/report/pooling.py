@@ -14,16 +14,14 @@ from recallwatch.report.selection import is_headline, is_overall
 from recallwatch.store.connection import Store
 from recallwatch.store.report_reads import tally_rows
 from recallwatch.store.tallies import on_days
-from recallwatch.tallies.schema import SLICE, UNIT
+from recallwatch.tallies.schema import SCHEMAS, SLICE, UNIT
 
 _CELLS_AT_ONCE, _MOST_OVERALL_CELLS = 3_000_000, 6_000_000
 _RANKING = pl.selectors.by_name(metric_names(lambda metric: metric.basis is Basis.RANKS), require_all=False)
 _EVERY_COLUMN = ["t.* EXCLUDE (monitor)"]
 _BIN_SUMS = [
-    *(*UNIT, "bin", "flagged", "actual", "sum(n)::BIGINT AS n"),
-    *(f"sum({name}) AS {name}" for name in ("weight", "weight_sq", "score_sum", "log_loss_sum", "brier_sum")),
-    *("sum(unseen_weight) AS unseen_weight", "max(basis) AS basis"),
-    *(f"sum({name}) AS {name}" for name in ("amount_sum", "top_k_sum")),
+    *(*UNIT, "bin", "flagged", "actual", "sum(n)::BIGINT AS n", "max(basis) AS basis"),
+    *(f"sum({name}) AS {name}" for name, kind in SCHEMAS["bins"].items() if kind.is_float()),
 ]
 
 

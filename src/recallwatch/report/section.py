@@ -17,6 +17,7 @@ from recallwatch.report.periods import OVERALL, Period, latest_windows, period_m
 from recallwatch.report.pooling import Pooling
 from recallwatch.report.selection import MOST_LISTED, Wishes, chart_order, is_headline, is_overall, listed, worst_first
 from recallwatch.report.timelines import series_names, timelines
+from recallwatch.signals.calendar import WEEK
 from recallwatch.sources.clock import runs_of
 from recallwatch.store.alerts import alert_rows
 from recallwatch.store.connection import Store
@@ -24,13 +25,16 @@ from recallwatch.store.health import Health
 from recallwatch.store.report_reads import last_day_with_predictions
 from recallwatch.tallies.schema import UNIT
 
-YEAR, QUARTER = 366, 92
+_MOST_DAYS, _FEWEST_DAYS = 366, 92  # that are shown unasked
 _EMPTY_DAYS_SHOWN = 14  # after the last day with predictions, so that years of them do not push it off the charts
 _DAYS_BEFORE_ONSET = 28
 _MOST_ALERTS = 200
+_FEWEST_LISTED = 10
 _AMPLE_POSITIVES = 200
+_LABELS_A_POSITIVE = 3  # where a headline over classes counts no positives
 # For budgeting: a table row; one period's curves and figures for what is charted; one day of its timelines.
 _ROW_BYTES, _PERIOD_BYTES, _DAY_BYTES = 150, 2_900, 300
+_TABLES_SHARE, _DAYS_SHARE = 0.1, 0.5  # of the budget, for a table's rows and for the overall timelines
 
 _ALERT_COLUMNS = pl.Schema(
     dict.fromkeys([*UNIT, "signal", "subject", "severity", "headline", "detail", "resolution"], pl.String())
@@ -66,7 +70,7 @@ def monitor_section(store: Store, monitor: Monitor, health: Health, budget: int,
     if health.reference.final:
         periods.append(Period("reference", None, health.reference.final))
 
-    most_listed = min(max(budget // (10 * _ROW_BYTES * len(periods)), 10), MOST_LISTED)
+    most_listed = min(max(int(budget * _TABLES_SHARE / (_ROW_BYTES * len(periods))), _FEWEST_LISTED), MOST_LISTED)
     wanted = chart_order(ranked.filter(period=opening.key), known, pages, wishes)
     names = series_names(store, monitor, has_classes=kind.has_matrix)
     lines = timelines(store, monitor, wanted.select(UNIT), names, span.first, span.until, span.last)
@@ -88,7 +92,6 @@ def monitor_section(store: Store, monitor: Monitor, health: Health, budget: int,
         "periods": [_described(period) for period in periods],
         "opening": opening.key,
         "summary": _summary(drawn.metrics, opening),
-        "n_units": len(known),
         "n_slices": len(known.filter(~is_overall, is_headline)),
         "inputs": moved_inputs(store, monitor, health.reference.days, span.until),
         "timelines": lines.join(charted, on=UNIT, how="semi", nulls_equal=True),
@@ -116,7 +119,7 @@ def _span(store: Store, monitor: str, wishes: Wishes, budget: int) -> _Span | No
     [(oldest, newest)] = store.rows("SELECT min(day), max(day) FROM data_quality WHERE monitor = ?", monitor)
     if until is None or newest is None:
         return None
-    length = wishes.days or min(max(budget // (2 * _DAY_BYTES), QUARTER), YEAR)
+    length = wishes.days or min(max(int(budget * _DAYS_SHARE / _DAY_BYTES), _FEWEST_DAYS), _MOST_DAYS)
     [(onset,)] = store.rows("SELECT min(started_on) FROM incidents WHERE monitor = ? AND resolved_on IS NULL", monitor)
     if onset and not wishes.days:
         length = min(max(length, (until - onset).days + _DAYS_BEFORE_ONSET), 2 * length)
@@ -126,8 +129,9 @@ def _span(store: Store, monitor: str, wishes: Wishes, budget: int) -> _Span | No
 
 def _opening_period(periods: list[Period], metrics: pl.DataFrame, open_pages: pl.DataFrame) -> Period:
     """The shortest window of a week or more that has enough labels, final unless a page began after that ended."""
-    overall = metrics.filter(is_overall, is_headline, pl.col("window_days") >= 7)
-    ample = overall.filter(pl.coalesce(pl.col("tp") + pl.col("fn"), pl.col("n_labeled") / 3) >= _AMPLE_POSITIVES)
+    overall = metrics.filter(is_overall, is_headline, pl.col("window_days") >= WEEK)
+    positives = pl.coalesce(pl.col("tp") + pl.col("fn"), pl.col("n_labeled") / _LABELS_A_POSITIVE)
+    ample = overall.filter(positives >= _AMPLE_POSITIVES)
     length = min(ample["window_days"], default=periods[-1].window_days)
     of_length = [period for period in periods if period.window_days == length]
     return of_length[-1] if (open_pages["started_on"] > of_length[0].days[-1]).any() else of_length[0]

@@ -10,6 +10,7 @@ from recallwatch.tallies.schema import SLICE, UNIT
 
 MOST_CHARTED, MOST_LISTED = 64, 200
 _FIRST_CLASSES, _FIRST_SLICES = 12, 24
+_FEWEST_CLASSES_LISTED = 5  # of each charted slice
 
 is_overall, is_headline = pl.col("segment").is_null(), pl.col("class").is_null()
 slice_text = pl.format("{}={}", "segment", pl.col("segment_value").fill_null("NULL"))
@@ -82,7 +83,7 @@ def listed(ranked: pl.DataFrame, charted: pl.DataFrame, most: int) -> pl.DataFra
     """
     slices = charted.select(SLICE).unique().with_columns(in_charted_slice=True)
     table = ["period", is_overall, is_headline, *(pl.when(~is_headline).then(column) for column in SLICE)]
-    room = pl.when(is_overall | is_headline).then(most).otherwise(max(most // len(slices), 5))
+    room = pl.when(is_overall | is_headline).then(most).otherwise(max(most // len(slices), _FEWEST_CLASSES_LISTED))
     weakest = pl.when(is_headline).then(pl.col("class").filter(pl.col("recall").is_not_null() & ~is_headline).first())
     return (
         ranked.with_columns(

@@ -19,7 +19,7 @@ function curvesPart(view) {
     return part(
       "curves",
       "Scores",
-      view.period.key === "all" ? null : periodText(view),
+      isMonitor(section) && periodText(view),
       el("div", { class: "grid squares" }, cards),
       uncurved,
     );
@@ -35,16 +35,6 @@ function curvesPart(view) {
     (section.kind !== "binary" && view.now?.n_labeled ? ofClasses : "This window has no labelled scores.");
   return part("curves", "Scores", why);
 }
-
-const awaitsNegatives = ({ section, period }) =>
-  section.waits_for_negatives && period.kind === "provisional"
-    ? "No label means a negative only once a day is final, so this needs a final window."
-    : null;
-
-const lacksLabels = ({ now }) =>
-  now?.label_basis === "incomplete" ? "No label stands for some of this window's rows, so this cannot be drawn." : null;
-
-const rowFor = (frame, period, unit) => frame.find((row) => row.period === period && sameUnit(row, unit));
 
 function reliabilityCard(view) {
   const { section, unit, period } = view;
@@ -102,7 +92,7 @@ function reliabilityCard(view) {
 function comparedLegend(view, metric, name, hasReference) {
   const entry = (label, value) => (value == null ? label : `${label}${label && ", "}${name} ${decimal(value)}`);
   return legend([
-    ["line first", entry(view.period.key === "all" ? "" : "Now", view.now?.[metric])],
+    ["line first", entry(isMonitor(view.section) ? "Now" : "", view.now?.[metric])],
     hasReference > 0 && ["line reference", entry("Reference", view.reference?.[metric])],
   ]);
 }

@@ -1,6 +1,7 @@
 // Label arrival and data quality. Both are about all predictions, whatever slice is chosen.
 
 const DAY_STATES = { passed: "Passed", provisional: "Passed so far", failed: "Failed", empty: "No predictions" };
+const MOST_CALENDAR_DAYS = 400; // a year and a little more
 
 function daysPart({ section }) {
   const cards = el("div", { class: "grid halves" }, section.arrival && arrivalCard(section), qualityCard(section));
@@ -54,14 +55,19 @@ function arrivalCard({ arrival }) {
 
 /** One square for each day: a column is a week, from Monday down. */
 function calendar(days) {
-  const weekOf = (day) => Math.floor((dayNumber(day) + 3) / 7);
+  const weekOf = (day) => Math.floor(sinceMonday(dayNumber(day)) / 7);
+  const weekdayOf = (day) => sinceMonday(dayNumber(day)) % 7;
   const [size, firstWeek] = [12, weekOf(days[0].day)];
   const left = (day) => (weekOf(day) - firstWeek) * size;
   const width = left(days.at(-1).day) + size + 16;
   const square = ({ day, state }) =>
     svg("rect", {
       class: state,
-      ...{ x: left(day), y: 16 + ((dayNumber(day) + 3) % 7) * size, width: size - 2, height: size - 2, rx: 2 },
+      x: left(day),
+      y: 16 + weekdayOf(day) * size,
+      width: size - 2,
+      height: size - 2,
+      rx: 2,
     });
   const months = days
     .filter(({ day }) => day.endsWith("-01"))
@@ -91,23 +97,19 @@ function calendar(days) {
 function qualityCard({ quality }) {
   const inState = (state) => quality.days.filter((day) => day.state === state).length;
   const states = Object.entries(DAY_STATES).filter(([state]) => inState(state));
-  const years = Array.from({ length: Math.ceil(quality.days.length / 400) }, (_, index) => index);
-  const length = Math.ceil(quality.days.length / years.length);
+  const nCalendars = Math.ceil(quality.days.length / MOST_CALENDAR_DAYS);
+  const each = Math.ceil(quality.days.length / nCalendars);
   const faults = [
     { title: "Fault", value: (fault) => fault.title },
-    ...["rows", "days"].map((name) => ({
-      title: name === "rows" ? "Rows" : "Days",
-      look: "number",
-      value: (fault) => fault[name],
-      show: (fault) => count(fault[name]),
-    })),
+    { title: "Rows", look: "number", value: (fault) => fault.rows, show: (fault) => count(fault.rows) },
+    { title: "Days", look: "number", value: (fault) => fault.days, show: (fault) => count(fault.days) },
   ];
   const problems = [
     { title: "Day", look: "day", value: (row) => row.day, show: (row) => dayText(row.day) },
     {
       title: "Problems",
       value: (row) => row.problems,
-      show: (row) => [!row.passed && [tag("failed", "bad"), " "], row.problems],
+      show: (row) => [!row.passed && [tag("failed", "bad"), " "], prose(row.problems)],
     },
   ];
   const remarks = [
@@ -125,7 +127,7 @@ function qualityCard({ quality }) {
     "quality",
     "Data quality",
     legend(states.map(([state, text]) => [`square ${state}`, `${text}: ${counted(inState(state), "day")}`])),
-    years.map((index) => calendar(quality.days.slice(index * length, (index + 1) * length))),
+    Array.from({ length: nCalendars }, (_, index) => calendar(quality.days.slice(index * each, (index + 1) * each))),
     quality.faults.length > 0 && table(quality.faults, faults, { look: "tight" }),
     quality.problems.length > 0 && table(quality.problems, problems, { look: "tight prose", first: 4 }),
     remarks.length > 0 && note(remarks.join(" ")),

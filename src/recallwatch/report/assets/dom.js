@@ -21,6 +21,10 @@ const part = (id, title, remark, ...content) =>
 const card = (name, title, ...content) =>
   el("figure", { class: "card", "data-chart": name }, el("figcaption", {}, title), content);
 
+/** A message, with no line break inside a date. Splitting leaves the dates at the odd positions. */
+const prose = (message) =>
+  message.split(/(\d{4}-\d\d-\d\d)/).map((text, index) => (index % 2 ? el("span", { class: "day" }, text) : text));
+
 /** `entries` are pairs of a mark's class and what it stands for. */
 const legend = (entries) =>
   el(

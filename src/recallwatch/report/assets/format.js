@@ -10,7 +10,7 @@ const COUNTS = new Set([...CATALOG.counts, "positives"]);
 
 const count = (value) =>
   value == null ? UNDEFINED : value.toLocaleString("en", { maximumFractionDigits: Math.abs(value) < 10 ? 1 : 0 });
-const counted = (number, noun, plural = `${noun}s`) => `${count(number)} ${number === 1 ? noun : plural}`;
+const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 function decimal(value) {
   if (value == null) return UNDEFINED;
@@ -48,6 +48,7 @@ const interval = (lower, upper) => (lower == null ? null : `${decimal(lower)} to
 // Days are counted from 1970 in UTC, so that the reader's time zone moves none.
 const dayNumber = (iso) => Date.parse(iso) / DAY_MS;
 const dateOf = (day) => new Date(day * DAY_MS);
+const sinceMonday = (day) => day + 3; // day 0 was a Thursday
 
 function dayText(day, withYear = true) {
   const date = dateOf(typeof day === "string" ? dayNumber(day) : day);

@@ -27,7 +27,7 @@ function roundAxis(low, high, steps = 4, smallestStep = 0) {
 function dayAxis(first, last) {
   const dates = Array.from({ length: last - first + 1 }, (_, index) => [first + index, dateOf(first + index)]);
   const everyDays = (step) =>
-    dates.filter(([day]) => (day + 3) % step === 0).map(([day]) => [day, dayText(day, false)]);
+    dates.filter(([day]) => sinceMonday(day) % step === 0).map(([day]) => [day, dayText(day, false)]);
   const everyMonths = (step) =>
     dates
       .filter(([, date]) => date.getUTCDate() === 1 && (date.getUTCFullYear() * 12 + date.getUTCMonth()) % step === 0)

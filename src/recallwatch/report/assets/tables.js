@@ -118,9 +118,9 @@ function orderText(view, rows, plural, total = rows[0].out_of) {
   return `Ordered by the most that recall could be, so that a few unlucky labels do not lead.${against}${cut}`;
 }
 
-function uncharted(view, rows, option) {
+function unchartedNote(view, rows, option) {
   if (rows.every((row) => view.section.units.some((unit) => sameUnit(unit, row)))) return null;
-  if (view.period.key === "all") return note("To keep this page small, only linked rows have charts.");
+  if (!isMonitor(view.section)) return note("To keep this page small, only linked rows have charts.");
   return note(
     "To keep this page small, only linked rows have charts. ",
     el("code", {}, `recallwatch report ${option}`),
@@ -140,14 +140,14 @@ function slicesPart(view) {
     numberColumn("positives", detects ? "Objects" : "Positives"),
     !detects && numberColumn("n_labeled", "Labels"),
   ];
-  const content = [unitTable(view, rows, "Slice", sliceText, more), uncharted(view, rows, "--slice SEGMENT=VALUE")];
+  const content = [
+    unitTable(view, rows, "Slice", sliceText, more),
+    unchartedNote(view, rows, "--slice SEGMENT=VALUE"),
+  ];
   const title = view.unit.class == null ? "Slices, worst first" : `Slices for class ${view.unit.class}, worst first`;
   const total = ofSlices.find((row) => row.class == null)?.out_of;
   return part("slices", title, orderText(view, rows, "slices", total), content);
 }
-
-const classRows = ({ section, period, unit }) =>
-  section.rows.filter((row) => row.period === period.key && row.class != null && sameSlice(row, unit));
 
 function leftOutOfAverages(rows) {
   if (rows.some((row) => row.label_basis === "incomplete")) return [];
@@ -178,21 +178,23 @@ function classesPart(view) {
   const content = [
     unitTable(view, rows, "Class", (row) => row.class, more),
     leftOutOfAverages(rows),
-    uncharted(view, rows, "--class NAME"),
+    unchartedNote(view, rows, "--class NAME"),
   ];
   return part("classes", title, orderText(view, rows, "classes"), content);
 }
 
 function figuresCard(view) {
   const { now, reference } = view;
+  const abstains = [now, reference].some((figures) => (figures?.coverage ?? 1) < 1);
+  const needless = abstains ? [] : ["coverage", "accuracy_answered"];
   const names = Object.keys(TITLES).filter(
-    (name) => now?.[name] != null && !/_(lower|upper)$/.test(name) && !COUNTS.has(name),
+    (name) => now?.[name] != null && !/_(lower|upper)$/.test(name) && !COUNTS.has(name) && !needless.includes(name),
   );
   if (!names.length) return null;
   const column = (title, value) => ({ title, look: "number", value, show: (name) => decimal(value(name)) });
   const columns = [
     { title: "Metric", value: (name) => metricTitle(view, name) },
-    column(view.period.key === "all" ? "Value" : "Now", (name) => now[name]),
+    column(isMonitor(view.section) ? "Now" : "Value", (name) => now[name]),
     column("Reference", (name) => reference?.[name]),
     {
       title: "Change",
@@ -216,7 +218,8 @@ function alertsPart(view) {
   const tone = (alert) => (alert.severity !== "page" ? "" : alert.resolved_on ? "past" : "bad");
   const ending = (alert) =>
     alert.resolved_on ? [dayText(alert.resolved_on), note(alert.resolution ?? "")] : el("b", {}, "Open");
-  const story = ({ headline, detail }) => (detail ? el("details", {}, el("summary", {}, headline), detail) : headline);
+  const story = ({ headline, detail }) =>
+    detail ? el("details", {}, el("summary", {}, prose(headline)), prose(detail)) : prose(headline);
   const message = ({ headline, detail }) => `${headline} ${detail}`;
   const columns = [
     { title: "Signal", value: signalText, show: (alert) => tag(signalText(alert), tone(alert)) },

@@ -1,7 +1,7 @@
 // Metrics day by day, with the reference, targets, incidents, version changes and provisional days marked.
 
 const TIMELINES = [
-  { lines: ["recall", "estimated_recall", "weighted_recall"], wide: true, signals: ["recall", "mix"] },
+  { lines: ["recall", "estimated_recall", "weighted_recall"], wide: true, signals: ["recall"] },
   { lines: ["precision"], signals: ["precision"] },
   { lines: ["coverage"], signals: ["coverage"] },
   { lines: ["map", "map_50"], title: "Mean average precision" },
@@ -23,6 +23,8 @@ const LINE_TITLES = {
   weighted_recall: "Recall over all classes", // as a page calls it: each positive counts alike, whatever its class
   majority_accuracy: "Always the majority",
 };
+const lineTitle = (name) => LINE_TITLES[name] ?? TITLES[name];
+const DAILY_SIGNALS = ["no_data", "data_quality", "coverage"]; // a window would blur the day on which these began
 
 /** A metric's [day, value] on each day shown, or null if it is never defined there. */
 function seriesOf(view, name) {
@@ -53,8 +55,10 @@ const incidentsOn = (view) =>
 const ownPages = (view, spec) =>
   view.only ?? pagesOn(view.section, view.unit).filter((alert) => sameUnit(alert, view.unit) && shows(spec, alert));
 
+const targetedMetric = (subject) => subject.split(" ")[0]; // of "recall >= 0.9"
+
 const shows = (spec, { signal, subject }) =>
-  signal === "target" ? spec.lines.includes(subject.split(" ")[0]) : (spec.signals ?? []).includes(signal);
+  signal === "target" ? spec.lines.includes(targetedMetric(subject)) : (spec.signals ?? []).includes(signal);
 
 const pagesOn = (section, unit) =>
   section.alerts.filter(
@@ -125,7 +129,7 @@ function timelinesPart(view) {
 
 function timelineCard(view, spec, height = spec.wide ? 250 : 170) {
   const [main = "recall"] = spec.lines;
-  const keys = spec.lines.map((name, index) => [`line ${lineLook(name, index)}`, LINE_TITLES[name] ?? TITLES[name]]);
+  const keys = spec.lines.map((name, index) => [`line ${lineLook(name, index)}`, lineTitle(name)]);
   const figure = card(
     main,
     (spec.lines.length > 1 && spec.title) || LINE_TITLES[main] || metricTitle(view, main),
@@ -196,7 +200,7 @@ function timeline(view, spec, height) {
       if (!lines[0][index]) return null;
       const [day, value] = lines[0][index];
       const rows = [
-        ...spec.lines.map((name, at) => [LINE_TITLES[name] ?? TITLES[name], metricText(name, lines[at][index][1])]),
+        ...spec.lines.map((name, at) => [lineTitle(name), metricText(name, lines[at][index][1])]),
         lower?.[index][1] != null && ["95% interval", interval(lower[index][1], upper[index][1])],
         reference != null && ["Reference", decimal(reference)],
         !COUNTS.has(main) && ["Labels", count(seriesOf(view, "n_labeled")?.[index][1] ?? 0)],
@@ -306,14 +310,13 @@ function eventsOn({ section, unit }, day) {
 /** The one chart that shows an alert best, for the top of the page. */
 function glance(section, unit, { signal, subject, since, raised }) {
   const days = Math.max(dayNumber(section.last) - dayNumber(since) + 60, 90);
-  const isDrift = ["recall", "precision", "calibration", "mix", "target"].includes(signal);
   const view = {
-    ...viewOf(section, { unit, days, window: isDrift ? null : 1 }),
+    ...viewOf(section, { unit, days, window: DAILY_SIGNALS.includes(signal) ? 1 : null }),
     only: [{ started_on: since, opened_on: raised }],
   };
   const chosen = timelineSpecs(view).find((spec) => shows(spec, { signal, subject }));
   if (!chosen?.lines.length) return null;
-  const quoted = signal === "target" ? subject.split(" ")[0] : "weighted_recall";
+  const quoted = signal === "target" ? targetedMetric(subject) : "weighted_recall";
   const isOfRecall = chosen.lines.includes("recall");
   const lines = isOfRecall ? [chosen.lines.includes(quoted) ? quoted : "recall"] : chosen.lines;
   const figure = timelineCard(view, { ...chosen, lines, wide: false }, 160);
