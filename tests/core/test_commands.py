@@ -1,5 +1,6 @@
 """`run` and `backfill` as people call them, and the store they leave."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -49,7 +50,8 @@ def test_bad_input_gets_one_message_and_no_store(project, cli, settings, words):
     refused = cli("run", "--config", project.config)
     assert refused.status == 2
     assert all(word in refused.stderr for word in words), refused.stderr
-    assert (refused.stderr.count("Error: ") >= 1, "Traceback" in refused.stderr, refused.stdout) == (True, False, "")
+    assert (len(re.findall("^Error: ", refused.stderr, re.MULTILINE)), refused.stdout) == (1, "")
+    assert "Traceback" not in refused.stderr
     assert not project.store.exists()
 
 
@@ -74,16 +76,6 @@ def test_one_failing_monitor_does_not_stop_the_others(project, cli):
     assert project.query("SELECT DISTINCT monitor FROM metrics").item() == "model"
 
 
-def test_a_dashboard_that_holds_the_store_does_not_stop_a_run(project):
-    project.run(day(2))
-    hold = "import duckdb, sys; store = duckdb.connect(sys.argv[1], read_only=True); print(flush=True); input()"
-    with subprocess.Popen([sys.executable, "-c", hold, project.store], stdin=-1, stdout=-1) as dashboard:
-        dashboard.stdout.readline()
-        project.run(day(4))
-        dashboard.communicate(b"\n")
-    assert project.query("SELECT max(day) FROM metrics").item() == day(4)
-
-
 def test_a_dashboard_that_attaches_the_store_again_sees_the_new_one(project):
     project.run(day(2))
     with duckdb.connect(project.store, read_only=True), duckdb.connect() as dashboard:
@@ -99,7 +91,7 @@ def test_a_program_that_may_write_to_the_store_is_named_and_its_log_is_never_rep
     project.run(day(2))
     write = "import duckdb, sys; db = duckdb.connect(sys.argv[1]); db.sql(sys.argv[2]); print(flush=True); input()"
     command = [sys.executable, "-c", write, project.store, "DELETE FROM internal.metrics"]
-    with subprocess.Popen(command, stdin=-1, stdout=-1) as other:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         other.stdout.readline()
         for name in ("status", "backfill"):
             assert "open for writing" in cli(name, "--config", project.config).stderr

@@ -180,8 +180,7 @@ class Story:
         quality, pages = view("data_quality"), view("alerts", "subject = 'loss' AND resolved_on IS NULL")
         is_lost = pl.col("kept").eq_missing("loss")
         assert pages.is_empty() == quality.filter(is_lost).is_empty()
-        if self.lost_something != (not pages.is_empty()):
-            assert self.lost_something is None, pages["message"].to_list()
+        assert self.lost_something in (None, not pages.is_empty()), pages["message"].to_list()
 
         truth = self.as_known(self.truth).select(
             day=DAY,

@@ -11,6 +11,10 @@ def event(kind="opened", incident="i1", monitor="fraud", severity="page", value=
     return Event(kind, f"{incident}-{kind}", incident, monitor, severity, summary, [alert] * alerts)
 
 
+def kinds(receiver):
+    return [message["event"] for message in receiver.messages]
+
+
 def webhook(receiver, **more):
     return {"type": "webhook", "url": receiver.url} | more
 

@@ -39,11 +39,14 @@ def one_by_one(tmp_path_factory):
     folder = tmp_path_factory.mktemp("one_by_one")
     with Receiver() as hook:
         config, store = write_project(folder, {"hook": hook}, days=35), folder / "monitoring.duckdb"
-        for request in (Request(command="backfill", as_of=HEALTHY), Request(as_of=IN_OUTAGE)):
-            if request.command == "run":
-                healthy = shutil.copy(store, folder / "healthy.duckdb")
+
+        def update_each(request):
             for name in ("fraud", "churn"):
                 assert not update(load_config(config, monitors=[name]), request).failures
+
+        update_each(Request(command="backfill", as_of=HEALTHY))
+        healthy = shutil.copy(store, folder / "healthy.duckdb")
+        update_each(Request(as_of=IN_OUTAGE))
     return healthy, tables(store)
 
 
@@ -55,9 +58,9 @@ def config(tmp_path, hook, one_by_one):
 
 def add_monitors(config, database, *names):
     """Ahead of the others, so that they get the lanes first."""
-    tables = 'predictions.table = "absent"'
+    source = 'predictions.table = "absent"'
     config.write_text(
-        "".join(f'[monitors.{name}]\ndatabase = "{database}"\n{tables}\n' for name in names) + config.read_text()
+        "".join(f'[monitors.{name}]\ndatabase = "{database}"\n{source}\n' for name in names) + config.read_text()
     )
 
 

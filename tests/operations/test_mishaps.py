@@ -14,15 +14,11 @@ from recallwatch.flows.telling import report_crash, watched_for_kills
 from recallwatch.store.files import read_store, write_store
 from recallwatch.store.roster import follow_configuration
 from recallwatch.store.runs import note_start
-from tests.operations.events import SECRET, event, webhook
+from tests.operations.events import SECRET, event, kinds, webhook
 
 
 def heard(receiver):
     return [f"{message['incident_id']} {message['event']}" for message in receiver.messages]
-
-
-def kinds(receiver):
-    return [message["event"] for message in receiver.messages]
 
 
 def work_folder(site):

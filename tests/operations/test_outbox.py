@@ -1,6 +1,7 @@
 """At least once, in order, per channel."""
 
 import logging
+import socket
 import threading
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
@@ -13,8 +14,7 @@ from recallwatch.channels.notification import Message, Notification
 from recallwatch.flows.telling import report_crash
 from recallwatch.store import outbox
 from recallwatch.store.files import write_store
-from tests.operations.events import HTTP_TYPES, SECRET, event, over_http, webhook
-from tests.operations.services import free_port
+from tests.operations.events import HTTP_TYPES, SECRET, event, kinds, over_http, webhook
 
 
 def ids(receiver):
@@ -62,7 +62,9 @@ def test_secrets_stay_out_of_logs_and_the_store(site, hook, logs, kind):
     assert site.deliver(event()) == 1
     errors = site.deliveries("error")
     assert site.deliver() == 0
-    assert not send(site.configure(it=over_http(kind, f"127.0.0.1:{free_port()}"))).delivered
+    with socket.socket() as unheard:  # held, so that no other test's server can take the port
+        unheard.bind(("127.0.0.1", 0))
+        assert not send(site.configure(it=over_http(kind, f"127.0.0.1:{unheard.getsockname()[1]}"))).delivered
     assert "404" in logs.text and "404" in str(errors)
     assert SECRET not in logs.text + str(errors) + repr(site.config)
     assert SECRET.encode() not in site.config.store.read_bytes()
@@ -226,7 +228,7 @@ def test_news_of_a_failure_waits_for_a_dead_channel(site, hook):
     assert (site.deliver(fraud="Broken."), site.deliver(fraud="Broken."), site.deliver()) == (1, 1, 2)
     hook.always = None
     assert site.deliver() == 0
-    assert [message["event"] for message in hook.messages] == ["opened", "resolved"]
+    assert kinds(hook) == ["opened", "resolved"]
     assert len({request.body for request in hook.requests[:-1]}) == 1
 
 
@@ -237,7 +239,7 @@ def test_a_crash_is_reported_while_another_process_is_the_writer(site, hook):
         report_crash(config, "Another recallwatch is writing")
     site.queue()
     site.deliver()
-    assert [message["event"] for message in hook.messages] == ["opened", "resolved"]
+    assert kinds(hook) == ["opened", "resolved"]
 
 
 def test_a_failure_is_reported_when_the_store_is_what_failed(site, hook):

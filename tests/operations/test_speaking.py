@@ -9,6 +9,7 @@ from benchmarks.receivers import Receiver, Reply
 from recallwatch import flows
 from recallwatch.store import requests
 from recallwatch.store.files import read_store
+from tests.operations.events import kinds
 from tests.operations.services import eventually
 from tests.support import Project, day, scored_rows
 
@@ -37,10 +38,6 @@ def project(backfilled, tmp_path, hook, monkeypatch):
 @pytest.fixture
 def do(cli, project):
     return lambda *words: cli(*words, "--config", project.config)
-
-
-def kinds(hook):
-    return [message["event"] for message in hook.messages]
 
 
 def files(folder):
