@@ -74,3 +74,9 @@ def test_three_reviewers_vote_1_1_0_and_the_last_does_not_win(cli):
     found = recallwatch.evaluate(recallwatch.window(first="2026-01-01", last="2026-02-09"))
     assert found.n_labeled == 4000
     assert found.tp + found.fn == found.reviewers.n_disputed > 900
+
+
+def test_init_names_the_file_that_stands_where_its_folder_should(cli):
+    build(predictions=PREDICTIONS, labels=LABELS)
+    outcome = cli("init", "warehouse.duckdb", "--config", "warehouse.duckdb/recallwatch.toml")
+    assert (outcome.status, "warehouse.duckdb is not a folder" in outcome.stderr) == (2, True)

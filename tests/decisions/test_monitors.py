@@ -219,6 +219,12 @@ def test_bad_input_names_the_cure(project, cli, arguments, cure):
     assert cure in outcome.stderr
 
 
+@pytest.mark.parametrize("days", [-5, 10**7])
+def test_a_report_of_an_impossible_number_of_days_is_refused(project, days):
+    with pytest.raises(InputError, match="days"):
+        recallwatch.open(project.config).report(days=days)
+
+
 def test_a_window_that_cannot_fit_in_memory_is_refused_before_reading(project):
     days = recallwatch.window(project.config)
     huge = replace(days, history=days.history.with_columns(n_predictions=10**7))

@@ -63,8 +63,7 @@ def init(
 ) -> None:
     """Look at your predictions and labels, and write a commented configuration."""
     config = config.absolute()
-    if config.exists() or config.is_symlink():
-        raise _exists(config)
+    _refuse_existing(config)
     if not (sources or connection_env):
         raise InputError("Name a SOURCE, or a database with --connection-env. See --help.")
 
@@ -125,10 +124,11 @@ def _ask(question: str, prompt: str) -> str:
     return str(typer.prompt(prompt, err=True))
 
 
-def _exists(config: Path) -> InputError:
-    return InputError(
-        f"{config} already exists, and init never overwrites. Pass --config with another path, or move it."
-    )
+def _refuse_existing(config: Path) -> None:
+    if config.exists() or config.is_symlink():
+        raise InputError(
+            f"{config} already exists, and init never overwrites. Pass --config with another path, or move it."
+        ) from None
 
 
 def _write(config: Path, text: str) -> None:
@@ -136,7 +136,8 @@ def _write(config: Path, text: str) -> None:
         config.parent.mkdir(parents=True, exist_ok=True)
         with config.open("x", encoding="utf-8") as file:
             file.write(text)
-    except FileExistsError:
-        raise _exists(config) from None
+    except FileExistsError as error:
+        _refuse_existing(config)
+        raise InputError(f"{error.filename} is not a folder. Pass --config with another path.") from None
     except OSError as error:
         raise RecallwatchError(f"Cannot write {config}: {error.strerror}. Pass --config with another path.") from None

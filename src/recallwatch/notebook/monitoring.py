@@ -9,7 +9,8 @@ from pathlib import Path
 
 import polars as pl
 
-from recallwatch.analysis.window import Window
+from recallwatch.analysis.options import validated
+from recallwatch.analysis.window import Span, Window
 from recallwatch.config import Config, load_config
 from recallwatch.errors import InputError, listing
 from recallwatch.notebook import tools
@@ -100,7 +101,9 @@ class Monitoring:
 
     def report(self, monitor: str | None = None, *, days: int | None = None) -> Page:
         """The page that `recallwatch report` writes."""
-        return Page(partial(write_monitoring_page, self._config(monitor), wishes=Wishes(days)))
+        with errors_in_keywords():
+            wishes = Wishes(validated(Span, {"days": days}).days)
+        return Page(partial(write_monitoring_page, self._config(monitor), wishes=wishes))
 
     def _config(self, monitor: str | None) -> Config:
         with errors_in_keywords():
