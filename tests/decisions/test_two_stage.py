@@ -24,4 +24,4 @@ def test_the_example_shows_which_stage_lost_the_misses(tmp_path, cli, broken, so
     assert last["system_recall"] == approx(last["screen_recall"] * last["check_recall"], abs=0.002)
     assert last[f"by_{broken}"] > 3 * last[f"by_{sound}"]
     assert min(paged[broken], paged["system"]) >= date(2026, 3, 10)
-    assert "screen" in paged if broken == "screen" else "screen" not in paged
+    assert ("screen" in paged) == (broken == "screen")

@@ -16,6 +16,7 @@ from recallwatch.errors import InputError
 from recallwatch.tallies.rows import ScoreType
 
 ByClass = Annotated[dict[Value, Value], Field(min_length=2)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Task = Literal["classification", "multilabel"]
 Model = TypeVar("Model", bound=Section)
 _NEEDED_COLUMNS = {"confidence": "decision", "label_time": "time", "live_version": "version", "reviewer": "id"}
@@ -108,11 +109,9 @@ class Options(FileFormat, DecisionSettings):
             if len(together := [key for key in exclusive if key in given]) > 1:
                 raise ValueError(f"{' and '.join(map(option, together))} are given together. Keep one of them")
         several = [key for key in ("scores", "outcomes", "classes") if key in given]
-        two = [
-            key
-            for key in ("score", "low_is_positive", "positive", "flag", *["negative"] * (self.task != "multilabel"))
-            if key in given
-        ]
+        two: list[str] = [key for key in ("score", "low_is_positive", "positive", "flag") if key in given]
+        if "negative" in given and self.task != "multilabel":  # for tags, it is the word for none
+            two.append("negative")
         if several and two:
             raise ValueError(
                 f"{option(two[0])} is for a binary model, and {option(several[0])} for one with several classes. "

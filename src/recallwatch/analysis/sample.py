@@ -1,7 +1,7 @@
 """The rows that a decision tool works on, whether they came from a file, a frame or a monitor's window."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import Literal, Self
@@ -66,6 +66,10 @@ class Sample:
 
     def source(self, name: str) -> pl.Series:
         return self.columns[f"source.{name}"].alias(name)
+
+    def with_sources(self, columns: Iterable[pl.Series]) -> Self:
+        """With these in place of the source's columns of the same names."""
+        return replace(self, columns=self.columns.with_columns(each.alias(f"source.{each.name}") for each in columns))
 
     @property
     def probabilities(self) -> bool:

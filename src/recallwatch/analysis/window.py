@@ -53,7 +53,7 @@ class Window:
     last: date
     history: pl.DataFrame  # the window's rows of DayHistory.days
     as_of: date | None  # how far the store has got, if that is not today: rows are read as they stood then
-    is_default: bool
+    is_default: bool  # no day or number of days was named
     notes: tuple[str, ...] = ()
     is_stored: bool = True
     has_given_ends: bool = False  # its first or last day was named
@@ -229,7 +229,8 @@ def window(
     if to_label and not _has_stored_days(loaded, only):
         only, history, notes = surveyed_days(loaded, only)
         chosen = _chosen_days(only, history, span, to_label=True)
-        return Window(loaded, only, chosen["day"][0], chosen["day"][-1], chosen, None, False, notes, is_stored=False)
+        first, last = chosen["day"][0], chosen["day"][-1]
+        return Window(loaded, only, first, last, chosen, as_of=None, is_default=False, notes=notes, is_stored=False)
     return window_of(loaded, only, span, to_label=to_label)
 
 
@@ -257,11 +258,19 @@ def window_of(config: Config, monitor: Monitor, span: Span, *, to_label: bool = 
             monitor = with_class_scores(open_source(workspace, monitor.predictions, "predictions"), monitor)
     chosen = _chosen_days(monitor, history, span, to_label=to_label)
     # A run with no --as-of takes labels up to its own start, which is later than its as-of day.
-    replayed = bool(run) and run[0][0] + timedelta(monitor.lag_days + 1) < run[0][1]
-    # Rows that have been labelled since that day must not be picked again.
-    as_of = run[0][0] if replayed and not to_label else None
-    found = Window(config, monitor, chosen["day"][0], chosen["day"][-1], chosen, as_of, not span.model_fields_set)
-    return replace(found, has_given_ends=bool(span.first or span.last), given_days=span.days)
+    reached, ran_on = run[0] if run else (None, None)
+    replayed = reached is not None and reached + timedelta(monitor.lag_days + 1) < ran_on
+    return Window(
+        config,
+        monitor,
+        chosen["day"][0],
+        chosen["day"][-1],
+        chosen,
+        as_of=reached if replayed and not to_label else None,  # rows labelled since then must not be picked again
+        is_default=not span.model_fields_set,
+        has_given_ends=bool(span.first or span.last),
+        given_days=span.days,
+    )
 
 
 def _chosen_days(monitor: Monitor, history: pl.DataFrame, span: Span, *, to_label: bool) -> pl.DataFrame:

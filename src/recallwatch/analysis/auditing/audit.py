@@ -124,10 +124,11 @@ def _recommendation(sample: Sample, found: Result, targets: list[Target]) -> Res
             f"Only {monitor.review_capacity:,} rows a day are reviewed, so set the threshold by that capacity, and "
             "watch the precision and recall that it gives."
         )
+    elif use == "ranking" and is_imbalanced:
+        metric = "average_precision"
+        reason = "The scores rank rows, and positives are rare, so watch average precision."
     elif use == "ranking":
-        metric = "average_precision" if is_imbalanced else "roc_auc"
-        because = "positives are rare, so watch average precision" if is_imbalanced else "so watch ROC AUC"
-        reason = f"The scores rank rows, {'and ' * is_imbalanced}{because}."
+        metric, reason = "roc_auc", "The scores rank rows, so watch ROC AUC."
     elif monitor.costs and monitor.costs.by_class:
         metric, beta, reason = "cost", None, "Errors cost differently by class, so watch the cost, which adds them up."
     elif costs and beta:

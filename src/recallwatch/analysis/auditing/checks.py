@@ -183,9 +183,11 @@ def threshold_differs(sample: Sample, *, is_configured: bool) -> Result:
     evidence += "."
     if fails and sample.classes.binary:
         live, n_unexplained = _live_threshold(sample, np.where(is_off[day], logged, UNKNOWN))
-        live = None if live is None else as_logged(live)
-        evidence += " They flag almost nothing." if live is None else f" They fit a threshold of {live:.4g} best"
-        evidence += "" if live is None else f", which leaves {n_unexplained:,} unexplained."
+        if live is None:
+            evidence += " They flag almost nothing."
+        else:
+            live = as_logged(live)
+            evidence += f" They fit a threshold of {live:.4g} best, which leaves {n_unexplained:,} unexplained."
     figures = {"n_disagreements": n_differ, "configured": configured, "live": live}
     if sample.classes.binary and not is_configured:
         return answer("warn", f"{evidence} No threshold is set: give the intended one to check it.", **figures)
@@ -194,14 +196,12 @@ def threshold_differs(sample: Sample, *, is_configured: bool) -> Result:
 
 def _live_threshold(sample: Sample, logged: np.ndarray) -> tuple[float | None, int]:
     """With the decisions in place of labels, the live threshold is the one with the fewest errors."""
-    curve, each = (
-        Curve(replace(sample.rows, label=logged, weight=None, sampling=None)),
-        DecisionSettings(costs=CostTable(usual=Costs(fp=1, fn=1))),
-    )
-    live = best_threshold(curve, Goal(best="cost"), each)
+    curve = Curve(replace(sample.rows, label=logged, weight=None, sampling=None))
+    equal_costs = DecisionSettings(costs=CostTable(usual=Costs(fp=1, fn=1)))
+    live = best_threshold(curve, Goal(best="cost"), equal_costs)
     if live is None or np.isinf(live):
         return None, 0
-    point = records(curve.at([live], each))[0]
+    point = records(curve.at([live], equal_costs))[0]
     return live, int(point.fp + point.fn)
 
 

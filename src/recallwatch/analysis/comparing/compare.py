@@ -44,7 +44,9 @@ class Gate(Section):
             row, higher_is_better = by_metric[name], METRICS[name].higher_is_better
             if row.lower is not None:
                 fell, rose = row.upper < -self.margin, row.lower > self.margin
-                failed += [name] * {True: fell, False: rose, None: fell or rose}[higher_is_better]
+                is_worse = (fell or rose) if higher_is_better is None else fell if higher_is_better else rose
+                if is_worse:
+                    failed.append(name)
         return failed
 
 
@@ -156,9 +158,8 @@ def _usable(sides: Sides, *, keeps_unlabelled: bool) -> Sides:
     for name, kept in zip(sides.names, keep, strict=True):
         if not (kept.any() or keeps_unlabelled):
             raise InputError(f"There is no labelled row to judge {name} on. Choose other rows or days.")
-    if not (
-        a.rows.is_sampled or keeps_unlabelled
-    ):  # or else the unlabelled rows say what the labels stand for, and what they miss
+    # Where labels are sampled, the unlabelled rows say what they stand for, and what they miss.
+    if not (a.rows.is_sampled or keeps_unlabelled):
         a, b = a.where(keep[0]), b.where(keep[1])
     for name, side in zip(sides.names, (a, b), strict=True):
         if n_abstained := _n_abstained(side):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
-from recallwatch.analysis.thresholding.recalibration import fit_log_odds
+from recallwatch.analysis.logistic import fit_log_odds
 from recallwatch.arrays import Floats, Mask, quotient
 from recallwatch.tallies.rows import Rows
 from recallwatch.tallies.schema import POSITIVE

@@ -11,7 +11,7 @@ from pydantic import Field, PositiveInt, model_validator
 
 from recallwatch.analysis.file_sample import columns_of
 from recallwatch.analysis.loading import chosen_class, load
-from recallwatch.analysis.options import Keywords, Options, validated
+from recallwatch.analysis.options import Keywords, Options, Seed, validated
 from recallwatch.analysis.overwriting import check_list_of_rows
 from recallwatch.analysis.picking.allocation import Allocation
 from recallwatch.analysis.picking.cells import cells_of
@@ -40,7 +40,7 @@ _VAGUEST = 0.5  # a margin that says nothing of a share
 class _Request(Section):
     budget: PositiveInt | None = None
     recall_within: Annotated[float, Field(gt=0, lt=_VAGUEST)] | None = None
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    seed: Seed = 0
 
     @model_validator(mode="after")
     def _one_goal(self) -> Self:

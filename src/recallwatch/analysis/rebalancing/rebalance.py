@@ -14,7 +14,7 @@ from pydantic import Field
 
 from recallwatch.analysis.file_sample import read_columns
 from recallwatch.analysis.loading import load
-from recallwatch.analysis.options import Keywords, Options, validated
+from recallwatch.analysis.options import Keywords, Options, Seed, validated
 from recallwatch.analysis.overwriting import refuse_overwriting
 from recallwatch.analysis.rebalancing.resampling import imblearn, synthesised, undersampled
 from recallwatch.analysis.result import Result
@@ -43,7 +43,7 @@ class _Request(Section):
     features: Annotated[Columns, Field(min_length=1)]
     method: Method = "weights"
     ratio: Annotated[float, Field(gt=0, le=1)] = 1.0
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    seed: Seed = 0
     format: Literal["parquet", "csv"] = "parquet"
 
 
@@ -173,8 +173,7 @@ def _read(data: Any, options: Options, features: Sequence[str]) -> tuple[Sample,
     extra = dict.fromkeys(features, Wanted("--feature", "label"))
     sample = load(data, options, extra | dict.fromkeys(ids, Wanted("--id", "id")), needs_output=False)
     is_from_text = file is not None and is_text(file)
-    typed = (_typed(sample, name, is_from_text).alias(f"source.{name}") for name in features if name not in ids)
-    sample = replace(sample, columns=sample.columns.with_columns(typed))
+    sample = sample.with_sources(_typed(sample, name, is_from_text) for name in features if name not in ids)
     # Sources give their rows in no fixed order, and a seed should give one result.
     order = pl.DataFrame({"day": sample.rows.day, "row": sample.columns.hash_rows(), "label": sample.rows.label})
     return sample.take(order.select(pl.arg_sort_by(order.columns)).to_series().to_numpy()), ids

@@ -15,6 +15,7 @@ from recallwatch.analysis.sample import Sample, by_slice
 from recallwatch.analysis.thresholding.recalibration import recalibration
 from recallwatch.analysis.wording import with_interval
 from recallwatch.tallies.rows import Rows
+from recallwatch.tallies.schema import UNIT
 
 _POINT = ["tp", "fp", "fn", "tn", "precision", "recall", "f1", "f_beta", "cost", *BOUNDS]
 _Unit = tuple[str | None, ...]  # segment, value and class
@@ -24,7 +25,7 @@ _RECALL_STEPS = (0.1, 0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 def as_decided(sample: Sample) -> dict[_Unit, Result]:
     """What the decisions that were made gave, by slice and class."""
     metrics = measure(replace(sample, rows=replace(sample.rows, scores=[])))[0]
-    keys = metrics.select("segment", "segment_value", "class").rows()
+    keys = metrics.select(UNIT).rows()
     return dict(zip(keys, records(metrics.select(_POINT)), strict=True))
 
 
@@ -76,7 +77,7 @@ class ThresholdSearch:
             verdict = self._verdict(goal, point, rows[1])
         today, is_turned = self._today(unit[-1]), monitor.predictions.low_is_positive
         return Result(
-            dict(zip(("segment", "segment_value", "class"), unit, strict=True)) | point,
+            dict(zip(UNIT, unit, strict=True)) | point,
             rounded_threshold=self._rounded(point.threshold, earlier, later),
             feasible=value is not None,
             verdict=verdict,

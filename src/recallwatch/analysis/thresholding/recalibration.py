@@ -1,24 +1,20 @@
 """The line in log odds that turns scores back into probabilities, and what it gains."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from recallwatch.analysis.logistic import fit_log_odds
 from recallwatch.analysis.measuring import POOLED, headline
 from recallwatch.analysis.result import Result
-from recallwatch.arrays import Floats, Mask
+from recallwatch.arrays import Floats
 from recallwatch.config.decisions import DecisionSettings
 from recallwatch.kinds import BINARY
-from recallwatch.signals.drift.curves import fit_line
 from recallwatch.tallies.fold import fold_class
 from recallwatch.tallies.rows import Rows
 from recallwatch.tallies.schema import POSITIVE, Tallies
-from recallwatch.tallies.sums import sum_by
 
 CLIP = 1e-12
-_STEPS_PER_DEVIATION = 512  # rows are fitted in groups this fine, so the cost does not grow with their number
-_WEAK_PRIOR = (30.0, 30.0)  # only keeps the line finite when the classes are perfectly separated
 _SHOWN = ("ece", "log_loss", "brier")
 
 
@@ -57,21 +53,6 @@ def _inputs(rows: Rows) -> Floats:
     clipped = rows.scores[0].clip(CLIP, 1 - CLIP)
     log_odds: Floats = np.log(clipped) - np.log1p(-clipped)
     return log_odds
-
-
-def fit_log_odds(x: Floats, is_positive: Mask, weight: Floats | None = None) -> tuple[float, float]:
-    """The intercept and slope of a logistic regression."""
-    centre, spread = x.mean(), x.std() if x.max() > x.min() else 1.0
-    z, weight = (x - centre) / spread, np.ones(len(x)) if weight is None else weight / weight.mean()
-    terms = {"size": weight, "positives": weight * is_positive, "z": weight * z}
-    keys = {"step": np.round(z * _STEPS_PER_DEVIATION).astype(np.int64)}
-    [groups] = sum_by([keys], lambda block: {name: term[block] for name, term in terms.items()})
-    size, positives, z_sum = (groups[name].to_numpy()[None] for name in terms)
-    line: Any = np.zeros((1, 2))
-    for _ in range(3):  # each call takes a limited number of short steps
-        line = fit_line(positives, size, z_sum / size, np.zeros_like(size), line, _WEAK_PRIOR)
-    slope = line[0, 1] / spread
-    return float(line[0, 0] - slope * centre), float(slope)
 
 
 def _calibration(rows: Rows) -> Result:
