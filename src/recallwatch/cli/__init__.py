@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from recallwatch.cli import alerting, decisions, demo, onboarding, operations, reporting, responding, running, sampling
+from recallwatch.cli import alerting, decisions, demo, onboarding, operations, reporting, responding, running
 from recallwatch.cli.process import log_to_stderr, tune_process
 from recallwatch.errors import RecallwatchError
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # these would print local variables, which may hold secrets
 )
-for group in (demo, onboarding, running, alerting, responding, operations, reporting, decisions, sampling):
+for group in (demo, onboarding, running, alerting, responding, operations, reporting, decisions):
     app.add_typer(group.commands)
 
 

@@ -135,10 +135,10 @@ class Given:
         for name, both in _pairs(self.costs, "--costs", "CLASS=FP,FN").items():
             costs[name] = dict(zip(("fp", "fn"), both.split(",", 1), strict=False))
         skipped = {"file", "thresholds", "cost_fp", "cost_fn", *_WINDOW_OPTIONS}
+        scores = self.scores or []
+        is_one_column = len(scores) == 1 and "=" not in scores[0]
         return {field.name: getattr(self, field.name) for field in fields(self) if field.name not in skipped} | {
-            "scores": self.scores[0]
-            if self.scores and len(self.scores) == 1 and "=" not in self.scores[0]
-            else by_class(self.scores, "--scores"),
+            "scores": scores[0] if is_one_column else by_class(scores, "--scores"),
             "outcomes": by_class(self.outcomes, "--outcomes"),
             "aliases": _pairs(self.aliases, "--aliases", "VALUE=CLASS") or None,
             "decisions": by_class(self.decisions, "--decisions"),

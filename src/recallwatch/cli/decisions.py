@@ -29,6 +29,7 @@ MinRecall = Annotated[float | None, _option("--min-recall", "R", "A floor on rec
 MinPrecision = Annotated[float | None, _option("--min-precision", "P", "A floor on precision.")]
 Capacity = Annotated[int | None, _option("--capacity", "ROWS", "How many flagged rows can be reviewed in a day.")]
 OneClass = Annotated[str | None, _option("--class", "CLASS", "Only this class of several.")]
+Seed = Annotated[int, _option("--seed", "N", "For the random choices.")]
 TestFrom = Annotated[date | None, day_option("--test-from", "The first of the later days, which are held out.")]
 TestShare = Annotated[float | None, _option("--test-share", "SHARE", "Or their share of labelled rows. Default: 0.3.")]
 
@@ -236,7 +237,7 @@ def rebalance(
     ratio: Annotated[float, _option("--ratio", "R", "Each class's least size, as a share of the largest.")] = 1.0,
     test_from: TestFrom = None,
     test_share: TestShare = None,
-    seed: Annotated[int, _option("--seed", "N", "For the random choices.")] = 0,
+    seed: Seed = 0,
     format: Annotated[str, _option("--format", "FORMAT", "parquet or csv.")] = "parquet",
     as_json: AsJson = False,
 ) -> None:
@@ -249,3 +250,27 @@ def rebalance(
         given.data(), features=features, out=out, test_from=test_from, test_share=test_share, **how, **given.keywords()
     )
     show(found, show_rebalancing, as_json)
+
+
+@commands.command(cls=SeveralValues)
+@takes_input("beta", "cost_fp", "cost_fn", "costs", "top_k", "amount")
+def sample(
+    given: Given,
+    out: Annotated[Path, _option("--out", "FILE", "Where to write the ids and weights, as CSV or Parquet.")],
+    budget: Annotated[int | None, _option("--budget", "N", "How many rows you can label.")] = None,
+    recall_within: Annotated[
+        float | None, _option("--recall-within", "MARGIN", "Or how far recall's 95% interval may reach either way.")
+    ] = None,
+    class_: OneClass = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Pick the rows to label next, so that the fewest labels tell the true recall."""
+    from recallwatch.analysis.picking.picks import sample as tool
+    from recallwatch.cli.decision_output import show, show_picks
+
+    data = given.data(to_label=True)
+    found = tool(
+        data, budget=budget, recall_within=recall_within, class_=class_, seed=seed, out=out, **given.keywords()
+    )
+    show(found, show_picks, as_json)

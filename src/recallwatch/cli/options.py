@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 DEFAULT_CONFIG = Path("recallwatch.toml")
-PROBLEM_FOUND = 3  # the exit status of `status --check` and `audit`
+PROBLEM_FOUND = 3  # the exit status of `status --check`, `audit` and `compare --fail-if-worse`
 
 
 def _parse_day(text: str) -> date:

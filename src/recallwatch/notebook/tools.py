@@ -12,7 +12,6 @@ from recallwatch.analysis.thresholding.threshold import threshold as _threshold
 from recallwatch.analysis.window import Window
 from recallwatch.analysis.window import window as _window
 from recallwatch.cli import decision_output as printers
-from recallwatch.cli.decision_output.picks import show_picks
 from recallwatch.notebook.display import Displayed
 from recallwatch.notebook.speaking import for_python
 
@@ -26,6 +25,6 @@ compare = for_python(_compare, partial(Displayed, printer=printers.show_comparis
 evaluate = for_python(_evaluate, partial(Displayed, printer=printers.show_evaluation, main_table="per_class"))
 explain = for_python(_explain, partial(Displayed, printer=printers.show_explanation, main_table="days"))
 rebalance = for_python(_rebalance, partial(Displayed, printer=printers.show_rebalancing, main_table="classes"))
-sample = for_python(_sample, partial(Displayed, printer=show_picks, main_table="rows"))
+sample = for_python(_sample, partial(Displayed, printer=printers.show_picks, main_table="rows"))
 threshold = for_python(_threshold, partial(Displayed, printer=printers.show_threshold, main_table="per_class"))
 window = for_python(_window, _as_it_is)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from recallwatch.analysis.result import Result
 from recallwatch.cli.decision_output.evaluation import show_evaluation
 from recallwatch.cli.decision_output.explanation import show_explanation
+from recallwatch.cli.decision_output.picks import show_picks
 from recallwatch.cli.decision_output.thresholds import show_threshold
 from recallwatch.cli.decision_output.verdicts import show_audit, show_comparison, show_rebalancing
 from recallwatch.cli.output import print_json, print_text
@@ -15,6 +16,7 @@ __all__ = [
     "show_comparison",
     "show_evaluation",
     "show_explanation",
+    "show_picks",
     "show_rebalancing",
     "show_threshold",
 ]

@@ -9,7 +9,7 @@ from recallwatch.catalog import EVERY_METRIC, Across, Basis, Shown, metric_names
 from recallwatch.cli.decision_output.cells import count, defined, interval
 from recallwatch.cli.output import print_table, print_text
 
-_MOST_MATRIX_CLASSES = 12
+_MOST_MATRIX_CLASSES, _MOST_MISTAKES = 12, 10
 _HEADLINE = metric_names(lambda metric: Shown.SUMMARY in metric.shown)
 _AREAS = metric_names(lambda metric: metric.basis is Basis.RANKS)
 _OF_STAKES = ["cost", "missed_amount"]
@@ -42,11 +42,9 @@ def show_evaluation(result: Result) -> None:
     if result.confusion_matrix:
         _show_confusion(result.classes, result.confusion_matrix, result.abstained_by_class)
 
-    columns = [
-        *_EVEN_IF_UNDEFINED,
-        "f_beta",
-        *defined(result.per_class * (not result.positive), [*_AREAS, *_OF_STAKES]),
-    ]
+    columns = [*_EVEN_IF_UNDEFINED, "f_beta"]
+    if not result.positive:
+        columns += defined(result.per_class, [*_AREAS, *_OF_STAKES])
     rows = [[row["class"], count(row.support), *(row[name] for name in columns)] for row in result.per_class]
     rows += [[f"{kind} average", "", *(row.get(n, "") for n in columns)] for kind, row in result.averages.items()]
     if rows:
@@ -90,7 +88,7 @@ def _show_confusion(classes: Sequence[str], matrix: Sequence[Sequence[float]], a
         print_table("Confusion matrix", ["Actual \\ predicted", *answers], rows)
         return
     mistakes = [(classes[i], answers[j], n) for i, row in enumerate(matrix) for j, n in enumerate(row) if n and i != j]
-    commonest = sorted(mistakes, key=lambda mistake: -mistake[2])[:10]
+    commonest = sorted(mistakes, key=lambda mistake: -mistake[2])[:_MOST_MISTAKES]
     print_table(
         "Commonest mistakes (--json has the whole matrix)",
         ["Actual", "Predicted", "Rows"],

@@ -44,7 +44,8 @@ def show_audit(result: Result) -> None:
 
 def show_rebalancing(result: Result) -> None:
     print_text(f"Train: {days(result.train_period)}.\nTest:  {days(result.test_period)}, not resampled.\n")
-    sizes = [[row["class"], *(count(round(row[part], 1)) for part in list(row)[1:])] for row in result.classes]
+    parts = ("train_before", "train_after", "test")
+    sizes = [[row["class"], *(count(round(row[part], 1)) for part in parts)] for row in result.classes]
     print_table(None, ["Class", "Train", f"Train after {result.method}", "Test"], sizes)
     print_text("A model trained on this overrates the rare classes. To keep its probabilities calibrated:")
     print_text(f"  {result.correction.formula}\n", "bold")
