@@ -1,2 +1,2 @@
 -- One row: whether most rows' scores add up to 1, but for rounding.
-SELECT avg((abs(total - 1) < 0.03)::INTEGER) > 0.5 FROM (SELECT {total} AS total FROM {relation} LIMIT 100000)
+SELECT avg((abs(total - 1) < {tolerance})::INTEGER) > 0.5 FROM (SELECT {total} AS total FROM {relation} LIMIT 100000)

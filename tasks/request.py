@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from pydantic import BaseModel
 
-from recallwatch.errors import RecallwatchError
+from recallwatch.errors import InputError, RecallwatchError
 
 if TYPE_CHECKING:
     from recallwatch.sources.survey import Survey
@@ -60,7 +60,7 @@ class RunResult:
     @property
     def exit_status(self) -> int:
         if len(self.bad_input) == len(self.monitors):
-            return 2
+            return InputError.exit_status
         return int(bool(self.failures or self.undelivered or self.output_faults))
 
 

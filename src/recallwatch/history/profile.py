@@ -31,7 +31,7 @@ def count_days(folded: Tallies) -> pl.DataFrame:
     """For each day, DAY_COUNTS, `n_labeled`, and `content`: a digest of its counts."""
     labelled = folded.label_days.group_by("day").agg(pl.col("n_labeled").sum())
     # Counts times their key's hash add up the same however the day was split.
-    answered = folded.confusion.drop_nulls("predicted")  # abstentions count through `bins`, as they always have
+    answered = folded.confusion.drop_nulls("predicted")  # abstentions count through `bins`
     terms = [
         tally.select("day", content=(pl.struct(keys).hash() // 2**_HASH_BITS_DROPPED).cast(pl.Int64) * pl.col(count))
         for tally, keys, count in [

@@ -20,14 +20,13 @@ tp, fp, fn, tn = map(pl.col, COUNTS)
 _answered_fn, _answered_tn = fn - pl.col("abstained_positives"), tn - pl.col("abstained_negatives")
 _caught, _uncaught = pl.col("caught_amount"), pl.col("uncaught_amount")
 
-
-_is_flagged = pl.col("flagged") == POSITIVE  # an abstention flags nothing
+IS_FLAGGED = pl.col("flagged") == POSITIVE  # an abstention flags nothing
 # Which of the four counts a row of the `bins` tally adds to.
 IS_COUNTED_AS = {
-    "tp": (pl.col("actual") == POSITIVE) & _is_flagged,
-    "fp": (pl.col("actual") == NEGATIVE) & _is_flagged,
-    "fn": (pl.col("actual") == POSITIVE) & ~_is_flagged,
-    "tn": (pl.col("actual") == NEGATIVE) & ~_is_flagged,
+    "tp": (pl.col("actual") == POSITIVE) & IS_FLAGGED,
+    "fp": (pl.col("actual") == NEGATIVE) & IS_FLAGGED,
+    "fn": (pl.col("actual") == POSITIVE) & ~IS_FLAGGED,
+    "tn": (pl.col("actual") == NEGATIVE) & ~IS_FLAGGED,
 }
 
 
@@ -44,10 +43,10 @@ def _terms() -> dict[str, pl.Expr]:
         "abstained_positives": weight * (positive & ~decided),
         "abstained_negatives": weight * ((actual == NEGATIVE) & ~decided),
         "positive_weight_sq": pl.col("weight_sq") * positive,
-        "flagged_weight_sq": pl.col("weight_sq") * (labeled & (flagged == POSITIVE)),
+        "flagged_weight_sq": pl.col("weight_sq") * (labeled & IS_FLAGGED),
         "all_weight": weight,
         "decided_weight": weight * decided,
-        "flagged_weight": weight * (flagged == POSITIVE),
+        "flagged_weight": weight * IS_FLAGGED,
         "scored_weight": weight * scored,
         "score_sum": pl.col("score_sum"),
         "judged_weight": weight * (labeled & scored),

@@ -5,24 +5,22 @@ from collections.abc import Sequence
 import polars as pl
 
 from recallwatch.catalog import EVERY_METRIC, Among, Metric, metric_names
-from recallwatch.metrics.formulas import COUNTS, IS_COUNTED_AS, Z_95, fn, fp, ratio, tn, tp
-from recallwatch.tallies.schema import POSITIVE, LabelBasis
+from recallwatch.metrics.formulas import COUNTS, IS_COUNTED_AS, IS_FLAGGED, Z_95, fn, fp, ratio, tn, tp
+from recallwatch.tallies.schema import LabelBasis
 
 # Rows that no label stands for are ignored while they could not move recall or precision by more than this.
 _NEGLIGIBLE_SHARE = 0.01
 _NEGLIGIBLE_GAP = 0.3  # of the standard error that a side's total would have if each row were drawn on its own
 _NEARLY_NONE = 1e-9  # of one label: stands in for a count of none, whose logarithm is needed
 
-_flagged = pl.col("flagged") == POSITIVE
-
 # What one row of the `bins` tally adds to each further sum. Tallies in which every label stands for itself need none.
 SAMPLING_TERMS = {
     **{f"{count}_sq": pl.col("weight_sq") * IS_COUNTED_AS[count] for count in COUNTS},
-    "flagged_rows_sq": pl.col("weight_sq") * _flagged,
-    "unflagged_rows_sq": pl.col("weight_sq") * ~_flagged,
-    "unflagged_weight": pl.col("weight") * ~_flagged,
-    "unseen_flagged": pl.col("unseen_weight") * _flagged,
-    "unseen_unflagged": pl.col("unseen_weight") * ~_flagged,
+    "flagged_rows_sq": pl.col("weight_sq") * IS_FLAGGED,
+    "unflagged_rows_sq": pl.col("weight_sq") * ~IS_FLAGGED,
+    "unflagged_weight": pl.col("weight") * ~IS_FLAGGED,
+    "unseen_flagged": pl.col("unseen_weight") * IS_FLAGGED,
+    "unseen_unflagged": pl.col("unseen_weight") * ~IS_FLAGGED,
     "reweighted_cells": (pl.col("basis") == LabelBasis.REWEIGHTED).cast(pl.Int64),
     "weighted_cells": (pl.col("basis") == LabelBasis.WEIGHTED).cast(pl.Int64),
 }

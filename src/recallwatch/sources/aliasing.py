@@ -10,6 +10,7 @@ from recallwatch.config import Monitor
 from recallwatch.sources.tables import Table
 from recallwatch.sources.values import values_spelled
 from recallwatch.sql import literal
+from recallwatch.tallies.rows import SUM_TOLERANCE
 
 Item = TypeVar("Item")
 
@@ -46,4 +47,4 @@ def merged_score(scores: Sequence[str], monitor: Monitor) -> str:
     if score_type == "logit":
         return f"{highest} + ln(list_sum([{', '.join(f'exp({score} - {highest})' for score in scores)}]))"
     total = f"list_sum([{', '.join(scores)}])"
-    return f"if({total} BETWEEN 1 AND 1.01, 1, {total})"  # rounded probabilities may add up to a little more
+    return f"if({total} BETWEEN 1 AND {1 + SUM_TOLERANCE}, 1, {total})"

@@ -1,7 +1,6 @@
 """A model's sources as two queries with fixed column names, and the rules that every kind of model binds them by."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from recallwatch.config import VERSION_SEGMENT, Monitor
@@ -12,6 +11,7 @@ from recallwatch.sources.ids import Ids
 from recallwatch.sources.tables import Table
 from recallwatch.sources.workspace import Workspace
 from recallwatch.sql import identifier
+from recallwatch.tallies.batch import segment_columns
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +53,7 @@ class Binding(ABC):
     @property
     def segments(self) -> dict[str, str]:
         """The column of `predictions` for each segment."""
-        return segment_columns(list(self.segment_names))
+        return segment_columns(self.segment_names)
 
     @property
     def is_joined_by_id(self) -> bool:
@@ -69,10 +69,6 @@ class Binding(ABC):
     @abstractmethod
     def joined(self, predictions: str = "true", labels: str = "true") -> str:
         """SQL to put after FROM for the predictions with their labels, given a filter for each side."""
-
-
-def segment_columns(segments: Sequence[str]) -> dict[str, str]:
-    return {segment: f"segment_{position}" for position, segment in enumerate(segments)}
 
 
 def optional_column(table: Table, source: Source, setting: str, role: Role, *, of_tags: bool = False) -> str | None:
@@ -110,7 +106,7 @@ def find_segments(table: Table, monitor: Monitor, version: str | None) -> dict[s
 
 def bind_segments(table: Table, segment_names: dict[str, str]) -> dict[str, str]:
     """SQL for each `segment_<i>`."""
-    columns = segment_columns(list(segment_names))
+    columns = segment_columns(segment_names)
     return {columns[segment]: table.segment(name) for segment, name in segment_names.items()}
 
 

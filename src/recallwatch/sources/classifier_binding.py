@@ -12,7 +12,6 @@ from recallwatch.sources.binding import (
     existing_labels,
     label_exists,
     score_role,
-    segment_columns,
 )
 from recallwatch.sources.classifier_columns import DEFAULT_ID, Names, find_names, refuse_incomplete
 from recallwatch.sources.clock import Clock, Horizon
@@ -22,9 +21,10 @@ from recallwatch.sources.opening import open_source
 from recallwatch.sources.score_forms import turned_sql, with_class_scores
 from recallwatch.sources.several_tags import refuse_lists, refuse_several_outcomes
 from recallwatch.sources.tables import Table, Wanted, select_sql
-from recallwatch.sources.tag_columns import TagColumn, bind_flags, bind_lists, holds_lists
+from recallwatch.sources.tag_columns import TagColumn, bind_flags, bind_lists, holds_lists, truth_as_number
 from recallwatch.sources.workspace import Workspace
 from recallwatch.sql import identifier, literal, statement
+from recallwatch.tallies.batch import segment_columns
 from recallwatch.tallies.classes import UNCLEAR
 from recallwatch.tallies.label_weights import LABEL_WEIGHT, SAMPLING_WEIGHT
 from recallwatch.tallies.votes import REVIEWER
@@ -199,7 +199,7 @@ def _bind(
         clock=clock,
         label_clock=label_clock,
         segment_names=names.segments,
-        version=segment_columns(list(names.segments)).get(VERSION_SEGMENT),
+        version=segment_columns(names.segments).get(VERSION_SEGMENT),
         single_precision=single_precision,
         paired_by_row=paired_by_row,
         score_names=[", ".join(group) for group in score_names],
@@ -268,9 +268,8 @@ def _label_sql(table: Table, names: Names, monitor: Monitor) -> str:
 def _outcome_sql(columns: Mapping[str, str]) -> str:
     """SQL for the class whose column is true, when each class has a column of its own."""
     flags = {  # 0 or 1, and 2 for a value that is neither
-        name: f"coalesce(try_cast({identifier(c)} AS DOUBLE), try_cast({identifier(c)} AS BOOLEAN)::INT, "
-        f"if({identifier(c)} IS NULL, 0, 2))"
-        for name, c in columns.items()
+        name: f"coalesce({truth_as_number(identifier(column))}, if({identifier(column)} IS NULL, 0, 2))"
+        for name, column in columns.items()
     }
     n_set = " + ".join(f"({flag} <> 0)::INT" for flag in flags.values())
     cases = " ".join(f"WHEN {flag} = 1 THEN {literal(name)}" for name, flag in flags.items())

@@ -4,11 +4,7 @@ from dataclasses import dataclass
 
 from recallwatch.config import Monitor
 from recallwatch.errors import InputError, listing
-from recallwatch.sources.binding import (
-    find_segments,
-    optional_column,
-    score_role,
-)
+from recallwatch.sources.binding import find_segments, optional_column, score_role
 from recallwatch.sources.ids import find_ids
 from recallwatch.sources.tables import Table
 

@@ -18,7 +18,7 @@ from recallwatch.files.copies import digest
 from recallwatch.files.parquet import read_parquet, write_parquet
 from recallwatch.files.roles import Role
 from recallwatch.sources.tables import Table
-from recallwatch.sources.workspace import SAMPLED_ROWS, Workspace
+from recallwatch.sources.workspace import FIRST_ROWS, Workspace
 from recallwatch.sql import identifier
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ class LakeTable(Table):
             rows = self._lake.rows([column] if column else self.columns)
             for batch in rows:
                 batches.append(batch.drop_null() if column and batch[0].null_count else batch)
-                if (n_rows := n_rows + len(batches[-1])) >= SAMPLED_ROWS:
+                if (n_rows := n_rows + len(batches[-1])) >= FIRST_ROWS:
                     break
         self.workspace.connection.register(name, pa.Table.from_batches(batches, rows.schema))
         return name
@@ -107,7 +107,7 @@ class RemoteTable(Table):
         query = self._query([field for field in self._schema if column in (None, field.name)])
         filled = f" WHERE {self._database.quoted(column)} IS NOT NULL" if column else ""
         name = f"first_{digest(self.place, column)}"
-        self.workspace.connection.register(name, self._fetch(f"{query}{filled} LIMIT {SAMPLED_ROWS}"))
+        self.workspace.connection.register(name, self._fetch(f"{query}{filled} LIMIT {FIRST_ROWS}"))
         return name
 
     def _may_nest(self, column: str) -> bool:

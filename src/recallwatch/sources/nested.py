@@ -10,6 +10,7 @@ from recallwatch.files.names import column_key
 from recallwatch.files.paths import Step, extended, json_pointer
 from recallwatch.sources.workspace import Workspace
 from recallwatch.sql import identifier, literal, statement
+from recallwatch.tallies.rows import SUM_TOLERANCE
 
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _OPENS_OR_LISTS = r"^\s*([[{(]|(array|tensor|c)\(|[-+.\deE]+,\s*[-+.\deE,\s]*\.)"
@@ -238,7 +239,7 @@ class Nested:
     def _sums_to_one(self) -> bool:
         """As probabilities do, and an embedding does not."""
         values = self._records[0]["values"] if self._is_spark_vector else max(self._lists, key=len)
-        return all(isinstance(value, int | float) for value in values) and abs(sum(values) - 1) < 0.05
+        return all(isinstance(value, int | float) for value in values) and abs(sum(values) - 1) < SUM_TOLERANCE
 
     @property
     def _is_ranking(self) -> bool:

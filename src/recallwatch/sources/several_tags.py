@@ -8,6 +8,7 @@ from recallwatch.sources.tables import Table
 from recallwatch.sources.tag_columns import mark_sql
 from recallwatch.sql import identifier, statement
 from recallwatch.tallies.classes import Classes
+from recallwatch.tallies.rows import SUM_TOLERANCE
 
 # Fewer rows than this with several true classes, or none, are a multiclass model's bad labels.
 STRAY_SHARE = 0.01
@@ -36,7 +37,8 @@ def refuse_several_outcomes(
     adds_up = None
     if probabilities:
         total = " + ".join(probabilities)
-        (adds_up,) = labels.workspace.row(statement("scores_add_up", total=total, relation=predictions.relation))
+        query = statement("scores_add_up", total=total, tolerance=SUM_TOLERANCE, relation=predictions.relation)
+        (adds_up,) = labels.workspace.row(query)
     if n_several > STRAY_SHARE * n_some and not adds_up:
         raise SeveralTags(f"{n_several:,} rows have several true outcomes")
     # Rows with no true outcome may only be waiting for theirs, so it takes the scores to tell.

@@ -178,7 +178,7 @@ class _Scan:
         parts = {"time": time, "columns": ", ".join(columns), "id": integer_id, "period": self._period}
         parts["first_row"], parts["last_row"] = ends
         parts |= {"relation": self.relation, "first_at": f"min({moment})" if moment else f"epoch_us(min({time}))"}
-        found: pl.DataFrame = self.binding.workspace.connection.sql(statement("fingerprint", **parts)).pl()
+        found = self.binding.workspace.frame(statement("fingerprint", **parts))
         return found.with_columns(self.clock.dates(found["at"]))
 
     def side(self, periods: pl.DataFrame) -> Side:

@@ -71,13 +71,14 @@ def any_tag_sql(marks: str) -> str:
     return f"CASE {' '.join(cases)} END"
 
 
-def _number_sql(value: str) -> str:
+def truth_as_number(value: str) -> str:
+    """SQL for a number as it is, and for true/false or yes/no as 1 or 0."""
     return f"coalesce(try_cast({value} AS DOUBLE), try_cast({value} AS BOOLEAN)::INT)"
 
 
 def mark_sql(value: str) -> str:
     """The mark of one 0/1, true/false or yes/no value."""
-    number = _number_sql(value)
+    number = truth_as_number(value)
     return (
         f"CASE WHEN {number} = 1 THEN {_MARK[POSITIVE]} WHEN {number} = 0 THEN {_MARK[NEGATIVE]} "
         f"WHEN {value} IS NULL OR isnan({number}) THEN {_MARK[UNKNOWN]} ELSE {_MARK[BAD]} END"
@@ -89,7 +90,7 @@ def bind_flags(table: Table, columns: Mapping[str, Sequence[str]], setting: str)
 
     def any_of(group: Sequence[str]) -> str:
         values = [table.value(column, setting) for column in group]
-        return values[0] if len(values) == 1 else f"greatest({', '.join(map(_number_sql, values))})"
+        return values[0] if len(values) == 1 else f"greatest({', '.join(map(truth_as_number, values))})"
 
     return _marked(list(map(any_of, columns.values())), tuple(columns))
 

@@ -27,13 +27,8 @@ _BY_CHANCE = {"random", "uuid", "uuidv4", "uuidv7", "gen_random_uuid"}
 _READER_OF_SUFFIX = {".parquet": "read_parquet", ".csv": "read_csv", ".tsv": "read_csv"} | dict.fromkeys(
     [".json", ".jsonl", ".ndjson"], "read_json"
 )
-_READERS = (
-    "read_parquet",
-    "parquet_scan",
-    "read_csv",
-    "read_json",
-    "read_ndjson",
-)  # each with any ending, such as _auto
+# Each with any ending, such as _auto.
+_READERS = ("read_parquet", "parquet_scan", "read_csv", "read_json", "read_ndjson")
 
 
 class CatalogEntry(NamedTuple):
@@ -175,18 +170,16 @@ class _Tracer:
         if anchored == written:
             return node
         more = ""
-        if (folder := self.workspace.folder) and folder_values(
-            folder.parts
-        ):  # DuckDB would now take columns from those too
+        # Above the database, folders named like year=2026 would now give DuckDB columns too.
+        if (folder := self.workspace.folder) and folder_values(folder.parts):
             below = {part for name in anchored for file in files_for(name) for part in file.parent.parts}
             if not folder_values(below - set(folder.parts)):
                 more = "" if "hive_partitioning" in json.dumps(options) else ", hive_partitioning = false"
             elif Path.cwd() == folder:
                 return node
         self.n_anchored += 1
-        files, *added = self.parse(f"SELECT f([{', '.join(map(literal, anchored))}]{more})")["select_list"][0][
-            "arguments"
-        ]
+        (new_call,) = self.parse(f"SELECT f([{', '.join(map(literal, anchored))}]{more})")["select_list"]
+        files, *added = new_call["arguments"]
         return node | {"function": call | {"arguments": [files, *options, *added]}}
 
     def _beside_database(self, name: str) -> str:

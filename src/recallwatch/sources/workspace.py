@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _SHARE_BESIDE_BATCHES = 0.2
 _SHARE_WITH_NO_BATCHES = 0.55
 _SCAN_BYTES, _SCAN_BYTES_PER_COLUMN_AND_THREAD = 64 * 10**6, 4 * 10**6
-SAMPLED_ROWS = 1000  # from which the shape of nested values is taken
+FIRST_ROWS = 1000  # from which the shape of nested values is taken
 _RESERVED_CATALOGS = {"main", "memory", "system", "temp"}
 
 
@@ -87,7 +87,7 @@ class Workspace:
         """The name of a table with the first rows in which the SQL `filled` is not null, of one column or all."""
         self._n_samples += 1
         name, columns = f"memory.main.sample_{self._n_samples}", identifier(column) if column else "*"
-        query = f"SELECT {columns} FROM {rows} WHERE {filled} IS NOT NULL LIMIT {SAMPLED_ROWS}"
+        query = f"SELECT {columns} FROM {rows} WHERE {filled} IS NOT NULL LIMIT {FIRST_ROWS}"
         self.connection.execute(f"CREATE TABLE {name} AS {query}").fetchall()
         return name
 

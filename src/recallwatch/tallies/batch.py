@@ -1,6 +1,6 @@
 """From a batch of joined source rows to its tallies."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
@@ -32,6 +32,10 @@ from recallwatch.tallies.versions import is_live, live_twins
 from recallwatch.tallies.votes import VOTES, disputes, fold_votes
 
 
+def segment_columns(segments: Iterable[str]) -> dict[str, str]:
+    return {segment: f"segment_{position}" for position, segment in enumerate(segments)}
+
+
 @dataclass(frozen=True)
 class Layout:
     """What the codes in a batch stand for. Its columns are those of `tallies.repeats` and `sources.binding`."""
@@ -47,7 +51,7 @@ class Layout:
 
     @property
     def segment_columns(self) -> dict[str, str]:
-        return {segment: f"segment_{i}" for i, segment in enumerate(self.slices)}
+        return segment_columns(self.slices)
 
 
 @dataclass(frozen=True)
@@ -147,11 +151,8 @@ def strata_of(batch: Resolved, layout: Layout) -> pl.DataFrame:
         for name, tag in zip(layout.classes.names, batch.rows.tags, strict=False):
             if len(days := np.unique(batch.rows.day[(tag.label < 0) & (batch.rows.label >= 0)])):
                 own = _strata(batch, layout, replace(batch.rows, label=tag.label))
-                parts.append(
-                    own.filter(pl.col("day").to_physical().is_in(days.tolist())).with_columns(
-                        pl.lit(name).alias("class")
-                    )
-                )
+                own = own.filter(pl.col("day").to_physical().is_in(days.tolist()))
+                parts.append(own.with_columns(pl.lit(name).alias("class")))
     return Tallies.of(strata=parts).strata if parts[1:] else parts[0]
 
 

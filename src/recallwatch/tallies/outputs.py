@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.config import Monitor
 from recallwatch.tallies.answers import answers, needs_no_score
-from recallwatch.tallies.rows import ScoreType, clean_scores, implied_decisions
+from recallwatch.tallies.rows import SUM_TOLERANCE, ScoreType, clean_scores, implied_decisions
 from recallwatch.tallies.schema import EPOCH, UNKNOWN
 
-_ROUNDING = 0.002  # of a sum of logged probabilities
 _NEVER = -1e30  # the logit or rank of a class that cannot be chosen
 
 
@@ -97,7 +96,7 @@ def _with_absent_classes(
         return columns
     is_missing = [np.isnan(column) for column in columns]
     if score_type == "probability":
-        adds_up = np.abs(sum(np.nan_to_num(column) for column in columns) - 1) <= _ROUNDING
+        adds_up = np.abs(sum(np.nan_to_num(column) for column in columns) - 1) <= SUM_TOLERANCE
         return [np.where(missing & adds_up, 0, column) for column, missing in zip(columns, is_missing, strict=True)]
     place, has_some = day - day.min(), ~np.all(is_missing, axis=0)
     is_absent = ((np.bincount(place, ~missing) == 0)[place] & has_some for missing in is_missing)

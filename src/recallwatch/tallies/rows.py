@@ -12,6 +12,7 @@ from recallwatch.tallies.schema import POSITIVE, UNKNOWN, LabelBasis
 
 ScoreType = Literal["probability", "logit", "rank"]
 
+SUM_TOLERANCE = 0.03  # by which logged probabilities may miss a sum of 1, since many are rounded to two decimals
 _LARGEST = float(np.finfo(float).max)
 
 
