@@ -8,7 +8,6 @@ Fleets of 20 and 200 are timed by monitors, monitors-200, run-monitors and run-m
 """
 
 import argparse
-import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -16,8 +15,8 @@ from datetime import date, timedelta
 from functools import cache
 from pathlib import Path
 
-from benchmarks.processes import WORK, Timing, medians, peer_python, timed
-from benchmarks.speed import RECALLWATCH, all_labelled, backfill, joined_file, store_size
+from benchmarks.processes import RECALLWATCH, WORK, Timing, medians, peer_python, remove_store, timed
+from benchmarks.speed import all_labelled, backfill, joined_file
 from benchmarks.warehouse import Shape, generate
 
 CHECKOUT = Path(__file__).parents[1]
@@ -43,8 +42,7 @@ def run_of(shape: Shape) -> Work:
     config = ("--config", folder / "recallwatch.toml")
 
     def take_store(source: Path, target: Path) -> None:
-        (target / "monitoring.duckdb").unlink(missing_ok=True)
-        shutil.rmtree(target / "monitoring.duckdb.work", ignore_errors=True)
+        remove_store(target)
         subprocess.run(["cp", "--archive", *source.glob("monitoring.duckdb*"), target], check=True)
 
     @cache
@@ -92,11 +90,6 @@ WORKS: dict[str, Callable[[int], Work]] = {
 }
 
 
-def described(timing: Timing) -> str:
-    store = f", {store_size(timing)}" if timing.store_megabytes else ""
-    return f"{timing.seconds:.1f} s, {timing.cpu_seconds:.1f} CPU s, {timing.gigabytes:.2f} GB{store}"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("commit")
@@ -112,7 +105,7 @@ def main() -> None:
         turns = [(work(RECALLWATCH), work(earlier)) for _ in range(given.repeats)]
         now, then = (medians(side) for side in zip(*turns, strict=True))
         print(
-            f"{name:18}{described(now)} against {described(then)}: {now.seconds / then.seconds:.2f} times as long, "
+            f"{name:18}{now} against {then}: {now.seconds / then.seconds:.2f} times as long, "
             f"{now.cpu_seconds / then.cpu_seconds:.2f} in CPU time",
             flush=True,
         )

@@ -10,7 +10,6 @@ import argparse
 import logging
 import os
 import re
-import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -24,8 +23,7 @@ import duckdb
 import recallwatch
 from benchmarks.feature_list import DAYS, FEATURES, Feature
 from benchmarks.feature_places import NotInstalled
-from benchmarks.processes import TELEMETRY_OFF, WORK, timed
-from benchmarks.speed import RECALLWATCH
+from benchmarks.processes import RECALLWATCH, TELEMETRY_OFF, WORK, remove_store, timed
 from benchmarks.warehouse import Shape, rows_sql
 from recallwatch import flows
 
@@ -73,8 +71,7 @@ def times_of(feature: Feature, rows: int, *, cpu: bool) -> Iterator[Times]:
         config.write_text(f'{top}\n[monitors.model]\nsegments = ["region"]\n{place}\n{feature.settings}\n')
         updates = [("backfill", flows.backfill, DAY_BEFORE), ("run", flows.daily, LAST_DAY)][: 1 + feature.has_run]
         as_flows = [of_call(partial(flow, config, as_of=day)) for _, flow, day in updates]
-        (folder / "monitoring.duckdb").unlink()
-        shutil.rmtree(folder / "monitoring.duckdb.work")
+        remove_store(folder)
         for (command, _, day), as_flow in zip(updates, as_flows, strict=True):
             yield command, of_command(command, "--as-of", day), as_flow
         for line, keywords in feature.commands.items():

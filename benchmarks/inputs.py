@@ -12,22 +12,17 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-from benchmarks.processes import WORK, timed
+from benchmarks.processes import WORK
+from benchmarks.speed import REPEATS, backfill, command
 from benchmarks.warehouse import FIRST_DAY, Shape, rows_sql, uniform
 
 STREAMS = ["beijing_air", "hotel_cancellations", "ttc_subway"]
-RECALLWATCH = Path(sys.executable).with_name("recallwatch")
 FAULTY_DAYS = 20
 INPUTS = {
     **{f"amount_{k}": f"round(exp(4 * {uniform(32 + k)}), 2)" for k in range(8)},
     **{f"count_{k}": f"floor({uniform(48 + k)} * {10 ** (1 + k % 3)})::INT" for k in range(4)},
     **{f"kind_{k}": f"'kind_' || floor({uniform(64 + k)} * {3 * (1 + k) ** 2})::INT" for k in range(8)},
 }
-
-
-def fresh_backfill(config: Path, as_of: object):
-    config.with_name("monitoring.duckdb").unlink(missing_ok=True)
-    return timed(RECALLWATCH, "backfill", "--config", config, "--as-of", as_of)
 
 
 def speed(rows: int) -> None:
@@ -45,21 +40,14 @@ def speed(rows: int) -> None:
                     if({is_unseen}, score / 4, score) AS score FROM generated;
                 CREATE TABLE labels AS SELECT prediction_id, label, labeled_at FROM generated"""
             )
-    config, plain = (
-        folder / "recallwatch.toml",
-        '[monitors.model]\ndatabase = "warehouse.duckdb"\nsegments = ["region"]\n',
-    )
-    config.write_text(plain)
-    timings = {"backfill, no inputs": fresh_backfill(config, shape.last_day)}
-    timings["explain --by, 2 columns"] = timed(RECALLWATCH, "explain", "--config", config, "--by", "kind_0,amount_0")
-    timings["explain --by, 20 columns"] = timed(RECALLWATCH, "explain", "--config", config, "--by", ",".join(INPUTS))
-    sizes = [config.with_name("monitoring.duckdb").stat().st_size]
-    config.write_text(f"{plain}inputs = {json.dumps(list(INPUTS))}\n")
-    timings["backfill, 20 inputs"] = fresh_backfill(config, shape.last_day)
-    sizes.append(config.with_name("monitoring.duckdb").stat().st_size)
-    for name, timing in timings.items():
-        print(f"{name:26}{timing.seconds:6.1f} s{timing.cpu_seconds:6.1f} CPU s{timing.gigabytes:5.1f} GB")
-    print("The store takes {:.0f} MB without inputs, and {:.0f} MB with them".format(*(size / 1e6 for size in sizes)))
+    plain = '[monitors.model]\ndatabase = "warehouse.duckdb"\nsegments = ["region"]\n'
+    (folder / "recallwatch.toml").write_text(plain)
+    print(f"backfill, no inputs: {backfill(folder, shape.last_day, repeats=REPEATS)}")
+    for columns in (["kind_0", "amount_0"], INPUTS):
+        explained = command(folder, "explain", "--by", ",".join(columns), repeats=REPEATS)
+        print(f"explain --by, {len(columns)} columns: {explained}")
+    (folder / "recallwatch.toml").write_text(f"{plain}inputs = {json.dumps(list(INPUTS))}\n")
+    print(f"backfill, {len(INPUTS)} inputs: {backfill(folder, shape.last_day, repeats=REPEATS)}")
 
 
 def streams(data: Path) -> None:
@@ -68,11 +56,11 @@ def streams(data: Path) -> None:
         inputs = [column for column in rows.columns if column not in ("prediction_id", "predicted_at", "score")]
         files = [f'{side}.file = "{data / name / side}.parquet"' for side in ("predictions", "labels")]
         folder.mkdir(parents=True, exist_ok=True)
-        (config := folder / "recallwatch.toml").write_text(
+        (folder / "recallwatch.toml").write_text(
             "\n".join(["[monitors.model]", f"inputs = {json.dumps(inputs)}", *files])
         )
         days = rows["predicted_at"].cast(pl.Date)
-        fresh_backfill(config, days.max())
+        backfill(folder, days.max())
         with duckdb.connect(folder / "monitoring.duckdb", read_only=True) as store:
             pages = store.sql("SELECT opened_on, message FROM alerts WHERE signal = 'input' ORDER BY ALL").fetchall()
         print(f"{name}: {len(pages)} input alerts in {(days.max() - days.min()).days / 365.25:.1f} years")

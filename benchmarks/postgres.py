@@ -6,8 +6,6 @@ It starts a server of its own on loopback. The server's own statistics count the
 """
 
 import os
-import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,6 +15,7 @@ from pathlib import Path
 import duckdb
 
 from benchmarks.servers import Postgres
+from benchmarks.speed import backfill, command
 
 DAYS, FIRST_DAY, CORRECTED_DAYS = 365, date(2025, 1, 1), 3
 ROUNDS = 3  # of which the quickest counts
@@ -32,15 +31,6 @@ ROWS = """
         SELECT prediction_id, (u(prediction_id * 7 + 1, 2) < score)::INT AS label,
                predicted_at + to_hours((u(prediction_id * 11 + 3, 3) * 168)::INT) AS labeled_at
         FROM predictions ORDER BY labeled_at"""
-
-
-def timed(folder, command, day):
-    """Wall seconds, CPU seconds and peak bytes."""
-    start = time.monotonic()
-    arguments = [sys.executable, "-m", "recallwatch", command, "--as-of", str(day)]
-    _, status, usage = os.wait4(subprocess.Popen(arguments, cwd=folder, stdout=subprocess.DEVNULL).pid, 0)
-    assert status == 0
-    return time.monotonic() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
 
 
 def stream(server):
@@ -63,10 +53,7 @@ def project(folder, place):
 
 
 def one_round(server, *folders):
-    for folder in folders:
-        (folder / "monitoring.duckdb").unlink(missing_ok=True)
-        shutil.rmtree(folder / "monitoring.duckdb.work", ignore_errors=True)
-    return stream(server), *(timed(folder, "backfill", LAST_DAY - timedelta(1)) for folder in folders)
+    return stream(server), *(backfill(folder, LAST_DAY - timedelta(1)) for folder in folders)
 
 
 def main(n_rows):
@@ -87,19 +74,18 @@ def main(n_rows):
         load(f"< '{LAST_DAY}'", "create")
         server.execute("VACUUM ANALYZE", "CREATE EXTENSION pg_stat_statements")
         rounds = [one_round(server, local, remote) for _ in range(ROUNDS)]
-        (streaming, n_streamed), *backfills = map(min, zip(*rounds, strict=True))
+        (streaming, n_streamed), from_duckdb, from_postgres = map(min, zip(*rounds, strict=True))
         print(f"Streaming {n_streamed:,} rows through the driver: {streaming:.1f} s")
-        for name, (seconds, cpu, peak) in zip(("DuckDB", "PostgreSQL"), backfills, strict=True):
-            print(f"Backfill from {name}: {seconds:.1f} s, {cpu:.1f} CPU s of our own, {peak / 1e9:.2f} GB")
-        print(f"That is {backfills[1][0] / (streaming + backfills[0][0]):.2f} times the other two together")
+        print(f"Backfill from DuckDB: {from_duckdb}\nBackfill from PostgreSQL: {from_postgres}")
+        print(f"That is {from_postgres.seconds / (streaming + from_duckdb.seconds):.2f} times the other two together")
 
         load(f"= '{LAST_DAY}'", "append")
         old = ", ".join(str(n_rows * number // 10) for number in range(1, CORRECTED_DAYS + 1))
         server.execute(f"UPDATE labels SET label = 1 - label WHERE prediction_id IN ({old})")
         before = rows_sent(server)
-        seconds, _, peak = timed(remote, "run", LAST_DAY)
+        run = command(remote, "run", "--as-of", LAST_DAY)
         share = (rows_sent(server) - before) / n_streamed
-        print(f"A day and {CORRECTED_DAYS} corrections: {seconds:.1f} s, {peak / 1e9:.2f} GB, {share:.2%} of the rows")
+        print(f"A day and {CORRECTED_DAYS} corrections: {run}, {share:.2%} of the rows")
 
 
 if __name__ == "__main__":

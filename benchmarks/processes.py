@@ -12,16 +12,21 @@ from pathlib import Path
 from statistics import median
 
 WORK = Path(__file__).parent / "work"
+RECALLWATCH = Path(sys.executable).with_name("recallwatch")
 PEERS = Path(__file__).parent / "peers"
 TELEMETRY_OFF = {"NML_DISABLE_USAGE_LOGGING": "1", "DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Timing:
     seconds: float
     gigabytes: float
     cpu_seconds: float
     store_megabytes: float = 0  # after a backfill
+
+    def __str__(self) -> str:
+        store = f", store {self.store_megabytes:,.0f} MB" if self.store_megabytes else ""
+        return f"{self.seconds:.1f} s, {self.cpu_seconds:.1f} CPU s, {self.gigabytes:.2f} GB{store}"
 
 
 def medians(timings: Iterable[Timing]) -> Timing:
@@ -52,6 +57,11 @@ def _once(command: list[str], statuses: tuple[int, ...]) -> Timing:
             sys.exit(f"{' '.join(command)} failed:\n{output.read().decode()[-3000:]}")
         kibibytes, user, system = map(float, usage.read().split())
         return Timing(seconds, kibibytes * 1024 / 1e9, user + system)
+
+
+def remove_store(folder: Path) -> None:
+    (folder / "monitoring.duckdb").unlink(missing_ok=True)
+    shutil.rmtree(folder / "monitoring.duckdb.work", ignore_errors=True)
 
 
 def peer_python(name: str, *requirements: str) -> Path:

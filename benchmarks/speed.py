@@ -8,7 +8,6 @@ Needs GNU time, about 15 GB of disk and, for NannyML on the large warehouse, 16 
 """
 
 import argparse
-import shutil
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,10 +17,9 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-from benchmarks.processes import PEERS, WORK, Timing, medians, peer_python, timed
+from benchmarks.processes import PEERS, RECALLWATCH, WORK, Timing, medians, peer_python, remove_store, timed
 from benchmarks.warehouse import LONGEST_DELAY_DAYS, Shape, generate
 
-RECALLWATCH = Path(sys.executable).with_name("recallwatch")
 FLIGHTS = Path(__file__).parents[2] / "shared" / "data" / "nyc_flights"
 TOLERANCE = {"roc_auc": 1e-3}  # days of few rows are allowed this; the rest must agree to 1e-9
 REPEATS = 3  # single runs differ by a quarter, so a figure is the median of this many
@@ -32,8 +30,7 @@ def backfill(folder: Path, as_of: date, *options: object, repeats: int = 1, prog
     """Into a new store each time."""
     store, timings = folder / "monitoring.duckdb", []
     for _ in range(repeats):
-        store.unlink(missing_ok=True)
-        shutil.rmtree(folder / "monitoring.duckdb.work", ignore_errors=True)
+        remove_store(folder)
         timing = timed(program, "backfill", "--as-of", as_of, *options, "--config", folder / "recallwatch.toml")
         timings.append(replace(timing, store_megabytes=store.stat().st_size / 1e6))
     return medians(timings)
