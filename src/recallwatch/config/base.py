@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
-from recallwatch.config.places import address_fault, is_on_s3
+from recallwatch.config.places import address_fault, is_on_s3, with_home
 from recallwatch.errors import listing, suggestion
 from recallwatch.zones import zone_names
 
@@ -18,11 +18,21 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, given: Any) -> Any:
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in given if isinstance(given, dict) else ():
-            if key not in known:
-                raise ValueError(f"unknown key {key!r}.{suggestion(key, known)} Known keys: {', '.join(known)}")
+        if isinstance(given, dict) and (fault := unknown_key_fault(given, cls.known_keys())):
+            raise ValueError(fault)
         return given
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        """As the file spells them."""
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+
+def unknown_key_fault(keys: Iterable[str], known: Collection[str]) -> str | None:
+    for key in keys:
+        if key not in known:
+            return f"unknown key {key!r}.{suggestion(key, known)} Known keys: {', '.join(known)}"
+    return None
 
 
 def refuse_unknown_classes(named: Iterable[str], classes: Collection[str], setting: str) -> None:
@@ -36,7 +46,7 @@ def refuse_unknown_classes(named: Iterable[str], classes: Collection[str], setti
 
 def _beside_configuration(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return folder / path.expanduser()
+    return folder / with_home(path)
 
 
 def _here_or_on_s3(path: Path, info: ValidationInfo) -> Path:

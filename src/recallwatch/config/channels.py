@@ -11,6 +11,8 @@ from recallwatch.errors import listing, suggestion
 
 Severity = Literal["page", "notice"]
 
+_ROUTING_KEY_LENGTH = 32
+
 
 class Channel(WithSecrets):
     type: str
@@ -60,8 +62,11 @@ class PagerDuty(UrlChannel):
         return {"": self.secret("routing_key")}
 
     def fault_in(self, key: str, value: str) -> str | None:
-        if key == "routing_key" and len(value) != 32:
-            return f"has {len(value)} characters, not 32. Use the integration key of an Events API v2 integration"
+        if key == "routing_key" and len(value) != _ROUTING_KEY_LENGTH:
+            return (
+                f"has {len(value)} characters, not {_ROUTING_KEY_LENGTH}. "
+                "Use the integration key of an Events API v2 integration"
+            )
         return super().fault_in(key, value)
 
 

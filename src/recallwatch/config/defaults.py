@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from recallwatch.config.base import unknown_key_fault
 from recallwatch.config.detection import keys_of_other_task
 from recallwatch.config.monitor import Monitor
-from recallwatch.errors import suggestion
 
 # These are merged key by key. Any other table, such as `costs`, is one value.
 _SECTIONS = ("predictions", "labels", "images")
@@ -22,10 +22,11 @@ _ALTERNATIVES = [
 def check_defaults(defaults: Any) -> None:
     if not isinstance(defaults, dict):
         raise ValueError("defaults must be a table. Write [defaults], and a monitor's keys under it")
-    known = [field.alias or name for name, field in Monitor.model_fields.items() if name != "name"]
-    for key in defaults:
-        if key not in known:
-            raise ValueError(f"defaults: unknown key {key!r}.{suggestion(key, known)} Known keys: {', '.join(known)}")
+    if fault := unknown_key_fault(defaults, [key for key in Monitor.known_keys() if key != "name"]):
+        raise ValueError(f"defaults: {fault}")
+    for name in _SECTIONS:
+        if not isinstance(defaults.get(name, {}), dict):
+            raise ValueError(f"defaults.{name} must be a table. Write [defaults.{name}], and its keys under it")
 
 
 def with_defaults(own: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
@@ -39,7 +40,7 @@ def with_defaults(own: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[s
 
     keys = merged(own, defaults, "")
     for name in _SECTIONS:
-        if name in keys and isinstance(defaults.get(name), dict) and isinstance(own.get(name, {}), dict):
+        if name in keys and name in defaults and isinstance(own.get(name, {}), dict):
             keys[name] = merged(own.get(name, {}), defaults[name], f"{name}.")
     return keys
 

@@ -142,7 +142,8 @@ class Config(OperationSettings):
         if self.memory < LEAST_MEMORY:
             raise ValueError('memory is less than the libraries alone need. Set it to "1GB" or more')
         for monitor in self.monitors.values():
-            for name in set(monitor.channels or ()) - set(self.channels):
+            if unknown := [name for name in monitor.channels or () if name not in self.channels]:
+                name = unknown[0]
                 raise ValueError(
                     f"monitors.{monitor.name}.channels names {name!r}, but there is no [channels.{name}]."
                     f"{suggestion(name, self.channels)} Channels: {listing(self.channels)}"
@@ -169,7 +170,8 @@ def load_config(
                 f"The store and the database of monitor {monitor.name!r} are both {config.store}. "
                 "Sources are never written to: give the store a file of its own."
             )
-    for name in set(monitors or ()) - set(config.monitors):
+    if unknown := [name for name in monitors or () if name not in config.monitors]:
+        name = unknown[0]
         raise InputError(
             f"{path} has no monitor {name!r}.{suggestion(name, config.monitors)} It has {listing(config.monitors)}."
         )

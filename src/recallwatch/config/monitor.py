@@ -4,7 +4,7 @@ from datetime import date, datetime
 from math import inf, nan
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from recallwatch.catalog import KindName
 from recallwatch.config.alerting import AlertingSettings
@@ -13,9 +13,9 @@ from recallwatch.config.base import (
     Columns,
     RelativePath,
     Value,
+    Values,
     WindowDays,
     Zone,
-    as_list,
     refuse_unknown_classes,
 )
 from recallwatch.config.decisions import DecisionSettings
@@ -32,6 +32,7 @@ VERSION_SEGMENT = "model_version"
 MAX_SLICES = 2_000  # of one segment, unless a monitor asks for more
 MAX_INPUTS = 100
 _MOST_SLICES_EVER = 20_000  # a slice's code has 15 bits
+_LONGEST_LAG_DAYS = 36_500  # much more would lead out of the calendar
 
 
 def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -44,7 +45,7 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
     connection_env: VariableName | None = None
     timezone: Zone = "UTC"
     threshold: Thresholds = ()
-    lag_days: NonNegativeInt = 1
+    lag_days: Annotated[int, Field(ge=0, le=_LONGEST_LAG_DAYS)] = 1
     start: date | None = None
     segments: Annotated[Columns, AfterValidator(_distinct)] = ()
     inputs: Annotated[Columns, AfterValidator(_distinct), Field(max_length=MAX_INPUTS)] = ()
@@ -53,7 +54,7 @@ class Monitor(AlertingSettings, CalendarSettings, DecisionSettings, DetectionSet
     classes: Annotated[tuple[Value, ...], Field(min_length=1), AfterValidator(_distinct)] | None = None
     aliases: Aliases = Field(default_factory=dict)  # by their spelling
     top_k: Annotated[int, Field(ge=2)] | None = None
-    live_version: Annotated[tuple[Value, ...], BeforeValidator(as_list)] = ()
+    live_version: Values = ()
     channels: tuple[str, ...] | None = None
     suite: RelativePath | None = None
     predictions: Predictions = Field(default_factory=Predictions)

@@ -1,5 +1,6 @@
 """A file's place: a path on this machine, or an address on S3, which `Path` spells as s3:/bucket/key."""
 
+import os
 import re
 from pathlib import Path
 
@@ -38,4 +39,9 @@ def in_full(path: Path, folder: Path | None = None) -> Path:
     """The same place from any working folder."""
     if fault := address_fault(path):
         raise InputError(f"This source cannot be used: {fault}.")
-    return path if is_on_s3(path) else (folder or Path.cwd()) / path.expanduser()
+    return path if is_on_s3(path) else (folder or Path.cwd()) / with_home(path)
+
+
+def with_home(path: Path) -> Path:
+    """With the home folder for a leading ~. As in a shell, ~old.csv is a file's name unless a user is called that."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises where there is no such user)

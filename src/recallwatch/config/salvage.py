@@ -11,7 +11,7 @@ from recallwatch.config.channels import parse_channel
 from recallwatch.config.load import Config, load_config, read_toml
 from recallwatch.errors import InputError
 
-_OUTLETS = ("store", "report_url", "prometheus_file")
+_KEPT_SETTINGS = ("store", "report_url", "prometheus_file")
 
 
 def salvage(path: Path, store: str | Path | None, monitors: Sequence[str] | None, *, notify: bool) -> Config | None:
@@ -30,7 +30,7 @@ def salvage(path: Path, store: str | Path | None, monitors: Sequence[str] | None
         for name, keys in _tables(written, "monitors").items()
         if not monitors or name in monitors
     }
-    kept = {key: written[key] for key in _OUTLETS if key in written} | {"channels": channels, "monitors": named}
+    kept = {key: written[key] for key in _KEPT_SETTINGS if key in written} | {"channels": channels, "monitors": named}
     try:
         config = Config.model_validate(kept, context={"folder": path.absolute().parent})
     except ValidationError:

@@ -20,6 +20,12 @@ def _variable_name(name: str) -> str:
     return name
 
 
+def variable_value(variable: str, setting: str) -> str:
+    if value := os.environ.get(variable, "").strip():
+        return value
+    raise InputError(f"{setting} names the variable {variable}, which is not set. Set it where recallwatch runs.")
+
+
 def is_web_address(text: str) -> bool:
     try:
         parts = urlsplit(text)
@@ -71,11 +77,7 @@ class WithSecrets(Section):
         literal, variable = getattr(self, key), getattr(self, f"{key}_env")
         if variable is None:
             return "" if literal is None else str(literal.get_secret_value().strip())
-        value = os.environ.get(variable, "").strip()
-        if not value:
-            raise InputError(
-                f"{key}_env names the variable {variable}, which is not set. Set it where recallwatch runs."
-            )
+        value = variable_value(variable, f"{key}_env")
         if fault := self.fault_in(key, value):
             raise InputError(f"The variable {variable} ({key}_env) {fault}.")
         return value
