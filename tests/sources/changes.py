@@ -1,4 +1,4 @@
-"""A warehouse's rows as they stand on three mornings: labels come late, and old rows are corrected and deleted."""
+"""A warehouse's rows as they stand on two mornings: labels come late, and old rows are corrected and deleted."""
 
 from datetime import datetime, time
 

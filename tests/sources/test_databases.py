@@ -90,20 +90,20 @@ def test_daily_runs_from_postgres_equal_a_backfill_and_fetch_only_changed_days(t
     assert not list(project.folder.rglob("*.parquet"))
 
 
-@pytest.mark.parametrize(
-    ("id", "table"), [("i", "TABLE t"), ("md5(i::text)", "TABLE t"), ("md5(i::text)", "VIEW t")], ids=str
-)
-def test_labels_with_no_time_are_kept_in_step(tmp_path, warehouse, transferred, id, table):
+@pytest.mark.parametrize(("id", "is_view"), [("i", False), ("md5(i::text)", False), ("md5(i::text)", True)])
+def test_labels_with_no_time_are_kept_in_step(tmp_path, warehouse, transferred, id, is_view):
     rows = f"SELECT {id} AS id, i % 2 AS label, 0::float8 AS weight FROM generate_series(1, 40000) i"
-    base = "t" if table == "TABLE t" else "base"
-    warehouse.execute(f"CREATE TABLE {base} AS {rows}", *["CREATE VIEW t AS TABLE base"] * (base == "base"))
+    base = "base" if is_view else "t"
+    warehouse.execute(f"CREATE TABLE {base} AS {rows}")
+    if is_view:
+        warehouse.execute("CREATE VIEW t AS TABLE base")
     wanted = {"id": "id", "label": "label", "weight": "number"}
     read(tmp_path, wanted, table="t")
     first_two = f"id IN (SELECT {id} FROM generate_series(1, 2) i)"
     for change in (f"SET label = 1 - label WHERE {first_two}", f"SET weight = NULL WHERE {first_two}"):
         truth = pl.DataFrame(warehouse.execute(f"UPDATE {base} {change}", "SELECT * FROM t"))
         assert_frame_equal(read(tmp_path, wanted, table="t"), truth.sort(truth.columns))
-    assert base == "base" or max(transferred[1:]) < 8000
+    assert is_view or max(transferred[1:]) < 8000
     next((tmp_path / "kept").iterdir()).write_text("damaged")
     assert_frame_equal(read(tmp_path, wanted, table="t"), truth.sort(truth.columns))
 

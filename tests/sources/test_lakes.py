@@ -17,7 +17,7 @@ from recallwatch.flows.monitoring import update
 from recallwatch.sources import downloads as fetched_files
 from recallwatch.tasks.request import Request
 from tests.sources.changes import assert_daily_runs_equal_a_backfill
-from tests.support import Project
+from tests.support import Project, day
 
 ROWS = pl.DataFrame({"id": [1, 2, 3, 4], "out": [{"p": p} for p in (0.9, 0.2, 0.8, 0.1)], "label": [1, 1, 0, 0]})
 pytestmark = pytest.mark.filterwarnings("ignore:Delete operation did not match")
@@ -117,18 +117,14 @@ def test_a_run_downloads_only_the_files_that_changed(tmp_path, s3, monkeypatch):
         for (date,), part in rows.group_by(pl.col("^.*_at$").dt.date().alias("on"), maintain_order=True):
             key, content = f"logs/daily/{name}/{date:%Y/%m/%d}/events", part.write_csv().encode()
             if stored.get(key) != content:
-                s3.put(key, gzip.compress(stored.setdefault(key, content) and content))
+                stored[key] = content
+                s3.put(key, gzip.compress(content))
 
     s3.put("logs/daily/labels/_SUCCESS", b"done")
     places = 'predictions.file = "s3://logs/daily/predictions"\nlabels.file = "s3://logs/daily/labels/**/event*"'
     assert_daily_runs_equal_a_backfill(tmp_path, places, write)
-    assert [path[-12:-7] for path in sorted(downloads) if "predictions" in path] == [
-        "01/02",
-        "01/03",
-        "01/10",
-        "01/11",
-        "01/12",
-    ]
+    changed = [f"logs/daily/predictions/{day(number):%Y/%m/%d}/events" for number in (1, 2, 9, 10, 11)]
+    assert sorted(path for path in downloads if "predictions" in path) == changed
 
 
 def test_faults_on_s3_are_named_without_the_keys(tmp_path, s3, monkeypatch):

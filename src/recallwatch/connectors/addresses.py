@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
+from recallwatch.config.secrets import variable_value
 from recallwatch.errors import InputError
 
 _URL = re.compile(r"([a-z][a-z\d]*)(\+[\w+]+)?://(.*)", re.DOTALL)
@@ -19,11 +20,7 @@ class Address:
 
     @classmethod
     def from_variable(cls, variable: str, setting: str) -> "Address":
-        url = os.environ.get(variable, "").strip()
-        if not url:
-            raise InputError(
-                f"{setting} names the variable {variable}, which is not set. Set it where recallwatch runs."
-            )
+        url = variable_value(variable, setting)
         if not (parts := _URL.fullmatch(url)):
             raise InputError(
                 f"The variable {variable} holds no address. Write it as postgresql://user:password@host/name."

@@ -17,7 +17,7 @@ from recallwatch.connectors.extras import import_extra
 from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.files.folders import is_pattern
 
-NamesIn = Callable[[Path], list[str]]  # a folder's entries. None where there is no such folder
+NamesIn = Callable[[Path], list[str]]  # a folder's entries: none, where there is no such folder
 
 _METADATA = re.compile(r"v?(\d+)\b.*\.metadata\.json")
 

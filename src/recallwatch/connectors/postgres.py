@@ -16,7 +16,7 @@ PART, DIGEST = "recallwatch_part", "recallwatch_digest"  # the two columns that 
 # A server that vanishes sends nothing, so without these a run would wait for hours.
 _PATIENCE = {"connect_timeout": 15, "keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 6}
 _HASHES_ROWS_FROM = 110000  # the version that has hash functions with a seed
-_SPREAD = 0x9E3779B97F4A7C15
+_SPREAD = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio, whose multiples have few bits in common
 _NO_PART = -(2**31)
 _MOST_ID_RANGES = 4096
 _FEWEST_IDS_A_RANGE = 256
@@ -41,11 +41,10 @@ class Parts:
 class Postgres(Database):
     def _url(self, *, read_only: bool) -> str:
         url = self.address.url
-        added = "&".join(f"{key}={value}" for key, value in _PATIENCE.items() if f"{key}=" not in url)
-        added += "&fallback_application_name=recallwatch"
-        return (
-            f"{url}{'&' if '?' in url.rpartition('@')[2] or '?' in url.rpartition('/')[2] else '?'}{added.lstrip('&')}"
-        )
+        added = [f"{key}={value}" for key, value in _PATIENCE.items() if f"{key}=" not in url]
+        # A ? in the password starts no options, and an option's value may hold @ or /.
+        has_options = any("?" in url.rpartition(mark)[2] for mark in "@/")
+        return url + ("&" if has_options else "?") + "&".join([*added, "fallback_application_name=recallwatch"])
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -65,8 +64,10 @@ class Postgres(Database):
 
     @cached_property
     def can_hash_rows(self) -> bool:
-        version = self.table("SELECT current_setting('server_version_num')::int AS version")["version"][0].as_py()
-        return bool(version >= _HASHES_ROWS_FROM)
+        return bool(self._value("SELECT current_setting('server_version_num')::int") >= _HASHES_ROWS_FROM)
+
+    def _value(self, query: str) -> Any:
+        return self.table(query).column(0)[0].as_py()
 
     def parts(self, source: str, fields: Sequence[pa.Field], roles: Mapping[str, str | None], has_pages: bool) -> Parts:
         values = self.selected(fields)
@@ -88,9 +89,7 @@ class Postgres(Database):
             (field for field, role in used if role in ("id", "time") and pa.types.is_integer(field.type)), None
         ):
             name = identifier(whole.name)
-            (span,) = self.table(f"SELECT max({name})::float8 - min({name})::float8 AS span FROM {source}")[
-                "span"
-            ].to_pylist()
+            span = self._value(f"SELECT max({name})::float8 - min({name})::float8 FROM {source}")
             width = 1 << max(int(span or 0) // _MOST_ID_RANGES, _FEWEST_IDS_A_RANGE - 1).bit_length()
             return f"({name}::bigint / {width}) % {2**31}"
         return f"(ctid::text::point)[0]::bigint / {_PAGES_A_PART}" if has_pages else "0"
@@ -115,16 +114,16 @@ def _plain(field: pa.Field) -> str:
 def _hash(field: pa.Field, seed: int) -> str:
     """Each type's own function is several times as quick as hashing the row's text."""
     name, type = identifier(field.name), field.type
-    if _is_time(type):
-        is_zoned = getattr(type, "tz", None)
-        call = (
-            f"hashfloat8extended(date_part('epoch', {name})"
-            if is_zoned
-            else f"timestamp_hash_extended({name}::timestamp"
-        )
+    if getattr(type, "tz", None):
+        function, value = "hashfloat8extended", f"date_part('epoch', {name})"
+    elif _is_time(type):
+        function, value = "timestamp_hash_extended", f"{name}::timestamp"
     elif _plain(field) != name or type in (pa.bool_(), pa.binary()):
-        call = f'hashtextextended({_plain(field)}::text COLLATE "C"'  # another collation may ignore letter case
+        # Another collation may ignore letter case.
+        function, value = "hashtextextended", f'{_plain(field)}::text COLLATE "C"'
+    elif pa.types.is_integer(type):
+        function, value = "hashint8extended", f"{name}::int8"
     else:
-        call = f"hashint8extended({name}::int8" if pa.types.is_integer(type) else f"hashfloat8extended({name}::float8"
+        function, value = "hashfloat8extended", f"{name}::float8"
     # A float's zero hashes to the seed itself, so seeds must not cancel, nor be what null gives.
-    return f"coalesce({call}, {seed * _SPREAD % 2**63}), {seed * _SPREAD * _SPREAD % 2**63})"
+    return f"coalesce({function}({value}, {seed * _SPREAD % 2**63}), {seed * _SPREAD * _SPREAD % 2**63})"

@@ -51,13 +51,14 @@ censored = "flagged"             # unless it was blocked
 # url_env = "ONCALL_URL"
 """
 
-_FILES = ["recallwatch.toml", "warehouse.duckdb", "monitoring.duckdb", "report.html"]
+_CONFIG_FILE = "recallwatch.toml"
+_DATA_FILES = ["warehouse.duckdb", "monitoring.duckdb", "report.html"]
 
 
 def write_demo(folder: Path, last_day: date) -> Path:
     """Returns the configuration's path. Replaces an earlier demo that is as it was written, and nothing else."""
-    config = folder / _FILES[0]
-    present = [name for name in _FILES if (folder / name).exists()]
+    config = folder / _CONFIG_FILE
+    present = [name for name in [_CONFIG_FILE, *_DATA_FILES] if (folder / name).exists()]
     if present and not (config.is_file() and config.read_bytes() == CONFIGURATION.encode()):
         raise InputError(f"{folder / present[0]} is in the way, and is not as a demo left it. Name another folder.")
     try:
@@ -65,7 +66,7 @@ def write_demo(folder: Path, last_day: date) -> Path:
         config.write_bytes(CONFIGURATION.encode())
     except OSError as error:
         raise InputError(f"Cannot write the demo to {folder}: {error.strerror}. Name another folder.") from None
-    for name in _FILES[1:]:
+    for name in _DATA_FILES:
         (folder / name).unlink(missing_ok=True)
     shutil.rmtree(folder / "monitoring.duckdb.work", ignore_errors=True)
     with duckdb.connect(folder / "warehouse.duckdb") as warehouse:
