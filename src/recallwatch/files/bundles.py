@@ -62,7 +62,7 @@ class Bundles:
         return key
 
     def _name_in_listing(self, file: Path) -> str:
-        return "/".join(self._listing.names_in(file))
+        return "/".join(self._listing.names_below_root(file))
 
     def _hashed(self, file: Path, name: str) -> str:
         with self._unchanged([file], name=None), opened(file) as stream:

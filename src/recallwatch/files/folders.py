@@ -43,8 +43,8 @@ class Listing:
     def only(self, files: Sequence[Path]) -> "Listing":
         return replace(self, files=tuple(files), stamps={file: self.stamps[file] for file in files})
 
-    def names_in(self, file: Path) -> tuple[str, ...]:
-        """Those of its folders below the root, and its own."""
+    def names_below_root(self, file: Path) -> tuple[str, ...]:
+        """Those of its folders, and its own."""
         return file.parts[len(self.root.parts) :]
 
     @property
@@ -59,7 +59,7 @@ class Listing:
     def with_dates(self) -> "Listing | None":
         """With the date that each file's path holds, if any does. Only the folders that a partition could be count."""
         above = self._last_folders(_DATE_PART)
-        dates = {file: _date_in([*above, *self.names_in(file)]) for file in self.files}
+        dates = {file: _date_in([*above, *self.names_below_root(file)]) for file in self.files}
         if not any(dates.values()):
             return None
         if undated := next((file for file, day in dates.items() if not day), None):
@@ -73,7 +73,7 @@ class Listing:
 
         Any folder further up is only where the project happens to be.
         """
-        values = folder_values([*self._last_folders(_PARTITION), *self.names_in(file)[:-1]])
+        values = folder_values([*self._last_folders(_PARTITION), *self.names_below_root(file)[:-1]])
         return values | ({PATH_DATE: self.dates[file]} if self.dates else {})
 
 

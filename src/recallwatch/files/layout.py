@@ -52,7 +52,8 @@ def find_layout(head: str, file: Path, delimiter: str | None) -> Layout:
         if header is not None:
             below = [row for row in rows if row.first_line > header.last_line and any(row.cells)]
             fitting = sum(len(row.cells) >= len(header.cells) >= _used_width(row.cells) for row in below)
-            readings.append(((fitting + 0.5) / (len(below) + 1), -header.first_line, candidate, header, below))
+            share_fitting = (fitting + 0.5) / (len(below) + 1)  # with few rows below, that all fit says less
+            readings.append((share_fitting, -header.first_line, candidate, header, below))
     if readings:
         *_, delimiter, header, below = max(readings, key=lambda reading: reading[:2])
     else:
@@ -117,13 +118,8 @@ def _rows(head: str, delimiter: str) -> list[_Row]:
     rows: list[_Row] = []
     try:
         for cells in islice(reader, SAMPLE_ROWS):
-            rows.append(
-                _Row(
-                    [cell.strip().lstrip("\ufeff") for cell in cells],
-                    rows[-1].last_line + 1 if rows else 1,
-                    reader.line_num,
-                )
-            )
+            first_line = rows[-1].last_line + 1 if rows else 1
+            rows.append(_Row([cell.strip().lstrip("\ufeff") for cell in cells], first_line, reader.line_num))
     except csv.Error:  # a field past the csv module's limit: the rows before it will do
         pass
     return rows

@@ -1,7 +1,7 @@
 """Parquet files as one relation, with the columns that their folders add, and with times that mean the same in each."""
 
 import base64
-import re
+import glob
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from os.path import normpath
@@ -34,7 +34,7 @@ def write_parquet(connection: duckdb.DuckDBPyConnection, query: str, target: Pat
 
 def _listed(files: Sequence[Path]) -> str:
     # DuckDB takes each name as a pattern again.
-    return "[" + ", ".join(literal(re.sub(r"[*?[]", r"[\g<0>]", str(file))) for file in files) + "]"
+    return "[" + ", ".join(literal(glob.escape(str(file))) for file in files) + "]"
 
 
 def _by_file(values: Iterable[str | None]) -> str:
@@ -95,7 +95,7 @@ class ParquetFiles:
         self._scan = read_parquet(listing.files, hive=False)
         self.types = self._describe()
         own, partitions = list(self.types), [listing.partitions(file) for file in listing.files]
-        inside = {key for file in listing.files for key in folder_values(listing.names_in(file)[:-1])}
+        inside = {key for file in listing.files for key in folder_values(listing.names_below_root(file)[:-1])}
         taken = set(map(column_key, own))
         added = dict.fromkeys(key for found in partitions for key in found if column_key(key) not in taken)
         would_override = any(column_key(key) in taken.union(map(column_key, inside)) for key in above)
@@ -135,10 +135,8 @@ class ParquetFiles:
             return {}
         files, spelled = self._listing.files, {name.lower(): name for name in columns}
         query = statement("files/parquet_times", files=_listed(files), columns=", ".join(map(literal, spelled)))
-        positions, found = (
-            {normpath(file): index for index, file in enumerate(files)},
-            defaultdict[str, dict[int, bool]](dict),
-        )
+        positions = {normpath(file): index for index, file in enumerate(files)}
+        found = defaultdict[str, dict[int, bool]](dict)
         rows = self._connection.sql(query).fetchall()
         arrow_schemas = self._arrow_schemas() if any(is_int96 for *_, is_int96 in rows) else {}
         for file, name, sql_type, is_int96 in rows:

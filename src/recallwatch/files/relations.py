@@ -15,7 +15,9 @@ from recallwatch.files.folders import Listing, matching_files, opened
 from recallwatch.files.parquet import ParquetFiles
 from recallwatch.files.parquet_copies import ParquetCopies, are_small
 from recallwatch.files.typed_text import TypedText
+from recallwatch.files.workbooks import WORKBOOK_EXTENSIONS
 
+_TEXT_FORMATS = re.compile(rf"\.(csv|tsv|jsonl?|ndjson|{'|'.join(WORKBOOK_EXTENSIONS)})", re.IGNORECASE)
 _OTHER_FORMATS = re.compile(r"\.(numbers|zip|bz2|xz|zst|7z|tar|tgz|feather|arrow|orc|avro|pkl|pickle)$")
 
 
@@ -34,10 +36,14 @@ def open_files(
 def is_text(path: Path) -> bool:
     """Whether a path stands for files whose values have no types. What is fetched from elsewhere has them."""
     if is_on_s3(path):
-        return bool(re.search(r"\.(csv|tsv|jsonl?|ndjson|xlsx)", path.name, re.IGNORECASE))
-    return not (path / "metadata").is_dir() and not _are_parquet(
-        {_is_parquet(file): file for file in matching_files(path)}
-    )
+        return bool(_TEXT_FORMATS.search(path.name))
+    is_iceberg = (path / "metadata").is_dir()
+    return not is_iceberg and not _are_parquet({_is_parquet(file): file for file in matching_files(path)})
+
+
+def starts_as_duckdb(start: bytes) -> bool:
+    """By a file's first 12 bytes."""
+    return start[8:12] == b"DUCK"
 
 
 def _are_parquet(kinds: Mapping[bool, Path]) -> bool:
@@ -54,6 +60,6 @@ def _is_parquet(file: Path) -> bool:
         )
     with opened(file) as stream:
         start = stream.read(12)
-    if start[8:] == b"DUCK":
+    if starts_as_duckdb(start):
         raise InputError(f"{file} is a DuckDB database. Give it as a monitor's `database`, with a `table` or `query`.")
     return start[:4] == b"PAR1" or file.suffix.lower() == ".parquet"

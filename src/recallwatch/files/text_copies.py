@@ -43,7 +43,8 @@ class _File:
     def kind(self) -> object:
         """Files of one kind can be read as one."""
         header = (self.layout.delimiter, tuple(self.layout.header)) if self.layout else None
-        return header, self.shape, self.shape == "array" and self.path, self.partitions
+        alone = self.path if self.shape == "array" else None  # two JSON arrays in a row are no array
+        return header, self.shape, alone, self.partitions
 
 
 class TextFiles:
@@ -52,7 +53,7 @@ class TextFiles:
     def __init__(
         self, connection: duckdb.DuckDBPyConnection, listing: Listing, format: FileFormat, copies: Copies
     ) -> None:
-        self._connection, self.format = connection, format
+        self._connection, self._format = connection, format
         self.settings = format.encoding, format.delimiter, format.sheet
         self._bundles = Bundles(connection, listing, copies, self.settings)
         self._files: dict[Path, _File] = {}
@@ -70,15 +71,15 @@ class TextFiles:
 
     def _inspect(self, path: Path) -> dict[str, Any] | None:
         """What the first lines say about a file, or None if it has none."""
-        with open_text(path, self.format) as text:
+        with open_text(path, self._format) as text:
             head = "".join(islice(_until(iter(lambda: text.readline(_HEAD_LINE), "")), SAMPLE_ROWS))
         if not head.strip():
             return None
-        if head[:40].count("\0") > 10:
-            raise wrong_encoding(path, self.format)
+        if head[:40].count("\0") > 10:  # UTF-16 with no byte-order mark is valid UTF-8, in which half is NUL
+            raise wrong_encoding(path, self._format)
         if not is_workbook(path) and json_lines.is_json(path, head):
             return {"shape": json_lines.shape_of(head)}
-        return {"layout": asdict(find_layout(head, path, "," if is_workbook(path) else self.format.delimiter))}
+        return {"layout": asdict(find_layout(head, path, "," if is_workbook(path) else self._format.delimiter))}
 
     @property
     def has_semicolons(self) -> bool:
@@ -110,32 +111,38 @@ class TextFiles:
         return list(map(self.names.add, columns)) == list(columns)
 
     def _stage(self, files: list[_File], target: Path) -> None:
-        connection, first, copy = self._connection, files[0], target.with_suffix(".txt")
+        """Files of one kind go into one UTF-8 file, which DuckDB then parses."""
+        joined = target.with_suffix(".txt")
         try:
-            if first.layout is None:
-                assert first.shape
-                paths = [file.path for file in files]
-                json_lines.copy_records(paths, self.format, first.shape, copy)
-                try:
-                    query = json_lines.records_query(connection, copy, first.shape, self.names)
-                    self._write(query, first, target)
-                except (duckdb.InvalidInputException, InputError) as error:
-                    raise json_lines.explain(error, paths, self.format, first.shape) from None
-                return
-            tables = [delimited.DelimitedFile(file.path, file.layout) for file in files if file.layout]
-            if first.layout.header_line > 1 and first is next(iter(self._files.values())):
-                logger.info("%s: the header is on line %d.", first.path.name, first.layout.header_line)
-            delimited.copy_rows(tables, self.format, copy)
-            names, errors = self.names.add_header(first.layout.header), []
-            for quoting in delimited.quotings(first.layout):
-                try:
-                    self._write(delimited.rows_query(copy, first.layout, names, quoting), first, target)
-                    return
-                except duckdb.InvalidInputException as error:
-                    errors.append(error)
-            raise delimited.explain(errors[0], tables, self.format)
+            if files[0].layout:
+                self._stage_delimited(files, files[0].layout, joined, target)
+            else:
+                assert files[0].shape
+                self._stage_json(files, files[0].shape, joined, target)
         finally:
-            copy.unlink(missing_ok=True)
+            joined.unlink(missing_ok=True)
+
+    def _stage_json(self, files: list[_File], shape: json_lines.Shape, joined: Path, target: Path) -> None:
+        paths = [file.path for file in files]
+        json_lines.copy_records(paths, self._format, shape, joined)
+        try:
+            self._write(json_lines.records_query(self._connection, joined, shape, self.names), files[0], target)
+        except (duckdb.InvalidInputException, InputError) as error:
+            raise json_lines.explain(error, paths, self._format, shape) from None
+
+    def _stage_delimited(self, files: list[_File], layout: Layout, joined: Path, target: Path) -> None:
+        first, tables = files[0], [delimited.DelimitedFile(file.path, file.layout) for file in files if file.layout]
+        if layout.header_line > 1 and first is next(iter(self._files.values())):
+            logger.info("%s: the header is on line %d.", first.path.name, layout.header_line)
+        delimited.copy_rows(tables, self._format, joined)
+        names, errors = self.names.add_header(layout.header), []
+        for quoting in delimited.quotings(layout):
+            try:
+                self._write(delimited.rows_query(joined, layout, names, quoting), first, target)
+                return
+            except duckdb.InvalidInputException as error:
+                errors.append(error)
+        raise delimited.explain(errors[0], tables, self._format)
 
     def _write(self, query: str, file: _File, target: Path) -> None:
         names = self._connection.sql(query).columns

@@ -36,7 +36,10 @@ _SPELLED = (
     r" ?(z|[a-z]{3,4}|(?:utc|gmt)?[-+]\d{1,2}(?::?\d\d)?)?(?: utc| ?\[.*\]| \(.*\))?$"
 )
 # Spreadsheets count days from 1899-12-30. These are the years 1990 to 2099.
-_SERIAL_DAYS = "BETWEEN 32874 AND 73050"
+SERIAL_DAYS = (32874, 73050)
+_AMONG_SERIAL_DAYS = f"BETWEEN {SERIAL_DAYS[0]} AND {SERIAL_DAYS[1]}"
+_NEARLY_ALL = 0.9  # of a column's numbers, for those to decide what it counts
+_BY_WIDTH = ("DATE", "TIMESTAMP", "TIMESTAMPTZ")  # each type holds the times of those before it
 
 
 @dataclass(frozen=True)
@@ -55,13 +58,13 @@ class TimeColumn:
         found = self.rows.ask(self._query("time_spellings", **forms, is_missing=is_missing(value)))
         kinds = {kind for (kind,) in found if kind}
         if kinds <= {"DATE", "TIMESTAMP"} or kinds == {"TIMESTAMPTZ"}:
-            return self._checked(f"TRY_CAST({value} AS {max(kinds, default='TIMESTAMP')})")
+            return self._checked(f"TRY_CAST({value} AS {max(kinds, key=_BY_WIDTH.index, default='TIMESTAMP')})")
         readings = {}
         if "number" in kinds:
             readings[f"{value} SIMILAR TO '{_NUMBER}'"] = self._from_number()
         if kinds - {"number"}:
             readings["true"] = self._from_words(date_format)
-        kind = max(kind for _, kind in readings.values())
+        kind = max((kind for _, kind in readings.values()), key=_BY_WIDTH.index)
         cases = " ".join(f"WHEN {test} THEN {self._widen(*reading, kind)}" for test, reading in readings.items())
         return self._checked(f"CASE {cases} END")
 
@@ -85,7 +88,7 @@ class TimeColumn:
         """The column as a whole decides what its numbers count, so that a stray one cannot pass for a date."""
         value, number = self.value, f"TRY_CAST(replace({self.value}, ',', '.') AS DOUBLE)"
         packed = rf"{_YYYYMMDD}(?:([01]\d|2[0-3])(?:([0-5]\d)([0-5]\d)?)?)?(?:\.0)?"
-        forms = {"packed": packed, "serial_days": _SERIAL_DAYS, "rounded": ROUNDED_BY_SPREADSHEET}
+        forms = {"packed": packed, "serial_days": _AMONG_SERIAL_DAYS, "rounded": ROUNDED_BY_SPREADSHEET}
         query = self._query("numeric_times", **forms, number=number, any_number=_NUMBER)
         n, n_packed, longest, n_serial, has_fractions, rounded = self.rows.totals(
             query, sum, sum, max, sum, any, example
@@ -95,11 +98,11 @@ class TimeColumn:
                 f"{self.described} holds times such as {rounded!r}: a spreadsheet has rounded them by hours or days. "
                 "Export the file again from its origin."
             )
-        if n_packed > 0.9 * n:
+        if n_packed > _NEARLY_ALL * n:
             digits = f"rpad(regexp_extract({value}, '^(\\d{{8,14}})(\\.0)?$', 1), 14, '0')"
             return f"try_strptime({digits}, '%Y%m%d%H%M%S')", "TIMESTAMP" if longest > 8 else "DATE"
-        if n_serial > 0.9 * n:
-            seconds = f"CASE WHEN {number} {_SERIAL_DAYS} THEN round({number} * 86400) END"
+        if n_serial > _NEARLY_ALL * n:
+            seconds = f"CASE WHEN {number} {_AMONG_SERIAL_DAYS} THEN round({number} * 86400) END"
             return f"TIMESTAMP '1899-12-30' + to_seconds({seconds})", "TIMESTAMP" if has_fractions else "DATE"
         # Seconds, milliseconds, microseconds and nanoseconds of the years 1973 to 2286 do not overlap.
         microseconds = f"""CASE WHEN {number} BETWEEN 1e8 AND 1e10 THEN {number} * 1e6
@@ -220,6 +223,6 @@ def _date_field(letter: str, order: str) -> str:
     if letter == "m":
         return f"coalesce(TRY_CAST({text} AS INT), list_position({_MONTHS}, ({text})[:3]))"
     if letter == "y":
-        year = f"TRY_CAST({text} AS INT)"
+        year = f"TRY_CAST({text} AS INT)"  # two digits mean 1969 to 2068, as they do for strptime
         return f"CASE length({text}) WHEN 4 THEN {year} WHEN 2 THEN ({year} + 31) % 100 + 1969 END"
     return f"TRY_CAST({text} AS INT)"

@@ -7,12 +7,12 @@ from typing import Any
 
 from recallwatch.errors import InputError, listing
 
-_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+WORKBOOK_EXTENSIONS = ("xlsx", "xlsm", "xlsb", "xls", "ods")
 _EXACT_BELOW = 1e15  # a spreadsheet keeps 15 digits
 
 
 def is_workbook(file: Path) -> bool:
-    return file.suffix.lower() in _SUFFIXES
+    return file.suffix.lower().removeprefix(".") in WORKBOOK_EXTENSIONS
 
 
 def _sheets(file: Path, only: str | None) -> dict[str, Any]:
