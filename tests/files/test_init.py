@@ -7,6 +7,7 @@ import pytest
 import typer
 
 from recallwatch.config import load_config
+from recallwatch.files.folders import matching_files
 from recallwatch.onboarding.patterns import pattern_for
 from tests.files.onboarding import LABELS, PREDICTIONS, build, chosen
 
@@ -225,10 +226,19 @@ def test_daily_files_become_a_pattern_and_keep_their_format(cli):
         (["/a/dt=x/part-00000.snappy.parquet", "/a/dt=y/part-00000.snappy.parquet"], "/a/dt=*/part-*.snappy.parquet"),
         (["/a/b1c2d.csv", "/a/b7e9d.csv"], "/a/*.csv"),
         (["/a/x.csv", "/a/old/y.csv"], "/a/**/*.csv"),
+        (["/a [x]/b [final] 1.csv", "/a [x]/b [final] 2.csv"], "/a [x]/b [[]final] *.csv"),
     ],
 )
 def test_a_pattern_will_match_later_files(files, pattern):
     assert pattern_for([Path(file) for file in files]) == Path(pattern)
+
+
+@pytest.mark.parametrize("files", [["a [final] 1.csv", "a [final] 2.csv"], ["~old.csv"]])
+def test_a_files_name_may_have_signs_that_mean_something_in_a_path(cli, files):
+    build(**{f"./{name}": "SELECT t, p AS score, y AS label FROM cases" for name in files})
+    chosen(cli, *files)
+    [monitor] = load_config("recallwatch.toml").monitors.values()
+    assert matching_files(monitor.predictions.file) == [Path.cwd() / name for name in files]
 
 
 def test_names_from_the_data_stay_text_in_the_configuration(cli):

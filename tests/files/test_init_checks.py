@@ -74,6 +74,26 @@ READINGS = {
         [],
         {"threshold": 0.3},
     ),
+    "a decision to hold a row": (
+        "p AS score, if(p >= 0.3, 'hold', 'allow') AS action, y AS label",
+        [],
+        {"predictions.decision": "action", "predictions.positive": "hold", "threshold": 0.3},
+    ),
+    "a decision to hold a row, and no score": (
+        "if(p >= 0.3, 'On hold', 'Allowed') AS action, y AS label",
+        [],
+        {"predictions.decision": "action", "predictions.positive": "On hold"},
+    ),
+    "a holdout that is a segment too": (
+        "p AS score, y AS label, coin AS is_holdout",
+        ["--segment", "Is Holdout"],
+        {"segments": ["is_holdout"]},
+    ),
+    "a score that was named twice": (
+        "p AS score, y AS label",
+        ["--score", "score,score"],
+        {"predictions.score": "score"},
+    ),
     "records in order of score": (
         "list_reverse_sort([{score: p, label: 'spam'}, {score: 1 - p, label: 'ham'}]) AS output, "
         "[if(y, 'spam', 'ham')] AS label",
@@ -137,6 +157,12 @@ def test_the_reading_follows_the_data(cli, name):
         ("1 - p AS score, NOT (y AND p > 0.3) AS is_legit", ["--label", "is_legit"], "Which label is the one"),
         ("p AS score, y AS label", ["--live-version", "a"], "--live-version cannot be used"),
         ("p AS score, y AS label", ["--positive", "fraud"], "--positive is 'fraud', but there are only"),
+        ("p AS score, y AS label", ["--holdout", "score"], "cannot be both output and holdout"),
+        ("NULL::DOUBLE AS risk, y AS label", ["--score", "risk"], "'risk' of log holds no scores"),
+        ("p AS score, NULL::INT AS spare, y AS label", ["--decision", "spare"], "'spare' of log is empty"),
+        ("p AS score, NULL::DATE AS spare, y AS label", ["--time", "spare"], "'spare' of log is empty"),
+        ("p AS score, NULL::TEXT AS spare, y AS label", ["--id", "spare"], "'spare' of log is empty"),
+        ("p / 2 AS p_a, p / 2 AS p_b, 1 - p AS p_c, NULL::TEXT AS label", ["--label", "label"], "holds no labels"),
     ],
 )
 def test_it_asks_or_refuses_where_it_cannot_tell(cli, columns, options, message):

@@ -148,7 +148,9 @@ class BinaryLineup:
             f"""SELECT avg((number BETWEEN 0 AND 1)::INT), min(number), max(number)
                 FROM (SELECT {number} AS number FROM {self.table.relation}) WHERE isfinite(number)"""
         )
-        is_probability = (in_unit or 0) > 0.9 and not score.says(LOGIT)
+        if in_unit is None:
+            raise InputError(f"Column {score.name!r} of {self.table.name} holds no scores. Name another with --score.")
+        is_probability = in_unit > 0.9 and not score.says(LOGIT)
         if score.says(LOGIT):
             self.draft.set("predictions", "score_type", "logit", "as the column's name says")
         elif not is_probability:
@@ -179,16 +181,18 @@ class BinaryLineup:
             )
         means = mean_by_value(likelihood, answers)
         by_data = max(means, key=lambda word: means[word], default=None)
-        is_readable = decision.is_flag or decision.classes <= set(self.written)
+        self.draft.flag = by_name
+        if by_data is None:
+            return
         gap, error = lean(likelihood, as_classes(answers) == by_data)
         is_plain = gap > max(3 * error, _CLEAR_GAP) and len(means) == 2
         # Labels alone also point to the unflagged rows where the flagged ones are blocked, but those are the many.
         is_plain &= bool(score) or share(as_classes(answers) == by_data) < 0.5
         # A decision that is spelled like a label says which class it means, however wrong it is.
         names_its_class = decision.classes <= set(self.written) and not is_boolean(positive)
+        is_readable = decision.is_flag or decision.classes <= set(self.written)
         is_other_way_up = is_plain and by_data != by_name and not names_its_class
-        self.draft.flag = by_name
-        if by_data and (not is_readable or is_other_way_up):
+        if not is_readable or is_other_way_up:
             self.draft.flag = by_data
             flag = written_names(self.table.class_values(decision.name))[by_data]
             self.draft.set("predictions", "positive", flag, "the decision that flags a row")

@@ -9,18 +9,20 @@ from recallwatch.labelling.blocking import looks_blocked
 from recallwatch.labelling.shares import CLEAR, deviance
 from recallwatch.onboarding.candidates import Candidate
 from recallwatch.onboarding.chooser import Chooser
-from recallwatch.onboarding.columns import Column, as_classes, says
+from recallwatch.onboarding.columns import Column, as_classes, says, says_yes, words
 from recallwatch.onboarding.cuts import threshold_between
 from recallwatch.onboarding.draft import Draft
+from recallwatch.onboarding.outputs import says_decision
 from recallwatch.onboarding.pairing import Pairing
 from recallwatch.sql import identifier, literal
-from recallwatch.tallies.classes import binary_classes, is_boolean, spelling
+from recallwatch.tallies.classes import binary_classes
 from recallwatch.tallies.schema import POSITIVE
 
 _HOLDOUT = (
     "holdout holdback heldout hold held control exploration explore bypass bypassed passthrough through "
     "unblocked random randomly randomized randomised"
 )
+_HOLDING_A_ROW = {"hold", "held", "on"}
 _MOST_VALUES, _MOST_COLUMNS = 4, 12
 # Blocked rows show far fewer positives than those let through, even where many of them are reviewed.
 _MOST_RELATIVE_RATE = 0.6
@@ -41,7 +43,13 @@ def named_holdouts(table: Candidate, chooser: Chooser) -> list[Column]:
         return [table.columns[named]]
     given = {column_key(name) for name in chooser.given.values()}
     free = table.having(lambda column: _could_mark(column) and column_key(column.name) not in given)
-    return [column for column in free if any(says(name, _HOLDOUT) for name in [column.name, *column.classes])]
+    return list(filter(_says_holdout, free))
+
+
+def _says_holdout(column: Column) -> bool:
+    # Among decisions, "hold" is what is done to a flagged row.
+    values = [value for value in column.classes if not (says_decision(column) and words(value) <= _HOLDING_A_ROW)]
+    return any(says(name, _HOLDOUT) for name in [column.name, *values])
 
 
 def possible_holdouts(table: Candidate, draft: Draft, named: list[Column]) -> list[str]:
@@ -102,7 +110,7 @@ def set_censoring(draft: Draft, counts: pl.DataFrame, named: list[Column], pairi
             "The model seems to block what it flags: flagged rows show far fewer positives than they should. "
             "No column marks a holdout, that is, rows let through at random. If there is one, name it with --holdout."
         )
-    if not (draft.value("predictions.decision") is not None or "threshold" in chooser.given):
+    if draft.value("predictions.decision") is None and "threshold" not in chooser.given:
         draft.findings.append(
             f"No decision is logged, so check that it blocks from a score of {draft.value('threshold'):g}."
         )
@@ -148,8 +156,8 @@ def _holdout_in(flagged: pl.DataFrame, name: str) -> Holdout | None:
 
 def _set_holdout(draft: Draft, holdout: Holdout, n_flagged: int) -> None:
     draft.set("predictions", "holdout", holdout.column, "marks the rows that were let through at random")
-    marked, word = holdout.column, spelling(holdout.value)
-    if not (is_boolean(word) and binary_classes({word: 1}, "", None, None).code(word) == POSITIVE):
+    marked = holdout.column
+    if not says_yes(holdout.value):
         draft.set("predictions", "holdout_value", holdout.value, "the value that marks them")
         marked = f"{holdout.column} = {holdout.value}"
     if segments := [name for name in draft.value("segments") or () if name != holdout.column]:

@@ -1,18 +1,23 @@
 """What a column's name and a sample of its values say about it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
+from recallwatch.files.times import SERIAL_DAYS
 from recallwatch.files.words import NO_VALUE
-from recallwatch.tallies.classes import MAX_CLASSES, is_boolean, spelling
+from recallwatch.tallies.classes import MAX_CLASSES, Classes, is_boolean, spelling
+from recallwatch.tallies.schema import POSITIVE
 
 _NUMBER = r"^[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?\s?%?$"
 _DATE = r"(?i)^(\w{3,9},? )?(\d{1,4}[-/. 年]\w{1,9}[-/. 月] ?\d{1,4}|[a-z]{3,9}\.? +\d\d?\w*,? \d|\d{8}t\d)"
 _EMPTY = ["", *NO_VALUE]
 _TIME_WORDS = "at on ts time timestamp date day dt datetime epoch when ds ms"
+_PACKED_DATES = (19e6, 21e6)  # such as 20260131
+_EPOCH_TIMES = (6e8, 5e18)  # from seconds in 1989 to nanoseconds in 2128
 
 
 def words(name: str) -> set[str]:
@@ -23,6 +28,11 @@ def words(name: str) -> set[str]:
 def says(name: str, vocabulary: str) -> bool:
     """Whether a name has one of the words, or its plural."""
     return any({word, f"{word}s"} & words(name) for word in vocabulary.split())
+
+
+def says_yes(value: str) -> bool:
+    """As 1, true and Y do."""
+    return Classes(("0", "1"), binary=True).code(value) == POSITIVE
 
 
 def as_classes(values: pl.Series) -> pl.Series:
@@ -38,7 +48,8 @@ def as_numbers(values: pl.Series) -> pl.Series:
     if values.dtype != pl.String:
         return values.cast(pl.Float64).fill_nan(None)
     numbers = values.str.replace(",", ".").str.strip_chars("% \u00a0\n").cast(pl.Float64, strict=False)
-    return (numbers / (1 + 99 * values.str.ends_with("%").cast(pl.Int64))).fill_nan(None)
+    divisors = values.str.ends_with("%").replace_strict({True: 100, False: 1}, default=1)
+    return (numbers / divisors).fill_nan(None)
 
 
 @dataclass(frozen=True)
@@ -80,7 +91,7 @@ class Column:
     def is_time(self) -> bool:
         if isinstance(self.sample.dtype, pl.Date | pl.Datetime) or (self.numbers is None and self._mostly(_DATE)):
             return not self.says("version")
-        counts_time = self.within(19e6, 21e6) or self.within(6e8, 5e18) or self.within(32874, 73050)
+        counts_time = any(self.within(*span) for span in (_PACKED_DATES, _EPOCH_TIMES, SERIAL_DAYS))
         return counts_time and self.says(_TIME_WORDS)
 
     @cached_property
@@ -105,6 +116,12 @@ class Column:
     @property
     def says_id(self) -> bool:
         return self.says("id uuid guid key ref reference no nr number pk") or self.name.lower().endswith("id")
+
+
+def named_for(name: str, columns: Iterable[Column]) -> Column | None:
+    """The one with the shortest name that has all the words of this one."""
+    fitting = (column for column in columns if words(name) <= words(column.name))
+    return min(fitting, key=lambda column: len(column.name), default=None)
 
 
 def share(flags: pl.Series) -> float:

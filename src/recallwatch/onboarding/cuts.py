@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
-from math import inf
+from math import floor, inf
 
 import polars as pl
 
@@ -10,6 +10,7 @@ from recallwatch.onboarding.columns import as_classes, as_numbers
 
 _MOST_MOVES = 12  # a threshold that moves more often than this is a quota, such as the top 100 of each day
 _MOST_MIXED_DAYS = 0.2  # a move makes one day's decisions follow two thresholds
+SINGLE_PRECISION = 1e-7  # a score stored so may lie this share of itself under the threshold that flagged it
 
 
 def threshold_between(scores: pl.Series, decisions: pl.Series) -> float | None:
@@ -23,11 +24,13 @@ def threshold_between(scores: pl.Series, decisions: pl.Series) -> float | None:
 
 def round_threshold(below: float, above: float) -> float:
     """A threshold that flags the second score and not the first."""
-    if below == -inf or above == inf:
-        return above if below == -inf else float(pl.Series([below]).ceil().item() + (below % 1 == 0))
-    # A score stored in single precision may lie a hair under the threshold that flagged it.
+    if below == -inf:
+        return above
+    if above == inf:
+        return float(floor(below) + 1)
     rounded = (round(value, digits) for digits in range(-2, 10) for value in ((below + above) / 2, above))
-    return float(next((cut for cut in rounded if below < cut <= above + 1e-7 * abs(above)), above)) + 0.0
+    fitting = (cut for cut in rounded if below < cut <= above + SINGLE_PRECISION * abs(above))
+    return float(next(fitting, above)) + 0.0  # which turns -0.0 into 0.0
 
 
 @dataclass

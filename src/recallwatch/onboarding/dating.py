@@ -67,12 +67,16 @@ def day_span(table: Candidate, time: str) -> str:
 def set_label_time(
     draft: Draft, table: Candidate, pairing: Pairing, ids: list[tuple[str, str]], time: str, chooser: Chooser
 ) -> None:
-    chosen = {setting.path for setting in draft.chosen()}
     taken = [PATH_DATE, *(theirs for _, theirs in ids)] + ([] if pairing.ids else [time])
     label_time = choose_label_time(pairing, taken, chooser)
-    delay = _label_delay(table, pairing, ids, time, label_time) if label_time else None
     if label_time:
         draft.set("labels", "time", label_time, "when the label became known")
+    if horizon := set_match(draft, table, pairing, time, label_time, chooser):
+        # An event's delay after the latest prediction says nothing here.
+        draft.wait_days = horizon
+        draft.set("labels", "wait_days", horizon, "the days that a prediction looks ahead")
+        return
+    delay = _label_delay(table, pairing, ids, time, label_time) if label_time else None
     if delay:
         half = f"{delay[0] * 24:.0f} hours" if delay[0] < 2 else f"{delay[0]:.0f} days"
         nearly_all = f"by day {delay[1]}" if delay[1] else "on the same day"
@@ -81,13 +85,8 @@ def set_label_time(
     else:
         finding = "labels have no time, so their delay is unknown"
         draft.findings.append("Labels have no time column, so they count as known on their prediction's day.")
-    if horizon := set_match(draft, table, pairing, time, label_time, chooser):
-        draft.findings.pop()  # an event's delay after the latest prediction says nothing here
-        draft.wait_days = horizon
-        draft.set("labels", "wait_days", horizon, "the days that a prediction looks ahead")
-        return
     draft.wait_days = int(chooser.given.get("wait-days", delay[1] if delay else 0))
-    if "labels.missing" in chosen:
+    if draft.value("labels.missing"):
         question = "Only positives are listed. After how many days does no label mean a negative?"
         days = chooser.number("wait-days", question) if not delay or "wait-days" in chooser.given else max(delay[1], 1)
         draft.wait_days = int(days)

@@ -14,6 +14,7 @@ from recallwatch.connectors.lakes import lake_at, local_names
 from recallwatch.errors import InputError, listing
 from recallwatch.files.folders import is_wanted, matching_files
 from recallwatch.files.names import column_key
+from recallwatch.files.relations import starts_as_duckdb
 from recallwatch.files.workbooks import filled_sheets, is_workbook
 from recallwatch.onboarding.candidates import Candidate, candidate_of, relative_to_cwd
 from recallwatch.onboarding.chooser import Chooser
@@ -44,7 +45,7 @@ def _contents(source: Path) -> list[Path]:
     if is_on_s3(source):
         return [source]
     if not source.is_dir():
-        matching_files(source)
+        matching_files(source)  # which refuses a path that stands for no file
         return [source]
     if not (found := sorted(_inside(source))):
         raise InputError(
@@ -79,7 +80,7 @@ def _is_database(path: Path) -> bool:
             f"{path} is a SQLite database. Put its address, sqlite:///{path}, in an environment variable, and name "
             "that with --connection-env."
         )
-    return start[8:12] == b"DUCK"
+    return starts_as_duckdb(start)
 
 
 def find_tables(

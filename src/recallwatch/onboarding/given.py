@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from recallwatch.config.base import as_list
 from recallwatch.errors import InputError
 from recallwatch.files.names import column_key
+from recallwatch.onboarding.candidates import Candidate
 from recallwatch.onboarding.draft import Draft
+from recallwatch.sql import identifier
 
 _TWO_CLASSES = "it is for a model of two classes, and this one has more"
 # The settings, of which one shows that the option has had its effect, and why none might.
@@ -18,6 +20,18 @@ _EFFECTS = {
     "live-version": (("live_version",), "no column of versions was found. Name it with --version"),
     "reviewer": (("labels.reviewer",), "several verdicts on one row need an id. Name it with --id"),
 }
+
+
+def refuse_empty_columns(predictions: Candidate, given: Mapping[str, str]) -> None:
+    options = {column_key(given[option]): option for option in ("id", "time", "decision") if option in given}
+    for column in predictions.having(lambda column: column_key(column.name) in options and column.filled.is_empty()):
+        # The sample of a view is its first rows, and a column may have been filled only since.
+        (n_filled,) = predictions.workspace.row(f"SELECT count({identifier(column.name)}) FROM {predictions.relation}")
+        if not n_filled:
+            raise InputError(
+                f"--{options[column_key(column.name)]} cannot be used: column {column.name!r} of {predictions.name} "
+                "is empty. Nothing was written."
+            )
 
 
 def honour_options(draft: Draft, given: Mapping[str, str]) -> None:

@@ -45,7 +45,8 @@ def set_inputs(draft: Draft, table: Candidate, used: Collection[str]) -> None:
     safe = [column.name for column in possible if column.name not in personal and _has_shared_values(column)]
     reason = "searched for a page's cause, and watched for breaks"
     for names, why in ((personal, "left out as personal"), (safe[MOST_INPUTS:], "also possible")):
-        reason += f"; {why}: {', '.join(names[:_MOST_NAMED])}" * bool(names)
+        if names:
+            reason += f"; {why}: {', '.join(names[:_MOST_NAMED])}"
     if safe:
         draft.set("monitor", "inputs", safe[:MOST_INPUTS], reason)
     else:

@@ -66,7 +66,7 @@ class Lineup:
             set_ignore(self.draft, under_aliases(self._labels, self._aliases), self._real_classes())
         used = [*output.columns, *([decision.name] if decision else [])]
         for key, default in (("score", "score"), ("decision", "prediction")):
-            is_set = any(setting.path == f"predictions.{key}" for setting in self.draft.chosen())
+            is_set = self.draft.value(f"predictions.{key}") is not None
             is_ignored = key == "score" and (output.kind == "scores" or is_confidence)
             if not (is_set or is_ignored) and default in map(column_key, self.table.columns):
                 self.draft.set("predictions", key, "", f"column {default} is not the {key}")
@@ -92,9 +92,8 @@ class Lineup:
     def _real_classes(self) -> list[str]:
         if set(self.written) == {"1", "-1"}:
             return list(self.written)
-        return [word for word in self.written if word not in PLACEHOLDERS and not says(word, _UNDECIDED)] or list(
-            self.written
-        )
+        decided = [word for word in self.written if word not in PLACEHOLDERS and not says(word, _UNDECIDED)]
+        return decided or list(self.written)
 
     @cached_property
     def _true_classes(self) -> set[str]:
@@ -169,6 +168,11 @@ class Lineup:
         ]
         reason = "a score for each class"
         if 2 * len(set(names) & set(self.written.values())) <= len(columns) and not self.pairing.outcomes:
+            if not self.written:
+                raise InputError(
+                    f"Column {self.pairing.label!r} holds no labels, so nothing shows which class each of "
+                    f"{listing(columns)} scores. Name another with --label, or run init again once some have come."
+                )
             names = [self._class_scored(column) for column in columns]
             reason += ", matched to the label it is highest for"
             if len(set(names)) < len(names):
@@ -200,7 +204,7 @@ class Lineup:
         if output.kind == "scores":
             by_name = dict(zip(self._classes_named(), output.columns, strict=True))
             gap, _ = lean(rows[output.columns[0]], binary.is_positive(positive))
-            score = by_name.get(positive) or output.columns[gap <= 0]
+            score = by_name.get(positive) or output.columns[0 if gap > 0 else 1]
         if score:
             binary.set_score(table.columns[score], decision, positive)
         if decision:

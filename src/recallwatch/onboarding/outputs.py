@@ -19,8 +19,10 @@ _DECISION = (
     "pred predict prediction predicted decision flag flagged yhat hat guess "
     "action alert alerted blocked output forecast"
 )
+_NOT_DECISION = "gold correct expected id version true actual"
 _WORDED = "llm completion response reply answer routed"  # among several classes. With two, it may be the outcome
 _MOST_OUTPUTS = 12
+SURE, LIKELY = 6, 3  # an output's strengths. Beside a likely score, a decision is no output of its own
 LOGIT = "logit logodds odds"
 
 
@@ -62,12 +64,7 @@ def says_decision(column: Column) -> bool:
     # Beside a model's answer in its output lie constants, such as `outputs.shape`.
     name = column.name if column.n_distinct > 1 else column.name.rpartition(".")[2]
     is_named = says(name, _DECISION) or (column.says(_WORDED) and len(column.classes) > 2)
-    return (
-        column.is_category
-        and is_named
-        and not column.says("gold correct expected")
-        and not column.says("id version true actual")
-    )
+    return column.is_category and is_named and not column.says(_NOT_DECISION)
 
 
 def find_outputs(table: Candidate, classes: Collection[str]) -> list[Output]:
@@ -75,12 +72,12 @@ def find_outputs(table: Candidate, classes: Collection[str]) -> list[Output]:
     families = _families(table.having(lambda column: column.within(0, 1) and column.is_fractional), classes)
     in_family = {name for family in families if len(family) > 2 or _are_complements(table, family) for name in family}
     decisions = table.having(says_decision)
-    outputs = [Output("scores", family, 6) for family in families]
+    outputs = [Output("scores", family, SURE) for family in families]
     for column in table.having(lambda column: column.name not in in_family):
         if strength := _score_strength(column):
             is_decided = any(is_cut_of(column.sample, decision.sample) for decision in decisions)
             outputs.append(Output("score", (column.name,), strength + 2 * is_decided))
-    if not any(output.strength >= 3 for output in outputs):
+    if not any(output.strength >= LIKELY for output in outputs):
         outputs += [
             Output("decision", (column.name,), 2 + column.says("pred prediction predicted")) for column in decisions
         ]
@@ -102,7 +99,7 @@ def _score_strength(column: Column) -> float:
     if not column.is_fractional and column.n_distinct < 10:
         return 0
     if column.says(LOGIT) or is_default:
-        return 3
+        return LIKELY
     return 1.5 if column.says(_SCORE) and (column.is_fractional or not says_decision(column)) else 0
 
 

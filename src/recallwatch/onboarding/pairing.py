@@ -10,7 +10,7 @@ from recallwatch.errors import InputError, listing
 from recallwatch.files.names import column_key
 from recallwatch.onboarding.candidates import Candidate
 from recallwatch.onboarding.chooser import Chooser
-from recallwatch.onboarding.columns import Column, as_classes, as_numbers, says, share, words
+from recallwatch.onboarding.columns import Column, as_classes, as_numbers, named_for, says, share, words
 from recallwatch.onboarding.evidence import sum_to_one
 from recallwatch.onboarding.outputs import Output, says_decision, stems
 from recallwatch.sql import identifier
@@ -144,7 +144,9 @@ def label_table_strength(table: Candidate, predictions: Candidate) -> float:
 def _name_strength(column: Column) -> float:
     if column.name.lower() == "label":
         return 4.5
-    return 3 if column.says(_LABEL) and not column.says("source by type id") else 1 if column.says(_MAYBE_LABEL) else 0
+    if column.says(_LABEL) and not column.says("source by type id"):
+        return _NAMED_LABEL
+    return 1 if column.says(_MAYBE_LABEL) else 0
 
 
 def _pairings(predictions: Candidate, outputs: list[Output], table: Candidate, chooser: Chooser) -> Iterator[Pairing]:
@@ -195,13 +197,13 @@ def _labels(
         if column.n_distinct == 1 and not (named or wanted):
             continue
         # What follows from the score alone is a decision, however well it is "predicted".
-        if not (wanted or named >= 3) and any(output.determines(rows, values) for output in outputs):
+        if not (wanted or named >= _NAMED_LABEL) and any(output.determines(rows, values) for output in outputs):
             continue
         shown = evidence(labels[ANY_ROW] if is_sparse and column.n_distinct == 1 else values)
-        too_many = 1.5 * (is_binary and len(column.classes) > 4 and named < 3)
+        too_many = 1.5 * (is_binary and len(column.classes) > 4 and named < _NAMED_LABEL)
         # Features beside the score are often what it was made from, so there the data alone is never sure.
         shown *= 1 if ids or named else 0.6
-        has_classes |= named >= 3 or shown > 1 or column.n_distinct == 1
+        has_classes |= named >= _NAMED_LABEL or shown > 1 or column.n_distinct == 1
         yield Pairing(table, ids, column.name, strength + named + shown - too_many, rows, values)
     if is_sparse and (wanted == ANY_ROW or not (wanted or has_classes)):
         listed = labels[ANY_ROW]
@@ -216,10 +218,8 @@ def _outcomes(outputs: list[Output], columns: list[Column]) -> dict[str, str]:
             continue
         found = {}
         for score, stem in zip(output.columns, stems(output.columns), strict=True):
-            fitting = [flag for flag in flags if words(score) <= words(flag.name)]
-            fitting = fitting or [flag for flag in flags if words(stem) <= words(flag.name)]
-            if fitting:
-                found[stem] = min(fitting, key=lambda flag: len(flag.name))
+            if flag := named_for(score, flags) or named_for(stem, flags):
+                found[stem] = flag
         if len({flag.name for flag in found.values()}) == len(output.columns) and sum_to_one(
             [flag.sample for flag in found.values()]
         ):
@@ -246,7 +246,7 @@ def _joins(predictions: Candidate, table: Candidate, chooser: Chooser) -> list[t
         )
         named = (0.5 if is_bare else 1.5) if words(ours.name) == words(theirs.name) else alike
         # A customer's id may be in both tables too, but the prediction's own repeats least.
-        unique = ours.n_distinct / len(ours.filled) > 0.9
+        unique = ours.n_distinct > 0.9 * len(ours.filled)
         joins.append((ours, theirs, named + 1.5 * unique - 1.5 + 0.25 * (ours.says_id + theirs.says_id)))
     return sorted(joins, key=lambda join: -join[2])[:_MOST_JOINS]
 

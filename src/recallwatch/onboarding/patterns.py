@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from os.path import commonpath, commonprefix
 from pathlib import Path
 
+from recallwatch.files.workbooks import WORKBOOK_EXTENSIONS
+
 _STAMP = re.compile(r"(\w+=)?\d{2}[\d_-]*")
-_FORMAT = re.compile(r"\.(parquet|parq|pq|csv|tsv|jsonl|ndjson|json|log|xlsx|xlsm|xls|ods)(?=$|[._-])", re.IGNORECASE)
-_NEVER_ROTATED = ("parquet", "parq", "pq", "xlsx", "xlsm", "xls", "ods")
+_NEVER_ROTATED = ("parquet", "parq", "pq", *WORKBOOK_EXTENSIONS)
+_FORMAT = re.compile(rf"\.({'|'.join(_NEVER_ROTATED)}|csv|tsv|jsonl|ndjson|json|log)(?=$|[._-])", re.IGNORECASE)
 
 
 def common_start(names: Sequence[str]) -> str:
@@ -44,20 +46,25 @@ def widened(files: Sequence[Path], folder: Path) -> Path:
     if len(set(map(len, below))) > 1:
         return pattern_for(files)
     *folders, names = map(list, zip(*below, strict=True))
-    return folder.joinpath(*map(_any_folder, folders), _any_file(names))
+    return _below(folder, *map(_any_folder, folders), _any_file(names))
 
 
 def pattern_for(files: Sequence[Path]) -> Path:
     if len(files) == 1:
         return files[0]
     if len({len(file.parts) for file in files}) > 1:
-        folder = Path(commonpath(files))
-        return folder / "**" / _any_file([file.name for file in files])
+        return _below(Path(commonpath(files)), "**", _any_file([file.name for file in files]))
     levels = [list(names) for names in zip(*(file.parts for file in files), strict=True)]
     start = next(depth for depth, names in enumerate(levels) if len(set(names)) > 1)
     while _STAMP.fullmatch(levels[start - 1][0]):  # all the files so far may be in year=2026
         start -= 1
     return widened(files, Path(*files[0].parts[:start]))
+
+
+def _below(folder: Path, *names: str) -> Path:
+    """In a pattern, a name's own bracket would open a set of characters."""
+    has_wildcard = any("*" in name for name in names)
+    return folder.joinpath(*(name.replace("[", "[[]") if has_wildcard else name for name in names))
 
 
 def _any_folder(names: list[str]) -> str:

@@ -20,11 +20,11 @@ from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.columns import Column, says
 from recallwatch.onboarding.discovery import find_paths, find_tables
 from recallwatch.onboarding.draft import Draft, Section
-from recallwatch.onboarding.given import honour_options
+from recallwatch.onboarding.given import honour_options, refuse_empty_columns
 from recallwatch.onboarding.inputs import set_inputs
 from recallwatch.onboarding.label_weights import set_label_weight
 from recallwatch.onboarding.lineup import Lineup
-from recallwatch.onboarding.outputs import Output, find_outputs
+from recallwatch.onboarding.outputs import LIKELY, SURE, Output, find_outputs
 from recallwatch.onboarding.pairing import ANY_ROW, SPARE_TABLE, Pairing, choose_pairing
 from recallwatch.onboarding.reviewing import set_reviewer
 from recallwatch.onboarding.segments import set_segments
@@ -70,15 +70,19 @@ def propose(
 def _draft(
     tables: list[Candidate], database: Path | None, folder: Path, chooser: Chooser, segments: Sequence[str]
 ) -> Draft:
+    tagging = find_tagging(tables, chooser)
+    table, outputs = (tagging.table, []) if tagging else _choose_predictions(tables, chooser)
+    refuse_empty_columns(table, chooser.given)
     output, holdouts = None, []
-    if tagging := find_tagging(tables, chooser):
-        table, pairing = tagging.table, tagging.pairing(chooser)
+    if tagging:
+        pairing = tagging.pairing(chooser)
     else:
-        table, outputs = _choose_predictions(tables, chooser)
         holdouts = censoring.named_holdouts(table, chooser)
-        table.set_aside([column for column in holdouts if column.name not in segments])
+        table.set_aside([column for column in holdouts if column_key(column.name) not in map(column_key, segments)])
         pairing = choose_pairing(table, outputs, tables, chooser)
         output = _choose_output(outputs, pairing, chooser)
+        if held := [name for name in output.columns if name not in table.columns]:
+            raise InputError(f"Column {held[0]!r} cannot be both output and holdout. Name each: --score and --holdout.")
     time = dating.choose_time(table, chooser)
 
     draft = Draft(folder, chooser.given.get("monitor") or _name(table, database))
@@ -98,10 +102,9 @@ def _draft(
     censoring.undo_logged_action(draft, table, holdouts)
     set_label_weight(draft, table, pairing, chooser)
     used += filter(None, [draft.value("labels.weight")])
-    if time is None:
-        set_logged_threshold(draft, table, None, chooser)
-        raise _undated(draft, table, pairing)
     set_logged_threshold(draft, table, time, chooser)
+    if time is None:
+        raise _undated(draft, table, pairing)
     draft.set("predictions", "time", time, dating.day_span(table, time))
     used += [time] if pairing.ids else [time, pairing.label, *pairing.outcomes.values()]
     version = identity.set_version(draft, table, used, chooser)
@@ -112,17 +115,19 @@ def _draft(
     used += [version or time, *(ours for ours, _ in ids)]
     set_segments(draft, table, output, time, used, segments)
     set_inputs(draft, table, [*used, *(column.name for column in holdouts)])
-    for column in table.having(
-        lambda column: column.says("weight") and column.numbers is not None and column.name not in used
-    )[:1]:
-        draft.suggest("predictions", "weight", column.name, "if rows should count by it")
-    for column in table.having(lambda column: column.says(_MONEY) and column.within(0, inf))[:1]:
-        draft.suggest("predictions", "amount", column.name, "adds recall by amount, and the amount that is missed")
-    draft.suggest("monitor", "lag_days", 1, "2 if yesterday's rows are loaded after the daily run")
+    _suggest_extras(draft, table, used)
     _name_whole_lists(draft, table, pairing.table)
     draft = _settle_labelling(draft, table, output, pairing, holdouts, chooser)
     honour_options(draft, chooser.given)
     return draft
+
+
+def _suggest_extras(draft: Draft, table: Candidate, used: Sequence[str]) -> None:
+    if weights := table.having(lambda c: c.says("weight") and c.numbers is not None and c.name not in used):
+        draft.suggest("predictions", "weight", weights[0].name, "if rows should count by it")
+    if amounts := table.having(lambda c: c.says(_MONEY) and c.within(0, inf)):
+        draft.suggest("predictions", "amount", amounts[0].name, "adds recall by amount, and the amount that is missed")
+    draft.suggest("monitor", "lag_days", 1, "2 if yesterday's rows are loaded after the daily run")
 
 
 def _name_whole_lists(draft: Draft, predictions: Candidate, labels: Candidate) -> None:
@@ -196,17 +201,18 @@ def _outputs(table: Candidate, classes: set[str], chooser: Chooser) -> list[Outp
             if column_key(name).startswith((f"{column_key(score)}[", f"{column_key(score)}."))
         ]
         if inside and column_key(score) not in names:
-            return [Output("scores" if len(inside) > 1 else "score", tuple(inside), 6)]
-        keys = [column_key(score)] if column_key(score) in names else list(map(column_key, score.split(",")))
+            return [Output("scores" if len(inside) > 1 else "score", tuple(inside), SURE)]
+        listed = [score] if column_key(score) in names else score.split(",")
+        keys = dict.fromkeys(map(column_key, listed))
         columns = tuple(names[key] for key in keys if key in names)
-        return [Output("scores" if len(keys) > 1 else "score", columns, 6)] if len(columns) == len(keys) else []
+        return [Output("scores" if len(keys) > 1 else "score", columns, SURE)] if len(columns) == len(keys) else []
     outputs = find_outputs(table, classes)
     if decision is None:
         return outputs
     if column_key(decision) not in names:
         return []
-    scores = [output for output in outputs if output.kind != "decision" and output.strength >= 3]
-    return scores or [Output("decision", (names[column_key(decision)],), 6)]
+    scores = [output for output in outputs if output.kind != "decision" and output.strength >= LIKELY]
+    return scores or [Output("decision", (names[column_key(decision)],), SURE)]
 
 
 def _choose_output(outputs: list[Output], pairing: Pairing, chooser: Chooser) -> Output:
@@ -240,13 +246,11 @@ def _set_place(draft: Draft, section: Section, table: Candidate) -> None:
 
 
 def _set_label(draft: Draft, pairing: Pairing) -> None:
-    table = pairing.table
-    if pairing.label != ANY_ROW:
-        if not pairing.outcomes:
-            values = sorted(table.columns[pairing.label].classes)
-            draft.set("labels", "label", pairing.label, f"holds {listing(values, 5)}" if values else "")
-    else:
+    if pairing.label == ANY_ROW:
         draft.set("labels", "label", "", "there is no such column: each row is a positive")
+    elif not pairing.outcomes:
+        values = sorted(pairing.table.columns[pairing.label].classes)
+        draft.set("labels", "label", pairing.label, f"holds {listing(values, 5)}" if values else "")
 
 
 def _undated(draft: Draft, table: Candidate, pairing: Pairing) -> InputError:
@@ -261,7 +265,8 @@ def _undated(draft: Draft, table: Candidate, pairing: Pairing) -> InputError:
         values = (f"{one}={other}" for one, other in given.items()) if isinstance(given, dict) else as_list(given)
         for value in map(str, values):
             command += [name, value] if value else []
-    command += ["--low-is-positive"] * bool(chosen.get("predictions.low_is_positive"))
+    if chosen.get("predictions.low_is_positive"):
+        command.append("--low-is-positive")
     return InputError(
         f"{message} Name the column with --time if there is one. To score the file once:\n\n  {shlex.join(command)}"
     )

@@ -16,6 +16,7 @@ from recallwatch.sql import identifier
 # Every slice is tested every day, so each one more makes a real change in the others a little slower to see.
 MOST_SEGMENTS, MOST_VALUES, MOST_SLICES = 3, 50, 80
 LEAST_ROWS_A_SLICE = 100
+_MOST_FLAGS = 8  # among more, none stands out: they are features
 _USUAL = "region country market segment channel platform device tier type category product plan site source group"
 _CALENDAR = "year month week weekday weekend dow day hour quarter date"
 
@@ -25,7 +26,7 @@ def set_segments(
 ) -> None:
     if given:
         sizes = {name: _count(table, name) for name in (one_of(list(table.columns), name, "segment") for name in given)}
-        for name in (name for name, size in sizes.items() if size > MAX_SLICES):
+        if name := next((name for name, size in sizes.items() if size > MAX_SLICES), None):
             raise InputError(
                 f"Column {name!r} holds {sizes[name]:,} different values, and the limit is {MAX_SLICES:,} slices. "
                 "Leave it out of --segment, or group its values in a view."
@@ -38,8 +39,8 @@ def set_segments(
     others, n_flags = [], sum(column.is_flag for column in possible)
     for column in possible:
         room = min(MOST_VALUES, MOST_SLICES - sum(chosen.values()), table.n_rows // LEAST_ROWS_A_SLICE)
-        # Among a great many flags, none stands out: they are features.
-        room *= not (column.is_flag and n_flags > 8)
+        if column.is_flag and n_flags > _MOST_FLAGS:
+            room = 0
         is_wanted = len(chosen) < MOST_SEGMENTS and column.n_distinct <= room and not _is_period(table, column, time)
         if is_wanted and (size := _count(table, column.name)) <= room:
             chosen[column.name] = size

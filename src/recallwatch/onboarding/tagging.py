@@ -9,7 +9,7 @@ from recallwatch.errors import InputError, listing
 from recallwatch.files.names import column_key
 from recallwatch.onboarding.candidates import Candidate
 from recallwatch.onboarding.chooser import Chooser
-from recallwatch.onboarding.columns import Column, as_classes, share, words
+from recallwatch.onboarding.columns import Column, as_classes, named_for, says_yes, share, words
 from recallwatch.onboarding.draft import Draft
 from recallwatch.onboarding.evidence import is_cut_of, sum_to_one
 from recallwatch.onboarding.outputs import LOGIT, alike_named, says_decision, stems
@@ -17,9 +17,9 @@ from recallwatch.onboarding.pairing import Pairing, joined_by_id
 from recallwatch.sources.several_tags import STRAY_SHARE
 from recallwatch.sources.tag_columns import NO_TAG, bind_lists, holds_lists
 from recallwatch.sql import identifier
-from recallwatch.tallies.classes import PLACEHOLDERS, class_names, spelling, without, written_names
+from recallwatch.tallies.classes import BOOLEANS, PLACEHOLDERS, class_names, spelling, without, written_names
 
-_YES = ["1", "true", "yes", "t", "y"]
+_YES = list(filter(says_yes, BOOLEANS))
 _LOOKS_LISTED = r"^\s*[\[{]|[,;|]"
 _LEAST_USES = 5  # of a tag, on average. Sentences split at their commas have fewer
 _PREDICTED = "pred preds prediction predicted decision flagged model output"
@@ -111,7 +111,7 @@ def _taggings(
             if group[0].is_flag:
                 yield Tagging(table, labels, list(columns), decisions=columns, outcomes=outcomes)
                 continue
-            cuts = {tag: _flag_for(stem, _cuts_of(by_tag[stem], table)) for stem, tag in tags.items()}
+            cuts = {tag: named_for(stem, _cuts_of(by_tag[stem], table)) for stem, tag in tags.items()}
             logged = next((name for name in said if _are_of(lists[table][name], columns)), None)
             by_column = {tag: cut.name for tag, cut in cuts.items() if cut}
             decisions = by_column if len(by_column) == len(cuts) else logged
@@ -135,7 +135,7 @@ def _labels_of(
     found = {}
     for stem, output in outputs.items():
         made_from_it = [cut.name for cut in _cuts_of(output, table)] if labels is table else []
-        if flag := _flag_for(stem, [flag for flag in flags if flag.name not in made_from_it]):
+        if flag := named_for(stem, [flag for flag in flags if flag.name not in made_from_it]):
             found[stem] = flag
     if len({flag.name for flag in found.values()}) == len(found) > 1 and _are_several(list(found.values())):
         yield {stem: flag.name for stem, flag in found.items()}, {stem: stem for stem in found}
@@ -145,11 +145,6 @@ def _labels_of(
         named = {stem: written.get(column_key(stem), stem) for stem in outputs}
         if len(known := {stem: tag for stem, tag in named.items() if column_key(stem) in written}) > 1:
             yield name, named if 2 * len(known) > len(named) and not set(named) & set(table.columns) else known
-
-
-def _flag_for(stem: str, flags: Sequence[Column]) -> Column | None:
-    fitting = (flag for flag in flags if words(stem) <= words(flag.name))
-    return min(fitting, key=lambda flag: len(flag.name), default=None)
 
 
 def _cuts_of(score: Column, table: Candidate) -> list[Column]:

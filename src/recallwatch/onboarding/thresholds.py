@@ -8,7 +8,7 @@ from recallwatch.config.sources import Predictions
 from recallwatch.onboarding.candidates import Candidate
 from recallwatch.onboarding.chooser import Chooser
 from recallwatch.onboarding.columns import as_numbers
-from recallwatch.onboarding.cuts import nearest_threshold, thresholds_in_turn
+from recallwatch.onboarding.cuts import SINGLE_PRECISION, nearest_threshold, thresholds_in_turn
 from recallwatch.onboarding.draft import Draft
 from recallwatch.sources.binding import score_role
 from recallwatch.sources.score_forms import turned_sql
@@ -33,7 +33,8 @@ def set_logged_threshold(draft: Draft, table: Candidate, time: str | None, choos
     sample = table.workspace.frame(f"FROM ({rows}) USING SAMPLE 100000 ROWS (reservoir, 1)")
     if (asked := chooser.given.get("threshold")) is not None:
         cut = given.turned(float(asked))
-        astray = sample.select(((pl.col("score") >= cut - 1e-7 * abs(cut)) != pl.col("flagged")).mean()).item()
+        reaches_it = pl.col("score") >= cut - SINGLE_PRECISION * abs(cut)
+        astray = sample.select((reaches_it != pl.col("flagged")).mean()).item()
         if astray > _FEW:
             draft.findings.append(
                 f"Threshold: {astray:.1%} of the decisions in {decision} do not follow --threshold {asked}. The logged "
