@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from recallwatch.config import Config, load_config
+from recallwatch.config.places import with_home
 from recallwatch.config.salvage import salvage
 from recallwatch.errors import InputError, RecallwatchError
 from recallwatch.store.files import Writer
@@ -62,7 +63,7 @@ def load_for_run(path: str | Path, store: str | Path | None, monitors: Sequence[
     try:
         return load_config(path, store, monitors, notify=notify)
     except InputError as error:
-        if salvaged := salvage(Path(path), store, monitors, notify=notify):
+        if salvaged := salvage(with_home(path), store, monitors, notify=notify):
             report_crash(salvaged, str(error))
         raise
 

@@ -26,3 +26,8 @@ def identifier(name: str) -> str:
 
 def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
+
+
+def let(name: str, value: str, body: str) -> str:
+    """SQL for `body`, in which `name` stands for `value`."""
+    return f"list_transform([{value}], lambda {name}: {body})[1]"

@@ -9,7 +9,7 @@ from recallwatch.config import Config, Monitor
 from recallwatch.incidents.questions import metrics_of, question_about
 from recallwatch.incidents.state import State
 from recallwatch.signals.calendar import Calendar
-from recallwatch.signals.records import INPUT, Alert
+from recallwatch.signals.records import INPUT, grouped
 from recallwatch.store.causes import read_causes, replace_causes
 from recallwatch.store.connection import Store
 
@@ -20,9 +20,7 @@ def refresh_causes(
     store: Store, config: Config, monitor: Monitor, calendar: Calendar, state: State, *, replay: bool
 ) -> None:
     """Of the incidents that are open or new. One that has ended keeps what was last found while it was open."""
-    incidents: dict[str, list[Alert]] = {}
-    for alert in (alert for alert in state.alerts if alert.incident_id):
-        incidents.setdefault(alert.group_id, []).append(alert)
+    incidents = grouped(alert for alert in state.alerts if alert.incident_id)
     known = set(read_causes(store, monitor.name))
     questions = {
         incident: question_about(alerts, monitor, state, calendar)

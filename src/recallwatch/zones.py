@@ -36,6 +36,11 @@ def zone(name: str) -> ZoneInfo:
         return ZoneInfo.from_file(rules, key=name)
 
 
+def moment_text(moment: datetime) -> str:
+    """To the minute, with its zone if it has one."""
+    return f"{moment:%Y-%m-%d %H:%M %Z}".strip()
+
+
 @cache
 def eras(name: str) -> tuple[Era, ...]:
     """In order. `zoneinfo` does not list them, so they are found by looking every few days, and then by bisection."""

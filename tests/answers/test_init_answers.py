@@ -3,7 +3,7 @@
 import pytest
 
 import recallwatch
-from tests.files.test_init import LABELS, PREDICTIONS, build
+from tests.files.onboarding import LABELS, PREDICTIONS, build
 
 VOTES = """SELECT i AS prediction_id, who AS {column}, {label} AS label, later + to_minutes(turn) AS labeled_at
            FROM cases, (VALUES ('ana', 1), ('ben', 2), ('cy', 3)) people(who, turn)"""

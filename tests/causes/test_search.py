@@ -187,11 +187,12 @@ def test_a_condition_selects_the_same_rows_in_sql_whatever_its_text():
     rows = pl.DataFrame({'a "b"': ["it's", "x", None, "y"], "n": [0.1, float("nan"), None, 1e20]})
     for name, operator, values in [
         *(('a "b"', operator, ("it's",)) for operator in ("in", "not in", "is distinct from")),
-        *(("n", operator, (0.1,)) for operator in ("in", "<")),
-        ("n", "is nan", ()),
+        *(("n", operator, (0.1,)) for operator in ("in", "not in", "<", ">=")),
+        *(("n", operator, ()) for operator in ("is nan", "is not null")),
     ]:
-        condition = Condition(name, operator, values)
-        assert selected(rows, condition.sql).to_list() == condition.holds(Column.of(name, rows[name])).tolist()
+        column = Column.of(name, rows[name])
+        condition = column.condition(operator, *values)
+        assert selected(rows, condition.sql).to_list() == condition.holds(column).tolist()
 
 
 @pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64])

@@ -67,6 +67,7 @@ def test_a_reviewer_is_compared_in_their_own_words(tmp_path, cli, rows):
     rows.head(500).with_columns(review=review).write_csv(tmp_path / "rows.csv")
     arguments = ["compare", tmp_path / "rows.csv", "--score", "a", "--against-decision", "review"]
     assert "--against-flag" in cli(*arguments).stderr
+    assert "Give that too" in cli(*arguments[:4], "--against-flag", "block").stderr
     found = cli(*arguments, "--against-flag", "block", "--json").json
     assert (found["n_a"], found["winner"], found["differences"]["recall"]["b"]) == (500, "review", 1)
     assert "roc_auc" not in found["differences"]

@@ -12,7 +12,7 @@ import polars as pl
 from recallwatch.analysis.curve import Curve
 from recallwatch.analysis.left_out import classes_left_out, left_out_notes
 from recallwatch.analysis.loading import load, require_scores
-from recallwatch.analysis.measuring import OVERALL, headline, measure
+from recallwatch.analysis.measuring import headline, measure
 from recallwatch.analysis.options import Keywords, Options, validated
 from recallwatch.analysis.overwriting import refuse_overwriting
 from recallwatch.analysis.result import Result, records
@@ -23,6 +23,7 @@ from recallwatch.analysis.unanswered import unanswered
 from recallwatch.analysis.window import Window
 from recallwatch.catalog import EVERY_METRIC, Needs, metric_names
 from recallwatch.config import VERSION_SEGMENT, Monitor
+from recallwatch.config.places import with_home
 from recallwatch.errors import InputError
 from recallwatch.kinds import Kind, kind_of
 from recallwatch.metrics.formulas import AVERAGES, average, class_averages
@@ -30,7 +31,7 @@ from recallwatch.metrics.needs import only_where
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.fold import Folding
 from recallwatch.tallies.ranks import Detail
-from recallwatch.tallies.schema import SLICE, UNKNOWN, Tallies
+from recallwatch.tallies.schema import IS_OVERALL, SLICE, UNKNOWN, Tallies
 
 _Matrix = list[list[float | None]]
 _AVERAGED = ["precision", "recall", "f1", "f_beta"]  # as in scikit-learn's classification report
@@ -62,7 +63,7 @@ def evaluate(
     """
     found = _evaluation(data, validated(Options, options), top)
     if report is not None:
-        _draw(found, data, Path(report).expanduser())
+        _draw(found, data, with_home(report))
     notes = [*found.result.notes, *left_out_notes(found.result.left_out_of_averages, found.monitor.beta)]
     result = Evaluated(found.result, notes=notes, report=None if report is None else str(report))
     # A frame is no file that the page could overwrite, and the result must not keep it alive.
@@ -136,7 +137,7 @@ def _of_sample(sample: Sample, tops: Sequence[Top]) -> _Evaluation:
 
 def _of_store(window: Window, segments: Sequence[str]) -> _Evaluation:
     monitor, tallies = window.monitor, window.tallies()
-    wanted = OVERALL | pl.col("segment").is_in(list(segments))
+    wanted = IS_OVERALL | pl.col("segment").is_in(list(segments))
     tallies = replace(
         tallies, **{n: getattr(tallies, n).filter(wanted) for n in ("confusion", "bins", "ranks", "matches")}
     )
@@ -148,7 +149,7 @@ def _of_store(window: Window, segments: Sequence[str]) -> _Evaluation:
     counts = {name: int(window.history[name].sum()) for name in FAULTS}
     result.update(top=[], exact=tallies.ranks["tied"].list.all().all(), **window.origin(), **counts)
     missing = unanswered(
-        int(tallies.bins.filter(OVERALL, pl.col("class").is_null(), flagged=UNKNOWN)["n"].sum()), classes
+        int(tallies.bins.filter(IS_OVERALL, pl.col("class").is_null(), flagged=UNKNOWN)["n"].sum()), classes
     )
     result.update(
         missing, notes=[*window.all_notes(), *window.labelling.sentences, *fault_notes(counts), *missing.notes]
@@ -165,7 +166,7 @@ def _figures(
     monitor: Monitor,
     lacks_negatives: bool = False,
 ) -> Result:
-    by_class = _by_class(kind.class_rows(metrics.filter(OVERALL), classes, monitor), kind)
+    by_class = _by_class(kind.class_rows(metrics.filter(IS_OVERALL), classes, monitor), kind)
     is_incomplete = headline(metrics)["label_basis"] == "incomplete"
     # An average of the classes that the labels happen to cover would pass for one of them all.
     to_average = by_class.clear() if is_incomplete else by_class
@@ -173,7 +174,7 @@ def _figures(
     if lacks_negatives:
         metrics = only_where(metrics, Needs.NEGATIVES, False)
         by_class = to_average = by_class.clear()
-    slices = metrics.filter(~OVERALL, pl.col("class").is_null()).drop("class").sort(SLICE, nulls_last=True)
+    slices = metrics.filter(~IS_OVERALL, pl.col("class").is_null()).drop("class").sort(SLICE, nulls_last=True)
     positive, matrix = kind.positive_class(classes), [] if classes.multilabel else _matrix(confusion, classes)
     if is_incomplete:
         matrix = _without_hidden_columns(matrix, by_class, classes)
@@ -215,14 +216,14 @@ def _with_averages_over(by_class: pl.DataFrame, metrics: pl.DataFrame, kind: Kin
     formulas = class_averages("multiclass", monitor.beta)
     lacking = {n: formulas[n] for n in _OF_ALL_CLASSES if n in formulas and kind.name not in EVERY_METRIC[n].kinds}
     return metrics.with_columns(
-        pl.when(OVERALL).then(pl.lit(value.item(), pl.Float64)).alias(value.name)
+        pl.when(IS_OVERALL).then(pl.lit(value.item(), pl.Float64)).alias(value.name)
         for value in by_class.select(**lacking)
     )
 
 
 def _matrix(confusion: pl.DataFrame, classes: Classes) -> _Matrix:
     """True classes down, predicted classes across, and a last column for no answer."""
-    cells = confusion.filter(OVERALL, pl.col("actual").is_not_null())
+    cells = confusion.filter(IS_OVERALL, pl.col("actual").is_not_null())
     position = pl.col("actual", "predicted").replace_strict(
         {name: code for code, name in enumerate(classes.names)}, default=None, return_dtype=pl.Int32
     )

@@ -18,7 +18,7 @@ from recallwatch.config.command_line import OPTION_OF_SETTING, SETTING_OF_OPTION
 from recallwatch.config.files import FileFormat
 from recallwatch.config.load import DEFAULT_MEMORY
 from recallwatch.errors import InputError, listing
-from recallwatch.labelling.by_tag import weights_and_findings
+from recallwatch.labelling.unstored import weights_and_findings
 from recallwatch.sources.batches import Batch
 from recallwatch.sources.classifier_binding import ClassifierBinding, bind_labelled_rows
 from recallwatch.sources.classifier_values import (

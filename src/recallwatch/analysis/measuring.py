@@ -13,9 +13,8 @@ from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.sample import Sample, by_slice
 from recallwatch.metrics.areas import AREAS
 from recallwatch.tallies.fold import Folding
-from recallwatch.tallies.schema import UNIT, Tallies
+from recallwatch.tallies.schema import IS_OVERALL, UNIT, Tallies
 
-OVERALL = pl.col("segment").is_null()
 POOLED = Folding(by=(), ranks=None)
 _BLOCK_ROWS = 1 << 19  # small enough that the fold's arrays stay in the processor's cache
 _CLASSES_A_BLOCK = 8  # each class costs a block some fixed time, so with more than these the blocks grow
@@ -42,7 +41,7 @@ def exact_metrics(sample: Sample, tallies: Tallies, areas: pl.DataFrame) -> pl.D
 
 
 def headline(metrics: pl.DataFrame) -> Result:
-    return records(metrics.filter(OVERALL, pl.col("class").is_null()).drop(UNIT))[0]
+    return records(metrics.filter(IS_OVERALL, pl.col("class").is_null()).drop(UNIT))[0]
 
 
 def areas_by_unit(sample: Sample) -> pl.DataFrame:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from recallwatch.analysis.window import Window
+from recallwatch.config.places import with_home
 from recallwatch.errors import InputError
 from recallwatch.files.folders import is_matched
 from recallwatch.report.files import refuse_inputs
@@ -12,7 +13,7 @@ from recallwatch.report.files import refuse_inputs
 def refuse_overwriting(path: Path, data: Any) -> None:
     if isinstance(data, Window):
         refuse_inputs(path, data.config)
-    elif isinstance(data, str | Path) and is_matched(path, Path(data).expanduser()):
+    elif isinstance(data, str | Path) and is_matched(path, with_home(data)):
         raise InputError(f"{path} is what is being read, and is not written over. Choose another name.")
 
 

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, timedelta
 from typing import Literal, Self
 
 import numpy as np
@@ -20,7 +19,7 @@ from recallwatch.tallies.batch import Layout, Resolved, with_label_weights
 from recallwatch.tallies.classes import Classes
 from recallwatch.tallies.label_weights import with_sampling
 from recallwatch.tallies.rows import Revisions, Rows, Sampling, Slices, Tag, joined
-from recallwatch.tallies.schema import BAD, EPOCH, POSITIVE
+from recallwatch.tallies.schema import BAD, POSITIVE
 from recallwatch.tallies.votes import VOTES
 
 FAULTS = {
@@ -192,11 +191,3 @@ def _stacked_tag(parts: Sequence[Tag]) -> Tag:
 
 def fault_notes(counts: dict[str, int]) -> list[str]:
     return [f"{what}: {counts[name]:,}." for name, what in FAULTS.items() if counts[name]]
-
-
-def as_date(day: int | np.integer) -> date:
-    return EPOCH + timedelta(int(day))
-
-
-def as_number(day: date) -> int:
-    return (day - EPOCH).days

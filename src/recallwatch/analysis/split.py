@@ -8,9 +8,10 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from recallwatch.analysis.result import Result
-from recallwatch.analysis.sample import Sample, as_date, as_number
+from recallwatch.analysis.sample import Sample
 from recallwatch.config.base import Section
 from recallwatch.errors import InputError
+from recallwatch.tallies.schema import as_date, as_number
 
 DEFAULT_TEST_SHARE = 0.3
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from recallwatch.catalog import EVERY_METRIC
 from recallwatch.config.sources import Predictions
+from recallwatch.signals import wording
+from recallwatch.signals.drift.cells import Unit
 
 
 def metric_title(metric: str, beta: float) -> str:
@@ -18,8 +20,7 @@ def metric_name(metric: str, beta: float) -> str:
 
 
 def slice_name(row: Mapping[str, Any]) -> str:
-    value = "NULL" if row["segment_value"] is None else row["segment_value"]
-    return "overall" if row["segment"] is None else f"{row['segment']} = {value}"
+    return "overall" if row["segment"] is None else wording.slice_name(Unit(row["segment"], row["segment_value"]))
 
 
 def flag_rule(score: str, threshold: float, predictions: Predictions) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from recallwatch.causes.comparison import Comparison
 from recallwatch.causes.question import Measure, Metric, Question, as_known, columns_of, comparison, measures
 from recallwatch.causes.releases import release_at_onset
 from recallwatch.causes.wording import Wording, without_labels
-from recallwatch.tallies.schema import EPOCH
+from recallwatch.tallies.schema import as_date
 
 CLEAR_Z = 3  # of the rise in all rows, for a measure to be the one that is explained
 YOUNG_DAYS = 14  # the onset is an estimate, so this many of the latest days are searched too
@@ -132,7 +131,7 @@ class _Answer:
         day, weight = rows.day - rows.day.min(), rows.weight * rows.is_now
         excess, size = (np.bincount(day, term).cumsum() for term in (weight * (rows.event - rows.expected), weight))
         clearest = np.where(size > 0, quotient(excess, size**0.5), -np.inf).argmax()
-        return self._to(self.question.until(EPOCH + timedelta(int(rows.day.min() + clearest))))
+        return self._to(self.question.until(as_date(rows.day.min() + clearest)))
 
     def _to(self, question: Question) -> "_Answer":
         """The same rows' answer to a question about other days."""

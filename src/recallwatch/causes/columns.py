@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ _MOST_VALUES_IN_WORDS = 4
 _NAME_OR_TEXT = re.compile(r"""("[^"]*")+|('[^']*')+""")
 
 Operator = Literal["is null", "is nan", "is not null", "in", "not in", "is distinct from", "<", ">="]
+_MET_BY_NAN_IN_SQL = ("is not null", "not in", "<", ">=")  # or by an infinity. DuckDB ranks NaN above every number
 _VERBS = {
     "in": "=",
     "not in": "is not",
@@ -55,12 +56,16 @@ class Column:
     def value_of(self, code: float) -> str | float:
         return float(code) if self.texts is None else self.texts[int(code)]
 
+    def condition(self, operator: Operator, *values: str | float) -> "Condition":
+        return Condition(self.name, operator, values, self.missing == "is nan" and operator in _MET_BY_NAN_IN_SQL)
+
 
 @dataclass(frozen=True)
 class Condition:
     column: str
     operator: Operator
     values: tuple[str | float, ...] = ()
+    only_finite: bool = field(default=False, compare=False)  # its SQL must keep out the source's NaN and infinities
 
     def holds(self, column: Column) -> Mask:
         values, operator = column.values, self.operator
@@ -90,7 +95,8 @@ class Condition:
         if self.operator == "in" and len(self.values) == 1:
             return f"{identifier(self.column)} = {values}"
         listed = f"({values})" if self.operator in ("in", "not in") else values
-        return f"{identifier(self.column)} {self.operator.upper()} {listed}".rstrip()
+        compared = f"{identifier(self.column)} {self.operator.upper()} {listed}".rstrip()
+        return f"{compared} AND isfinite({identifier(self.column)})" if self.only_finite else compared
 
     @property
     def words(self) -> str:
@@ -102,7 +108,7 @@ class Condition:
 
 def conditions_from(stored: Sequence[Mapping[str, Any]]) -> tuple[Condition, ...]:
     """From their fields, as JSON has kept them."""
-    return tuple(Condition(each["column"], each["operator"], tuple(each["values"])) for each in stored)
+    return tuple(Condition(**{**each, "values": tuple(each["values"])}) for each in stored)
 
 
 def all_hold(conditions: Sequence[Condition], columns: Sequence[Column], n_rows: int) -> Mask:

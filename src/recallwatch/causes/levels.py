@@ -49,7 +49,7 @@ class Levels:
     def condition(self, candidate: int) -> Condition:
         _, _, operator, value = self.choices[candidate]
         values = () if operator == self.column.missing else (self.column.value_of(value),)
-        return Condition(self.column.name, operator, values)
+        return self.column.condition(operator, *values)
 
     def holds(self, candidate: int) -> Mask:
         within: Mask = (self.of_rows >= self.first[candidate]) & (self.of_rows <= self.last[candidate])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Self, cast
 from pydantic import Field, FiniteFloat, model_validator
 
 from recallwatch.catalog import DETECTORS, EVERY_METRIC, Across, Needs, metric_names
-from recallwatch.config.base import Section, Value, WindowDays
+from recallwatch.config.base import VERSION_SEGMENT, Section, Value, WindowDays
 from recallwatch.errors import listing, suggestion
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class AlertingSettings(Section):
 def _fault(target: Target, monitor: "Monitor") -> str | None:
     """Why a target would never be judged, or always be missed."""
     metric, kind, classes = EVERY_METRIC.get(target.metric), monitor.kind, monitor.declared_classes
-    segments = [*monitor.segments, "model_version"]
+    segments = [*monitor.segments, VERSION_SEGMENT]
     if metric and metric.is_only_of_all_classes and (target.class_ or kind not in metric.kinds):
         return (
             f"needs the headline of a {min(metric.kinds - DETECTORS)} monitor. Remove class, or choose another metric"

@@ -10,6 +10,8 @@ from recallwatch.config.places import address_fault, is_on_s3, with_home
 from recallwatch.errors import listing, suggestion
 from recallwatch.zones import zone_names
 
+VERSION_SEGMENT = "model_version"  # whatever the column of versions is called
+
 
 class Section(BaseModel):
     # Inputs stay out of errors because they may be secrets.

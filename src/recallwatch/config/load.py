@@ -11,6 +11,7 @@ from recallwatch.config.base import RelativePath
 from recallwatch.config.defaults import check_defaults, place_as_written, with_defaults
 from recallwatch.config.monitor import Monitor
 from recallwatch.config.operations import OperationSettings
+from recallwatch.config.places import with_home
 from recallwatch.errors import InputError, listing, suggestion
 
 DEFAULT_MEMORY = 2 * 10**9
@@ -155,7 +156,7 @@ def load_config(
     path: str | Path, store: str | Path | None = None, monitors: Sequence[str] | None = None, *, notify: bool = False
 ) -> Config:
     """The configuration at `path`, with `store` in place of its own and only the named monitors."""
-    path = Path(path).absolute()
+    path = with_home(path).absolute()
     written = read_toml(path)
     try:
         config = Config.model_validate(written, context={"folder": path.parent})
@@ -163,7 +164,7 @@ def load_config(
         raise InputError(f"{path}: {describe(error, written)}") from None
     config._path = path
     if store is not None:
-        config = config.with_store(Path(store).absolute(), notify=notify)
+        config = config.with_store(with_home(store).absolute(), notify=notify)
     for monitor in config.monitors.values():
         if monitor.database and monitor.database.resolve() == config.store.resolve():
             raise InputError(

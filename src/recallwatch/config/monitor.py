@@ -10,6 +10,7 @@ from recallwatch.catalog import KindName
 from recallwatch.config.alerting import AlertingSettings
 from recallwatch.config.aliases import Aliases, spelling
 from recallwatch.config.base import (
+    VERSION_SEGMENT,
     Columns,
     RelativePath,
     Value,
@@ -26,8 +27,6 @@ from recallwatch.config.thresholds import Thresholds, check_thresholds
 from recallwatch.config.working_days import CalendarSettings
 from recallwatch.errors import listing
 from recallwatch.zones import zone
-
-VERSION_SEGMENT = "model_version"
 
 MAX_SLICES = 2_000  # of one segment, unless a monitor asks for more
 MAX_INPUTS = 100

@@ -42,6 +42,6 @@ def in_full(path: Path, folder: Path | None = None) -> Path:
     return path if is_on_s3(path) else (folder or Path.cwd()) / with_home(path)
 
 
-def with_home(path: Path) -> Path:
+def with_home(path: str | Path) -> Path:
     """With the home folder for a leading ~. As in a shell, ~old.csv is a file's name unless a user is called that."""
     return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises where there is no such user)

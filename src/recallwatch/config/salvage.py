@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from recallwatch.config.channels import parse_channel
 from recallwatch.config.load import Config, load_config, read_toml
+from recallwatch.config.places import with_home
 from recallwatch.errors import InputError
 
 _KEPT_SETTINGS = ("store", "report_url", "prometheus_file")
@@ -35,7 +36,7 @@ def salvage(path: Path, store: str | Path | None, monitors: Sequence[str] | None
         config = Config.model_validate(kept, context={"folder": path.absolute().parent})
     except ValidationError:
         return None
-    return config.with_store(Path(store).absolute(), notify=notify) if store else config
+    return config.with_store(with_home(store).absolute(), notify=notify) if store else config
 
 
 def _tables(written: dict[str, Any], section: str) -> dict[str, dict[str, Any]]:

@@ -1,7 +1,6 @@
 """From a batch of predicted and true boxes to its tallies."""
 
 from dataclasses import replace
-from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -17,7 +16,17 @@ from recallwatch.detection.scenes import Scenes, resolve_scenes
 from recallwatch.tallies.batch import Layout
 from recallwatch.tallies.fold import CELL, Folding, fold_classes, with_class_names
 from recallwatch.tallies.rows import Rows, Slices, clean_scores, implied_decisions
-from recallwatch.tallies.schema import DAY_COUNTS, EPOCH, NEGATIVE, NO_SCORE, POSITIVE, SLICE, UNIT, UNKNOWN, Tallies
+from recallwatch.tallies.schema import (
+    DAY_COUNTS,
+    NEGATIVE,
+    NO_SCORE,
+    POSITIVE,
+    SLICE,
+    UNIT,
+    UNKNOWN,
+    Tallies,
+    as_date,
+)
 from recallwatch.tallies.sums import pack
 from recallwatch.tallies.versions import is_live
 
@@ -64,7 +73,7 @@ def _rows(images: pl.DataFrame, detections: pl.DataFrame, outcomes: Outcomes, la
     scores = np.full(len(image), np.nan)
     scores[: len(detections)] = detections["score"].to_numpy()
     days, of_image = np.unique(images["day"].to_numpy().astype(np.int64), return_inverse=True)
-    thresholds = np.array([monitor.threshold_on(EPOCH + timedelta(int(day))) for day in days])[of_image][image]
+    thresholds = np.array([monitor.threshold_on(as_date(day)) for day in days])[of_image][image]
     flagged = implied_decisions([scores], thresholds, single_precision=layout.single_precision)
     segments = {
         segment: Slices(layout.slices[segment], images[column].to_numpy()[image])

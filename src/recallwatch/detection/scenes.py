@@ -15,7 +15,7 @@ from recallwatch.config import VERSION_SEGMENT
 from recallwatch.detection.boxes import BOX, is_sound, xywh
 from recallwatch.detection.matching import run_starts
 from recallwatch.tallies.batch import Layout
-from recallwatch.tallies.schema import EPOCH
+from recallwatch.tallies.schema import as_number
 
 _IMAGE = ["key", "day"]
 _BEFORE_ALL = -(2**63)
@@ -42,7 +42,7 @@ def resolve_scenes(joined: pl.DataFrame, layout: Layout) -> Scenes:
     states = rows.group_by(*_IMAGE, "age").agg(known_at=pl.col("label_at").max(), stated=True)
     labels = layout.monitor.labels
     if labels.missing == "negative":
-        states = _with_silence(states, images, labels.wait_days or 0, (layout.as_of - EPOCH).days)
+        states = _with_silence(states, images, labels.wait_days or 0, as_number(layout.as_of))
     scenes = (
         images.select(_IMAGE)
         .with_row_index("image")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from recallwatch.errors import InputError
 from recallwatch.files.text_rows import TextRows, example
 from recallwatch.files.words import is_missing
-from recallwatch.sql import identifier, literal, statement
+from recallwatch.sql import identifier, let, literal, statement
 
 logger = logging.getLogger(__name__)
 
@@ -83,11 +83,6 @@ def _bare(value: str) -> str:
     ungrouped = r"regexp_replace(_text, '[^-+.,\d]', '', 'g')"
     spelled = let("_text", text, f"if(_text SIMILAR TO {literal(_GROUPED_BY_SPACES)}, {ungrouped}, _text)")
     return f"CASE WHEN {value} SIMILAR TO '[-+\\d][\\d.,]*%?' THEN replace({value}, '%', '') ELSE {spelled} END"
-
-
-def let(name: str, value: str, body: str) -> str:
-    """SQL for `body`, in which `name` stands for `value`."""
-    return f"list_transform([{value}], lambda {name}: {body})[1]"
 
 
 def _number(value: str, mark: str, *, in_percent: bool) -> str:

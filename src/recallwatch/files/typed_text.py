@@ -11,13 +11,13 @@ from recallwatch.files import words
 from recallwatch.files.bundles import take_parquet
 from recallwatch.files.copies import Copies, digest
 from recallwatch.files.folders import Listing
-from recallwatch.files.numbers import let, number_expressions
+from recallwatch.files.numbers import number_expressions
 from recallwatch.files.parquet import read_parquet, write_parquet
 from recallwatch.files.roles import NUMBER_ROLES, Role
 from recallwatch.files.text_copies import TextFiles, tidy
 from recallwatch.files.text_rows import TextRows
 from recallwatch.files.times import TimeColumn
-from recallwatch.sql import identifier
+from recallwatch.sql import identifier, let
 
 
 class TypedText:

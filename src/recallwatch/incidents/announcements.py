@@ -8,11 +8,11 @@ from typing import Any, Literal
 from recallwatch.causes.cause import Cause
 from recallwatch.incidents.events import Event
 from recallwatch.incidents.next_steps import next_step
-from recallwatch.signals.records import Alert, derived_id
+from recallwatch.signals.records import Alert, derived_id, grouped
 from recallwatch.signals.wording import first_sentence
 
-# For each incident (or notice) that has been announced: how many alerts it had, whether its end has been announced
-# too, and the silence that has covered it since.
+# For each incident (or notice) that has been announced: how many "alerts" it had, and the "silence" that has covered it
+# since; or that it has "ended", once that has been announced too.
 Told = dict[str, dict[str, Any]]
 
 _ENDINGS = {
@@ -31,11 +31,8 @@ def announce(
 ) -> tuple[list[Event], Told]:
     """`silence_of` identifies the silence that covers an incident. That holds back everything but the end of an
     announced incident, which wakes nobody and would otherwise stay open in the pager."""
-    incidents: dict[str, list[Alert]] = {}
-    for alert in alerts:
-        incidents.setdefault(alert.group_id, []).append(alert)
     events, told = [], dict(told)
-    for incident_id, members in incidents.items():
+    for incident_id, members in grouped(alerts).items():
         known = told.get(incident_id)
         still_open = [alert for alert in members if alert.is_open]
         if not still_open:

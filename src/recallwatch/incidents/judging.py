@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 
 from recallwatch.arrays import Integers
-from recallwatch.config import Monitor
-from recallwatch.config.monitor import VERSION_SEGMENT
+from recallwatch.config import VERSION_SEGMENT, Monitor
 from recallwatch.incidents import lifecycle
 from recallwatch.incidents.reference_moves import move_reference
 from recallwatch.incidents.state import State
@@ -104,7 +103,7 @@ class Judge:
             return today + 1
         following = int(eventful.searchsorted(today, "right"))
         needs_lag = not (self.calendar.timed and self._drift.is_watching)
-        waits = [self.monitor.labels.wait_days or state.label_lag.wait * needs_lag, self._drift.oldest_age]
+        waits = [self.monitor.labels.wait_days or (state.label_lag.wait if needs_lag else 0), self._drift.oldest_age]
         if following and today - eventful[following - 1] <= max(waits) + IDLE_DAYS:
             return today + 1
         return int(eventful[following]) if following < len(eventful) else last
@@ -160,8 +159,8 @@ class Judge:
             if not gone and alert.unit.segment is not None and self.calendar.predictions[today]:
                 days = self.tallies.days_with_rows(alert.unit)
                 last = int(days[days <= today].max(initial=-GONE_DAYS))
-                gone = today - last >= GONE_DAYS
-                after = max(after, (last + 1) * gone)
+                if gone := today - last >= GONE_DAYS:
+                    after = max(after, last + 1)
             if gone:
                 verdict.closed[alert.alert_id] = "retired"
         return after

@@ -4,7 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
-from recallwatch.signals.records import JOINING_DAYS, PAGING, Alert, Finding, Origin, Verdict, derived_id
+from recallwatch.signals.records import (
+    ABOUT_THE_DATA,
+    JOINING_DAYS,
+    NO_DATA,
+    PAGING,
+    Alert,
+    Finding,
+    Origin,
+    Verdict,
+    derived_id,
+)
 
 
 def advance(alerts: Sequence[Alert], verdict: Verdict, monitor: str, today: date, origin: Origin) -> list[Alert]:
@@ -56,7 +66,7 @@ def _incident_to_join(alerts: Sequence[Alert], pages: list[Finding], today: date
 
 
 def _is_emergency(finding: Finding, incident: list[Alert]) -> bool:
-    if finding.is_worsening or finding.signal == "no_data":
+    if finding.is_worsening or finding.signal == NO_DATA:
         return True
     # Trouble with the data and trouble with the model are different news, and wake different people.
     overall = {_is_about_data(alert) for alert in incident if alert.unit.segment is None}
@@ -64,7 +74,7 @@ def _is_emergency(finding: Finding, incident: list[Alert]) -> bool:
 
 
 def _is_about_data(finding: Finding) -> bool:
-    return finding.signal in ("no_data", "data_quality")
+    return finding.signal in ABOUT_THE_DATA
 
 
 def merge_replay(record: Sequence[Alert], replayed: Sequence[Alert]) -> list[Alert]:

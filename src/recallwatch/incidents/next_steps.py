@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from recallwatch.causes.cause import Cause
+from recallwatch.signals.records import DATA_QUALITY, NO_DATA
 
 _DETAILS = " For the details, run `recallwatch explain {id}`"
 _ACCEPT = "`recallwatch accept {id}`"
@@ -22,8 +23,8 @@ _BY_CAUSE = {
 _ROLL_BACK = f"Roll back model version {{version}} if you can. If it is meant to stay, run {_ACCEPT}.{_DETAILS}"
 _NO_CAUSE = f"Find what changed on the day that this began.{_DETAILS}"
 _BY_SIGNAL = {
-    "no_data": "Check the job that writes the missing rows. Once they are loaded, run `recallwatch run`",
-    "data_quality": f"Correct those days in the source, and then run `recallwatch run`.{_DETAILS}",
+    NO_DATA: "Check the job that writes the missing rows. Once they are loaded, run `recallwatch run`",
+    DATA_QUALITY: f"Correct those days in the source, and then run `recallwatch run`.{_DETAILS}",
     "target": "Bring the model back within its target, or change the target. To quiet this meanwhile, run "
     f"{_SILENCE}.{_DETAILS}",
     "mix": f"Nothing is urgent. Find why that traffic grew.{_DETAILS}",

@@ -6,11 +6,7 @@ from datetime import date
 import polars as pl
 
 from recallwatch.config import Monitor
-from recallwatch.labelling.findings import Findings, findings_of
 from recallwatch.labelling.weights import learn_weights
-from recallwatch.tallies.classes import Classes
-from recallwatch.tallies.label_weights import NO_WEIGHTS
-from recallwatch.tallies.schema import Tallies
 
 
 def learn_every_weight(
@@ -32,14 +28,3 @@ def learn_every_weight(
         every_day.update(days)
         found.append(weights.with_columns(pl.lit(tag).alias("class")))
     return sorted(every_day), pl.concat(found)
-
-
-def weights_and_findings(
-    parts: list[pl.DataFrame], monitor: Monitor, classes: Classes
-) -> tuple[pl.DataFrame, Findings]:
-    """For rows that no run has stored, from their `strata` tallies. All their days count as final."""
-    strata = Tallies.of(strata=parts).strata
-    if strata.is_empty():
-        return NO_WEIGHTS, Findings()
-    _, weights = learn_every_weight(strata, monitor, set(strata["day"]), binary=classes.binary)
-    return weights, findings_of(weights, monitor, () if classes.binary else classes.names)

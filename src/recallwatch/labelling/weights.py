@@ -7,7 +7,7 @@ day's weights depend on no distant day.
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from functools import cached_property
 
 import numpy as np
@@ -19,7 +19,7 @@ from recallwatch.labelling.blocking import looks_blocked, reviews_are_fair
 from recallwatch.labelling.partition import LabelCounts, find_strata, is_nearly_complete
 from recallwatch.labelling.shares import CLEAR, deviance
 from recallwatch.tallies.label_weights import LABEL_WEIGHTS, Seen
-from recallwatch.tallies.schema import EPOCH, POSITIVE
+from recallwatch.tallies.schema import POSITIVE, as_date, as_number
 from recallwatch.tallies.strata import NO_STEP
 
 POOLED_DAYS = 56  # from which strata are learned. A monitor's first days all use its first so many
@@ -57,24 +57,20 @@ def learn_weights(
     is_settled = pl.lit(True) if labels.missing == "negative" else is_final
     learner = _Learner(strata, is_settled, monitor, binary=binary, by_holdout=by_holdout)
 
-    first = int(learner.days.searchsorted(_number(since)))
+    first = int(learner.days.searchsorted(as_number(since)))
     positions = range(first if first >= POOLED_DAYS else 0, len(learner.days))  # the first days share one pool
     found = {int(learner.days[position]): learner.weights_on(position) for position in positions}
     others = strata.filter(pl.col("day") >= since)["day"].unique().to_physical().to_list()
     young = set(strata.filter(~is_settled)["day"].unique().to_physical())
-    usual = learner.usual_weights(_number(max(final_days))) if young and final_days else None
+    usual = learner.usual_weights(as_number(max(final_days))) if young and final_days else None
     for day in {*others, *young} - set(found):
         found[day] = usual if day in young else None
-    return [EPOCH + timedelta(day) for day in found], learner.as_strata(found)
+    return [as_date(day) for day in found], learner.as_strata(found)
 
 
 def is_by_holdout(strata: pl.DataFrame, monitor: Monitor, final_days: Collection[date]) -> bool:
     """Whether reviews of blocked rows are left out. The whole history decides that, for all of its days."""
     return monitor.is_censored and not reviews_are_fair(strata, pl.col("day").is_in(list(final_days)))
-
-
-def _number(day: date) -> int:
-    return (day - EPOCH).days
 
 
 class _Learner:

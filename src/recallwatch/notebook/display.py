@@ -11,6 +11,7 @@ import polars as pl
 from recallwatch.analysis.result import Result
 from recallwatch.cli.decision_output import show
 from recallwatch.cli.output import Printed, PrintedTable, as_text, cell, recording
+from recallwatch.config.places import with_home
 from recallwatch.errors import InputError, listing, suggestion
 from recallwatch.notebook.speaking import errors_in_keywords, in_keywords
 
@@ -115,7 +116,7 @@ class Page:
 
     def save(self, path: str | Path) -> None:
         with errors_in_keywords():
-            self._write(Path(path).expanduser())
+            self._write(with_home(path))
 
     def _repr_html_(self) -> str:
         with TemporaryDirectory(prefix="recallwatch-") as folder:

@@ -12,6 +12,7 @@ import polars as pl
 from recallwatch.analysis.options import validated
 from recallwatch.analysis.window import Span, Window
 from recallwatch.config import Config, load_config
+from recallwatch.config.places import with_home
 from recallwatch.errors import InputError, listing
 from recallwatch.notebook import tools
 from recallwatch.notebook.display import Page
@@ -132,4 +133,4 @@ def _day(given: date | str) -> date:
 
 def open(config: str | Path = "recallwatch.toml", *, store: str | Path | None = None) -> Monitoring:
     """The monitoring tables of a configuration. `store` names another store than the configured one."""
-    return Monitoring(Path(config).expanduser().absolute(), store and Path(store).expanduser().absolute())
+    return Monitoring(with_home(config).absolute(), store and with_home(store).absolute())

@@ -13,8 +13,8 @@ from recallwatch.config import Config, Monitor
 from recallwatch.config.load import describe
 from recallwatch.errors import InputError
 from recallwatch.kinds import Classifier, kind_of
-from recallwatch.labelling.by_tag import weights_and_findings
 from recallwatch.labelling.findings import Findings
+from recallwatch.labelling.unstored import weights_and_findings
 from recallwatch.onboarding.draft import Draft
 from recallwatch.sources.classifier_feed import ClassifierFeed
 from recallwatch.sources.clock import Horizon

@@ -14,7 +14,7 @@ from recallwatch.store.causes import read_causes
 from recallwatch.store.connection import Store
 from recallwatch.store.health import Health
 from recallwatch.store.report_reads import labels_since_onset
-from recallwatch.zones import zone
+from recallwatch.zones import moment_text, zone
 
 MOST_INCIDENTS, MOST_ALERTS_OF_INCIDENT, MOST_NOTICES, MOST_RESOLVED = 50, 12, 20, 5
 TOLD_IN_FULL = 3  # incidents; the others get a line each
@@ -120,7 +120,7 @@ def _troubles(found: Health) -> list[str]:
     elif found.last_success_at is None:
         troubles.append("Only a backfill has run, so nothing is sent yet. Schedule `recallwatch run`.")
     elif found.stale:
-        since = f"{found.last_success_at:%Y-%m-%d %H:%M %Z}"
+        since = moment_text(found.last_success_at)
         troubles.append(f"There has been no good run since {since}. Check the schedule, and run `recallwatch run`.")
     if found.undelivered:
         troubles.append(

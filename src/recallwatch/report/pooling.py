@@ -10,11 +10,11 @@ from recallwatch.kinds import kind_of
 from recallwatch.report import diagnostics
 from recallwatch.report.figures import Drawn, slices_of
 from recallwatch.report.periods import Period
-from recallwatch.report.selection import is_headline, is_overall
+from recallwatch.report.selection import is_headline
 from recallwatch.store.connection import Store
 from recallwatch.store.report_reads import tally_rows
 from recallwatch.store.tallies import on_days
-from recallwatch.tallies.schema import SCHEMAS, SLICE, UNIT
+from recallwatch.tallies.schema import IS_OVERALL, SCHEMAS, SLICE, UNIT
 
 _CELLS_AT_ONCE, _MOST_OVERALL_CELLS = 3_000_000, 6_000_000
 _RANKING = pl.selectors.by_name(metric_names(lambda metric: metric.basis is Basis.RANKS), require_all=False)
@@ -68,7 +68,7 @@ class Pooling:
 
     def _measured(self, bins: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
         """What gets ranking metrics for the reference: the charted, and if affordable every overall class."""
-        overall = bins.filter(is_overall).select(UNIT).unique()
+        overall = bins.filter(IS_OVERALL).select(UNIT).unique()
         affordable = self._cells(overall, days)["cells"].sum() <= _MOST_OVERALL_CELLS
         return pl.concat([self.charted, overall]).unique() if affordable else self.charted
 

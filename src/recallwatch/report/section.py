@@ -15,7 +15,7 @@ from recallwatch.report.overview import with_headline
 from recallwatch.report.page import Section
 from recallwatch.report.periods import OVERALL, Period, latest_windows, period_metrics
 from recallwatch.report.pooling import Pooling
-from recallwatch.report.selection import MOST_LISTED, Wishes, chart_order, is_headline, is_overall, listed, worst_first
+from recallwatch.report.selection import MOST_LISTED, Wishes, chart_order, is_headline, listed, worst_first
 from recallwatch.report.timelines import series_names, timelines
 from recallwatch.signals.calendar import WEEK
 from recallwatch.sources.clock import runs_of
@@ -23,7 +23,7 @@ from recallwatch.store.alerts import alert_rows
 from recallwatch.store.connection import Store
 from recallwatch.store.health import Health
 from recallwatch.store.report_reads import last_day_with_predictions
-from recallwatch.tallies.schema import UNIT
+from recallwatch.tallies.schema import IS_OVERALL, UNIT
 
 _MOST_DAYS, _FEWEST_DAYS = 366, 92  # that are shown unasked
 _EMPTY_DAYS_SHOWN = 14  # after the last day with predictions, so that years of them do not push it off the charts
@@ -92,7 +92,7 @@ def monitor_section(store: Store, monitor: Monitor, health: Health, budget: int,
         "periods": [_described(period) for period in periods],
         "opening": opening.key,
         "summary": _summary(drawn.metrics, opening),
-        "n_slices": len(known.filter(~is_overall, is_headline)),
+        "n_slices": len(known.filter(~IS_OVERALL, is_headline)),
         "inputs": moved_inputs(store, monitor, health.reference.days, span.until),
         "timelines": lines.join(charted, on=UNIT, how="semi", nulls_equal=True),
         "provisional": _provisional(store, name, span),
@@ -129,7 +129,7 @@ def _span(store: Store, monitor: str, wishes: Wishes, budget: int) -> _Span | No
 
 def _opening_period(periods: list[Period], metrics: pl.DataFrame, open_pages: pl.DataFrame) -> Period:
     """The shortest window of a week or more that has enough labels, final unless a page began after that ended."""
-    overall = metrics.filter(is_overall, is_headline, pl.col("window_days") >= WEEK)
+    overall = metrics.filter(IS_OVERALL, is_headline, pl.col("window_days") >= WEEK)
     positives = pl.coalesce(pl.col("tp") + pl.col("fn"), pl.col("n_labeled") / _LABELS_A_POSITIVE)
     ample = overall.filter(positives >= _AMPLE_POSITIVES)
     length = min(ample["window_days"], default=periods[-1].window_days)
@@ -149,7 +149,7 @@ def _affordable(wanted: pl.DataFrame, lines: pl.DataFrame, names: list[str], roo
 
 def _summary(metrics: pl.DataFrame, opening: Period) -> dict[str, object] | None:
     """The monitor's line in the table of monitors."""
-    overall = {row["period"]: row for row in metrics.filter(is_overall, is_headline).to_dicts()}
+    overall = {row["period"]: row for row in metrics.filter(IS_OVERALL, is_headline).to_dicts()}
     if not (final := overall.get(replace(opening, kind="final").key)):
         return None
     shown = {name: final[name] for name in ("day", "window_days", "recall", "n_labeled")}

@@ -6,13 +6,13 @@ from datetime import date
 import polars as pl
 
 from recallwatch.metrics.formulas import wilson
-from recallwatch.tallies.schema import SLICE, UNIT
+from recallwatch.tallies.schema import IS_OVERALL, SLICE, UNIT
 
 MOST_CHARTED, MOST_LISTED = 64, 200
 _FIRST_CLASSES, _FIRST_SLICES = 12, 24
 _FEWEST_CLASSES_LISTED = 5  # of each charted slice
 
-is_overall, is_headline = pl.col("segment").is_null(), pl.col("class").is_null()
+is_headline = pl.col("class").is_null()
 slice_text = pl.format("{}={}", "segment", pl.col("segment_value").fill_null("NULL"))
 
 
@@ -51,21 +51,21 @@ def chart_order(ranked: pl.DataFrame, known: pl.DataFrame, alerts: pl.DataFrame,
         .unique(maintain_order=True)
         .with_row_index("place")
         .join(alerted, on=UNIT, how="left", nulls_equal=True, maintain_order="left")
-        .with_columns(place=pl.col("place").rank().over(is_overall, is_headline))
+        .with_columns(place=pl.col("place").rank().over(IS_OVERALL, is_headline))
     )
-    wished = (is_overall | slice_text.is_in(wishes.slices)) & (is_headline | pl.col("class").is_in(wishes.classes))
+    wished = (IS_OVERALL | slice_text.is_in(wishes.slices)) & (is_headline | pl.col("class").is_in(wishes.classes))
     tier = (
         pl.when(wished)
         .then(0)
         .when(pl.col("is_open"))
         .then(1)
-        .when(is_overall & (pl.col("place") <= _FIRST_CLASSES))
+        .when(IS_OVERALL & (pl.col("place") <= _FIRST_CLASSES))
         .then(2)
         .when(pl.col("is_open").is_not_null() | is_headline & (pl.col("place") <= _FIRST_SLICES))
         .then(3)
         .otherwise(4)
     )
-    slice_place = pl.when(is_overall).then(0).otherwise(pl.col("place").filter(is_headline).first().over(SLICE))
+    slice_place = pl.when(IS_OVERALL).then(0).otherwise(pl.col("place").filter(is_headline).first().over(SLICE))
     return (
         units.with_columns(tier=tier, wished=wished.fill_null(False))
         .sort(
@@ -82,8 +82,8 @@ def listed(ranked: pl.DataFrame, charted: pl.DataFrame, most: int) -> pl.DataFra
     `place` is the row's position in its table, from 1, and `out_of` the length that the table would have.
     """
     slices = charted.select(SLICE).unique().with_columns(in_charted_slice=True)
-    table = ["period", is_overall, is_headline, *(pl.when(~is_headline).then(column) for column in SLICE)]
-    room = pl.when(is_overall | is_headline).then(most).otherwise(max(most // len(slices), _FEWEST_CLASSES_LISTED))
+    table = ["period", IS_OVERALL, is_headline, *(pl.when(~is_headline).then(column) for column in SLICE)]
+    room = pl.when(IS_OVERALL | is_headline).then(most).otherwise(max(most // len(slices), _FEWEST_CLASSES_LISTED))
     weakest = pl.when(is_headline).then(pl.col("class").filter(pl.col("recall").is_not_null() & ~is_headline).first())
     return (
         ranked.with_columns(

@@ -20,6 +20,7 @@ from recallwatch.store.files import read_store
 from recallwatch.store.history import learned_classes
 from recallwatch.store.publishing import check_destination
 from recallwatch.tasks.survey import survey
+from recallwatch.zones import moment_text
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def check(config: Config, *, send: bool) -> list[Checked]:
     if config.publish_env:
         findings.append(_look("dashboards", partial(check_destination, config.publish_env)))
     if "schedule" in config.model_fields_set:
-        findings.append(_look("schedule", lambda: f"`serve` would next run at {next_run(config):%Y-%m-%d %H:%M %Z}."))
+        findings.append(_look("schedule", lambda: f"`serve` would next run at {moment_text(next_run(config))}."))
     return findings
 
 

@@ -25,6 +25,7 @@ from recallwatch.serve.local_server import is_healthy, local_prefect_server
 from recallwatch.serve.supervision import CHECK_EVERY_SECONDS, Serving, supervise
 from recallwatch.serve.tether import tethered
 from recallwatch.store.files import work_folder
+from recallwatch.zones import moment_text
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +100,7 @@ def _serving(config: Config, deployment: dict[str, Any], port: int, is_restart: 
         # Prefect's runner uses a fixed name in the temporary folder, which another user may already own.
         environment = os.environ | {"PREFECT_API_URL": api, "TMPDIR": str(work / "tmp")}
         scheduler = running.enter_context(tethered(command, environment))
-        log.info("The next run is at %s. Stop with Ctrl-C.", f"{next_run(config):%Y-%m-%d %H:%M %Z}")
+        log.info("The next run is at %s. Stop with Ctrl-C.", moment_text(next_run(config)))
         yield Serving(scheduler, answers)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.history.days import DayHistory, Gap
 from recallwatch.signals.records import Alert
-from recallwatch.tallies.schema import EPOCH
+from recallwatch.tallies.schema import as_number
 
 NEVER = 10**7
 WEEK = 7
@@ -61,7 +61,7 @@ class Calendar:
         return (day - self.first).days
 
     def indices(self, days: pl.Series) -> pl.Series:
-        return days.cast(pl.Int32).cast(pl.Int64) - (self.first - EPOCH).days
+        return days.cast(pl.Int32).cast(pl.Int64) - as_number(self.first)
 
     def date(self, index: int | np.integer) -> date:
         return self.first + timedelta(int(index))

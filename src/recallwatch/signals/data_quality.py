@@ -9,10 +9,10 @@ import numpy as np
 from recallwatch.history.losses import Lost
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.cells import Unit
-from recallwatch.signals.records import Alert, Finding, Verdict
+from recallwatch.signals.records import DATA_QUALITY, Alert, Finding, Verdict
 from recallwatch.signals.wording import counted
 
-SIGNAL, FAILED, LOSS = "data_quality", "failed", "loss"
+FAILED, LOSS = "failed", "loss"
 # Two, so that a fault on every other day stays one alert.
 CLEAN_DAYS = 2
 # While a loss is open, another of its kind pages if it is as large, or of this many days. A purge that goes on taking
@@ -49,7 +49,7 @@ def judge_quality(
         days = str(new[0]) if len(new) == 1 else f"{len(new)} days from {new[0]} to {new[-1]}"
         problems = failures[calendar.index(new[-1])].rstrip(".")
         message = f"Data quality failed on {days}: {problems}. Failed days are left out of drift verdicts."
-        verdict.found.append(Finding(SIGNAL, FAILED, Unit(), new[0], None, float(len(new)), message, details))
+        verdict.found.append(Finding(DATA_QUALITY, FAILED, Unit(), new[0], None, float(len(new)), message, details))
     elif alert:
         since = max(calendar.index(date.fromisoformat(alert.details["last_news"])), -1) + 1
         mended = all(day < alert.started_on for day in failing)
@@ -75,7 +75,9 @@ def judge_loss(calendar: Calendar, alerts: list[Alert], verdict: Verdict) -> Non
     if new and (is_of_a_new_kind or is_sizeable or len(new) >= len(told)):
         details = {_DAYS: {row["day"].isoformat(): row["lost"] for row in new}}
         message, size = _describe_loss(new, is_further=bool(told)), float(len(new))
-        verdict.found.append(Finding(SIGNAL, LOSS, Unit(), new[0]["day"], None, size, message, details, bool(told)))
+        verdict.found.append(
+            Finding(DATA_QUALITY, LOSS, Unit(), new[0]["day"], None, size, message, details, bool(told))
+        )
 
 
 def _describe_loss(rows: list[dict[str, Any]], *, is_further: bool) -> str:

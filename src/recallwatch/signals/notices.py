@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from recallwatch.arrays import Floats
-from recallwatch.config.monitor import VERSION_SEGMENT
+from recallwatch.config import VERSION_SEGMENT
 from recallwatch.signals.drift.cells import Unit
 from recallwatch.signals.records import Alert, Finding, Verdict
 from recallwatch.signals.reference import Period

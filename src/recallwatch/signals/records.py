@@ -1,5 +1,6 @@
 """An alert, and what one day's judging has to say about alerts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from hashlib import sha256
@@ -7,11 +8,12 @@ from typing import Any, Literal
 
 from recallwatch.signals.drift.cells import Unit
 
+NO_DATA, DATA_QUALITY = "no_data", "data_quality"
+ABOUT_THE_DATA = (NO_DATA, DATA_QUALITY)  # and not about the model
 INPUT = "input"  # the signal of a broken input, and the first word of its subject
 # In the order of an incident's messages: the cause before its symptoms, and what is easier to act on first.
 PAGING = (
-    "no_data",
-    "data_quality",
+    *ABOUT_THE_DATA,
     INPUT,
     "coverage",
     "recall",
@@ -110,3 +112,11 @@ class Verdict:
 def derived_id(*parts: object) -> str:
     """The same for the same parts, so that work repeated after a crash has the same ids."""
     return sha256(repr(parts).encode()).hexdigest()[:12]
+
+
+def grouped(alerts: Iterable[Alert]) -> dict[str, list[Alert]]:
+    """By `group_id`, in their order."""
+    groups: dict[str, list[Alert]] = {}
+    for alert in alerts:
+        groups.setdefault(alert.group_id, []).append(alert)
+    return groups

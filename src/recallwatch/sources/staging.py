@@ -17,7 +17,7 @@ from recallwatch.sources.batches import Batch
 from recallwatch.sources.binding import Binding
 from recallwatch.sources.index import Index
 from recallwatch.sources.matching import with_integer_key
-from recallwatch.tallies.schema import EPOCH
+from recallwatch.tallies.schema import as_number
 from recallwatch.threads import in_threads
 
 _MOST_CHUNK_ROWS = 1 << 20
@@ -112,13 +112,13 @@ class _Dealer:
     """Puts each prediction in the batch whose own query would have selected it."""
 
     def __init__(self, binding: Binding, batches: list[Batch]) -> None:
-        self.clock, self.first = binding.clock, (batches[0].days[0] - EPOCH).days
+        self.clock, self.first = binding.clock, as_number(batches[0].days[0])
         n_days = (batches[-1].days[-1] - batches[0].days[0]).days + 1
         self.number = np.zeros(n_days, np.int32)
         self.parts, self.lowest, self.width = np.ones(n_days, np.int64), *np.zeros((2, n_days), np.int64)
         for number, batch in enumerate(batches):
             if batch.part == 0:
-                days = [(day - EPOCH).days - self.first for day in batch.days]
+                days = [as_number(day) - self.first for day in batch.days]
                 self.number[days], self.parts[days] = number, batch.parts
                 if batch.split_by_range and batch.ids:
                     self.lowest[days], self.width[days] = batch.ids[0], batch.ids[1] - batch.ids[0] + 1

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import duckdb
 
+from recallwatch.config.places import with_home
 from recallwatch.files.folders import folder_values
 from recallwatch.sources.watch import files_for
 from recallwatch.sources.workspace import Workspace
@@ -185,7 +186,7 @@ class _Tracer:
     def _beside_database(self, name: str) -> str:
         """A name that matches nothing there is left to mean what it does in the working folder."""
         if name.startswith("~"):
-            return str(Path(name).expanduser())
+            return str(with_home(name))
         beside = str(Path(escape(str(self.workspace.folder or Path.cwd())), name))
         return beside if files_for(beside) else name
 

@@ -25,7 +25,7 @@ from recallwatch.tallies.outputs import Decider, Outputs
 from recallwatch.tallies.ranks import Detail
 from recallwatch.tallies.repeats import resolve_repeats, revisions_of
 from recallwatch.tallies.rows import Revisions, Rows, Slices, Tag, clean_weights
-from recallwatch.tallies.schema import BAD, EPOCH, NEGATIVE, POSITIVE, UNKNOWN, Tallies
+from recallwatch.tallies.schema import BAD, NEGATIVE, POSITIVE, UNKNOWN, Tallies, as_number
 from recallwatch.tallies.strata import count_strata
 from recallwatch.tallies.tags import as_voted_on, tag_outputs, with_tags
 from recallwatch.tallies.versions import is_live, live_twins
@@ -211,7 +211,7 @@ def _with_silence_as_negative(rows: Rows, layout: Layout, blocked: Mask, no_id: 
     of_tags = (
         _with_silence_as_negative(rows.against_rest(code), layout, blocked, no_id) for code in range(len(rows.tags))
     )
-    waited = (rows.day <= (layout.as_of - EPOCH).days - wait) & ~blocked
+    waited = (rows.day <= as_number(layout.as_of) - wait) & ~blocked
     first_age = rows.age.copy()
     np.minimum.at(first_age, past.row, past.since)
     late = np.flatnonzero(waited & (first_age > wait))

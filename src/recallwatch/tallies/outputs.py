@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from recallwatch.arrays import Floats, Integers, Mask
 from recallwatch.config import Monitor
 from recallwatch.tallies.answers import answers, needs_no_score
 from recallwatch.tallies.rows import SUM_TOLERANCE, ScoreType, clean_scores, implied_decisions
-from recallwatch.tallies.schema import EPOCH, UNKNOWN
+from recallwatch.tallies.schema import UNKNOWN, as_date
 
 _NEVER = -1e30  # the logit or rank of a class that cannot be chosen
 
@@ -80,7 +79,7 @@ class Decider:
 
     def _thresholds(self, name: str | None) -> float | Floats:
         first = int(self.day.min())
-        days = (EPOCH + timedelta(number) for number in range(first, self.day.max() + 1))
+        days = map(as_date, range(first, self.day.max() + 1))
         daily = np.array([self.monitor.threshold_on(day, name) for day in days])
         return float(daily[0]) if len(np.unique(daily)) == 1 else daily[self.day - first]
 

@@ -15,7 +15,7 @@ Tallies add by stacking. A very large day is folded in parts and long lists are 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from enum import IntEnum
 from functools import cache
 from typing import Self
@@ -39,6 +39,14 @@ TENTH_OF_BIN = np.floor(BIN_EDGES[:-1] * 10 + 1e-9).astype(np.int8)
 NO_SCORE = -1  # the bin of rows with a bad score or none
 
 
+def as_date(day: int | np.integer) -> date:
+    return EPOCH + timedelta(int(day))
+
+
+def as_number(day: date) -> int:
+    return (day - EPOCH).days
+
+
 class LabelBasis(IntEnum):
     """What a label stands for."""
 
@@ -50,6 +58,7 @@ class LabelBasis(IntEnum):
 BY_DAY: tuple[str, ...] = ("day",)
 SLICE = ["segment", "segment_value"]
 UNIT = [*SLICE, "class"]
+IS_OVERALL = pl.col("segment").is_null()
 
 _DAY_AND_SLICE = {"day": pl.Date(), "segment": pl.String(), "segment_value": pl.String()}
 _CELL = {**_DAY_AND_SLICE, "class": pl.String(), "bin": pl.Int8(), "flagged": pl.Int8(), "actual": pl.Int8()}

@@ -11,9 +11,9 @@ import polars as pl
 from recallwatch.analysis.curve import Curve
 from recallwatch.analysis.differences import differences
 from recallwatch.analysis.goals import ROUNDING, Goal, best_threshold
-from recallwatch.analysis.measuring import OVERALL, headline
+from recallwatch.analysis.measuring import headline
 from recallwatch.analysis.result import Result, records
-from recallwatch.analysis.sample import Sample, as_date
+from recallwatch.analysis.sample import Sample
 from recallwatch.analysis.top import top_of_ranking
 from recallwatch.analysis.unanswered import unanswered
 from recallwatch.analysis.wording import difference_text, metric_name, slice_name, with_interval
@@ -21,7 +21,7 @@ from recallwatch.catalog import EVERY_METRIC
 from recallwatch.config.alerting import Target
 from recallwatch.config.decisions import Costs, CostTable, DecisionSettings
 from recallwatch.tallies.rows import Rows
-from recallwatch.tallies.schema import NEGATIVE, POSITIVE, UNKNOWN
+from recallwatch.tallies.schema import IS_OVERALL, NEGATIVE, POSITIVE, UNKNOWN, as_date
 from recallwatch.tallies.tags import with_decisions
 
 Status = Literal["pass", "warn", "fail", "skip"]
@@ -212,7 +212,7 @@ def miscalibrated(sample: Sample, metrics: pl.DataFrame) -> Result:
         return answer(status, "There are no probabilities with labels to check.")
     if not sample.classes.multilabel:
         return _calibration_of(sample.rows if sample.classes.binary else sample.rows.top_class(), found, use)
-    by_tag = {row["class"]: row for row in records(metrics.filter(OVERALL))}
+    by_tag = {row["class"]: row for row in records(metrics.filter(IS_OVERALL))}
     found_by_tag = {
         tag: _calibration_of(rows, by_tag[tag], use) for tag, rows in sample.by_class() if by_tag[tag].ece is not None
     }

@@ -8,11 +8,12 @@ import polars as pl
 from recallwatch.analysis.auditing.checks import answer
 from recallwatch.analysis.file_sample import read_columns
 from recallwatch.analysis.result import Result
-from recallwatch.analysis.sample import Sample, as_date, as_number
+from recallwatch.analysis.sample import Sample
 from recallwatch.config.files import FileFormat
 from recallwatch.errors import InputError
 from recallwatch.files.wall_clock import wall_clock_series
 from recallwatch.sources.tables import Wanted
+from recallwatch.tallies.schema import as_date, as_number
 
 
 def in_training_period(sample: Sample, reference: tuple[date, ...]) -> Result:

@@ -12,14 +12,14 @@ import numpy as np
 import polars as pl
 
 from recallwatch.analysis.comparing.rivals import Sides
-from recallwatch.analysis.sample import Sample, as_number
+from recallwatch.analysis.sample import Sample
 from recallwatch.analysis.window import LEAST_DEFAULT_DAYS, Span, Window, window_of
 from recallwatch.arrays import Floats, Integers
 from recallwatch.catalog import Basis, metric_names
 from recallwatch.config import VERSION_SEGMENT
 from recallwatch.store.files import read_store
 from recallwatch.tallies.rows import Rows, Tag
-from recallwatch.tallies.schema import NEGATIVE, UNKNOWN
+from recallwatch.tallies.schema import NEGATIVE, UNKNOWN, as_number
 
 # A positive that is yet to be reported passes for a negative. That lowers the ranking metrics and precision of both
 # sides alike, but in costs, accuracy and calibration it favours whichever version sees less risk.

@@ -45,6 +45,8 @@ class Rival(Section):
             raise ValueError("--against-score and --against-scores are given together. Keep one of them")
         if self.against_decision and self.against_threshold is not None:
             raise ValueError("--against-decision and --against-threshold are given together. Keep one of them")
+        if self.against_flag is not None and not self.against_decision:
+            raise ValueError("--against-flag names a value of the column --against-decision. Give that too")
         if self.versions and self.versions[0] == self.versions[1]:
             raise ValueError(f"--versions names {self.versions[0]!r} twice. Name two different versions")
         return self

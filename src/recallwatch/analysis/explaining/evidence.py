@@ -7,7 +7,6 @@ from datetime import date, timedelta
 import polars as pl
 
 from recallwatch.analysis.explaining.expectation import MISSES, daily_misses, expected_misses, summed
-from recallwatch.analysis.measuring import OVERALL
 from recallwatch.analysis.result import Result, records
 from recallwatch.analysis.window import Span
 from recallwatch.catalog import EVERY_METRIC, Basis, Needs
@@ -22,7 +21,7 @@ from recallwatch.sql import literal
 from recallwatch.store import tallies
 from recallwatch.store.connection import Store
 from recallwatch.store.history import read_history
-from recallwatch.tallies.schema import SLICE
+from recallwatch.tallies.schema import IS_OVERALL, SLICE
 
 DAYS_BEFORE = 7
 _FALLBACK_REFERENCE_DAYS = 56
@@ -161,7 +160,7 @@ class Evidence:
 
     def _slices(self, during: pl.DataFrame, before: pl.DataFrame) -> pl.DataFrame:
         """Those that account for most of the change come first."""
-        overall = before.filter(OVERALL)
+        overall = before.filter(IS_OVERALL)
         overall_before = records(overall)[0] if len(overall) else dict.fromkeys(self.columns)
         before = before.rename({name: f"reference_{name}" for name in self.columns})
         slices = during.drop_nulls("segment").join(before, on=SLICE, how="left", nulls_equal=True)

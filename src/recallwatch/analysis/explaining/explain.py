@@ -12,6 +12,7 @@ from recallwatch.analysis.result import Result
 from recallwatch.analysis.window import Span, window_of
 from recallwatch.config import Config, load_config
 from recallwatch.config.monitor import MAX_INPUTS
+from recallwatch.config.places import with_home
 from recallwatch.errors import InputError, listing
 from recallwatch.store import alerts_state
 from recallwatch.store.alerts import alert_rows
@@ -45,7 +46,7 @@ def explain(
         result |= why(opened, loaded, watched, saved.state, found, span, _column_names(by))
     if missed is not None:
         days = window_of(loaded, watched, Span(first=result.first_day, last=result.last_day))
-        result["export"] = export_missed(days, found, Path(missed).expanduser())
+        result["export"] = export_missed(days, found, with_home(missed))
         counts_rows = watched.kind != "multilabel" or found["class"] is not None  # one row may miss several tags
         if counts_rows and result.export.rows != (result.during.n_missed or 0):
             result.notes.append("The source has changed since the last run, so the export and the figures differ.")

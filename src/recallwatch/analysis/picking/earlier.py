@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recallwatch.analysis.sample import Sample, as_date
+from recallwatch.analysis.sample import Sample
 from recallwatch.arrays import Floats, Mask
-from recallwatch.tallies.schema import LabelBasis
+from recallwatch.tallies.schema import LabelBasis, as_date
 
 _CLEAR_DEVIATE = 4.0
 

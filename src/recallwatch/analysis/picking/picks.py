@@ -17,18 +17,19 @@ from recallwatch.analysis.picking.allocation import Allocation
 from recallwatch.analysis.picking.cells import cells_of
 from recallwatch.analysis.picking.earlier import Earlier, after_earlier_samples, earlier_labels, n_standing_for_others
 from recallwatch.analysis.result import Result
-from recallwatch.analysis.sample import Sample, as_date
+from recallwatch.analysis.sample import Sample
 from recallwatch.analysis.window import Window
 from recallwatch.analysis.wording import slice_name
 from recallwatch.arrays import Floats, Integers
 from recallwatch.config.base import Section
+from recallwatch.config.places import with_home
 from recallwatch.errors import InputError, listing
 from recallwatch.files.names import column_key
 from recallwatch.labelling.findings import Findings
 from recallwatch.metrics.formulas import Z_95
 from recallwatch.report.frames import is_defused, write_frame
 from recallwatch.sources.tables import Wanted
-from recallwatch.tallies.schema import POSITIVE
+from recallwatch.tallies.schema import POSITIVE, as_date
 
 WEIGHT_COLUMN = "sample_weight"
 _USUAL_IDS = ("prediction_id", "id")
@@ -66,7 +67,7 @@ def sample(
     """
     given = validated(Options, options)
     request = validated(_Request, {"budget": budget, "recall_within": recall_within, "seed": seed})
-    if path := None if out is None else Path(out).expanduser():
+    if path := None if out is None else with_home(out):
         check_list_of_rows(path, data)
     population, carried = _load(data, given)
     earlier = earlier_labels(population)

@@ -23,7 +23,7 @@ from recallwatch.analysis.split import HeldOutDays, Split, period, split_by_time
 from recallwatch.analysis.window import Window
 from recallwatch.arrays import Floats, Integers
 from recallwatch.config.base import Columns, Section
-from recallwatch.config.places import in_full
+from recallwatch.config.places import in_full, with_home
 from recallwatch.errors import InputError, listing
 from recallwatch.files.names import column_key
 from recallwatch.files.relations import is_text
@@ -103,7 +103,7 @@ def rebalance(
         frames["train_ids"] = pl.DataFrame([split.earlier.source(name) for name in ids])
     if out is None:
         return Result(result, **frames)
-    return Result(result, files=_write(frames, correction, Path(out).expanduser(), request.format, data))
+    return Result(result, files=_write(frames, correction, with_home(out), request.format, data))
 
 
 def _by_class(split: Split, request: _Request) -> tuple[dict[str, pl.DataFrame], list[Result], Result]:

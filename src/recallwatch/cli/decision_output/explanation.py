@@ -4,6 +4,7 @@ from recallwatch.analysis.result import Result
 from recallwatch.analysis.wording import slice_name
 from recallwatch.cli.decision_output.cells import Row, count, defined
 from recallwatch.cli.output import print_table, print_text
+from recallwatch.signals.records import ABOUT_THE_DATA, DATA_QUALITY, NO_DATA
 
 _MOST_DAYS, _MOST_SLICES, _MOST_INPUTS = 40, 10, 10
 _HEADERS = {
@@ -24,8 +25,8 @@ _DAY_COLUMNS = {
     "recall_by_amount": ["n", "positives", "recall", "recall_by_amount", "missed_amount"],
     "precision": ["n", "n_labeled", "flag_rate", "prevalence", "precision", "recall"],
     "calibration": ["n_labeled", "mean_score", "prevalence", "ece", "recall"],
-    "no_data": ["n", "n_labeled"],
-    "data_quality": ["n_rows", "n_labeled", "n_duplicates", "n_bad_scores", "n_bad_labels"],
+    NO_DATA: ["n", "n_labeled"],
+    DATA_QUALITY: ["n_rows", "n_labeled", "n_duplicates", "n_bad_scores", "n_bad_labels"],
 }
 _COMPARED = {"calibration": ["ece"], "precision": ["precision"]}
 _OF_SCORES = ["n", "mean_score", "flag_rate"]
@@ -54,7 +55,7 @@ def show_explanation(result: Result) -> None:
     place = slice_name(alert) + ("" if alert["class"] is None else f", class {alert['class']}")
     print_table(f"Day by day: {place}", ["Day", *map(_header, columns), ""], days + totals)
 
-    if result.slices and not result.causes and alert.signal not in ("no_data", "data_quality"):
+    if result.slices and not result.causes and alert.signal not in ABOUT_THE_DATA:
         compared = [metric] if metric else _COMPARED.get(alert.signal, _OF_SCORES[1:])
         columns = ["n_labeled", *(column for name in compared for column in (name, f"reference_{name}"))]
         columns = [*_OF_MISSES[:3], "excess_missed", "recall", "reference_recall"] if is_of_misses else columns

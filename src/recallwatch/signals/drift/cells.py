@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from recallwatch.arrays import Floats, Integers, quotient
-from recallwatch.config.monitor import VERSION_SEGMENT
+from recallwatch.config import VERSION_SEGMENT
 from recallwatch.tallies.schema import BIN_EDGES, BIN_MIDDLES
 
 # Counts end in the axes [unit, actual, column]. The columns are the score bins and then the two decisions, so each

@@ -179,7 +179,7 @@ class Inquest:
         if is_scaled:
             times = float(f"{max(factors[1], 1 / factors[1]):.2g}")
             evidence += f", and its values are about {times:,g} times {'larger' if factors[1] > 1 else 'smaller'}"
-        broken = found.where or (Condition(self.column.name, "is not null"),)
+        broken = found.where or (self.column.condition("is not null"),)
         what = "seems to have changed unit"
         return replace(found, what=what, broken=broken, before=medians[0], now=medians[1], evidence=f"{evidence}.")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from datetime import date, timedelta
+from datetime import date
 from functools import cached_property
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ from recallwatch.signals.records import (
 )
 from recallwatch.signals.reference import Period, Reference, labelled_days
 from recallwatch.signals.wording import rounded
-from recallwatch.tallies.schema import EPOCH, POSITIVE
+from recallwatch.tallies.schema import POSITIVE, as_date, as_number
 
 LOOKS_EVERY = 2  # days
 RECENT_DAYS, RECOVERY_DAYS, LEAST_REFERENCE_DAYS, MOST_REFERENCE_DAYS = 14, 7, 14, 56  # with labels
@@ -63,16 +63,12 @@ class _Cells(NamedTuple):
     age: Integers
 
 
-def _number(day: date) -> int:
-    return (day - EPOCH).days
-
-
 def _since(rows: Comparison, inside: Mask, usual: float) -> tuple[date, float]:
     """The day from which the slice's rise over its `usual` rate is clearest, and its rate since."""
     age, weight = rows.day.max() - rows.day, rows.weight * (inside & rows.is_now)
     excess, size = (np.bincount(age, term).cumsum() for term in (weight * (rows.event - usual), weight))
     span = int(quotient(excess, np.sqrt(size)).argmax())
-    return EPOCH + timedelta(int(rows.day.max()) - span), usual + float(excess[span] / size[span])
+    return as_date(rows.day.max() - span), usual + float(excess[span] / size[span])
 
 
 def _stored(conditions: Sequence[Condition]) -> list[dict[str, object]]:
@@ -95,7 +91,7 @@ def _small_fall_finding(fall: Witnessed) -> Finding:
     witness, misses = fall.witness, fall.misses
     usual = float(witness.whole.before)
     since, share = _since(witness, witness.is_now, usual)
-    rates = misses.rates(misses.sums(~misses.is_now | (misses.day >= _number(since))))
+    rates = misses.rates(misses.sums(~misses.is_now | (misses.day >= as_number(since))))
     before, now = 1 - float(rates.before), 1 - float(rates.now)
     message = f"Recall fell from {before:.3f} to {now:.3f} since {since}. {fall.words(usual, share)}"
     details = {"conditions": _stored(fall.mix), "rise": share - usual}
@@ -159,9 +155,9 @@ class SliceWatch:
             self._cells = _Cells(first, self._compared(counted, every_day, is_known=True), counted["age"].to_numpy())
         _, cells, age = self._cells
         is_now, is_before = (
-            np.isin(cells.day, [_number(day) for day in days]) for days in (question.incident, question.reference)
+            np.isin(cells.day, [as_number(day) for day in days]) for days in (question.incident, question.reference)
         )
-        factor = (is_now + is_before * as_young(age, question)) * (cells.day + age <= _number(question.as_of))
+        factor = (is_now + is_before * as_young(age, question)) * (cells.day + age <= as_number(question.as_of))
         rows = replace(cells, is_now=is_now).reweighted(factor)
         least = HINT_Z_OF_FEW if cells.count[is_now].sum() < FEW_POSITIVES else HINT_Z
         return bool(rows.whole.weight.all() and rows.whole.z >= least)

@@ -103,7 +103,7 @@ def _candidates(before: Column, judged: Days) -> Iterator[tuple[Fault, tuple[Con
             yield Fault.UNSEEN, (Condition(name, "not in", tuple(sorted(compress(before.texts, is_seen)))),)
     yield from ((Fault.STUCK, (Condition(name, "in", (before.value_of(code),)),)) for code in grown)
     if before.texts is None:
-        yield from _beyond(name, ordered, judged.columns[name].values)
+        yield from _beyond(before, ordered, judged.columns[name].values)
 
 
 def _grown_values(ordered: Floats, n_rows: int, judged: Days, name: str) -> list[float]:
@@ -130,20 +130,20 @@ def _is_one_value_a_day(values: Floats, sizes: Integers) -> bool:
     return bool(np.mean(np.add.reduceat(values != firsts.repeat(held), held.cumsum() - held) == 0) >= _NEARLY_ALL)
 
 
-def _beyond(name: str, ordered: Floats, now: Floats) -> Iterator[tuple[Fault, tuple[Condition, ...]]]:
+def _beyond(column: Column, ordered: Floats, now: Floats) -> Iterator[tuple[Fault, tuple[Condition, ...]]]:
     lowest, low, high, highest = _quantiles(ordered, [EXTREME, TAIL, 1 - TAIL, 1 - EXTREME])
     margin = FAR_BY * (highest - lowest) or max(abs(highest), 1)
-    yield Fault.UNIT, (Condition(name, ">=", (float(np.nextafter(high, np.inf)),)),)
-    yield Fault.UNIT, (Condition(name, "<", (low,)),)
+    yield Fault.UNIT, (column.condition(">=", float(np.nextafter(high, np.inf))),)
+    yield Fault.UNIT, (column.condition("<", low),)
     if (now >= highest + margin).any():
-        yield Fault.FAR_OUT, (Condition(name, ">=", (_round(highest + margin, highest + 1.5 * margin),)),)
+        yield Fault.FAR_OUT, (column.condition(">=", _round(highest + margin, highest + 1.5 * margin)),)
     if (now < lowest - margin).any():
-        yield Fault.FAR_OUT, (Condition(name, "<", (_round(lowest - 1.5 * margin, lowest - margin),)),)
+        yield Fault.FAR_OUT, (column.condition("<", _round(lowest - 1.5 * margin, lowest - margin)),)
     positive = ordered[ordered.searchsorted(0, "right") :]
     tiny = _quantiles(positive, [EXTREME])[0] / FAR_SMALLER if lowest >= 0 and len(positive) else -np.inf
     if ((now < tiny) & ((now != 0) | (lowest > 0))).any():
-        is_tiny = Condition(name, "<", (_round(tiny / 2, tiny),))
-        yield Fault.FAR_OUT, (is_tiny, Condition(name, "not in", (0.0,))) if lowest == 0 else (is_tiny,)
+        is_tiny = column.condition("<", _round(tiny / 2, tiny))
+        yield Fault.FAR_OUT, (is_tiny, column.condition("not in", 0.0)) if lowest == 0 else (is_tiny,)
 
 
 def _quantiles(ordered: Floats, shares: list[float]) -> list[float]:

@@ -11,7 +11,7 @@ from recallwatch.arrays import Floats, Integers, quotient
 from recallwatch.config import Monitor
 from recallwatch.signals.calendar import Calendar
 from recallwatch.signals.drift.cells import Unit
-from recallwatch.signals.records import Alert, Finding, Resolution, Verdict
+from recallwatch.signals.records import DATA_QUALITY, NO_DATA, Alert, Finding, Resolution, Verdict
 from recallwatch.signals.shortfalls.spells import LAST_WEEK_DAYS, LONGEST_SPELL_DAYS, Limits, Spell, Supply, find_spells
 from recallwatch.signals.shortfalls.supplies import BUSY, LARGE, SegmentCounts, Supplies
 from recallwatch.signals.silent_failures import LABELS
@@ -115,11 +115,11 @@ class Shortfalls:
             )
             predictions = Supply.of(rows, segment.rows, self._on_the_day)
             stopped = partial(self._slice_stopped, segment, column)
-            yield _Watch("no_data", SLICE_PREDICTIONS, unit, predictions, STOPPED, stopped)
+            yield _Watch(NO_DATA, SLICE_PREDICTIONS, unit, predictions, STOPPED, stopped)
             # Against the other slices, so that a change in how much is labelled overall counts for nothing.
             as_the_others = rows * quotient(segment.labels - labels, segment.rows - rows)
             supply = Supply.of(labels, as_the_others, self._labels_due_on)
-            yield _Watch("data_quality", SLICE_LABELS, unit, supply, STOPPED, partial(self._slice_unlabelled, unit))
+            yield _Watch(DATA_QUALITY, SLICE_LABELS, unit, supply, STOPPED, partial(self._slice_unlabelled, unit))
 
     def _slice_stopped(self, segment: SegmentCounts, column: int, spell: Spell) -> str | None:
         last_week = spell.baseline_days[-LAST_WEEK_DAYS:]
@@ -156,9 +156,9 @@ class Shortfalls:
         matched = np.bincount(by_day[known], labels[known], calendar.size).astype(float).clip(0)
         if dated is None:
             supply = Supply.of(matched, calendar.predictions.astype(float), self._labels_due_on)
-            return _Watch("data_quality", UNMATCHED, Unit(), supply, LABELLED, self._fewer_labelled)
+            return _Watch(DATA_QUALITY, UNMATCHED, Unit(), supply, LABELLED, self._fewer_labelled)
         supply = Supply.of(matched, dated, self._on_the_day)
-        return _Watch("data_quality", UNMATCHED, Unit(), supply, JOINING, partial(self._fewer_matching, matched))
+        return _Watch(DATA_QUALITY, UNMATCHED, Unit(), supply, JOINING, partial(self._fewer_matching, matched))
 
     def _fewer_matching(self, matched: Floats, spell: Spell) -> str | None:
         if matched[spell.days].mean() > FEWER_MATCHES_SHARE * matched[spell.baseline_days].mean():

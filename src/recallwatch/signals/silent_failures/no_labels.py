@@ -10,7 +10,7 @@ from scipy.special import pdtr
 from recallwatch.arrays import Floats, Integers, Mask, quotient
 from recallwatch.signals.calendar import WEEK, Calendar
 from recallwatch.signals.drift.cells import Unit
-from recallwatch.signals.records import Alert, Finding, Verdict
+from recallwatch.signals.records import NO_DATA, Alert, Finding, Verdict
 from recallwatch.signals.silent_failures.normal_days import normal_days
 from recallwatch.signals.silent_failures.schedule import BATCHES_REMEMBERED, GRACE_DAYS, UNSETTLED_GRACE, Schedule
 from recallwatch.signals.silent_failures.streams import Gap, Stream
@@ -133,7 +133,7 @@ class NoLabels:
         )
         if not self.calendar.timed and self.monitor.labels.wait_days is None:
             message += " If they usually take this long, set labels.wait_days."
-        return Finding("no_data", LABELS, Unit(), since, rounded(gap.expected), 0.0, message)
+        return Finding(NO_DATA, LABELS, Unit(), since, rounded(gap.expected), 0.0, message)
 
     def _none_ever(self, today: int, waited_for: int) -> list[Finding]:
         grace = int(UNSETTLED_GRACE * self.schedule.cadence(today).days)
@@ -145,7 +145,7 @@ class NoLabels:
             f"No labels have arrived for any of the {counted(overdue, 'prediction')} since {self.calendar.first}. "
             "Check the job that loads them. If they take longer than this, set labels.wait_days."
         )
-        return [Finding("no_data", LABELS, Unit(), self.calendar.first, float(overdue), 0.0, message)]
+        return [Finding(NO_DATA, LABELS, Unit(), self.calendar.first, float(overdue), 0.0, message)]
 
 
 def _labels_due(calendar: Calendar, arrived: Floats, known: Mask) -> Floats:

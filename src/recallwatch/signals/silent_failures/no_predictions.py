@@ -8,7 +8,7 @@ from recallwatch.arrays import Mask
 from recallwatch.history.cadence import STRAY_SHARE
 from recallwatch.signals.calendar import WEEK
 from recallwatch.signals.drift.cells import Unit
-from recallwatch.signals.records import Alert, Finding, Verdict
+from recallwatch.signals.records import NO_DATA, Alert, Finding, Verdict
 from recallwatch.signals.silent_failures.normal_days import normal_days
 from recallwatch.signals.silent_failures.schedule import MOST_SLIP, Schedule
 from recallwatch.signals.silent_failures.streams import HISTORY_DAYS, Stream
@@ -59,7 +59,7 @@ class NoPredictions:
         if len(batches) > 1 or self.schedule.monitor.cadence:
             message += f" The model predicts {cadence.name}; if that has changed, set cadence."
         details = {"interval": cadence.days}
-        return [Finding("no_data", PREDICTIONS, Unit(), day, rounded(due.rows), 0.0, message, details)]
+        return [Finding(NO_DATA, PREDICTIONS, Unit(), day, rounded(due.rows), 0.0, message, details)]
 
     def _gap(self, today: int, earlier: Sequence[Alert], first: int) -> list[Finding]:
         spans = [self.calendar.days_under(alert) for alert in earlier]
@@ -78,7 +78,7 @@ class NoPredictions:
             f"No predictions since {since}, where about {gap.expected:,.0f} were expected. {_CURE} "
             "If rows only reach the warehouse after this run, raise lag_days. If it was a day off, set holidays."
         )
-        return [Finding("no_data", PREDICTIONS, Unit(), since, rounded(gap.expected), 0.0, message)]
+        return [Finding(NO_DATA, PREDICTIONS, Unit(), since, rounded(gap.expected), 0.0, message)]
 
     def _anniversaries(self, closures: list[tuple[int, int]], today: int) -> Mask:
         """The empty days that come a year after a closure, or a year after another such day."""
