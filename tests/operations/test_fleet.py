@@ -171,7 +171,7 @@ def test_writers_whose_transactions_always_overlap_still_get_checkpoints(tmp_pat
 
     def write(monitor):
         with store.for_another_thread() as own:
-            for _ in range(40):
+            for _ in range(80):
                 with own.transaction():
                     own.insert("numbers", rows, monitor=monitor)
                     time.sleep(0.01)
@@ -179,7 +179,7 @@ def test_writers_whose_transactions_always_overlap_still_get_checkpoints(tmp_pat
 
     with closing(Store(tmp_path / "store.duckdb", read_only=False)) as store, ThreadPoolExecutor() as threads:
         store.execute("CREATE SCHEMA internal; CREATE TABLE internal.numbers (monitor VARCHAR, value DOUBLE)")
-        store.limit_memory(20 * 10**6)
+        store.limit_memory(40 * 10**6)  # with half of this, the fixed needs of three writers come near the limit
         list(threads.map(write, "abc"))
-        assert store.rows("SELECT count(*) FROM internal.numbers") == [(3 * 40 * len(rows),)]
-    assert max(logged) < 7 * 10**6
+        assert store.rows("SELECT count(*) FROM internal.numbers") == [(3 * 80 * len(rows),)]
+    assert max(logged) < 13 * 10**6
