@@ -41,7 +41,9 @@ class Reading:
         for days, detail in ((usual, Detail.USUAL), (crowded, Detail.FINE)):
             if days:
                 self._fold_and_save(feed, days, detail, run)
-        run.days_folded += sum(not _SECOND_LOOKS.issuperset(why) for why in reasons.values())
+        first_looks = [day for day, why in reasons.items() if not _SECOND_LOOKS.issuperset(why)]
+        run.days_folded += len(first_looks)
+        run.rows_read += int(feed.surveyed(first_looks)["n"].sum())
 
     def _fold_and_save(self, feed: Feed, reasons: Reasons, detail: Detail, run: MonitorRun) -> None:
         wanted = [day for day in reasons if day <= feed.horizon.through]  # later ones are dropped
@@ -52,17 +54,16 @@ class Reading:
             refuse_too_many(feed.monitor, layout.slices, layout.classes.names, stored)
             if self.config.is_shared and _needs_all_memory(jobs):
                 raise NeedsMoreMemory
-        whole_days = self._folded(feed, jobs, reasons, run)
+        whole_days = self._folded(feed, jobs, reasons)
         for n_restated in in_threads(partial(self._save, feed, run.run_id), whole_days, most_waiting=THREADS - 1):
             run.days_restated += n_restated
             release_if_near(self.config.memory)
 
-    def _folded(self, feed: Feed, jobs: Sequence[Job], reasons: Reasons, run: MonitorRun) -> Iterator[WholeDays]:
+    def _folded(self, feed: Feed, jobs: Sequence[Job], reasons: Reasons) -> Iterator[WholeDays]:
         left, days, parts = dict(reasons), set[date](), []
         for number, (job, folded) in enumerate(zip(jobs, self.fold_jobs(feed, jobs), strict=True), 1):
             batch = job.batch
             self.steps.have_read(batch.days[-1], number / len(jobs))
-            run.rows_read += batch.n_rows
             days.update(batch.days)
             parts.append(folded)
             if batch.part == batch.parts - 1 and worth_saving(parts, self.config.work_memory):

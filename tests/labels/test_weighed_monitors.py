@@ -64,6 +64,14 @@ def test_a_review_queue_gets_its_true_recall_day_by_day_as_in_a_backfill(tmp_pat
     assert "no fair sample" in " ".join(cli("status", "--config", project.config).stdout.split())
 
 
+def test_a_day_that_is_read_again_for_its_label_weights_counts_once(tmp_path):
+    predictions, labels, _ = observed(ROWS, "queue", 5, late=True)
+    project = Project(tmp_path, predictions=predictions, labels=labels)
+    ran = project.backfill(day(DAYS - 1))
+    assert last_final(project)["label_basis"] == "reweighted"
+    assert (ran.days_folded, ran.rows_read) == (DAYS, len(ROWS))
+
+
 def test_an_audit_does_not_pass_a_queue_that_is_too_young_to_be_corrected(tmp_path):
     predictions, labels, _ = observed(ROWS.filter(pl.col("day") < 5), "queue", 5, late=True)
     project = Project(tmp_path, predictions=predictions, labels=labels)
