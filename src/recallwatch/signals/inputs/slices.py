@@ -81,7 +81,7 @@ def _slice_finding(rows: Comparison, found: Attribution) -> Finding:
     before, now = 1 - usual, 1 - missed
     message = (
         f"Recall where {words_of(found.conditions)} fell from {before:.3f} to {now:.3f} since {since}. "
-        "Overall recall has moved too little to show this."
+        "It is clearer there than in overall recall."
     )
     details = {"conditions": _stored(found.conditions)}
     return Finding("recall", INPUT_SLICE, Unit(), since, rounded(before), rounded(now), message, details)
