@@ -1,6 +1,6 @@
 """From the days that are due to their stored tallies: stage them, fold each batch, and save a few at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -41,9 +41,7 @@ class Reading:
         for days, detail in ((usual, Detail.USUAL), (crowded, Detail.FINE)):
             if days:
                 self._fold_and_save(feed, days, detail, run)
-        first_looks = [day for day, why in reasons.items() if not _SECOND_LOOKS.issuperset(why)]
-        run.days_folded += len(first_looks)
-        run.rows_read += int(feed.surveyed(first_looks)["n"].sum())
+        run.days_folded += sum(map(_is_first_look, reasons.values()))
 
     def _fold_and_save(self, feed: Feed, reasons: Reasons, detail: Detail, run: MonitorRun) -> None:
         wanted = [day for day in reasons if day <= feed.horizon.through]  # later ones are dropped
@@ -58,6 +56,7 @@ class Reading:
         for n_restated in in_threads(partial(self._save, feed, run.run_id), whole_days, most_waiting=THREADS - 1):
             run.days_restated += n_restated
             release_if_near(self.config.memory)
+        run.rows_read += int(feed.surveyed([day for day in wanted if _is_first_look(reasons[day])])["n"].sum())
 
     def _folded(self, feed: Feed, jobs: Sequence[Job], reasons: Reasons) -> Iterator[WholeDays]:
         left, days, parts = dict(reasons), set[date](), []
@@ -76,6 +75,10 @@ class Reading:
         """DuckDB appends with one thread, and with many slices that takes longer than folding."""
         with self.store.for_another_thread() as store:
             return save(store, feed, days, run_id)
+
+
+def _is_first_look(why: Collection[str]) -> bool:
+    return not _SECOND_LOOKS.issuperset(why)
 
 
 def _needs_all_memory(jobs: Sequence[Job]) -> bool:
