@@ -1,44 +1,11 @@
-import json
-from dataclasses import replace
-from types import SimpleNamespace
-
 import numpy as np
 import polars as pl
 import pytest
 
-from recallwatch.causes.coarsening import coarsened
-from recallwatch.incidents.lifecycle import advance
-from recallwatch.signals.inputs.watch import InputWatch
-from recallwatch.signals.records import Verdict
-from tests.causes.streams import DAYS, ONSET, amount, country, device, drawn, is_late, monitor, payments
+from recallwatch.signals.inputs.watch import InputDetails
+from tests.causes.breaks import ROWS, alerts_on, broken, everywhere, on_ios
+from tests.causes.streams import DAYS, ONSET, amount, country, device, is_late, payments
 from tests.support import day
-
-ROWS = payments()
-INPUTS = ["amount", "country", "device", "items"]
-everywhere, on_ios = pl.lit(True), device == "ios"
-
-
-def broken(column, value, where=everywhere, *, scores=None, rows=ROWS, when=is_late):
-    scores = pl.col("logit") - 1.5 if scores is None else scores
-    changes = {column: value, "logit": scores}
-    return rows.with_columns(
-        pl.when(when & where).then(new).otherwise(name).alias(name) for name, new in changes.items()
-    )
-
-
-def alerts_on(rows, accept_on=None):
-    rows = drawn(rows.with_columns(coarsened(rows[name]) for name in INPUTS))
-    sizes = rows["day"].unique_counts().to_numpy()
-    days = [day(number) for number in range(len(sizes))]
-    calendar = SimpleNamespace(size=len(days), predictions=sizes, date=day, index=lambda given: (given - day(0)).days)
-    stored = SimpleNamespace(days=days, fair=lambda wanted: rows.filter(pl.col("day").is_in(wanted)))
-    watch, alerts = InputWatch(monitor(inputs=INPUTS), calendar, stored), []
-    for today in range(len(days)):
-        verdict = Verdict(closed={alert.alert_id: "accepted" for alert in alerts if today == accept_on})
-        watch.judge(today, alerts, verdict)
-        alerts = advance(alerts, verdict, "model", day(today), "live")
-        alerts = [replace(alert, details=json.loads(json.dumps(alert.details))) for alert in alerts]
-    return alerts
 
 
 @pytest.mark.parametrize(
@@ -64,7 +31,7 @@ def test_a_break_pages_on_its_first_day_and_says_what_and_where(column, value, w
     assert (alert.signal, alert.started_on, alert.opened_on) == ("input", day(ONSET), day(ONSET))
     assert alert.message.startswith(f"Input {column} ")
     assert words in alert.message
-    assert alert.details["condition"] == condition
+    assert InputDetails.of(alert).condition == condition
 
 
 def test_scores_that_only_narrow_have_moved():

@@ -60,7 +60,7 @@ class Investigation:
         if broken and not any(map(metrics_of, incident)):
             return broken
         found = find_causes(question, sources(self.store, question, self._rows(question) if rows is None else rows))
-        found = with_broken_inputs(found, self.alerts, question)
+        found = with_broken_inputs(found, self.alerts, question, self.stored)
         return [*broken, *(cause for cause in found if not broken or cause.kind in ("slice", "mix"))]
 
     def with_columns(self, names: Sequence[str], question: Question) -> pl.DataFrame:

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+if TYPE_CHECKING:
+    from recallwatch.causes.columns import Condition
 
 
 class Point(TypedDict):
@@ -28,6 +31,7 @@ class Cause:
     measure: str | None = None
     place: str | None = None
     days: list[Point] = field(default_factory=list)
+    conditions: tuple["Condition", ...] = field(default=(), compare=False)  # behind `condition`. They are not stored
 
     @property
     def message(self) -> str:

@@ -33,6 +33,7 @@ class Question:
     around: Sequence[date]  # days next to the incident's, which are charted but not compared
     as_of: date  # later labels do not count
     alerted: Sequence[tuple[Condition, ...]] = ()  # slices that have alerts of their own
+    is_only_in_slices: bool = False  # no alert is about all rows
     may_be_over: bool = False  # then its last days may be healthy ones
 
     def since(self, first: date) -> "Question":

@@ -118,6 +118,7 @@ class Wording:
         return replace(
             cause,
             condition=sql_of(conditions) or None,
+            conditions=tuple(conditions),
             reference_value=round(self.measure.figure(rates.before), 6),
             observed_value=round(self.measure.figure(rates.now), 6),
             n=self._n(self.rows.holds(conditions)),

@@ -68,6 +68,7 @@ def question_about(
     before = usable[usable < min(onset, calendar.index(lead.started_on))]
     is_receding = lead.subject == DRIFT and DriftDetails.of(lead).is_receding
     classes = {alert.unit.class_ for alert in alerts}
+    slices = [_slice_of(alert, monitor) for alert in about_the_model]
 
     return Question(
         monitor,
@@ -77,7 +78,8 @@ def question_about(
         calendar.sizes_of(during),
         list(calendar.sizes_of(usable[usable < onset][-LEAD_UP_DAYS:])),
         as_of,
-        alerted=[found for alert in about_the_model if (found := _slice_of(alert, monitor))],
+        alerted=[found for found in slices if found],
+        is_only_in_slices=bool(slices) and all(slices),
         may_be_over=not last and (lead.resolution == "recovered" or is_receding),
     )
 

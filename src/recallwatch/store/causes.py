@@ -1,7 +1,7 @@
 """Each incident's causes. It imports no search, so that `alerts` starts quickly."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import fields
 
 import polars as pl
 
@@ -9,6 +9,7 @@ from recallwatch.causes.cause import Cause
 from recallwatch.sql import literal
 from recallwatch.store.connection import Store
 
+_STORED = [each.name for each in fields(Cause) if each.name != "conditions"]
 _POINTS = pl.List(pl.Struct({"day": pl.Date(), "inside": pl.Float64(), "rest": pl.Float64()}))
 
 
@@ -27,7 +28,7 @@ def replace_causes(store: Store, monitor: str, found: Mapping[str, Sequence[Caus
         listed = ", ".join(map(literal, incidents))
         store.execute(f"DELETE FROM internal.causes WHERE monitor = ? AND incident_id IN ({listed})", monitor)
     rows = [
-        asdict(cause) | {"incident_id": incident, "rank": rank}
+        {name: getattr(cause, name) for name in _STORED} | {"incident_id": incident, "rank": rank}
         for incident, causes in found.items()
         for rank, cause in enumerate(causes, 1)
     ]

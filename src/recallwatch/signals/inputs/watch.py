@@ -33,7 +33,7 @@ class InputDetails:
     usual: float  # the share of all rows that had the marks
     level: float  # and since the onset
     where: tuple[Condition, ...]
-    condition: str  # SQL for the broken rows
+    broken: tuple[Condition, ...]
     share: float
     n: int
     headline: str
@@ -41,8 +41,12 @@ class InputDetails:
 
     @classmethod
     def of(cls, alert: Finding) -> Self:
-        conditions: dict[str, Any] = {key: conditions_from(alert.details[key]) for key in ("marks", "where")}
+        conditions: dict[str, Any] = {key: conditions_from(alert.details[key]) for key in ("marks", "where", "broken")}
         return cls(**alert.details | conditions)
+
+    @property
+    def condition(self) -> str:
+        return sql_of(self.broken)
 
 
 @dataclass(frozen=True)
@@ -141,7 +145,7 @@ class InputWatch:
         level = rounded(suspect.counts[span].sum() / window.sizes[span].sum())
         details = InputDetails(
             *(suspect.column, suspect.fault.value, suspect.marks, rounded(suspect.usual), level, found.where),
-            *(sql_of(found.broken), rounded(found.covered), n, headline, evidence),
+            *(found.broken, rounded(found.covered), n, headline, evidence),
         )
         values = rounded(found.before), rounded(found.now)
         subject = f"{INPUT} {suspect.column}"
