@@ -1,5 +1,7 @@
 """Labels that come ten days late page again for an input that has already paged."""
 
+from dataclasses import replace
+
 import polars as pl
 import pytest
 
@@ -37,9 +39,9 @@ TOGETHER, LATER = ONSET + 1, ONSET + 10
 def test_a_cause_is_put_down_to_a_break_by_its_rows(where, found, alerted, since, kind):
     rows = broken("amount", None, where).filter(pl.col("day") <= day(ONSET + 1))
     [alert] = alerts_on(rows)
-    question = Question(
-        monitor(), ["recall"], None, {}, {day(since): 1}, [], day(LATER), [(alerted,)], is_only_in_slices=bool(alerted)
-    )
+    question = Question(monitor(), ["recall"], None, {}, {day(since): 1}, [], day(LATER))
+    if alerted:
+        question = replace(question, alerted=[(alerted,)], is_only_in_slices=True)
     cause = Cause("slice" if found else "general", "Worse.", "", sql_of(found) or None, conditions=tuple(found))
     [traced] = with_broken_inputs([cause], [alert], question, stored_rows(rows))
     assert traced.kind == kind

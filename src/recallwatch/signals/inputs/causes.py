@@ -46,7 +46,7 @@ def with_broken_inputs(
     """Labels may confirm a broken input weeks after its own page. The slice is then no second fault."""
     first = min(question.incident, default=question.as_of)
     breaks = [
-        alert
+        (alert, drawn.fair([day for day in drawn.days if alert.started_on <= day <= alert.opened_on]))
         for alert in alerts
         if alert.signal == INPUT and alert.started_on <= question.as_of and (alert.resolved_on or date.max) > first
     ]
@@ -56,15 +56,17 @@ def with_broken_inputs(
             return cause
         # A short break is diluted by the incident's other days, so that only the alert may show its slice.
         worse = cause.conditions or (question.alerted[0] if question.is_only_in_slices else ())
-        alert = next((alert for alert in breaks if _explains(alert, worse, first, drawn)), None)
+        alert = next((alert for alert, fair in breaks if _explains(alert, fair, worse, first)), None)
         return _put_down_to(alert, cause, question.as_of) if alert else cause
 
     return [traced(cause) for cause in causes]
 
 
-def _explains(alert: Alert, worse: Sequence[Condition], since: date, drawn: DrawnRows) -> bool:
-    """Whether the rows that got worse are the broken ones. If both began together, one may be a part of the other."""
-    fair = drawn.fair([day for day in drawn.days if alert.started_on <= day <= alert.opened_on])
+def _explains(alert: Alert, fair: pl.DataFrame, worse: Sequence[Condition], since: date) -> bool:
+    """Whether the rows that got worse are the broken ones. If both began together, one may be a part of the other.
+
+    `fair` has the days up to the break's page, since later ones may be mended.
+    """
     is_worse, is_broken = _holds(worse, fair), _holds(InputDetails.of(alert).broken, fair)
     if is_worse is None or is_broken is None:
         return False
